@@ -1,0 +1,67 @@
+// Package cli is the command line: flags and output, and no logic of its own.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/cobra"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// exitStatus is an error that has already been reported, or needs no report.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// Main runs the command line and returns its exit status.
+func Main(version string, args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	level := hclog.LevelFromString(os.Getenv("TF_LOG"))
+	if level == hclog.NoLevel {
+		level = hclog.Off
+	}
+	ctx = hclog.WithContext(ctx, hclog.New(&hclog.LoggerOptions{Level: level}))
+
+	understood := false
+	root := &cobra.Command{
+		Use:           "terraform-provider-msb",
+		Short:         "The Terraform provider for microsandbox, and its command line",
+		Version:       version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			understood = err == nil
+			return err
+		},
+	}
+	root.AddCommand(imageCommands()...)
+	root.AddCommand(sandboxCommands()...)
+	root.SetArgs(args)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	switch {
+	case err == nil:
+		return 0
+	case !understood:
+		fmt.Fprintf(os.Stderr, "error: %v\nSee: %s --help\n", err, cmd.CommandPath())
+		return exitUsage
+	default:
+		fmt.Fprintf(os.Stderr, "error: %v\n", err)
+		return exitFailure
+	}
+}

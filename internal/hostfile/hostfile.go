@@ -1,0 +1,61 @@
+// Package hostfile keeps the provider's files on the host: private to the user,
+// written atomically, versioned, and locked across processes.
+package hostfile
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+)
+
+// MakeDir creates dir and its missing parents, private to the user.
+func MakeDir(dir string) error {
+	return os.MkdirAll(dir, 0o700)
+}
+
+// Write replaces path with data in one step, so that no reader and no crash sees half of it.
+func Write(path string, data []byte, mode fs.FileMode) error {
+	dir := filepath.Dir(path)
+	if err := MakeDir(dir); err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, data, mode, renameio.WithTempDir(dir), renameio.WithStaticPermissions(mode))
+}
+
+// Key turns any text into a file name of fixed length that is safe on a file system that ignores case.
+func Key(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:12])
+}
+
+// Absolute expands a leading "~" and makes path absolute, relative to dir, or to the
+// working directory when dir is empty.
+func Absolute(dir, path string) (string, error) {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("cannot expand %q: %w", path, err)
+		}
+		return filepath.Join(home, path[1:]), nil
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	return filepath.Abs(path)
+}
+
+// Abbreviate writes the home directory as "~", so that a path reads the same for every user.
+func Abbreviate(path string) string {
+	if home, err := os.UserHomeDir(); err == nil {
+		if rest, ok := strings.CutPrefix(path, home+"/"); ok {
+			return "~/" + rest
+		}
+	}
+	return path
+}

@@ -1,0 +1,79 @@
+package hostfile
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+)
+
+// Record is a JSON document on the host that later releases must be able to open.
+type Record interface {
+	// FormatVersion is the version of the format that this release reads and writes.
+	FormatVersion() int
+	Validate() error
+}
+
+type envelope struct {
+	Version int             `json:"version"`
+	Record  json.RawMessage `json:"record"`
+}
+
+// Save validates record and writes it to path.
+func Save[R Record](path string, record R) error {
+	if err := record.Validate(); err != nil {
+		return fmt.Errorf("refusing to write the record %s: %w", path, err)
+	}
+	body, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	data, err := json.MarshalIndent(envelope{Version: record.FormatVersion(), Record: body}, "", "  ")
+	if err != nil {
+		return err
+	}
+	return Write(path, append(data, '\n'), 0o600)
+}
+
+// Load reads the record at path. A record that is damaged or too new is an error, never
+// "not found", because callers decide from it what they may destroy.
+func Load[R Record](path string) (record R, found bool, err error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return record, false, nil
+	}
+	if err != nil {
+		return record, false, err
+	}
+	var stored envelope
+	if err := json.Unmarshal(data, &stored); err != nil {
+		return record, false, damaged(path, err)
+	}
+	if stored.Version > record.FormatVersion() {
+		return record, false, fmt.Errorf("the record %s has format %d and this release reads up to %d: upgrade terraform-provider-msb",
+			path, stored.Version, record.FormatVersion())
+	}
+	if stored.Version < 1 {
+		return record, false, damaged(path, errors.New("it has no version"))
+	}
+	if err := json.Unmarshal(stored.Record, &record); err != nil {
+		return record, false, damaged(path, err)
+	}
+	if err := record.Validate(); err != nil {
+		return record, false, damaged(path, err)
+	}
+	return record, true, nil
+}
+
+// Remove deletes path. A file that is already gone is no error.
+func Remove(path string) error {
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func damaged(path string, cause error) error {
+	return fmt.Errorf("the record %s is damaged (%w): restore it, or delete it and apply again", path, cause)
+}

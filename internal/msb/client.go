@@ -1,0 +1,135 @@
+// Package msb is the only code that runs the msb program. Every call has a time limit and
+// goes to one local store.
+package msb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"sync"
+
+	"golang.org/x/mod/semver"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+)
+
+// MinVersion is the oldest msb that we drive. Older ones let a domain rule open unrelated addresses.
+const MinVersion = "0.6.14"
+
+const installCommand = "curl -fsSL https://install.microsandbox.dev | sh"
+
+// Client runs one msb program on one store.
+type Client struct {
+	home    string
+	setting string
+
+	mu      sync.Mutex
+	binary  string
+	version string
+}
+
+// New makes a client without running anything. An empty binary means MSB_PATH, then PATH, then
+// the store's bin directory. An empty home means MSB_HOME, then ~/.microsandbox.
+func New(binary, home string) (*Client, error) {
+	if binary == "" {
+		binary = os.Getenv("MSB_PATH")
+	}
+	if home == "" {
+		home = os.Getenv("MSB_HOME")
+	}
+	if home == "" {
+		home = "~/.microsandbox"
+	}
+	home, err := hostfile.Absolute("", home)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{home: home, setting: binary}, nil
+}
+
+// Home is the store's directory.
+func (c *Client) Home() string { return c.home }
+
+// RecordsDir holds our records and locks. It is inside the store, so that all who share the
+// store share them, and they go when the store goes.
+func (c *Client) RecordsDir() string { return filepath.Join(c.home, "terraform") }
+
+var versionOutput = regexp.MustCompile(`^msb (\d+\.\d+\.\d+)`)
+
+// Check finds msb and makes sure that it is new enough. It returns the program's path and version.
+func (c *Client) Check(ctx context.Context) (binary, version string, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.binary != "" {
+		return c.binary, c.version, nil
+	}
+	if binary, err = c.find(); err != nil {
+		return "", "", err
+	}
+	out, err := c.runOnce(ctx, binary, call{args: []string{"--version"}})
+	if err != nil {
+		return "", "", err
+	}
+	match := versionOutput.FindSubmatch(out)
+	if match == nil {
+		return "", "", fmt.Errorf("%s is not msb: `--version` printed %.80q. Set the provider's msb_path to the msb program", binary, out)
+	}
+	version = string(match[1])
+	if !AtLeast(version, MinVersion) {
+		return "", "", fmt.Errorf("%s is msb %s, and %s or later is needed. Upgrade it with: msb self update", binary, version, MinVersion)
+	}
+	if err := c.checkBackend(ctx, binary); err != nil {
+		return "", "", err
+	}
+	c.binary, c.version = binary, version
+	return binary, version, nil
+}
+
+// AtLeast compares two msb versions.
+func AtLeast(version, wanted string) bool { return semver.Compare("v"+version, "v"+wanted) >= 0 }
+
+func (c *Client) find() (string, error) {
+	if c.setting != "" {
+		path := c.setting
+		if filepath.Base(path) != path {
+			var err error
+			if path, err = hostfile.Absolute("", path); err != nil {
+				return "", err
+			}
+		}
+		path, err := exec.LookPath(path)
+		if err != nil {
+			return "", fmt.Errorf("cannot run msb: %w. Correct the provider's msb_path or MSB_PATH, or install msb with: %s", err, installCommand)
+		}
+		return path, nil
+	}
+	for _, candidate := range []string{"msb", filepath.Join(c.home, "bin", "msb")} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path, nil
+		}
+	}
+	return "", errors.New("msb is not on PATH. Set the provider's msb_path, or install it with: " + installCommand)
+}
+
+// checkBackend stops when the user's own msb would talk to the cloud, because they would not
+// find there what we make here. After this check every call is pinned to the local store.
+func (c *Client) checkBackend(ctx context.Context, binary string) error {
+	out, err := c.runOnce(ctx, binary, call{args: []string{"context", "--format", "json"}, usersBackend: true})
+	if err != nil {
+		return fmt.Errorf("%w\nThis provider drives only msb's local backend: set MSB_BACKEND=local", err)
+	}
+	backend, err := parseJSON[struct {
+		Kind string `json:"kind"`
+	}]("context", out)
+	if err != nil {
+		return err
+	}
+	if backend.Kind != "local" {
+		return fmt.Errorf("msb is set to its %q backend, and this provider drives only the local one: set MSB_BACKEND=local", backend.Kind)
+	}
+	return nil
+}

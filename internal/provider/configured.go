@@ -1,0 +1,23 @@
+package provider
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+)
+
+// hostResource is embedded in each resource. host is nil while Terraform only validates, and
+// while the provider's settings are unknown.
+type hostResource struct{ host *host }
+
+func (r *hostResource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
+	r.host, _ = req.ProviderData.(*host)
+}
+
+// hostDataSource is hostResource for data sources.
+type hostDataSource struct{ host *host }
+
+func (d *hostDataSource) Configure(_ context.Context, req datasource.ConfigureRequest, _ *datasource.ConfigureResponse) {
+	d.host, _ = req.ProviderData.(*host)
+}

@@ -1,0 +1,206 @@
+// Package strict decodes a tree of YAML nodes into a struct and reports every unknown key
+// and wrong type at once, each with its path. YAML files and Terraform values both go through
+// it: Terraform itself silently drops a misspelt key inside a nested attribute.
+package strict
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agext/levenshtein"
+	"go.yaml.in/yaml/v3"
+)
+
+// UnknownTag marks a node whose value Terraform will know only during the apply.
+const UnknownTag = "!unknown"
+
+// maxValues bounds the work that YAML aliases can multiply a small file into.
+const maxValues = 200_000
+
+// Document is what Decode learned about a tree, apart from its values.
+type Document struct {
+	File     string
+	Problems Problems
+	Unknown  []Path
+
+	lines   map[Path]int
+	skipped []Path // unknown or undecodable, so left at the zero value
+	values  int
+}
+
+// Decode fills target from node. Fields are named by their `yaml` tags and may be strings,
+// booleans, integers, slices, maps with string keys, structs, or pointers to these. A null is
+// the same as an absent key. A string takes a scalar's text as written, so `22.10` stays "22.10".
+func Decode[T any](file string, node *yaml.Node, target *T) *Document {
+	d := &Document{File: file, lines: map[Path]int{}}
+	d.decode(node, "", reflect.ValueOf(target).Elem())
+	d.locate(d.Problems)
+	return d
+}
+
+// Add records problems found in the decoded value. It drops those that only follow from a
+// value that was unknown or undecodable.
+func (d *Document) Add(problems Problems) {
+	for _, p := range problems {
+		if !slices.ContainsFunc(d.skipped, func(s Path) bool { return p.Path.Within(s) || p.Path == s.Parent() }) {
+			d.Problems = append(d.Problems, p)
+		}
+	}
+	d.locate(d.Problems)
+}
+
+// Line is the line of path, or of the nearest value above it. It is 0 outside a file.
+func (d *Document) Line(path Path) int {
+	for ; path != ""; path = path.Parent() {
+		if line, ok := d.lines[path]; ok {
+			return line
+		}
+	}
+	return 0
+}
+
+func (d *Document) locate(problems Problems) {
+	for i := range problems {
+		problems[i].File, problems[i].Line = d.File, d.Line(problems[i].Path)
+	}
+	slices.SortStableFunc(problems, func(a, b Problem) int { return a.Line - b.Line })
+}
+
+func (d *Document) decode(node *yaml.Node, path Path, out reflect.Value) {
+	if d.values++; d.values > maxValues {
+		if d.values == maxValues+1 {
+			d.reject("", "holds more than %d values once its aliases are expanded: use fewer aliases", maxValues)
+		}
+		return
+	}
+	node = resolve(node)
+	switch {
+	case node.Tag == UnknownTag && d.File == "":
+		d.Unknown = append(d.Unknown, path)
+		d.skipped = append(d.skipped, path)
+		return
+	case isNull(node):
+		return
+	case !strings.HasPrefix(node.ShortTag(), "!!"):
+		d.reject(path, "YAML reads %s as a tag: put the value in quotes", node.Tag)
+		return
+	}
+	switch out.Kind() {
+	case reflect.Pointer:
+		out.Set(reflect.New(out.Type().Elem()))
+		d.decode(node, path, out.Elem())
+	case reflect.Slice:
+		d.decodeList(node, path, out)
+	case reflect.Map:
+		d.decodeMap(node, path, out)
+	case reflect.Struct:
+		d.decodeStruct(node, path, out)
+	default:
+		d.decodeScalar(node, path, out)
+	}
+}
+
+func (d *Document) decodeScalar(node *yaml.Node, path Path, out reflect.Value) {
+	scalar := node.Kind == yaml.ScalarNode
+	switch out.Kind() {
+	case reflect.Bool:
+		var value bool
+		// Terraform's convention is that "true" is a boolean too.
+		plain := yaml.Node{Kind: yaml.ScalarNode, Value: node.Value}
+		if !scalar || node.Value == "" || plain.Decode(&value) != nil {
+			d.reject(path, "must be true or false, not %s", describe(node))
+		}
+		out.SetBool(value)
+	case reflect.Int, reflect.Int64:
+		value, err := strconv.ParseInt(node.Value, 10, 64)
+		if !scalar || err != nil {
+			d.reject(path, "must be a whole number, not %s", describe(node))
+		}
+		out.SetInt(value)
+	default:
+		if !scalar {
+			d.reject(path, "must be text, not %s", describe(node))
+		}
+		out.SetString(node.Value)
+	}
+}
+
+func (d *Document) decodeList(node *yaml.Node, path Path, out reflect.Value) {
+	if node.Kind != yaml.SequenceNode {
+		d.reject(path, "must be a list such as [a, b], not %s", describe(node))
+		return
+	}
+	out.Set(reflect.MakeSlice(out.Type(), len(node.Content), len(node.Content)))
+	for i, item := range node.Content {
+		d.lines[path.Index(i)] = item.Line
+		if isNull(resolve(item)) {
+			d.reject(path.Index(i), "is empty: give it a value or remove it")
+			continue
+		}
+		d.decode(item, path.Index(i), out.Index(i))
+	}
+}
+
+func (d *Document) decodeMap(node *yaml.Node, path Path, out reflect.Value) {
+	out.Set(reflect.MakeMap(out.Type()))
+	for _, e := range d.entries(node, path) {
+		if isNull(resolve(e.value)) {
+			if d.File != "" {
+				d.reject(path.Key(e.key), "has no value: give it one or remove it")
+			}
+			continue
+		}
+		value := reflect.New(out.Type().Elem()).Elem()
+		d.decode(e.value, path.Key(e.key), value)
+		out.SetMapIndex(reflect.ValueOf(e.key).Convert(out.Type().Key()), value)
+	}
+}
+
+func (d *Document) decodeStruct(node *yaml.Node, path Path, out reflect.Value) {
+	fields := map[string][]int{}
+	for _, field := range Fields(out.Type()) {
+		fields[field.Tag.Get("yaml")] = field.Index
+	}
+	for _, e := range d.entries(node, path) {
+		index, ok := fields[e.key]
+		if !ok {
+			d.reject(path.Key(e.key), "unknown key. %s", Suggest(e.key, slices.Sorted(maps.Keys(fields))))
+			continue
+		}
+		field := out.FieldByIndex(index)
+		// In a file, `docker:` with nothing after it reads as "with the defaults", not as absent.
+		if d.File != "" && isNull(resolve(e.value)) && resolve(e.value).Value == "" &&
+			field.Kind() == reflect.Pointer && field.Type().Elem().Kind() == reflect.Struct {
+			field.Set(reflect.New(field.Type().Elem()))
+		}
+		d.decode(e.value, path.Key(e.key), field)
+	}
+}
+
+// Fields lists the fields of a struct type that a document can set.
+func Fields(t reflect.Type) []reflect.StructField {
+	return slices.DeleteFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return f.Tag.Get("yaml") == "" })
+}
+
+// Suggest lists the known names, led by the one that name is probably a misspelling of.
+func Suggest(name string, known []string) string {
+	list := "Known: " + strings.Join(known, ", ") + "."
+	best, bestDistance := "", 3
+	for _, candidate := range known {
+		if distance := levenshtein.Distance(strings.ToLower(name), candidate, nil); distance < bestDistance {
+			best, bestDistance = candidate, distance
+		}
+	}
+	if best == "" {
+		return list
+	}
+	return "Did you mean " + strconv.Quote(best) + "? " + list
+}
+
+func (d *Document) reject(path Path, format string, args ...any) {
+	d.Problems.Addf(path, format, args...)
+	d.skipped = append(d.skipped, path)
+}

@@ -1,0 +1,84 @@
+package testenv
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+var sharedBuildKit struct {
+	once    sync.Once
+	address string
+	err     error
+}
+
+// BuildKit is the address of a real buildkitd that the package's tests share, with its warm cache.
+func BuildKit(t testing.TB) string {
+	t.Helper()
+	program := Tool(t, "bin/buildkitd")
+	sharedBuildKit.once.Do(func() {
+		var stop func()
+		if sharedBuildKit.address, stop, sharedBuildKit.err = startBuildKit(program, filepath.Join(shared.dir, "buildkit")); stop != nil {
+			atExit(stop)
+		}
+	})
+	require.NoError(t, sharedBuildKit.err)
+	return sharedBuildKit.address
+}
+
+// NewBuildKit is the address of a buildkitd for this test alone, with an empty cache.
+func NewBuildKit(t testing.TB, flags ...string) string {
+	t.Helper()
+	address, stop, err := startBuildKit(Tool(t, "bin/buildkitd"), Dir(t), flags...)
+	require.NoError(t, err)
+	t.Cleanup(stop)
+	return address
+}
+
+func startBuildKit(program, dir string, flags ...string) (address string, stop func(), err error) {
+	socket := filepath.Join(dir, "buildkitd.sock")
+	args := append([]string{program, "--root", filepath.Join(dir, "root"), "--addr", "unix://" + socket,
+		"--otel-socket-path", filepath.Join(dir, "otel.sock"), "--containerd-worker=false", "--oci-worker-net=host"}, flags...)
+	if os.Geteuid() != 0 {
+		args = append([]string{"rootlesskit"}, args...)
+	}
+	stop, err = startDaemon(exec.Command(args[0], args[1:]...), socket)
+	return "unix://" + socket, stop, err
+}
+
+// startDaemon starts cmd and waits until it listens on socket.
+func startDaemon(cmd *exec.Cmd, socket string) (stop func(), err error) {
+	if err := os.MkdirAll(filepath.Dir(socket), 0o700); err != nil {
+		return nil, err
+	}
+	log, err := os.Create(socket + ".log")
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	cmd.Stdout, cmd.Stderr = log, log
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	stop = func() {
+		_ = cmd.Process.Signal(syscall.SIGTERM)
+		defer time.AfterFunc(20*time.Second, func() { _ = cmd.Process.Kill() }).Stop()
+		_ = cmd.Wait()
+	}
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		if conn, err := net.Dial("unix", socket); err == nil {
+			return stop, conn.Close()
+		}
+	}
+	stop()
+	output, _ := os.ReadFile(log.Name())
+	return nil, fmt.Errorf("%s did not start:\n%s", cmd.Path, output)
+}

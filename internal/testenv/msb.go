@@ -1,0 +1,58 @@
+package testenv
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// MsbVersions are the releases that the acceptance tests run, newest first.
+var MsbVersions = []string{"0.7.2", "0.6.18"}
+
+// Msb is a real msb with an empty store of its own.
+type Msb struct {
+	Binary string
+	Home   string
+}
+
+// NewMsb makes a store for the given version, one of MsbVersions.
+func NewMsb(t testing.TB, version string) Msb {
+	t.Helper()
+	return Msb{Binary: Tool(t, "msb-"+version+"/bin/msb"), Home: filepath.Join(Dir(t), "msb")}
+}
+
+// EachMsb runs test once for each of MsbVersions.
+func EachMsb(t *testing.T, test func(*testing.T, Msb)) {
+	for _, version := range MsbVersions {
+		t.Run("msb-"+version, func(t *testing.T) { test(t, NewMsb(t, version)) })
+	}
+}
+
+// Env points msb, and the provider, at this program and store.
+func (m Msb) Env() []string { return []string{"MSB_PATH=" + m.Binary, "MSB_HOME=" + m.Home} }
+
+// Run runs msb, which must succeed, and returns its standard output.
+func (m Msb) Run(t testing.TB, args ...string) string {
+	t.Helper()
+	cmd := exec.Command(m.Binary, args...)
+	cmd.Env = append(os.Environ(), m.Env()...)
+	result := Run(t, cmd)
+	require.Zero(t, result.Status, "msb %v: %s", args, result.Stderr)
+	return result.Stdout
+}
+
+// Images maps each reference in the store to its digest.
+func (m Msb) Images(t testing.TB) map[string]string {
+	t.Helper()
+	var listed []struct{ Reference, Digest string }
+	require.NoError(t, json.Unmarshal([]byte(m.Run(t, "images", "--format", "json")), &listed))
+	images := map[string]string{}
+	for _, image := range listed {
+		images[image.Reference] = image.Digest
+	}
+	return images
+}

@@ -1,0 +1,27 @@
+// Command terraform-provider-msb serves the Terraform provider. With arguments it is a command line.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/hashicorp/terraform-plugin-framework/providerserver"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/cli"
+	"github.com/msb-terraform/terraform-provider-msb/internal/provider"
+)
+
+// version is set by the linker.
+var version = "dev"
+
+func main() {
+	if len(os.Args) > 1 || os.Getenv("TF_PLUGIN_MAGIC_COOKIE") == "" {
+		os.Exit(cli.Main(version, os.Args[1:]))
+	}
+	err := providerserver.Serve(context.Background(), provider.New(version), providerserver.ServeOpts{Address: provider.Address})
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
