@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/google/renameio/v2"
 )
@@ -58,4 +59,15 @@ func Abbreviate(path string) string {
 		}
 	}
 	return path
+}
+
+// Expire removes the files in dir that were last written longer ago than age. It is for caches
+// and logs, where a file that cannot be removed does no harm.
+func Expire(dir string, age time.Duration) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && time.Since(info.ModTime()) > age {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
 }

@@ -6,6 +6,6 @@ import (
 )
 
 var (
-	imageResources   = []func() resource.Resource{}
-	imageDataSources = []func() datasource.DataSource{}
+	imageResources   = []func() resource.Resource{func() resource.Resource { return &imageResource{} }}
+	imageDataSources = []func() datasource.DataSource{func() datasource.DataSource { return &imageDataSource{} }}
 )

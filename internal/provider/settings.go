@@ -2,6 +2,8 @@ package provider
 
 import (
 	"context"
+	"sync"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -10,20 +12,39 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/outbound"
+	"github.com/msb-terraform/terraform-provider-msb/internal/pipeline"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 type settings struct {
 	MsbPath types.String `tfsdk:"msb_path"`
 	MsbHome types.String `tfsdk:"msb_home"`
 	Owner   types.String `tfsdk:"owner"`
+
+	BuildKitAddress types.String   `tfsdk:"buildkit_address"`
+	BuildKitIdle    types.String   `tfsdk:"buildkit_idle_timeout"`
+	CacheDir        types.String   `tfsdk:"cache_dir"`
+	CAFiles         []string       `tfsdk:"ca_files"`
+	RegistryAuth    []registryAuth `tfsdk:"registry_auth"`
+}
+
+type registryAuth struct {
+	Address  string `tfsdk:"address"`
+	Username string `tfsdk:"username"`
+	Password string `tfsdk:"password"`
 }
 
 // host is what the provider's settings give to resources and data sources.
 type host struct {
 	msb *msb.Client
 	// owner marks what is created now. What exists keeps the owner in its own state.
-	owner string
+	owner  string
+	images *pipeline.Pipeline
+	// refreshed holds the references of the images that this run of the provider has read.
+	refreshed sync.Map
 }
 
 func (p *msbProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
@@ -44,6 +65,37 @@ func (p *msbProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp *
 					"An object keeps the owner that it was created with. Default: derived from the root module's path and the workspace.",
 				Validators: []validator.String{stringvalidator.RegexMatches(ownerPattern, "must be 1 to 100 letters, digits and the characters . _ - / @")},
 			},
+			"buildkit_address": schema.StringAttribute{
+				Optional: true,
+				MarkdownDescription: "Where BuildKit listens, such as `unix:///run/buildkit/buildkitd.sock` or `docker-container://NAME`. " +
+					"Default: `BUILDKIT_HOST`, then a running local buildkitd, then a private buildkitd that is started from `PATH` on demand. " +
+					"`private` always uses the private one.",
+			},
+			"buildkit_idle_timeout": schema.StringAttribute{
+				Optional:            true,
+				MarkdownDescription: "How long a private buildkitd that this configuration starts outlives its last build. Default: `10m`.",
+			},
+			"cache_dir": schema.StringAttribute{
+				Optional: true,
+				MarkdownDescription: "Holds build logs, the hashes of files and the private buildkitd's cache. Deleting it costs only time. " +
+					"Default: `terraform-provider-msb` in the user's cache directory.",
+			},
+			"ca_files": schema.ListAttribute{
+				Optional:    true,
+				ElementType: types.StringType,
+				MarkdownDescription: "PEM files of extra CA certificates that builds trust. They reach neither the image nor its hash. " +
+					"Default: the files that `SSL_CERT_FILE` and `NODE_EXTRA_CA_CERTS` name.",
+			},
+			"registry_auth": schema.ListNestedAttribute{
+				Optional: true,
+				MarkdownDescription: "Logins for registries. Any other registry uses Docker's configuration and credential helpers. " +
+					"Pass a password as an ephemeral variable, because a saved plan holds the configuration.",
+				NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
+					"address":  schema.StringAttribute{Required: true, MarkdownDescription: "The registry, such as `ghcr.io`."},
+					"username": schema.StringAttribute{Required: true, MarkdownDescription: "The user's name."},
+					"password": schema.StringAttribute{Required: true, Sensitive: true, MarkdownDescription: "The password or token."},
+				}},
+			},
 		},
 	}
 }
@@ -59,7 +111,7 @@ func (p *msbProvider) Configure(ctx context.Context, req provider.ConfigureReque
 	}
 	h, err := config.host()
 	if err != nil {
-		resp.Diagnostics.AddError("Cannot configure the msb provider", err.Error())
+		report(&resp.Diagnostics, "Cannot configure the msb provider", err)
 		return
 	}
 	resp.ResourceData, resp.DataSourceData = h, h
@@ -76,7 +128,38 @@ func (s settings) host() (*host, error) {
 			return nil, err
 		}
 	}
-	return h, nil
+	h.images, err = s.pipeline(client)
+	return h, err
+}
+
+func (s settings) pipeline(client *msb.Client) (*pipeline.Pipeline, error) {
+	var problems strict.Problems
+	var network outbound.Network
+	if s.CAFiles != nil {
+		network.CAFiles = make([]string, len(s.CAFiles))
+	}
+	for i, file := range s.CAFiles {
+		var err error
+		if network.CAFiles[i], err = hostfile.Absolute("", file); err != nil {
+			problems.Addf(strict.Path("ca_files").Index(i), "%v", err)
+		}
+	}
+	for i, auth := range s.RegistryAuth {
+		if _, err := outbound.ParseRegistry(auth.Address); err != nil {
+			problems.Addf(strict.Path("registry_auth").Index(i).Key("address"), "is not a registry: give a host such as ghcr.io, with its port if it has one")
+		}
+		network.Logins = append(network.Logins, outbound.Login{Registry: auth.Address, Username: auth.Username, Password: auth.Password})
+	}
+	images, err := pipeline.New(pipeline.Options{Msb: client, BuildKitAddress: s.BuildKitAddress.ValueString(), CacheDir: s.CacheDir.ValueString(), Network: network})
+	if err != nil {
+		return nil, err
+	}
+	if !s.BuildKitIdle.IsNull() {
+		if images.Finder.Idle, err = time.ParseDuration(s.BuildKitIdle.ValueString()); err != nil || images.Finder.Idle < 0 {
+			problems.Addf("buildkit_idle_timeout", "%s is not a duration: write it like \"10m\" or \"1h30m\"", s.BuildKitIdle)
+		}
+	}
+	return images, problems.Err()
 }
 
 // missing reports an operation that cannot wait for the provider's settings to be known.

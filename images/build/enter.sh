@@ -1,0 +1,16 @@
+#!/bin/sh
+# Runs a build command with the host's extra CA certificates trusted. They arrive as a build
+# secret and are joined on a tmpfs, so they reach neither a layer nor a cache key.
+set -eu
+
+if [ -s /dev/msb-build/extra-ca.pem ]; then
+  bundle=/dev/msb-build/tmp/ca.pem
+  cat /dev/msb-build/extra-ca.pem >"$bundle"
+  if [ -r /etc/ssl/certs/ca-certificates.crt ]; then cat /etc/ssl/certs/ca-certificates.crt >>"$bundle"; fi
+  echo "Acquire::https::CAInfo \"$bundle\";" >/dev/msb-build/tmp/apt.conf
+  : "${APT_CONFIG:=/dev/msb-build/tmp/apt.conf}" "${SSL_CERT_FILE:=$bundle}" "${NODE_EXTRA_CA_CERTS:=$bundle}" \
+    "${CURL_CA_BUNDLE:=$bundle}" "${REQUESTS_CA_BUNDLE:=$bundle}" "${GIT_SSL_CAINFO:=$bundle}" \
+    "${PIP_CERT:=$bundle}" "${CARGO_HTTP_CAINFO:=$bundle}"
+  export APT_CONFIG SSL_CERT_FILE NODE_EXTRA_CA_CERTS CURL_CA_BUNDLE REQUESTS_CA_BUNDLE GIT_SSL_CAINFO PIP_CERT CARGO_HTTP_CAINFO
+fi
+exec "$@"

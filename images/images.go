@@ -1,0 +1,17 @@
+// Package images holds the scripts that run while an image is built, and those that stay in it.
+// Their text is part of the source hash.
+package images
+
+import "embed"
+
+//go:embed build
+var scripts embed.FS
+
+// Script is the text of a file below this directory, such as "build/account.sh".
+func Script(name string) string {
+	text, err := scripts.ReadFile(name)
+	if err != nil {
+		panic(err) // the names are constants in package recipe
+	}
+	return string(text)
+}

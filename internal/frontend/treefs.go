@@ -1,0 +1,70 @@
+package frontend
+
+import (
+	"context"
+	"encoding/binary"
+	"io"
+	"io/fs"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tonistiigi/fsutil"
+	"github.com/tonistiigi/fsutil/types"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/sourcehash"
+)
+
+// treeFS shows BuildKit a hashed tree in place of the host's directory.
+type treeFS struct {
+	tree   *sourcehash.Tree
+	byPath func() map[string]*sourcehash.Entry
+}
+
+func newTreeFS(tree *sourcehash.Tree) *treeFS {
+	return &treeFS{tree: tree, byPath: sync.OnceValue(func() map[string]*sourcehash.Entry {
+		entries := make(map[string]*sourcehash.Entry, len(tree.Entries))
+		for i := range tree.Entries {
+			entries[tree.Entries[i].Path] = &tree.Entries[i]
+		}
+		return entries
+	})}
+}
+
+// Walk gives the whole tree: our LLB asks for nothing less, so nothing is ever skipped.
+func (t *treeFS) Walk(ctx context.Context, _ string, visit fs.WalkDirFunc) error {
+	for i := range t.tree.Entries {
+		entry := &t.tree.Entries[i]
+		stat := &types.Stat{Path: entry.Path, Mode: uint32(entry.Mode), Size: entry.Size, Linkname: entry.Link, ModTime: contentTime(entry)}
+		if entry.Link != "" {
+			stat.Size = int64(len(entry.Link))
+		}
+		if err := visit(entry.Path, &fsutil.DirEntryInfo{Stat: stat}, ctx.Err()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// contentTime is a modification time made of 60 bits of the file's hash. BuildKit keeps its copy
+// of a file whose size and time are unchanged, so the time must change whenever the bytes do.
+func contentTime(entry *sourcehash.Entry) int64 {
+	return int64(binary.BigEndian.Uint64(entry.Sum[:])>>4) + int64(time.Second)
+}
+
+// Open reports its failure through Read, because fsutil sends a file that it cannot open as an empty one.
+func (t *treeFS) Open(path string) (io.ReadCloser, error) {
+	err := error(&fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist})
+	if entry := t.byPath()[strings.TrimPrefix(path, "/")]; entry != nil {
+		var file io.ReadCloser
+		if file, err = t.tree.Open(entry); err == nil {
+			return file, nil
+		}
+	}
+	return unreadable{err}, nil
+}
+
+type unreadable struct{ err error }
+
+func (u unreadable) Read([]byte) (int, error) { return 0, u.err }
+func (u unreadable) Close() error             { return nil }

@@ -1,0 +1,87 @@
+package imagestore
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/docker/go-units"
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+)
+
+// register gives msb a new image, and returns the digest that msb has for it. The fast route
+// leans on behaviour that msb does not promise, so a full load stands behind it.
+func (s *Store) register(ctx context.Context, request Request, image *metadata, built Built) (string, error) {
+	err := s.registerChanges(ctx, request, image, built)
+	if err != nil && ctx.Err() == nil {
+		hclog.FromContext(ctx).Warn("falling back to a full load", "error", err)
+		_, _ = fmt.Fprintf(request.Log, "loading the whole image, because msb did not take single layers: %v\n", err)
+		err = s.loadArchive(ctx, request.Reference, built.WriteArchive)
+	}
+	if err != nil {
+		return "", fmt.Errorf("registering %s: %w", request.Reference, err)
+	}
+	registered, err := s.msb.InspectImage(ctx, request.Reference)
+	if err != nil {
+		return "", err
+	}
+	if registered == nil {
+		return "", fmt.Errorf("msb loaded %s and then did not have it: apply again", request.Reference)
+	}
+	return registered.Digest, nil
+}
+
+// registerChanges lets msb pull the layers that it lacks, then names the result with an archive
+// that has no layers in it, because msb has no command to tag an image.
+func (s *Store) registerChanges(ctx context.Context, request Request, image *metadata, built Built) error {
+	registry, err := serve(ctx, image, built.Blobs())
+	if err != nil {
+		return err
+	}
+	defer s.dropLoopbackNames(ctx)
+	err = s.msb.PullFromLoopback(ctx, registry.reference)
+	sent := registry.close()
+	if err != nil {
+		return err
+	}
+	if err := s.loadArchive(ctx, request.Reference, image.writeStub); err != nil {
+		return err
+	}
+	_, _ = fmt.Fprintf(request.Log, "registered %s: sent %d of %d layers to msb, %s\n",
+		request.Reference, sent.layers, len(registry.layers), units.HumanSize(float64(sent.bytes)))
+	return nil
+}
+
+// loadArchive has msb spool into a directory of ours, so that a load that is cut short leaves nothing.
+func (s *Store) loadArchive(ctx context.Context, reference string, write func(context.Context, io.Writer) error) error {
+	if err := hostfile.MakeDir(s.spoolDir()); err != nil {
+		return err
+	}
+	defer os.RemoveAll(s.spoolDir())
+	return s.msb.LoadImage(ctx, reference, s.spoolDir(), write)
+}
+
+// spoolDir needs no unique name, because only the holder of the store's lock loads.
+func (s *Store) spoolDir() string { return filepath.Join(s.msb.RecordsDir(), "spool") }
+
+func (s *Store) dropLoopbackNames(ctx context.Context) {
+	ctx, cancel := cleanupContext(ctx)
+	defer cancel()
+	digests, err := s.msb.ImageDigests(ctx)
+	if err == nil {
+		err = s.removeLoopbackNames(ctx, digests)
+	}
+	if err != nil {
+		hclog.FromContext(ctx).Warn("cannot remove a temporary name now; the next change to an image will", "error", err)
+	}
+}
+
+// cleanupContext lets tidying finish after a Ctrl-C or a time-out.
+func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+}

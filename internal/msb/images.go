@@ -1,0 +1,126 @@
+package msb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+)
+
+// transferTimeout bounds one pull or load. Most callers have a shorter limit of their own.
+const transferTimeout = 2 * time.Hour
+
+// ErrImageInUse is msb's refusal to remove an image while a sandbox, even a stopped one, has the same digest.
+var ErrImageInUse = errors.New("a sandbox uses the image")
+
+// Image is one reference in the store.
+type Image struct {
+	Reference    string `json:"reference"`
+	Digest       string `json:"digest"`
+	OS           string `json:"os"`
+	Architecture string `json:"architecture"`
+	Layers       int64  `json:"layer_count"`
+	Size         int64  `json:"size_bytes"`
+	// Config is filled in by InspectImage alone.
+	Config struct {
+		User    string            `json:"user"`
+		Workdir string            `json:"working_dir"`
+		Env     []string          `json:"env"`
+		Labels  map[string]string `json:"labels"`
+	} `json:"config"`
+}
+
+// ImageDigests maps each reference in the store to its manifest's digest.
+func (c *Client) ImageDigests(ctx context.Context) (map[string]string, error) {
+	out, err := c.run(ctx, call{args: []string{"images", "--format", "json"}})
+	if err != nil {
+		return nil, err
+	}
+	images, err := parseJSON[[]Image]("images", out)
+	if err != nil {
+		return nil, err
+	}
+	digests := make(map[string]string, len(images))
+	for _, image := range images {
+		if image.Reference == "" || image.Digest == "" {
+			return nil, errors.New("cannot read the output of `msb images`: an image has no reference or no digest")
+		}
+		digests[image.Reference] = image.Digest
+	}
+	return digests, nil
+}
+
+// InspectImage describes one image. It is nil only when msb says that there is no such image.
+func (c *Client) InspectImage(ctx context.Context, reference string) (*Image, error) {
+	out, err := c.run(ctx, call{args: []string{"image", "inspect", "--format", "json", "--", reference}})
+	if said(err, "image not found") {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	image, err := parseJSON[Image]("image inspect", out)
+	if err == nil && image.Digest == "" {
+		err = fmt.Errorf("cannot read the output of `msb image inspect`: %s has no digest", reference)
+	}
+	return &image, err
+}
+
+// PullFromLoopback pulls, over plain HTTP, the layers that the store lacks.
+func (c *Client) PullFromLoopback(ctx context.Context, reference string) error {
+	_, err := c.run(ctx, call{
+		args:    []string{"pull", "--quiet", "--insecure", "--", reference},
+		env:     []string{"NO_PROXY=127.0.0.1", "no_proxy=127.0.0.1"},
+		timeout: transferTimeout,
+	})
+	return err
+}
+
+// LoadImage registers the OCI archive that write produces. msb spools it into tempDir.
+func (c *Client) LoadImage(ctx context.Context, reference, tempDir string, write func(context.Context, io.Writer) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	reader, writer := io.Pipe()
+	written := make(chan struct{})
+	go func() {
+		defer close(written)
+		// Stop msb first, so that it does not take half an archive for the whole.
+		if err := write(ctx, writer); err != nil {
+			cancel(err)
+		}
+		_ = writer.Close()
+	}()
+	_, err := c.run(ctx, call{
+		args:    []string{"load", "--quiet", "--tag=" + reference},
+		env:     []string{"TMPDIR=" + tempDir},
+		stdin:   reader,
+		timeout: transferTimeout,
+	})
+	cancel(nil)
+	_ = reader.Close()
+	<-written
+	return err
+}
+
+// RemoveImage removes a reference, and its layers with the last one. One that is gone is no error.
+func (c *Client) RemoveImage(ctx context.Context, reference string) error {
+	return c.removeImage(ctx, "--", reference)
+}
+
+// Untag removes a reference even if a sandbox has its digest. Another reference must have that
+// digest too, or the sandbox loses its layers.
+func (c *Client) Untag(ctx context.Context, reference string) error {
+	return c.removeImage(ctx, "--force", "--", reference)
+}
+
+func (c *Client) removeImage(ctx context.Context, args ...string) error {
+	_, err := c.run(ctx, call{args: append([]string{"image", "rm", "--quiet"}, args...)})
+	switch {
+	case said(err, "image not found"):
+		return nil
+	case said(err, "image in use"):
+		return ErrImageInUse
+	}
+	return err
+}

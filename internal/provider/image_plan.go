@@ -1,0 +1,158 @@
+package provider
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/opencontainers/go-digest"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/pipeline"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sourcehash"
+	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
+)
+
+// ModifyPlan hashes the image. A rebuild is an update, never a replacement, because Terraform
+// would destroy the old image before it knows that the new one builds.
+func (r *imageResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	ctx, diags := withLog(ctx), &resp.Diagnostics
+	planned, state := readImage(ctx, req.Plan, req.Plan.Raw, diags), readImage(ctx, req.State, req.State.Raw, diags)
+	if planned == nil || diags.HasError() {
+		return
+	}
+	unknown := types.StringUnknown()
+	planned.imageResults = imageResults{unknown, unknown, unknown, unknown, unknown, types.MapUnknown(types.StringType), unknown, unknown}
+	if state != nil {
+		planned.Owner = state.Owner
+	} else {
+		state = &imageModel{}
+	}
+	if source := newImageSource(planned, req.Config.Raw); r.host != nil && !source.deferred && !planned.Name.IsUnknown() {
+		r.planImage(ctx, source, planned, state, diags)
+	}
+	if !diags.HasError() {
+		diags.Append(resp.Plan.Set(ctx, planned)...)
+	}
+}
+
+func (r *imageResource) planImage(ctx context.Context, source imageSource, planned, state *imageModel, diags *diag.Diagnostics) {
+	plan, err := r.hash(ctx, source, planned, state)
+	if report(diags, invalidImage, err); err != nil {
+		return
+	}
+	if planned.Owner.IsUnknown() {
+		planned.Owner = types.StringValue(r.host.owner)
+	}
+	r.setResults(ctx, planned, state, plan, diags)
+	builds := !planned.Reference.Equal(state.Reference) || state.Digest.IsNull()
+	added := slices.DeleteFunc(planned.aliases(), func(alias string) bool { return slices.Contains(state.aliases(), alias) })
+	aliasesKnown := !planned.Aliases.IsUnknown() && len(planned.aliases()) == len(planned.Aliases.Elements())
+	// msb cannot tag, so in rare cases a new alias takes a build.
+	if !builds && len(added) == 0 && aliasesKnown {
+		planned.Digest = state.Digest
+	}
+
+	if builds {
+		if _, _, err := r.host.msb.Check(ctx); err != nil {
+			diags.AddError("Cannot use msb", err.Error())
+			return
+		}
+	}
+	if err := r.host.images.Store.CheckAliases(ctx, planned.Owner.ValueString(), added); err != nil {
+		diags.AddAttributeError(path.Root("aliases"), "Cannot take an alias", err.Error())
+	}
+	r.warnOfStalePlan(ctx, source, planned, state, plan, diags)
+	if builds && !state.Reference.IsNull() {
+		// The name is in the summary because Terraform folds warnings that share one.
+		diags.AddWarning(fmt.Sprintf("Image %s is rebuilt", planned.Name),
+			strings.Join(r.reasons(ctx, planned, state, plan, diags), "\n")+"\n\nFollow the build with:\n  tail -F "+planned.BuildLog.ValueString())
+	}
+}
+
+func (r *imageResource) hash(ctx context.Context, source imageSource, planned, state *imageModel) (*pipeline.Plan, error) {
+	known := state.resolvedBase()
+	if planned.FollowBaseTag.ValueBool() {
+		known.Name = ""
+	} else if state.BaseName.IsNull() && known.Digest != "" {
+		// An imported image tells its base's digest and not its name. The hash shows whether they belong together.
+		assumed := pipeline.ResolvedBase{Name: source.Image.WithDefaults().Base, Digest: known.Digest}
+		if plan, err := source.plan(ctx, r.host.images, assumed); err != nil || plan.SourceHash == state.SourceHash.ValueString() {
+			return plan, err
+		}
+	}
+	return source.plan(ctx, r.host.images, known)
+}
+
+func (m *imageModel) resolvedBase() pipeline.ResolvedBase {
+	return pipeline.ResolvedBase{Name: m.BaseName.ValueString(), Digest: digest.Digest(m.BaseDigest.ValueString())}
+}
+
+func (m *imageModel) inputs(ctx context.Context, diags *diag.Diagnostics) (inputs sourcehash.Inputs) {
+	if !m.Inputs.IsNull() {
+		diags.Append(m.Inputs.ElementsAs(ctx, &inputs, false)...)
+	}
+	return inputs
+}
+
+// setResults keeps from the state what describes an unchanged image, so that another host or
+// another version of the provider plans no change.
+func (r *imageResource) setResults(ctx context.Context, planned, state *imageModel, plan *pipeline.Plan, diags *diag.Diagnostics) {
+	reference := spec.Reference(planned.Name.ValueString(), plan.SourceHash)
+	planned.Reference = types.StringValue(reference)
+	planned.SourceHash = types.StringValue(plan.SourceHash)
+	planned.BaseName = types.StringValue(plan.Resolved.Name)
+	planned.BaseDigest = types.StringValue(plan.Resolved.Digest.String())
+
+	planned.BuildLog = state.BuildLog
+	if !planned.Reference.Equal(state.Reference) || state.Digest.IsNull() {
+		planned.BuildLog = types.StringValue(hostfile.Abbreviate(r.host.images.LogPath(reference)))
+	}
+	planned.Inputs = state.Inputs
+	if !planned.SourceHash.Equal(state.SourceHash) || state.Inputs.IsNull() {
+		var problems diag.Diagnostics
+		planned.Inputs, problems = types.MapValueFrom(ctx, types.StringType, plan.Inputs)
+		diags.Append(problems...)
+	}
+}
+
+func (r *imageResource) reasons(ctx context.Context, planned, state *imageModel, plan *pipeline.Plan, diags *diag.Diagnostics) []string {
+	switch {
+	case !planned.SourceHash.Equal(state.SourceHash) && state.Inputs.IsNull():
+		return []string{"the imported image was built from other inputs"}
+	case !planned.SourceHash.Equal(state.SourceHash):
+		return r.host.images.Hasher.Explain(state.inputs(ctx, diags), plan.Inputs)
+	case !planned.Name.Equal(state.Name):
+		return []string{fmt.Sprintf("name: %s -> %s", state.Name.ValueString(), planned.Name.ValueString())}
+	}
+	if found, err := r.host.msb.InspectImage(ctx, planned.Reference.ValueString()); err == nil && found != nil {
+		return []string{fmt.Sprintf("%s was retagged: in msb it now has the digest %.19s", found.Reference, found.Digest)}
+	}
+	return []string{"the image is missing from msb, whose store is " + hostfile.Abbreviate(r.host.msb.Home())}
+}
+
+// warnOfStalePlan says what changed when Terraform is about to refuse a saved plan in words of its own.
+func (r *imageResource) warnOfStalePlan(ctx context.Context, source imageSource, planned, state *imageModel, plan *pipeline.Plan, diags *diag.Diagnostics) {
+	key := lastPlanKey(source, planned, state)
+	// An apply reads nothing first, so a run that has read the image is making a new plan.
+	_, newPlan := r.host.refreshed.Load(state.Reference.ValueString())
+	if changes := r.host.images.ChangesSinceLastPlan(key, plan); len(changes) > 0 && !newPlan {
+		diags.AddWarning(fmt.Sprintf("The inputs of image %s changed since the last plan", planned.Name),
+			strings.Join(changes, "\n")+"\n\nA plan made before this change cannot be applied. If Terraform reports an inconsistent final plan, "+
+				"this is why, and nothing was built: plan again. If another resource makes this change during the apply, put that resource's id in triggers.")
+	}
+	if planned.Digest.IsUnknown() {
+		r.host.images.NotePlan(ctx, key, plan)
+	} else {
+		r.host.images.ForgetPlan(key)
+	}
+}
+
+func lastPlanKey(source imageSource, planned, state *imageModel) string {
+	return fmt.Sprint(planned.Owner, state.Reference, source.identity)
+}

@@ -1,0 +1,140 @@
+package provider
+
+import (
+	"context"
+	"maps"
+
+	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
+)
+
+type imageResource struct{ hostResource }
+
+var (
+	_ resource.ResourceWithValidateConfig = (*imageResource)(nil)
+	_ resource.ResourceWithModifyPlan     = (*imageResource)(nil)
+	_ resource.ResourceWithImportState    = (*imageResource)(nil)
+)
+
+type imageModel struct {
+	Name          types.String   `tfsdk:"name"`
+	SpecFile      types.String   `tfsdk:"spec_file"`
+	Context       types.String   `tfsdk:"context"`
+	FollowBaseTag types.Bool     `tfsdk:"follow_base_tag"`
+	Aliases       types.Set      `tfsdk:"aliases"`
+	KeepOnDestroy types.Bool     `tfsdk:"keep_on_destroy"`
+	Timeouts      timeouts.Value `tfsdk:"timeouts"`
+	imageSpecModel
+	imageResults
+}
+
+// imageSpecModel only carries the spec's attributes from plan to state. decodeConfig reads them.
+type imageSpecModel struct {
+	Base     types.String  `tfsdk:"base"`
+	Platform types.String  `tfsdk:"platform"`
+	Packages types.List    `tfsdk:"packages"`
+	Apt      types.Dynamic `tfsdk:"apt"`
+	Steps    types.Dynamic `tfsdk:"steps"`
+	Env      types.Map     `tfsdk:"env"`
+	Labels   types.Map     `tfsdk:"labels"`
+	Workdir  types.String  `tfsdk:"workdir"`
+	Sudo     types.Bool    `tfsdk:"sudo"`
+	Triggers types.Map     `tfsdk:"triggers"`
+}
+
+type imageResults struct {
+	Reference  types.String `tfsdk:"reference"`
+	Digest     types.String `tfsdk:"digest"`
+	SourceHash types.String `tfsdk:"source_hash"`
+	BaseName   types.String `tfsdk:"base_name"`
+	BaseDigest types.String `tfsdk:"base_digest"`
+	Inputs     types.Map    `tfsdk:"inputs"`
+	BuildLog   types.String `tfsdk:"build_log"`
+	Owner      types.String `tfsdk:"owner"`
+}
+
+func (r *imageResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_image"
+}
+
+func (r *imageResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
+	optional := func(doc string) schema.Attribute {
+		return schema.StringAttribute{Optional: true, MarkdownDescription: doc}
+	}
+	computed := func(doc string) schema.Attribute {
+		return schema.StringAttribute{Computed: true, MarkdownDescription: doc}
+	}
+	attributes := map[string]schema.Attribute{
+		"name": schema.StringAttribute{Required: true, MarkdownDescription: "The image's name in msb, without a tag."},
+		"spec_file": optional("A YAML file with the same keys as the attributes that describe the image. " +
+			"An attribute that is set here too replaces the file's key of that name."),
+		"context": optional("The directory that `copy` reads from. Default: the directory of `spec_file`, else the root module's. In a module, set it to `path.module`."),
+		"follow_base_tag": schema.BoolAttribute{
+			Optional:            true,
+			MarkdownDescription: "Look up the base's tag in every plan, and rebuild when it has moved. Default: false, which keeps `base_digest`.",
+		},
+		"aliases": schema.SetAttribute{
+			Optional: true, ElementType: types.StringType,
+			MarkdownDescription: "Stable references such as `agent:latest`. They move only after a good build.",
+		},
+		"keep_on_destroy": schema.BoolAttribute{
+			Optional:            true,
+			MarkdownDescription: "Leave the image and its aliases in msb on destroy. A rebuild still removes the image that it replaces. Default: false.",
+		},
+
+		"reference":   computed("`NAME:` and the first 12 digits of `source_hash`. It is known at plan time."),
+		"digest":      computed("The digest of the image's manifest. It is null while msb lacks the image."),
+		"source_hash": computed("The SHA-256 of all that the image is built from."),
+		"base_name":   computed("The base that `base_digest` is the digest of."),
+		"base_digest": computed("The base's digest. A tag is resolved once, and again only when `base` changes or `follow_base_tag` is set."),
+		"build_log":   computed("The log of the image's build. Follow it during an apply with `tail -F`."),
+		"owner":       computed("The provider's `owner` when the resource was created."),
+		"inputs": schema.MapAttribute{
+			Computed: true, ElementType: types.StringType,
+			MarkdownDescription: "A short value for each input of `source_hash`, from which a plan explains a rebuild. It names 100 files at most.",
+		},
+	}
+	maps.Copy(attributes, attributesOf[spec.Image]())
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "Builds an msb-ready image with BuildKit and registers it in msb. It is rebuilt when, and only when, what it is built from changes.",
+		Attributes:          attributes,
+		Blocks: map[string]schema.Block{"timeouts": timeouts.Block(ctx, timeouts.Opts{
+			Create: true, CreateDescription: "The limit on the first build, such as `30m`. Default: `4h`.",
+			Update: true, UpdateDescription: "The limit on a rebuild. Default: `4h`.",
+			Read: true, ReadDescription: "The limit on asking msb about the image. Default: `10m`.",
+			Delete: true, DeleteDescription: "The limit on removing the image. Default: `10m`.",
+		})},
+	}
+}
+
+// aliases leaves out those that are not known yet.
+func (m imageModel) aliases() []string {
+	var known []string
+	for _, element := range m.Aliases.Elements() {
+		if alias, ok := element.(types.String); ok && !alias.IsUnknown() && !alias.IsNull() {
+			known = append(known, alias.ValueString())
+		}
+	}
+	return known
+}
+
+// getter is a configuration, a plan or a state.
+type getter interface {
+	Get(ctx context.Context, target any) diag.Diagnostics
+}
+
+// readImage is nil for an image that does not exist yet or any more.
+func readImage(ctx context.Context, from getter, raw tftypes.Value, diags *diag.Diagnostics) *imageModel {
+	if raw.IsNull() {
+		return nil
+	}
+	var model imageModel
+	diags.Append(from.Get(ctx, &model)...)
+	return &model
+}

@@ -1,0 +1,79 @@
+package provider
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/pipeline"
+	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+const invalidImage = "Invalid image"
+
+// imageSource is the spec of a configuration.
+type imageSource struct {
+	*pipeline.Source
+	// deferred is set when a value is unknown. Another resource may then make the files too, so none is read.
+	deferred bool
+	// unreadable is why the spec file could not be opened.
+	unreadable error
+	// identity is the same whenever the configuration is.
+	identity string
+}
+
+func newImageSource(config *imageModel, raw tftypes.Value) imageSource {
+	var attributes spec.Image
+	doc := decodeConfig(raw, &attributes)
+	if !config.Name.IsUnknown() {
+		if err := spec.CheckName(config.Name.ValueString()); err != nil {
+			doc.Problems.Addf("name", "%v", err)
+		}
+	}
+	for _, alias := range config.aliases() {
+		if err := spec.CheckAlias(alias); err != nil {
+			doc.Problems.Addf("aliases", "%v", err)
+		}
+	}
+	encoded, _ := json.Marshal(attributes) // plain data always encodes
+	source := imageSource{
+		Source:   pipeline.NewSource(attributes, doc, config.Context.ValueString()),
+		deferred: len(doc.Unknown) > 0 || config.SpecFile.IsUnknown() || config.Context.IsUnknown() || config.FollowBaseTag.IsUnknown(),
+		identity: fmt.Sprint(config.Name, config.SpecFile, config.Context, string(encoded)),
+	}
+	if file := config.SpecFile.ValueString(); file != "" && !source.deferred {
+		if err := source.ReadFile(file); err != nil {
+			source.unreadable = strict.Problems{{Path: "spec_file", Message: fmt.Sprintf(
+				"cannot be read (%v): correct the path. If another resource makes it during the apply, put that resource's id in triggers", err)}}
+		}
+	}
+	source.Validate()
+	return source
+}
+
+func (r *imageResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
+	config := readImage(ctx, req.Config, req.Config.Raw, &resp.Diagnostics)
+	if resp.Diagnostics.HasError() {
+		return
+	}
+	source := newImageSource(config, req.Config.Raw)
+	err := source.Problems().Err()
+	// Files are the plan's business. But no plan follows a mistake, so look at them now and report all at once.
+	if err != nil && !source.deferred && source.unreadable == nil {
+		if defaults, hostErr := (settings{}).host(); hostErr == nil {
+			err = defaults.images.Mistakes(withLog(ctx), source.Source)
+		}
+	}
+	report(&resp.Diagnostics, invalidImage, err)
+}
+
+func (s imageSource) plan(ctx context.Context, images *pipeline.Pipeline, known pipeline.ResolvedBase) (*pipeline.Plan, error) {
+	if s.unreadable != nil {
+		return nil, s.unreadable
+	}
+	return images.Plan(ctx, s.Source, known)
+}

@@ -1,0 +1,182 @@
+// Package recipe turns a spec into ordered steps as plain data. All that we ask BuildKit to do
+// is written here, and the JSON form of a Recipe is what the source hash is taken of. A field
+// tagged `json:"-"` must therefore have no effect on the image.
+package recipe
+
+import (
+	"io/fs"
+	"iter"
+	"slices"
+
+	"github.com/opencontainers/go-digest"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+// Epoch is the time, in Unix seconds, of each copied file and of the image itself. It is late
+// enough for zip, whose calendar starts in 1980.
+const Epoch = 946684800
+
+// Recipe is one image for one platform.
+type Recipe struct {
+	Platform string
+	Epoch    int64
+	Triggers string `json:",omitempty"`
+	// Steps are applied to the base.
+	Steps  []Step
+	Config Config
+}
+
+// Step changes a root file system. It has exactly one of Run, Copy and Layer.
+type Step struct {
+	Label `json:"-"`
+	Run   *Run  `json:",omitempty"`
+	Copy  *Copy `json:",omitempty"`
+	// Layer is laid over the root as it is. It is built apart from all other steps.
+	Layer *Source `json:",omitempty"`
+}
+
+// Label tells the user which step is meant.
+type Label struct {
+	Name   string
+	Origin strict.Path
+}
+
+// Run is a command.
+type Run struct {
+	Args []string
+	User string
+	Dir  string
+	// ImageEnv starts from the image's environment, and not from a fixed PATH alone.
+	ImageEnv bool     `json:",omitempty"`
+	Env      []string `json:",omitempty"`
+	Mounts   []Mount  `json:",omitempty"`
+}
+
+// Mount is there while a command runs and leaves no trace. It has exactly one of From, Cache,
+// Secret and Tmpfs.
+type Mount struct {
+	Target string
+	From   *Source `json:",omitempty"`
+	// File mounts this one file of From.
+	File  string `json:",omitempty"`
+	Cache *Cache `json:",omitempty"`
+	// Secret is an ID. Its value is no part of the recipe.
+	Secret *Secret `json:",omitempty"`
+	Tmpfs  bool    `json:",omitempty"`
+}
+
+// Cache is a directory that is kept between builds on the same base.
+type Cache struct {
+	ID string
+	// Wait queues for the cache while another build has it, in place of starting an empty one.
+	Wait bool `json:",omitempty"`
+}
+
+// Secret names a value that the build's client supplies.
+type Secret struct {
+	ID       string
+	Optional bool `json:",omitempty"`
+}
+
+// Copy puts the contents of From into the directory To, or its single file at To.
+type Copy struct {
+	From  Source
+	To    string
+	Owner string
+	// Apart says that the copy does not depend on the copies just before it, so that it is
+	// built beside them and is not redone when they change.
+	Apart bool `json:",omitempty"`
+}
+
+// Source is a set of files. It has exactly one of its fields.
+type Source struct {
+	Context  *Selection `json:",omitempty"`
+	Download *Download  `json:",omitempty"`
+	Texts    []Text     `json:",omitempty"`
+	Output   *Output    `json:",omitempty"`
+}
+
+// Selection is files of the context. The hash takes in the files that it selects, not its patterns.
+type Selection struct {
+	Origin  strict.Path `json:"-"`
+	Path    string
+	Exclude []string    `json:"-"`
+	Mode    fs.FileMode `json:",omitempty"`
+	// OneFile refuses a directory.
+	OneFile bool `json:"-"`
+}
+
+// Download is one file from the network.
+type Download struct {
+	Label  `json:"-"`
+	URL    string
+	Digest digest.Digest
+	Name   string
+	Mode   fs.FileMode
+}
+
+// Text is a file that the recipe itself holds.
+type Text struct {
+	Path    string
+	Mode    fs.FileMode
+	Content string
+}
+
+// OutputDir is where the command of an Output puts its result.
+const OutputDir = "/out"
+
+// Output is what a command leaves in OutputDir. It runs on a root of its own, which is the
+// base with the steps On applied, and none of that root reaches the image.
+type Output struct {
+	Label `json:"-"`
+	On    []Step
+	Run   Run
+}
+
+// Sources yields every source that the steps read, at any depth. One may come more than once.
+func Sources(steps []Step) iter.Seq[*Source] {
+	return func(yield func(*Source) bool) {
+		for _, step := range steps {
+			for _, source := range step.sources() {
+				if !yield(source) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s Step) sources() []*Source {
+	var direct []*Source
+	switch {
+	case s.Copy != nil:
+		direct = append(direct, &s.Copy.From)
+	case s.Layer != nil:
+		direct = append(direct, s.Layer)
+	default:
+		for _, mount := range s.Run.Mounts {
+			if mount.From != nil {
+				direct = append(direct, mount.From)
+			}
+		}
+	}
+	all := direct
+	for _, source := range direct {
+		if output := source.Output; output != nil {
+			all = slices.AppendSeq(all, Sources(slices.Concat(output.On, []Step{{Run: &output.Run}})))
+		}
+	}
+	return all
+}
+
+// Selections lists each set of context files that the recipe reads, once.
+func (r *Recipe) Selections() []*Selection {
+	var selections []*Selection
+	for source := range Sources(r.Steps) {
+		if source.Context != nil && !slices.Contains(selections, source.Context) {
+			selections = append(selections, source.Context)
+		}
+	}
+	return selections
+}

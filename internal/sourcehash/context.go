@@ -1,0 +1,72 @@
+package sourcehash
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/moby/patternmatcher/ignorefile"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Context is a directory that files may be selected from, with its ignore file.
+type Context struct {
+	dir        string
+	ignoreFile string
+	ignore     *filter
+}
+
+// OpenContext reads the ignore file of dir. As in Docker, SPEC.dockerignore beside a spec file
+// takes the place of dir's .dockerignore. specFile may be empty.
+func OpenContext(dir, specFile string) (*Context, error) {
+	resolved, err := realPath(dir)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the context (%w): set it to a directory that exists", err)
+	}
+	if info, err := os.Stat(resolved); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("the context %s is not a directory: set it to the directory that holds the files to copy", dir)
+	}
+	candidates := []string{filepath.Join(dir, ".dockerignore")}
+	if specFile != "" {
+		candidates = append([]string{specFile + ".dockerignore"}, candidates...)
+	}
+	for _, name := range candidates {
+		ignore, err := readIgnoreFile(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot use the ignore file %s: %w", name, err)
+		}
+		return &Context{dir: resolved, ignoreFile: name, ignore: ignore}, nil
+	}
+	return &Context{dir: resolved}, nil
+}
+
+// Dir is the context's absolute path, free of links.
+func (c *Context) Dir() string { return c.dir }
+
+func readIgnoreFile(name string) (*filter, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	// Read as bytes, a UTF-16 file would ignore nothing, and what it names would be copied.
+	patterns, err := ignorefile.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	if err != nil {
+		return nil, err
+	}
+	return newFilter(patterns)
+}
+
+func realPath(path string) (string, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
+}

@@ -1,0 +1,145 @@
+package sourcehash
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/recipe"
+)
+
+// errLeftOut marks a path that exists and may not be selected.
+var errLeftOut = errors.New("is left out")
+
+func (h *Hasher) selectTree(ctx context.Context, from *Context, cache *statCache, selection *recipe.Selection) (*Tree, error) {
+	exclude, err := newFilter(selection.Exclude)
+	if err != nil {
+		return nil, err
+	}
+	w := &walker{hasher: h, from: from, cache: cache, exclude: exclude, mode: selection.Mode}
+	for _, dir := range h.skip {
+		// A context inside one of these directories was chosen on purpose.
+		if resolved, err := realPath(dir); err == nil && !inside(resolved, from.dir) {
+			w.skip = append(w.skip, resolved)
+		}
+	}
+
+	_, err = os.Lstat(filepath.Join(from.dir, selection.Path))
+	if err != nil && strings.ContainsAny(selection.Path, "*?[") && !selection.OneFile {
+		entries, err := w.selectMatches(ctx, selection.Path)
+		return newTree(from.dir, entries, false), err
+	}
+	entries, isDir, err := w.selectPath(ctx, selection.Path, "")
+	if err == nil && isDir && selection.OneFile {
+		err = fmt.Errorf("%q is a directory: give a file", selection.Path)
+	}
+	return newTree(from.dir, entries, !isDir), err
+}
+
+// selectMatches selects each match of a pattern, under its own name.
+func (w *walker) selectMatches(ctx context.Context, pattern string) ([]Entry, error) {
+	if strings.Contains(pattern, "**") {
+		return nil, fmt.Errorf("%q: ** works only in exclude. Copy the directory, with exclude = [\"**\", \"!**/*.EXT\"]", pattern)
+	}
+	matches, err := fs.Glob(os.DirFS(w.from.dir), pattern)
+	if err != nil {
+		return nil, fmt.Errorf("%q is not a pattern (%w): close its brackets, or escape them with \\", pattern, err)
+	}
+	slices.SortStableFunc(matches, func(a, b string) int { return strings.Compare(path.Base(a), path.Base(b)) })
+	var all []Entry
+	previous := ""
+	for _, match := range matches {
+		entries, _, err := w.selectPath(ctx, match, path.Base(match))
+		switch {
+		case errors.Is(err, errLeftOut):
+			continue
+		case err != nil:
+			return nil, err
+		case path.Base(previous) == path.Base(match):
+			return nil, fmt.Errorf("%q matches both %s and %s, which would land on one name: copy them in separate steps", pattern, previous, match)
+		}
+		all, previous = append(all, entries...), match
+	}
+	if len(all) == 0 {
+		return nil, fmt.Errorf("%q matches no file that may be copied from the context %s: correct the pattern or the context", pattern, w.from.dir)
+	}
+	return all, nil
+}
+
+// selectPath selects a file, or a directory and what it holds, at the place `as` in the tree.
+// With no such place, a file keeps its name and a directory gives its contents alone.
+func (w *walker) selectPath(ctx context.Context, given, as string) (entries []Entry, isDir bool, err error) {
+	source, info, err := w.resolve(given)
+	if err != nil {
+		return nil, false, err
+	}
+	root := &node{Entry: Entry{Path: as, Source: source}, ignored: w.from.ignore.matchFromTop(source)}
+	if isDir = info.mode.IsDir(); as == "" && !isDir {
+		root.Path = path.Base(given)
+	}
+	if as != "" {
+		root.excluded = w.exclude.match(as, verdict{})
+		if w.isGit(as) {
+			return nil, false, errLeftOut
+		}
+	}
+	if given != source && w.from.ignore.matchFromTop(given).excluded {
+		return nil, false, w.ignoredError(given)
+	}
+	if err := w.walk(ctx, root, info); err != nil {
+		return nil, false, err
+	}
+	switch entries = root.flatten(nil); {
+	case root.kept:
+		return entries, isDir, nil
+	case root.ignored.excluded || w.from.ignore.empties(source):
+		return nil, false, w.ignoredError(given)
+	case root.excluded.excluded || isDir:
+		return nil, false, fmt.Errorf("%q %w by exclude", given, errLeftOut)
+	case info.mode.IsRegular():
+		return nil, false, terraformError(given)
+	default:
+		return nil, false, fmt.Errorf("%q %w, because it is a socket, a pipe or a device: copy a file or a directory", given, errLeftOut)
+	}
+}
+
+// resolve follows the links in a path that the user named, and makes sure that it stays in the context.
+func (w *walker) resolve(given string) (source string, info fileInfo, err error) {
+	resolved, err := filepath.EvalSymlinks(filepath.Join(w.from.dir, given))
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return "", info, fmt.Errorf("%q does not exist in the context %s: correct the path or the context. "+
+			"If another resource makes it during the apply, put that resource's id in triggers", given, w.from.dir)
+	}
+	if err != nil {
+		return "", info, err
+	}
+	if !inside(w.from.dir, resolved) {
+		return "", info, fmt.Errorf("%q leads out of the context %s: move it inside, or set the context to a directory that holds it", given, w.from.dir)
+	}
+	source, _ = filepath.Rel(w.from.dir, resolved)
+	if slices.ContainsFunc(strings.Split(source, "/"), hasTerraformName) || slices.ContainsFunc(w.skip, func(dir string) bool { return inside(dir, resolved) }) {
+		return "", info, terraformError(given)
+	}
+	info, err = lstat(resolved)
+	return source, info, err
+}
+
+func (w *walker) ignoredError(given string) error {
+	return fmt.Errorf("%q %w by %s: add the line !%s to that file", given, errLeftOut, w.from.ignoreFile, given)
+}
+
+func terraformError(given string) error {
+	return fmt.Errorf("%q %w: Terraform's state, plans and variable files, and the provider's own files, may hold secrets and never reach an image", given, errLeftOut)
+}
+
+func inside(dir, p string) bool {
+	relative, err := filepath.Rel(dir, p)
+	return err == nil && filepath.IsLocal(relative)
+}

@@ -1,0 +1,117 @@
+// Package spec is what a user may say about an image, in Terraform or in a YAML file:
+// its keys, their defaults and their rules.
+package spec
+
+import (
+	"cmp"
+	"path"
+	"runtime"
+	"strings"
+)
+
+// The account that every image has.
+const (
+	Agent     = "agent"
+	AgentID   = 1000
+	AgentHome = "/home/agent"
+)
+
+// Defaults for keys that are left out.
+const (
+	DefaultBase    = "ubuntu:24.04"
+	DefaultWorkdir = "/workspace"
+)
+
+// LabelPrefix starts the labels that we put on an image ourselves.
+const LabelPrefix = "dev.msb-terraform."
+
+// Image describes one image.
+type Image struct {
+	Base     string            `yaml:"base" doc:"What to build on: an image reference, ‹oci-layout://DIR[:TAG]› or ‹rootfs://FILE.tar›. It must be apt-based. A path is relative to the context. Default: ‹ubuntu:24.04›."`
+	Platform string            `yaml:"platform" doc:"‹linux/amd64› or ‹linux/arm64›. Default: this machine's architecture."`
+	Packages []string          `yaml:"packages" doc:"apt packages, installed without their recommendations. ‹NAME=VERSION› pins one. Order does not matter."`
+	Apt      Apt               `yaml:"apt" doc:"Where packages come from. It stays in the image, so apt in the sandbox uses the same."`
+	Steps    []Step            `yaml:"steps" doc:"What to do after the packages, in order. Each step has exactly one of ‹copy›, ‹run› and ‹download›."`
+	Env      map[string]string `yaml:"env" doc:"The image's environment, which ‹run› steps see too. Values are plain text, except that ‹$PATH› in ‹PATH› stands for the default. Not for secrets."`
+	Labels   map[string]string `yaml:"labels" doc:"The image's labels."`
+	Workdir  string            `yaml:"workdir" doc:"The working directory, which belongs to the user ‹agent›. Default: ‹/workspace›."`
+	Sudo     *bool             `yaml:"sudo" doc:"Whether ‹agent› has passwordless sudo. Default: true."`
+	Triggers map[string]string `yaml:"triggers" doc:"Any change here rebuilds the image and reruns its commands, for what the hash cannot see, such as new apt versions. While a value is unknown, the files are read only during the apply."`
+}
+
+// Apt says where packages come from.
+type Apt struct {
+	Mirror  string               `yaml:"mirror" doc:"URL that replaces the distribution's own archive, such as ‹https://mirror.example.com/ubuntu›."`
+	Sources map[string]AptSource `yaml:"sources" doc:"Extra repositories, by a name of your choice."`
+}
+
+// AptSource is one extra repository. It is trusted only under its own key.
+type AptSource struct {
+	URL        string   `yaml:"url" doc:"The repository's URL. Required."`
+	Suites     []string `yaml:"suites" doc:"Such as ‹[\"noble\"]›, or ‹[\"./\"]› for a flat repository. Required."`
+	Components []string `yaml:"components" doc:"Default: ‹[\"main\"]›, or none for a flat repository."`
+	Key        string   `yaml:"key" doc:"Its signing key, as ASCII-armoured text. Give exactly one of ‹key›, ‹key_file› and ‹key_url›."`
+	KeyFile    string   `yaml:"key_file" doc:"A file in the context that holds the key, armoured or binary."`
+	KeyURL     string   `yaml:"key_url" doc:"Where to download the key."`
+	KeySHA256  string   `yaml:"key_sha256" doc:"The checksum of ‹key_url›. Required with it."`
+}
+
+// Step is a copy, a command or a download.
+type Step struct {
+	Name string `yaml:"name" doc:"What logs and errors call the step. It is not part of the hash."`
+
+	Copy    string   `yaml:"copy" doc:"A file, a directory (its contents) or a pattern such as ‹*.json›, in the context."`
+	Exclude []string `yaml:"exclude" doc:"With ‹copy›: patterns to leave out, written as in ‹.dockerignore›, relative to what is copied."`
+
+	Download        string `yaml:"download" doc:"An http or https URL."`
+	SHA256          string `yaml:"sha256" doc:"With ‹download›: its checksum. Required."`
+	Unpack          bool   `yaml:"unpack" doc:"With ‹download›: unpack this tar or zip archive into the directory ‹to›."`
+	StripComponents int    `yaml:"strip_components" doc:"With ‹unpack›: how many leading directories to drop from each path."`
+
+	To    string `yaml:"to" doc:"With ‹copy› or ‹download›: the destination, absolute or relative to the workdir. End it with ‹/› to put a single file into a directory. Required."`
+	Owner string `yaml:"owner" doc:"With ‹copy› or ‹download›: ‹USER[:GROUP]›, by name or number. Default: ‹agent› under the workdir and ‹/home/agent›, ‹root› elsewhere."`
+	Mode  string `yaml:"mode" doc:"With ‹copy› or ‹download›: the files' permissions in octal, such as ‹\"0600\"›. Default: ‹0755› for an executable file and ‹0644› for any other. Directories are ‹0755›."`
+
+	Run     string            `yaml:"run" doc:"A script for ‹bash -e -o pipefail›."`
+	User    string            `yaml:"user" doc:"With ‹run›: ‹USER[:GROUP]›. Default: ‹root›."`
+	Workdir string            `yaml:"workdir" doc:"With ‹run›: its directory. Default: the image's workdir."`
+	Env     map[string]string `yaml:"env" doc:"With ‹run›: variables for this step alone. Not for secrets."`
+	Cache   []string          `yaml:"cache" doc:"With ‹run›: directories that are kept between builds and left out of the image."`
+}
+
+// WithDefaults fills in the keys that were left out.
+func (i Image) WithDefaults() Image {
+	i.Base = cmp.Or(i.Base, DefaultBase)
+	i.Platform = cmp.Or(platformNames[i.Platform], i.Platform, "linux/"+runtime.GOARCH)
+	i.Workdir = path.Clean(cmp.Or(i.Workdir, DefaultWorkdir))
+	if i.Sudo == nil {
+		i.Sudo = new(true)
+	}
+	return i
+}
+
+var platformNames = map[string]string{
+	"linux/amd64": "linux/amd64", "linux/x86_64": "linux/amd64", "amd64": "linux/amd64",
+	"linux/arm64": "linux/arm64", "linux/arm64/v8": "linux/arm64", "linux/aarch64": "linux/arm64", "arm64": "linux/arm64",
+}
+
+// GuestPath makes a path in the image absolute. It keeps a final slash, which marks a directory.
+func (i Image) GuestPath(p string) string {
+	directory := strings.HasSuffix(p, "/") || path.Base(p) == "." || path.Base(p) == ".."
+	switch {
+	case p == "~" || strings.HasPrefix(p, "~/"):
+		directory = directory || p == "~"
+		p = path.Join(AgentHome, p[1:])
+	case !path.IsAbs(p):
+		p = path.Join(i.Workdir, p)
+	}
+	if p = path.Clean(p); directory && p != "/" {
+		p += "/"
+	}
+	return p
+}
+
+// Below reports whether the guest path p is dir or lies in it.
+func Below(p, dir string) bool {
+	return strings.HasPrefix(path.Clean(p)+"/", strings.TrimSuffix(path.Clean(dir), "/")+"/")
+}

@@ -1,0 +1,41 @@
+package spec
+
+import (
+	"fmt"
+	"regexp"
+
+	"github.com/distribution/reference"
+)
+
+// TagDigits is how much of the source hash an image's tag holds.
+const TagDigits = 12
+
+var hashTag = regexp.MustCompile(fmt.Sprintf(`^[0-9a-f]{%d}$`, TagDigits))
+
+// Reference is what msb calls the image with this name and source hash.
+func Reference(name, sourceHash string) string { return name + ":" + sourceHash[:TagDigits] }
+
+// CheckName tells why name cannot name an image.
+func CheckName(name string) error {
+	named, err := reference.ParseNormalizedNamed(name)
+	if err != nil {
+		return fmt.Errorf("%q is not an image name: use lower-case letters and digits, joined by . _ - or /, such as \"agent\" or \"team/agent\"", name)
+	}
+	if !reference.IsNameOnly(named) {
+		return fmt.Errorf("%q has a tag, and the tag is always the source hash: use %q, and put stable tags in aliases", name, reference.FamiliarName(named))
+	}
+	return nil
+}
+
+// CheckAlias tells why alias cannot be a stable tag.
+func CheckAlias(alias string) error {
+	named, err := reference.ParseNormalizedNamed(alias)
+	tagged, hasTag := named.(reference.Tagged)
+	if _, pinned := named.(reference.Digested); err != nil || !hasTag || pinned {
+		return fmt.Errorf("%q is not NAME:TAG: write it like \"agent:latest\"", alias)
+	}
+	if hashTag.MatchString(tagged.Tag()) {
+		return fmt.Errorf("the tag of %q looks like a source hash, which only a build may give: choose another", alias)
+	}
+	return nil
+}

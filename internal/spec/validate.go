@@ -1,0 +1,210 @@
+package spec
+
+import (
+	"maps"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+// maxSteps keeps an image under the 128 layers that overlay file systems can stack.
+const maxSteps = 90
+
+var (
+	packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9]+)?(=[0-9][A-Za-z0-9.+~:*-]*|/[a-z][a-z0-9.-]*)?$`)
+	envName     = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	plainName   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
+	aptWord     = regexp.MustCompile(`^[A-Za-z0-9./][A-Za-z0-9._/+~-]*$`)
+	checksum    = regexp.MustCompile(`^(sha256:)?[0-9a-fA-F]{64}$`)
+
+	// Giving one of these to the agent would break the image, or amount to root.
+	systemDirs = []string{"/", "/home", "/opt", "/root", "/run", "/tmp", "/usr", "/usr/local", "/var", "/var/lib", "/var/tmp"}
+	systemTree = []string{"/bin", "/boot", "/etc", "/lib", "/lib64", "/sbin", "/usr/bin", "/usr/lib", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin"}
+	kernelTree = []string{"/dev", "/proc", "/sys"}
+)
+
+type checker struct {
+	strict.Problems
+	image Image
+}
+
+// Validate lists all that is wrong with the spec, as far as it can be known without reading files.
+func (i Image) Validate() strict.Problems {
+	c := &checker{image: i.WithDefaults()}
+	if _, err := ParseBase(c.image.Base); err != nil {
+		c.Addf("base", "%v", err)
+	}
+	if platformNames[c.image.Platform] == "" {
+		c.Addf("platform", "msb cannot run %q: use linux/amd64 or linux/arm64", c.image.Platform)
+	}
+	for n, name := range i.Packages {
+		c.packageName(strict.Path("packages").Index(n), name)
+	}
+	c.apt("apt", i.Apt)
+	if len(i.Steps) > maxSteps {
+		c.Addf("steps", "has %d steps and the limit is %d, because each is a layer: join some", len(i.Steps), maxSteps)
+	}
+	for n, step := range i.Steps {
+		c.step(strict.Path("steps").Index(n), step)
+	}
+	c.env("env", i.Env)
+	c.labels("labels", i.Labels)
+	c.workdir("workdir", c.image.Workdir)
+	return c.Problems
+}
+
+func (c *checker) packageName(at strict.Path, name string) {
+	if !packageName.MatchString(name) {
+		c.Addf(at, "%q is not an apt package: give one lower-case NAME or NAME=VERSION in each entry, and put commands in a run step", name)
+		return
+	}
+	bare, version, pinned := strings.Cut(name, "=")
+	for _, other := range c.image.Packages {
+		if otherVersion, ok := strings.CutPrefix(other, bare+"="); pinned && ok && otherVersion < version {
+			c.Addf(at, "%s is pinned to both %s and %s: keep one", bare, otherVersion, version)
+		}
+	}
+}
+
+func (c *checker) apt(at strict.Path, apt Apt) {
+	if apt.Mirror != "" {
+		c.url(at.Key("mirror"), apt.Mirror)
+	}
+	for _, name := range sortedKeys(apt.Sources) {
+		source, at := apt.Sources[name], at.Key("sources").Key(name)
+		c.plainName(at, name)
+		if c.required(at, "url", source.URL != "") {
+			c.url(at.Key("url"), source.URL)
+		}
+		c.required(at, "suites", len(source.Suites) > 0)
+		c.aptWords(at.Key("suites"), source.Suites)
+		c.aptWords(at.Key("components"), source.Components)
+		switch {
+		case count(source.Key, source.KeyFile, source.KeyURL) != 1:
+			c.Addf(at, "give its signing key as exactly one of key, key_file and key_url")
+		case source.Key != "" && !strings.Contains(source.Key, "-----BEGIN PGP PUBLIC KEY BLOCK-----"):
+			c.Addf(at.Key("key"), "is not an ASCII-armoured public key: give the key's text, or use key_file or key_url")
+		case source.KeyFile != "":
+			c.contextPath(at.Key("key_file"), source.KeyFile)
+		case source.KeyURL != "":
+			c.url(at.Key("key_url"), source.KeyURL)
+			c.checksum(at, "key_sha256", source.KeySHA256)
+		}
+		if source.KeySHA256 != "" && source.KeyURL == "" {
+			c.Addf(at.Key("key_sha256"), "goes only with key_url: remove it")
+		}
+	}
+}
+
+func (c *checker) aptWords(at strict.Path, words []string) {
+	for n, word := range words {
+		if !aptWord.MatchString(word) {
+			c.Addf(at.Index(n), "%q is not one name: give one in each entry, such as \"noble\" or \"main\"", word)
+		}
+	}
+}
+
+func (c *checker) env(at strict.Path, env map[string]string) {
+	for _, name := range sortedKeys(env) {
+		if !envName.MatchString(name) {
+			c.Addf(at.Key(name), "is not a variable's name: use letters, digits and _, and no leading digit")
+		}
+		c.text(at.Key(name), env[name])
+	}
+}
+
+func (c *checker) labels(at strict.Path, labels map[string]string) {
+	for _, name := range sortedKeys(labels) {
+		switch {
+		case name == "" || strings.ContainsFunc(name, unicode.IsControl):
+			c.Addf(at, "%q is not a label's name: use one line of text", name)
+		case strings.HasPrefix(name, LabelPrefix):
+			c.Addf(at.Key(name), "labels that start with %s are the provider's own: choose another name", LabelPrefix)
+		}
+	}
+}
+
+func (c *checker) workdir(at strict.Path, dir string) {
+	switch {
+	case !path.IsAbs(dir):
+		c.Addf(at, "%q is relative: give an absolute path such as /workspace", dir)
+	case slices.Contains(systemDirs, dir) || belowAny(dir, systemTree):
+		c.Addf(at, "%s is a system directory, and the workdir is given to the agent: use a directory of its own, such as /workspace", dir)
+	default:
+		c.guestPath(at, dir)
+	}
+}
+
+func (c *checker) guestPath(at strict.Path, p string) {
+	switch {
+	case strings.ContainsFunc(p, unicode.IsControl):
+		c.Addf(at, "%q holds a control character: remove it", p)
+	case belowAny(c.image.GuestPath(p), kernelTree):
+		c.Addf(at, "%s belongs to the kernel and is not part of an image: choose another path", p)
+	}
+}
+
+func (c *checker) contextPath(at strict.Path, p string) {
+	switch clean := path.Clean(p); {
+	case path.IsAbs(p) || strings.HasPrefix(p, "~/"):
+		c.Addf(at, "%q is not relative: give a path inside the context, or set context to a directory that holds it", p)
+	case clean == ".." || strings.HasPrefix(clean, "../"):
+		c.Addf(at, "%q leaves the context: move it inside, or set context to a directory that holds it", p)
+	default:
+		c.text(at, p)
+	}
+}
+
+// url never repeats the URL, which may hold a password.
+func (c *checker) url(at strict.Path, text string) {
+	parsed, err := url.Parse(text)
+	switch {
+	case err != nil || (parsed.Scheme != "http" && parsed.Scheme != "https") || parsed.Hostname() == "" || strings.ContainsFunc(text, unicode.IsSpace):
+		c.Addf(at, "is not a URL: start it with https:// or http://, and write a space as %%20")
+	case parsed.User != nil:
+		c.Addf(at, "holds a login, which would be kept in the state and the build's log: remove it")
+	}
+}
+
+func (c *checker) checksum(at strict.Path, key, sum string) {
+	switch {
+	case sum == "":
+		c.Addf(at, "needs %s, so that the image cannot change unnoticed. Get it with: curl -fsSL URL | sha256sum", key)
+	case !checksum.MatchString(sum):
+		c.Addf(at.Key(key), "%q is not a SHA-256 checksum: give 64 hexadecimal digits", sum)
+	}
+}
+
+func (c *checker) plainName(at strict.Path, name string) {
+	if !plainName.MatchString(name) {
+		c.Addf(at, "%q is not a valid name: use up to 64 letters, digits and the characters _ . -", name)
+	}
+}
+
+func (c *checker) text(at strict.Path, text string) {
+	if strings.ContainsRune(text, 0) {
+		c.Addf(at, "holds a NUL character: remove it")
+	}
+}
+
+func (c *checker) required(at strict.Path, key string, given bool) bool {
+	if !given {
+		c.Addf(at, "needs the key %q", key)
+	}
+	return given
+}
+
+func belowAny(p string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return Below(p, dir) })
+}
+
+func count(values ...string) int {
+	return len(slices.DeleteFunc(values, func(v string) bool { return v == "" }))
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

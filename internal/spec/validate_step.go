@@ -1,0 +1,128 @@
+package spec
+
+import (
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/moby/patternmatcher"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+var userAndGroup = regexp.MustCompile(`^([a-z_][a-z0-9_-]*|[0-9]{1,9})(:([a-z_][a-z0-9_-]*|[0-9]{1,9}))?$`)
+
+// FileMode is the key `mode`. It is 0 when the key is absent or invalid.
+func (s Step) FileMode() fs.FileMode {
+	mode, err := strconv.ParseUint(strings.TrimPrefix(s.Mode, "0o"), 8, 9)
+	if err != nil {
+		return 0
+	}
+	return fs.FileMode(mode)
+}
+
+func (c *checker) step(at strict.Path, step Step) {
+	if count(step.Copy, step.Run, step.Download) != 1 {
+		c.Addf(at, "give exactly one of copy, run and download")
+		return
+	}
+	kind := "run"
+	switch {
+	case step.Copy != "":
+		kind = "copy"
+		c.contextPath(at.Key("copy"), step.Copy)
+		c.patterns(at.Key("exclude"), step.Exclude)
+		c.destination(at, step)
+	case step.Download != "":
+		kind = "download"
+		c.download(at, step)
+		c.destination(at, step)
+	default:
+		c.run(at, step)
+	}
+	for _, key := range []struct {
+		name  string
+		given bool
+		kinds []string
+	}{
+		{"exclude", step.Exclude != nil, []string{"copy"}},
+		{"sha256", step.SHA256 != "", []string{"download"}},
+		{"unpack", step.Unpack, []string{"download"}},
+		{"strip_components", step.StripComponents != 0, []string{"download"}},
+		{"to", step.To != "", []string{"copy", "download"}},
+		{"owner", step.Owner != "", []string{"copy", "download"}},
+		{"mode", step.Mode != "", []string{"copy", "download"}},
+		{"user", step.User != "", []string{"run"}},
+		{"workdir", step.Workdir != "", []string{"run"}},
+		{"env", step.Env != nil, []string{"run"}},
+		{"cache", step.Cache != nil, []string{"run"}},
+	} {
+		if key.given && !slices.Contains(key.kinds, kind) {
+			c.Addf(at.Key(key.name), "goes with %s, not with %s: remove it", strings.Join(key.kinds, " or "), kind)
+		}
+	}
+}
+
+func (c *checker) download(at strict.Path, step Step) {
+	c.url(at.Key("download"), step.Download)
+	c.checksum(at, "sha256", step.SHA256)
+	switch {
+	case step.StripComponents < 0:
+		c.Addf(at.Key("strip_components"), "must be 0 or more")
+	case step.StripComponents > 0 && !step.Unpack:
+		c.Addf(at, "strip_components goes only with unpack = true")
+	}
+	if step.Unpack && step.Mode != "" {
+		c.Addf(at.Key("mode"), "does not go with unpack, which keeps the archive's modes: remove it")
+	}
+}
+
+func (c *checker) destination(at strict.Path, step Step) {
+	if c.required(at, "to", step.To != "") {
+		c.guestPath(at.Key("to"), step.To)
+	}
+	c.user(at.Key("owner"), step.Owner)
+	if step.Mode != "" && step.FileMode() == 0 {
+		c.Addf(at.Key("mode"), "%q is not a mode: give octal permissions from \"0001\" to \"0777\", such as \"0644\"", step.Mode)
+	}
+}
+
+func (c *checker) run(at strict.Path, step Step) {
+	// The kernel's limit on one argument.
+	const maxScript = 128<<10 - 1
+	if len(step.Run) > maxScript {
+		c.Addf(at.Key("run"), "is longer than 128 KiB: put the script in a file, copy it and run that")
+	}
+	c.text(at.Key("run"), step.Run)
+	c.user(at.Key("user"), step.User)
+	c.guestPath(at.Key("workdir"), step.Workdir)
+	c.env(at.Key("env"), step.Env)
+	for n, dir := range step.Cache {
+		at := at.Key("cache").Index(n)
+		if !path.IsAbs(dir) || slices.Contains(systemDirs, path.Clean(dir)) {
+			c.Addf(at, "%q cannot be a cache: give the absolute path of a directory of its own, such as /root/.cache/pip", dir)
+		}
+		c.guestPath(at, dir)
+	}
+}
+
+func (c *checker) user(at strict.Path, user string) {
+	if user != "" && !userAndGroup.MatchString(user) {
+		c.Addf(at, "%q is not USER or USER:GROUP: write it like \"agent\" or \"1000:1000\"", user)
+	}
+}
+
+func (c *checker) patterns(at strict.Path, patterns []string) {
+	for n, pattern := range patterns {
+		matcher, err := patternmatcher.New([]string{pattern})
+		if err == nil {
+			_, err = matcher.MatchesOrParentMatches("x") // some mistakes show only when it is first used
+		}
+		if err != nil {
+			c.Addf(at.Index(n), "%q is not a pattern (%v): write it as in .dockerignore", pattern, err)
+		}
+	}
+}
