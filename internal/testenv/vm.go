@@ -1,0 +1,97 @@
+package testenv
+
+import (
+	"bufio"
+	"encoding/json"
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	// UseKVM, when set to 1, boots the tests' microVMs on this machine's own KVM.
+	UseKVM = "MSB_TEST_KVM"
+
+	handoverVariable = "MSB_TEST_HANDOVER"
+)
+
+// handover is what the outer run of a test passes to the inner one.
+type handover[T any] struct {
+	Provider string
+	Prepared T
+}
+
+// OnVMHost runs prepare on this machine, and then body on a host where msb can boot microVMs:
+// the emulated host, or with UseKVM this machine, in a network namespace. Either way the host
+// has a loopback interface and no other, and body is root there.
+//
+// body runs in a second process of the test program, which repeats the test up to this call.
+// So everything slow or random belongs in prepare, whose result is handed over as JSON. body
+// finds each directory from Dir, and so each store, at the same path. Its changes may be lost.
+func OnVMHost[T any](t *testing.T, prepare func() T, body func(t *testing.T, prepared T)) {
+	t.Helper()
+	if file := os.Getenv(handoverVariable); file != "" {
+		data, err := os.ReadFile(file)
+		require.NoError(t, err)
+		var given handover[T]
+		require.NoError(t, json.Unmarshal(data, &given))
+		// The VM host is too slow to compile the provider.
+		buildProvider = func() ([]byte, error) { return nil, nil }
+		require.NoError(t, os.MkdirAll(filepath.Dir(providerPath()), 0o700))
+		require.NoError(t, os.Symlink(given.Provider, providerPath()))
+		body(t, given.Prepared)
+		return
+	}
+	data, err := json.Marshal(handover[T]{Provider: Provider(t), Prepared: prepare()})
+	require.NoError(t, err)
+	file := filepath.Join(Dir(t), "handover.json")
+	require.NoError(t, os.WriteFile(file, data, 0o600))
+	program, err := os.Executable()
+	require.NoError(t, err)
+	levels := strings.Split(t.Name(), "/")
+	for i, level := range levels {
+		levels[i] = "^" + regexp.QuoteMeta(level) + "$"
+	}
+	// A -run pattern that goes deeper than this test selects among body's subtests.
+	if asked := strings.Split(flag.Lookup("test.run").Value.String(), "/"); len(asked) > len(levels) {
+		levels = append(levels, asked[len(levels):]...)
+	}
+	cmd := vmHostCommand(t, filepath.Dir(program), "env", handoverVariable+"="+file, program, "-test.v", "-test.run="+strings.Join(levels, "/"))
+	relayTest(t, cmd)
+}
+
+func vmHostCommand(t *testing.T, programDir string, command ...string) *exec.Cmd {
+	if os.Getenv(UseKVM) == "1" {
+		isolated := []string{"--map-root-user", "--net", "sh", "-c", `PATH=$PATH:/usr/sbin; ip link set lo up && exec "$@"`, "sh"}
+		return exec.Command("unshare", append(isolated, command...)...)
+	}
+	args := []string{"--read", Root(), "--read", Tool(t, "."), "--read", filepath.Dir(Tool(t, "bin/terraform")),
+		"--read", programDir, "--copy", shared.dir, "--"}
+	return exec.Command(filepath.Join(Root(), "scripts", "emulated-host"), append(args, command...)...)
+}
+
+// relayTest logs the inner run as it goes, and fails unless this very test passed there.
+func relayTest(t *testing.T, cmd *exec.Cmd) {
+	t.Helper()
+	output, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	cmd.Stderr = cmd.Stdout
+	require.NoError(t, cmd.Start())
+	passed := false
+	for lines := bufio.NewReader(output); ; {
+		line, err := lines.ReadString('\n')
+		passed = passed || strings.Contains(line, "--- PASS: "+t.Name()+" (")
+		_, _ = t.Output().Write([]byte("| " + strings.TrimRight(line, "\r\n") + "\n"))
+		if err != nil {
+			break
+		}
+	}
+	require.NoError(t, cmd.Wait(), "the test failed on the VM host: see its output above")
+	require.True(t, passed, "the test did not run on the VM host")
+}
