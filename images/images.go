@@ -4,7 +4,7 @@ package images
 
 import "embed"
 
-//go:embed build
+//go:embed build guest
 var scripts embed.FS
 
 // Script is the text of a file below this directory, such as "build/account.sh".

@@ -15,6 +15,21 @@ cached_apt() {
 
 # Without Error-Mode, an unreachable source is only a warning and yesterday's lists are used.
 cached_apt -o APT::Update::Error-Mode=any update
+# An argument ?A|B asks for the first of these that the distribution has, if any.
+for wanted in "$@"; do
+  shift
+  case $wanted in
+    \?*)
+      for choice in $(echo "${wanted#?}" | tr '|' ' '); do
+        if cached_apt -o APT::Cmd::Pattern-Only=true install --simulate --no-install-recommends "$choice" >/dev/null 2>&1; then
+          set -- "$@" "$choice"
+          break
+        fi
+      done
+      ;;
+    *) set -- "$@" "$wanted" ;;
+  esac
+done
 # Without Pattern-Only, a missing name with a dot or a plus in it is tried as a regular expression.
 cached_apt -o APT::Cmd::Pattern-Only=true install --yes --no-install-recommends --allow-downgrades -- "$@"
 

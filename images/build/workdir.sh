@@ -7,6 +7,9 @@ case $1 in
   *) mkdir -p -- "$1" && chown agent:agent -- "$1" ;;
 esac
 
+# A mounted checkout has the host's owners, and git would refuse it.
+grep -qs 'directory = \*' /etc/gitconfig || printf '[safe]\n\tdirectory = *\n' >>/etc/gitconfig
+
 rm -f /etc/sudoers.d/agent
 if [ "$2" = true ]; then
   # A sandbox may have no DNS, and sudo would wait to look up its own host's name.

@@ -21,7 +21,7 @@ type progress struct {
 	failed   *client.Vertex
 }
 
-func watchProgress(log io.Writer) (*progress, error) {
+func watchProgress(log io.Writer, secrets []string) (*progress, error) {
 	display, err := progressui.NewDisplay(log, progressui.PlainMode)
 	if err != nil {
 		return nil, err
@@ -30,7 +30,9 @@ func watchProgress(log io.Writer) (*progress, error) {
 	shown := make(chan *client.SolveStatus)
 	go func() {
 		defer close(shown)
+		masks := newRedactor(secrets)
 		for status := range p.statuses {
+			masks.redact(status)
 			p.note(status)
 			shown <- status
 		}

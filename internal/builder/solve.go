@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"regexp"
+	"slices"
 
 	"github.com/containerd/containerd/v2/core/content"
 	"github.com/containerd/containerd/v2/core/content/proxy"
@@ -30,13 +32,14 @@ import (
 type Image struct {
 	builder  *Builder
 	job      *frontend.Job
+	secrets  map[string]string
 	log      io.Writer
 	manifest ocispec.Descriptor
 }
 
 // Build builds job and writes its progress to log. A failed step comes back as *frontend.StepError.
-func (b *Builder) Build(ctx context.Context, job *frontend.Job, log io.Writer) (*Image, error) {
-	image := &Image{builder: b, job: job, log: log}
+func (b *Builder) Build(ctx context.Context, job *frontend.Job, secrets map[string]string, log io.Writer) (*Image, error) {
+	image := &Image{builder: b, job: job, secrets: secrets, log: log}
 	response, err := image.export(ctx, client.ExportEntry{Attrs: map[string]string{"tar": "false"}, OutputStore: fullStore{}})
 	if err != nil {
 		return nil, err
@@ -78,7 +81,7 @@ func (i *Image) export(ctx context.Context, export client.ExportEntry) (*client.
 	export.Type, export.Attrs["compression"] = client.ExporterOCI, "uncompressed"
 	options.Exports = []client.ExportEntry{export}
 
-	progress, err := watchProgress(i.log)
+	progress, err := watchProgress(i.log, slices.AppendSeq(outbound.ProxyPasswords(), maps.Values(i.secrets)))
 	if err != nil {
 		return nil, err
 	}
@@ -117,8 +120,12 @@ func (i *Image) solveOptions() (client.SolveOpt, error) {
 		options.FrontendAttrs["build-arg:"+name] = value
 	}
 	bundle, err := network.CABundle()
+	secrets := map[string][]byte{recipe.CASecret: bundle}
+	for name, value := range i.secrets {
+		secrets[name] = []byte(value)
+	}
 	options.Session = append(options.Session,
-		secretsprovider.FromMap(map[string][]byte{recipe.CASecret: bundle}),
+		secretsprovider.FromMap(secrets),
 		authprovider.NewDockerAuthProvider(authprovider.DockerAuthProviderConfig{AuthConfigProvider: registryLogins(network)}),
 	)
 	return options, err

@@ -120,7 +120,7 @@ func (c *converter) mount(mount recipe.Mount) llb.RunOption {
 	case mount.Tmpfs:
 		return llb.AddMount(mount.Target, llb.Scratch(), llb.Tmpfs())
 	case mount.Secret != nil:
-		options := []llb.SecretOption{llb.SecretID(mount.Secret.ID), llb.SecretFileOpt(0, 0, 0o444)}
+		options := []llb.SecretOption{llb.SecretID(mount.Secret.ID), llb.SecretFileOpt(0, 0, 0o444), llb.SecretAsEnv(mount.Secret.AsEnv)}
 		if mount.Secret.Optional {
 			options = append(options, llb.SecretOptional)
 		}

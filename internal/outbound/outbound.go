@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"os"
 	"strings"
 	"time"
@@ -91,4 +92,16 @@ func Proxies() map[string]string {
 		}
 	}
 	return proxies
+}
+
+// ProxyPasswords is the passwords in the proxy variables, as they are written there.
+func ProxyPasswords() []string {
+	var passwords []string
+	for _, address := range Proxies() {
+		if parsed, err := url.Parse(address); err == nil && parsed.User != nil {
+			_, written, _ := strings.Cut(parsed.User.String(), ":")
+			passwords = append(passwords, written)
+		}
+	}
+	return passwords
 }

@@ -34,15 +34,18 @@ func (p *Pipeline) Apply(ctx context.Context, plan *Plan, target Target) (string
 	digest, err := p.Store.Publish(ctx, imagestore.Request{
 		Claim: target.Claim, Reference: reference, Aliases: target.Aliases, Log: log,
 		Build: func(ctx context.Context) (imagestore.Built, error) {
-			err := log.open()
+			secrets, err := plan.source.secretValues()
 			if err != nil {
+				return nil, err
+			}
+			if err := log.open(); err != nil {
 				return nil, err
 			}
 			if connection, err = p.Finder.Connect(ctx); err != nil {
 				return nil, err
 			}
 			_, _ = fmt.Fprintf(log, "building %s on %s\n", reference, connection.Address)
-			built, err := connection.Build(ctx, &plan.Job, log)
+			built, err := connection.Build(ctx, &plan.Job, secrets, log)
 			if ctx.Err() != nil {
 				return nil, context.Cause(ctx)
 			}

@@ -126,7 +126,11 @@ func (p *Pipeline) selectFiles(ctx context.Context, source *Source, r *recipe.Re
 		return known.Touch(s.Origin) || known.Touch(s.Origin.Parent().Key("exclude"))
 	})
 	trees, err := p.Hasher.Select(ctx, source.context, selections)
-	return trees, source.absorb(err)
+	if err := source.absorb(err); err != nil {
+		return nil, err
+	}
+	source.checkManifests(trees)
+	return trees, nil
 }
 
 func (p *Pipeline) resolveBase(ctx context.Context, plan *Plan, name string, known ResolvedBase) {

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -16,6 +17,9 @@ import (
 // Source is a spec with the place that it came from, so that a mistake can be put at its line or attribute.
 type Source struct {
 	Image spec.Image
+	// Supplied is build secrets that the caller has itself. SuppliedUnknown says that even their names are not known yet.
+	Supplied        map[string]string
+	SuppliedUnknown bool
 
 	specFile, contextDir string
 	context              *sourcehash.Context
@@ -53,7 +57,13 @@ func (s *Source) ReadFile(name string) error {
 }
 
 // Validate checks the spec's values. It is called once, before Plan or Mistakes.
-func (s *Source) Validate() { s.add(s.Image.Validate()...) }
+func (s *Source) Validate() {
+	supplied := new(slices.Collect(maps.Keys(s.Supplied)))
+	if s.SuppliedUnknown || slices.ContainsFunc(s.attributes.Unknown, func(p strict.Path) bool { return p == "build_secrets" }) {
+		supplied = nil
+	}
+	s.add(s.Image.Validate(supplied)...)
+}
 
 // Problems is the mistakes found so far.
 func (s *Source) Problems() strict.Problems {
@@ -103,5 +113,7 @@ func (s *Source) open() {
 	}
 	if err != nil {
 		s.add(strict.Problem{Path: "context", Message: err.Error()})
+		return
 	}
+	s.context.Hide(slices.Collect(maps.Values(s.secretFiles()))...)
 }

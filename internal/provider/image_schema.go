@@ -29,6 +29,7 @@ type imageModel struct {
 	FollowBaseTag types.Bool     `tfsdk:"follow_base_tag"`
 	Aliases       types.Set      `tfsdk:"aliases"`
 	KeepOnDestroy types.Bool     `tfsdk:"keep_on_destroy"`
+	SecretsWO     types.Map      `tfsdk:"build_secrets_wo"`
 	Timeouts      timeouts.Value `tfsdk:"timeouts"`
 	imageSpecModel
 	imageResults
@@ -36,16 +37,21 @@ type imageModel struct {
 
 // imageSpecModel only carries the spec's attributes from plan to state. decodeConfig reads them.
 type imageSpecModel struct {
-	Base     types.String  `tfsdk:"base"`
-	Platform types.String  `tfsdk:"platform"`
-	Packages types.List    `tfsdk:"packages"`
-	Apt      types.Dynamic `tfsdk:"apt"`
-	Steps    types.Dynamic `tfsdk:"steps"`
-	Env      types.Map     `tfsdk:"env"`
-	Labels   types.Map     `tfsdk:"labels"`
-	Workdir  types.String  `tfsdk:"workdir"`
-	Sudo     types.Bool    `tfsdk:"sudo"`
-	Triggers types.Map     `tfsdk:"triggers"`
+	Base         types.String  `tfsdk:"base"`
+	Platform     types.String  `tfsdk:"platform"`
+	Packages     types.List    `tfsdk:"packages"`
+	Apt          types.Dynamic `tfsdk:"apt"`
+	Tools        types.Dynamic `tfsdk:"tools"`
+	OpenCode     types.Dynamic `tfsdk:"opencode"`
+	Prebake      types.Dynamic `tfsdk:"prebake"`
+	NPM          types.Dynamic `tfsdk:"npm"`
+	BuildSecrets types.Dynamic `tfsdk:"build_secrets"`
+	Steps        types.Dynamic `tfsdk:"steps"`
+	Env          types.Map     `tfsdk:"env"`
+	Labels       types.Map     `tfsdk:"labels"`
+	Workdir      types.String  `tfsdk:"workdir"`
+	Sudo         types.Bool    `tfsdk:"sudo"`
+	Triggers     types.Map     `tfsdk:"triggers"`
 }
 
 type imageResults struct {
@@ -82,6 +88,10 @@ func (r *imageResource) Schema(ctx context.Context, _ resource.SchemaRequest, re
 		"aliases": schema.SetAttribute{
 			Optional: true, ElementType: types.StringType,
 			MarkdownDescription: "Stable references such as `agent:latest`. They move only after a good build.",
+		},
+		"build_secrets_wo": schema.MapAttribute{
+			Optional: true, Sensitive: true, WriteOnly: true, ElementType: types.StringType,
+			MarkdownDescription: "More build secrets, as names and values. They are kept in neither the state nor the plan, and a new value causes no rebuild.",
 		},
 		"keep_on_destroy": schema.BoolAttribute{
 			Optional:            true,

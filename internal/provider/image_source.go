@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
@@ -45,6 +46,7 @@ func newImageSource(config *imageModel, raw tftypes.Value) imageSource {
 		deferred: len(doc.Unknown) > 0 || config.SpecFile.IsUnknown() || config.Context.IsUnknown() || config.FollowBaseTag.IsUnknown(),
 		identity: fmt.Sprint(config.Name, config.SpecFile, config.Context, string(encoded)),
 	}
+	source.supplySecrets(raw)
 	if file := config.SpecFile.ValueString(); file != "" && !source.deferred {
 		if err := source.ReadFile(file); err != nil {
 			source.unreadable = strict.Problems{{Path: "spec_file", Message: fmt.Sprintf(
@@ -53,6 +55,15 @@ func newImageSource(config *imageModel, raw tftypes.Value) imageSource {
 	}
 	source.Validate()
 	return source
+}
+
+// supplySecrets reads the write-only values, which are in the configuration and in no plan.
+func (s imageSource) supplySecrets(config tftypes.Value) {
+	var given struct {
+		Secrets map[string]string `yaml:"build_secrets_wo"`
+	}
+	s.SuppliedUnknown = slices.Contains(decodeConfig(config, &given).Unknown, "build_secrets_wo")
+	s.Supplied = given.Secrets
 }
 
 func (r *imageResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {

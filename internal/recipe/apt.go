@@ -11,14 +11,16 @@ import (
 )
 
 // packages installs our own needs first, in a layer that every image on the same base shares.
-func (a author) packages() []Step {
+// What the tools need comes next, so that a new package of the user's redoes none of it.
+func (a author) packages(forTools []Step) []Step {
 	var steps []Step
 	switch {
 	case *a.image.Sudo:
 		steps = append(steps, a.aptInstall("sudo", "image", "ca-certificates", "sudo"))
-	case len(a.image.Packages) > 0 || len(a.image.Apt.Sources) > 0:
+	case len(a.image.Packages) > 0 || len(a.image.Apt.Sources) > 0 || len(forTools) > 0 || a.image.Tools != spec.Tools{}:
 		steps = append(steps, a.aptInstall("packages", "image", "ca-certificates"))
 	}
+	steps = append(steps, forTools...)
 	for _, name := range slices.Sorted(maps.Keys(a.image.Apt.Sources)) {
 		steps = append(steps, aptSource(name, a.image.Apt.Sources[name]))
 	}

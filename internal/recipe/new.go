@@ -14,7 +14,7 @@ import (
 )
 
 // CASecret is the ID under which the build's client supplies extra CA certificates.
-const CASecret = "msb-extra-ca"
+const CASecret = "msb/extra-ca"
 
 // scratchDir holds our mounts. /dev is a tmpfs, so no mount point is left in a layer.
 const scratchDir = "/dev/msb-build"
@@ -27,12 +27,19 @@ type author struct {
 // New is the recipe for a spec. The steps that change least come first.
 func New(image spec.Image) *Recipe {
 	a := author{image: image.WithDefaults()}
+	parts := a.parts()
 	return &Recipe{
 		Platform: a.image.Platform,
 		Epoch:    Epoch,
 		Triggers: a.triggers(),
-		Steps:    slices.Concat(a.foundation(), a.packages(), []Step{a.workdir()}, a.userSteps()),
-		Config:   a.config(),
+		Steps: slices.Concat(
+			a.foundation(),
+			a.packages(gather(parts, func(p part) []Step { return p.system })),
+			[]Step{a.workdir()},
+			toolSteps(parts),
+			a.userSteps(gather(parts, func(p part) []string { return p.othersEnv })),
+		),
+		Config: a.config(parts),
 	}
 }
 
@@ -52,7 +59,7 @@ func (a author) workdir() Step {
 	}
 }
 
-func (a author) config() Config {
+func (a author) config(parts []part) Config {
 	config := Config{
 		User:     spec.Agent,
 		Workdir:  a.image.Workdir,
@@ -61,13 +68,17 @@ func (a author) config() Config {
 		Env:      map[string]string{},
 		Labels:   a.image.Labels,
 	}
+	for _, p := range parts {
+		maps.Copy(config.Env, p.env)
+	}
 	maps.Copy(config.Env, a.image.Env)
 	if own, ok := config.Env["PATH"]; ok {
 		config.Path = expandPath(strings.Split(own, ":"), config.Path)
 		delete(config.Env, "PATH")
 	}
 	// Last, so that what the agent installs there cannot stand in for a command that root runs.
-	config.Path = slices.Concat(config.Path, strings.Split(SystemPath, ":"), []string{spec.AgentHome + "/.local/bin"})
+	config.Path = slices.Concat(config.Path, strings.Split(SystemPath, ":"), []string{spec.AgentHome + "/.local/bin"},
+		gather(parts, func(p part) []string { return p.path }))
 	return config
 }
 

@@ -77,6 +77,8 @@ type Cache struct {
 type Secret struct {
 	ID       string
 	Optional bool `json:",omitempty"`
+	// AsEnv makes the mount's target the name of a variable.
+	AsEnv bool `json:",omitempty"`
 }
 
 // Copy puts the contents of From into the directory To, or its single file at To.

@@ -2,6 +2,7 @@ package recipe
 
 import (
 	"cmp"
+	"maps"
 	"net/url"
 	"path"
 	"slices"
@@ -14,14 +15,14 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
-func (a author) userSteps() []Step {
+func (a author) userSteps(othersEnv []string) []Step {
 	var steps []Step
 	var beside []*Copy // the copies that are being built side by side
 	for n, step := range a.image.Steps {
 		label := Label{Name: step.Name, Origin: strict.Path("steps").Index(n)}
 		if step.Copy == "" && step.Download == "" {
 			label.Name = cmp.Or(label.Name, "run "+shorten(step.Run))
-			steps, beside = append(steps, Step{Label: label, Run: a.userRun(step)}), nil
+			steps, beside = append(steps, Step{Label: label, Run: a.userRun(step, othersEnv)}), nil
 			continue
 		}
 		placed := &Copy{To: a.image.GuestPath(step.To)}
@@ -63,14 +64,24 @@ func (a author) owner(given, to string) string {
 	return cmp.Or(known[user], user) + ":" + cmp.Or(known[group], group)
 }
 
-func (a author) userRun(step spec.Step) *Run {
+func (a author) userRun(step spec.Step, othersEnv []string) *Run {
 	run := &Run{
 		// A heredoc in a file with CRLF line ends would hand bash a carriage return on each line.
 		Args:     []string{"/bin/bash", "-e", "-o", "pipefail", "-c", "--", strings.ReplaceAll(step.Run, "\r\n", "\n")},
 		User:     cmp.Or(step.User, "root"),
 		Dir:      path.Clean(a.image.GuestPath(step.Workdir)),
 		ImageEnv: true,
-		Env:      append([]string{"DEBIAN_FRONTEND=noninteractive"}, environ(step.Env)...),
+		Env:      []string{"DEBIAN_FRONTEND=noninteractive"},
+	}
+	if !strings.HasPrefix(a.owner(run.User, ""), strconv.Itoa(spec.AgentID)+":") {
+		run.Env = append(run.Env, othersEnv...)
+	}
+	run.Env = append(run.Env, environ(step.Env)...)
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(step.Secrets))) {
+		run.Mounts = append(run.Mounts, Mount{Target: "/run/secrets/" + name, Secret: &Secret{ID: name}})
+	}
+	for _, variable := range slices.Sorted(maps.Keys(step.SecretEnv)) {
+		run.Mounts = append(run.Mounts, Mount{Target: variable, Secret: &Secret{ID: step.SecretEnv[variable], AsEnv: true}})
 	}
 	// With these two mounted, a step that runs apt leaves no lists or archives in the image.
 	caches := []string{"/var/cache/apt", "/var/lib/apt/lists"}
@@ -93,7 +104,7 @@ func (a author) download(label Label, step spec.Step) Source {
 	unpack.Mounts = append(unpack.Mounts, Mount{Target: scratchDir + "/in", From: &Source{Download: file}})
 	return Source{Output: &Output{
 		Label: Label{"unpack " + downloadName(step.Download), label.Origin},
-		On:    append(a.foundation(), a.aptInstall(label.Origin, "helper", "libarchive-tools")),
+		On:    a.fetcher(),
 		Run:   *unpack,
 	}}
 }

@@ -17,6 +17,7 @@ type Context struct {
 	dir        string
 	ignoreFile string
 	ignore     *filter
+	hidden     []string
 }
 
 // OpenContext reads the ignore file of dir. As in Docker, SPEC.dockerignore beside a spec file
@@ -45,6 +46,9 @@ func OpenContext(dir, specFile string) (*Context, error) {
 	}
 	return &Context{dir: resolved}, nil
 }
+
+// Hide keeps files, such as those that hold secrets, out of every selection.
+func (c *Context) Hide(paths ...string) { c.hidden = append(c.hidden, paths...) }
 
 // Dir is the context's absolute path, free of links.
 func (c *Context) Dir() string { return c.dir }

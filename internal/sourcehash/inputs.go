@@ -48,7 +48,8 @@ func NewInputs(image spec.Image, base digest.Digest, selections []*recipe.Select
 		inputs["packages"] = strings.Join(slices.Compact(slices.Sorted(slices.Values(image.Packages))), " ")
 	}
 	parts := map[string][]string{}
-	image.Steps = slices.Clone(image.Steps)
+	// Leave out the keys that are no part of the hash.
+	image.BuildSecrets, image.Steps = nil, slices.Clone(image.Steps)
 	for i := range image.Steps {
 		image.Steps[i].Name, image.Steps[i].Exclude = "", nil
 	}

@@ -24,7 +24,7 @@ func (h *Hasher) selectTree(ctx context.Context, from *Context, cache *statCache
 		return nil, err
 	}
 	w := &walker{hasher: h, from: from, cache: cache, exclude: exclude, mode: selection.Mode}
-	for _, dir := range h.skip {
+	for _, dir := range slices.Concat(h.skip, from.hidden) {
 		// A context inside one of these directories was chosen on purpose.
 		if resolved, err := realPath(dir); err == nil && !inside(resolved, from.dir) {
 			w.skip = append(w.skip, resolved)
@@ -136,7 +136,7 @@ func (w *walker) ignoredError(given string) error {
 }
 
 func terraformError(given string) error {
-	return fmt.Errorf("%q %w: Terraform's state, plans and variable files, and the provider's own files, may hold secrets and never reach an image", given, errLeftOut)
+	return fmt.Errorf("%q %w: Terraform's state, plans and variable files, the files of build secrets and the provider's own files never reach an image", given, errLeftOut)
 }
 
 func inside(dir, p string) bool {

@@ -51,8 +51,9 @@ func (w *walker) visit(ctx context.Context, workers *errgroup.Group, n *node, in
 	wanted := !n.ignored.excluded && !n.excluded.excluded
 	hostPath := w.hostPath(n)
 	switch {
+	case slices.Contains(w.skip, hostPath):
 	case info.mode.IsDir():
-		if w.from.ignore.hides(n.Source, n.ignored) || w.exclude.hides(n.Path, n.excluded) || slices.Contains(w.skip, hostPath) {
+		if w.from.ignore.hides(n.Source, n.ignored) || w.exclude.hides(n.Path, n.excluded) {
 			return nil
 		}
 		n.Mode = fs.ModeDir | 0o755

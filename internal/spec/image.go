@@ -27,16 +27,21 @@ const LabelPrefix = "dev.msb-terraform."
 
 // Image describes one image.
 type Image struct {
-	Base     string            `yaml:"base" doc:"What to build on: an image reference, ‹oci-layout://DIR[:TAG]› or ‹rootfs://FILE.tar›. It must be apt-based. A path is relative to the context. Default: ‹ubuntu:24.04›."`
-	Platform string            `yaml:"platform" doc:"‹linux/amd64› or ‹linux/arm64›. Default: this machine's architecture."`
-	Packages []string          `yaml:"packages" doc:"apt packages, installed without their recommendations. ‹NAME=VERSION› pins one. Order does not matter."`
-	Apt      Apt               `yaml:"apt" doc:"Where packages come from. It stays in the image, so apt in the sandbox uses the same."`
-	Steps    []Step            `yaml:"steps" doc:"What to do after the packages, in order. Each step has exactly one of ‹copy›, ‹run› and ‹download›."`
-	Env      map[string]string `yaml:"env" doc:"The image's environment, which ‹run› steps see too. Values are plain text, except that ‹$PATH› in ‹PATH› stands for the default. Not for secrets."`
-	Labels   map[string]string `yaml:"labels" doc:"The image's labels."`
-	Workdir  string            `yaml:"workdir" doc:"The working directory, which belongs to the user ‹agent›. Default: ‹/workspace›."`
-	Sudo     *bool             `yaml:"sudo" doc:"Whether ‹agent› has passwordless sudo. Default: true."`
-	Triggers map[string]string `yaml:"triggers" doc:"Any change here rebuilds the image and reruns its commands, for what the hash cannot see, such as new apt versions. While a value is unknown, the files are read only during the apply."`
+	Base         string                 `yaml:"base" doc:"What to build on: an image reference, ‹oci-layout://DIR[:TAG]› or ‹rootfs://FILE.tar›. It must be apt-based. A path is relative to the context. Default: ‹ubuntu:24.04›."`
+	Platform     string                 `yaml:"platform" doc:"‹linux/amd64› or ‹linux/arm64›. Default: this machine's architecture."`
+	Packages     []string               `yaml:"packages" doc:"apt packages, installed without their recommendations. ‹NAME=VERSION› pins one. Order does not matter."`
+	Apt          Apt                    `yaml:"apt" doc:"Where packages come from. It stays in the image, so apt in the sandbox uses the same."`
+	Tools        Tools                  `yaml:"tools" doc:"Programs at exact versions, each in a layer of its own."`
+	OpenCode     *OpenCode              `yaml:"opencode" doc:"OpenCode, ready to answer its first request with the network shut."`
+	Prebake      map[string]Prebake     `yaml:"prebake" doc:"Sets of npm dependencies, by a name of your choice. They are installed at build time, and ‹msb-seed› puts them in place."`
+	NPM          NPM                    `yaml:"npm" doc:"Where the build gets npm packages. It does not stay in the image."`
+	BuildSecrets map[string]BuildSecret `yaml:"build_secrets" doc:"Secrets for ‹run› steps and registries, by a name of your choice. A value reaches neither the image nor the hash, and is masked in the log."`
+	Steps        []Step                 `yaml:"steps" doc:"What to do after the packages and tools, in order. Each step has exactly one of ‹copy›, ‹run› and ‹download›."`
+	Env          map[string]string      `yaml:"env" doc:"The image's environment, which ‹run› steps see too. Values are plain text, except that ‹$PATH› in ‹PATH› stands for the default. Not for secrets."`
+	Labels       map[string]string      `yaml:"labels" doc:"The image's labels."`
+	Workdir      string                 `yaml:"workdir" doc:"The working directory, which belongs to the user ‹agent›. Default: ‹/workspace›."`
+	Sudo         *bool                  `yaml:"sudo" doc:"Whether ‹agent› has passwordless sudo. Default: true."`
+	Triggers     map[string]string      `yaml:"triggers" doc:"Any change here rebuilds the image and reruns its commands, for what the hash cannot see, such as new apt versions. While a value is unknown, the files are read only during the apply."`
 }
 
 // Apt says where packages come from.
@@ -77,6 +82,9 @@ type Step struct {
 	Workdir string            `yaml:"workdir" doc:"With ‹run›: its directory. Default: the image's workdir."`
 	Env     map[string]string `yaml:"env" doc:"With ‹run›: variables for this step alone. Not for secrets."`
 	Cache   []string          `yaml:"cache" doc:"With ‹run›: directories that are kept between builds and left out of the image."`
+
+	Secrets   []string          `yaml:"secrets" doc:"With ‹run›: build secrets, each as the file ‹/run/secrets/NAME›."`
+	SecretEnv map[string]string `yaml:"secret_env" doc:"With ‹run›: variables, each set to the build secret that it names."`
 }
 
 // WithDefaults fills in the keys that were left out.

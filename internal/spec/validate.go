@@ -13,7 +13,7 @@ import (
 )
 
 // maxSteps keeps an image under the 128 layers that overlay file systems can stack.
-const maxSteps = 90
+const maxSteps = 64
 
 var (
 	packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9]+)?(=[0-9][A-Za-z0-9.+~:*-]*|/[a-z][a-z0-9.-]*)?$`)
@@ -30,12 +30,14 @@ var (
 
 type checker struct {
 	strict.Problems
-	image Image
+	image    Image
+	supplied *[]string
 }
 
 // Validate lists all that is wrong with the spec, as far as it can be known without reading files.
-func (i Image) Validate() strict.Problems {
-	c := &checker{image: i.WithDefaults()}
+// supplied names the build secrets that the caller has beside the spec's, and is nil while that is unknown.
+func (i Image) Validate(supplied *[]string) strict.Problems {
+	c := &checker{image: i.WithDefaults(), supplied: supplied}
 	if _, err := ParseBase(c.image.Base); err != nil {
 		c.Addf("base", "%v", err)
 	}
@@ -46,6 +48,11 @@ func (i Image) Validate() strict.Problems {
 		c.packageName(strict.Path("packages").Index(n), name)
 	}
 	c.apt("apt", i.Apt)
+	c.tools("tools", i.Tools)
+	c.openCode("opencode", i.OpenCode)
+	c.prebakes("prebake", i.Prebake)
+	c.npm("npm", i.NPM)
+	c.buildSecrets("build_secrets", i.BuildSecrets)
 	if len(i.Steps) > maxSteps {
 		c.Addf("steps", "has %d steps and the limit is %d, because each is a layer: join some", len(i.Steps), maxSteps)
 	}

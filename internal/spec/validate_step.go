@@ -59,6 +59,8 @@ func (c *checker) step(at strict.Path, step Step) {
 		{"workdir", step.Workdir != "", []string{"run"}},
 		{"env", step.Env != nil, []string{"run"}},
 		{"cache", step.Cache != nil, []string{"run"}},
+		{"secrets", step.Secrets != nil, []string{"run"}},
+		{"secret_env", step.SecretEnv != nil, []string{"run"}},
 	} {
 		if key.given && !slices.Contains(key.kinds, kind) {
 			c.Addf(at.Key(key.name), "goes with %s, not with %s: remove it", strings.Join(key.kinds, " or "), kind)
@@ -100,6 +102,13 @@ func (c *checker) run(at strict.Path, step Step) {
 	c.user(at.Key("user"), step.User)
 	c.guestPath(at.Key("workdir"), step.Workdir)
 	c.env(at.Key("env"), step.Env)
+	c.env(at.Key("secret_env"), step.SecretEnv)
+	for _, variable := range sortedKeys(step.SecretEnv) {
+		c.secretName(at.Key("secret_env").Key(variable), step.SecretEnv[variable])
+	}
+	for n, name := range step.Secrets {
+		c.secretName(at.Key("secrets").Index(n), name)
+	}
 	for n, dir := range step.Cache {
 		at := at.Key("cache").Index(n)
 		if !path.IsAbs(dir) || slices.Contains(systemDirs, path.Clean(dir)) {

@@ -1,0 +1,26 @@
+#!/bin/sh
+# Unpacks the makers' archive at the URL $1 into /out$4. Its checksum is $3, or if that is
+# empty the one listed at the URL $2. The arguments from $4 on are those of link.sh.
+set -eu
+
+fetch() {
+  curl --fail --silent --show-error --location --globoff --retry 3 --connect-timeout 30 --output "$2" --url "$1" || {
+    echo "cannot download $1: check that the version exists, or set mirror, or source = \"conda-forge\"" >&2
+    exit 1
+  }
+}
+
+url=$1 want=$3
+if [ -z "$want" ]; then
+  fetch "$2" /tmp/sums
+  want=$(NAME=${url##*/} awk '{ sub(/^\*/, "", $2) } $2 == ENVIRON["NAME"] { print $1 }' /tmp/sums)
+  [ -n "$want" ] || { echo "$2 lists no checksum for ${url##*/}: check the version and the platform" >&2 && exit 1; }
+fi
+fetch "$url" /tmp/archive
+got=$(sha256sum </tmp/archive | cut -d' ' -f1)
+[ "$got" = "$want" ] || { echo "the checksum of $url is $got, and $want was expected: check sha256 and the mirror" >&2 && exit 1; }
+
+shift 3
+mkdir -p "/out$1"
+bsdtar -x -f /tmp/archive -C "/out$1" --no-same-owner --no-same-permissions --strip-components 1
+exec /bin/sh /dev/msb-build/link/link.sh "$@"

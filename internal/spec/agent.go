@@ -1,0 +1,92 @@
+package spec
+
+import (
+	"strconv"
+	"strings"
+)
+
+// PluginSDK is the package that OpenCode installs into each of its directories.
+const PluginSDK = "@opencode-ai/plugin"
+
+// OpenCodeSet is the name of the prebaked set that holds PluginSDK.
+const OpenCodeSet = "opencode"
+
+// CondaForge is a value of Release.Source.
+const CondaForge = "conda-forge"
+
+// Tools are the programs that we know how to install.
+type Tools struct {
+	Node   *Release    `yaml:"node" doc:"Node.js with npm. With no version, the distribution's."`
+	PNPM   *NPMRelease `yaml:"pnpm" doc:"pnpm. Before version 12 it runs on node, and brings the distribution's if ‹node› is not set."`
+	Bun    *NPMRelease `yaml:"bun" doc:"Bun."`
+	UV     *Release    `yaml:"uv" doc:"uv. It needs a version."`
+	Docker *Docker     `yaml:"docker" doc:"The distribution's Docker engine, with buildx and compose where it has them. ‹msb-start-docker› starts it."`
+}
+
+// Release is a tool that its makers and conda-forge both publish.
+type Release struct {
+	Version string `yaml:"version" doc:"An exact version, such as ‹\"22.12.0\"›."`
+	Source  string `yaml:"source" doc:"‹makers› (the default) or ‹conda-forge›."`
+	Mirror  string `yaml:"mirror" doc:"URL that replaces the makers' directory of releases, or the conda-forge channel."`
+	SHA256  string `yaml:"sha256" doc:"The checksum of the makers' archive. Default: the one published beside it."`
+}
+
+// NPMRelease is a tool that its makers publish on npm.
+type NPMRelease struct {
+	Version string `yaml:"version" doc:"An exact version. Required."`
+	Mirror  string `yaml:"mirror" doc:"URL of an npm registry. Default: ‹npm.registry›."`
+}
+
+// Docker is the distribution's engine.
+type Docker struct {
+	Version string `yaml:"version" doc:"An apt version of the package ‹docker.io›. Default: the distribution's current one."`
+}
+
+// OpenCode is the coding agent.
+type OpenCode struct {
+	Version string   `yaml:"version" doc:"The exact version of the CLI and of its plugin SDK. Required."`
+	Plugins []string `yaml:"plugins" doc:"Plugins as ‹NAME@VERSION›. They are installed, and named in the global ‹opencode.json›."`
+	Prebake *bool    `yaml:"prebake" doc:"Whether the plugin SDK is baked in. Without it OpenCode installs the SDK as it starts. Default: true."`
+}
+
+// Prebake is one set of npm dependencies.
+type Prebake struct {
+	Dependencies map[string]string `yaml:"dependencies" doc:"Packages and their exact versions. Give this or ‹package_json›."`
+	PackageJSON  string            `yaml:"package_json" doc:"A package.json in the context."`
+	Lockfile     string            `yaml:"lockfile" doc:"Its package-lock.json. Required unless every version in it is exact."`
+	Scripts      bool              `yaml:"scripts" doc:"Run the packages' install scripts, with the image's packages and node. Default: false."`
+	SeedInto     []string          `yaml:"seed_into" doc:"Directories that ‹msb-seed› puts the set into: absolute, or relative to the project."`
+}
+
+// NPM says where the build gets npm packages.
+type NPM struct {
+	NPMRegistry
+	Scopes map[string]NPMRegistry `yaml:"scopes" doc:"Registries for scopes such as ‹@acme›."`
+}
+
+// NPMRegistry is one registry and its login.
+type NPMRegistry struct {
+	Registry    string `yaml:"registry" doc:"The registry's URL."`
+	TokenSecret string `yaml:"token_secret" doc:"The name of the build secret that holds its token."`
+}
+
+// BuildSecret says where a secret's value is on the host.
+type BuildSecret struct {
+	FromEnv  string `yaml:"from_env" doc:"An environment variable."`
+	FromFile string `yaml:"from_file" doc:"A file, absolute or relative to the context. Its final newline is not part of the value, and no ‹copy› takes it."`
+}
+
+// Major is the first number of an exact version.
+func Major(version string) int {
+	first, _, _ := strings.Cut(version, ".")
+	major, _ := strconv.Atoi(first)
+	return major
+}
+
+// SplitPackage takes NAME@VERSION apart. A scoped name starts with an @ of its own.
+func SplitPackage(text string) (name, version string) {
+	if at := strings.LastIndex(text, "@"); at > 0 {
+		return text[:at], text[at+1:]
+	}
+	return text, ""
+}

@@ -1,0 +1,67 @@
+package spec
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+type manifest struct {
+	Version              string            `json:"version"`
+	Dependencies         map[string]string `json:"dependencies"`
+	DevDependencies      map[string]string `json:"devDependencies"`
+	OptionalDependencies map[string]string `json:"optionalDependencies"`
+}
+
+func (m manifest) all() map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, m.DevDependencies)
+	maps.Copy(all, m.Dependencies)
+	maps.Copy(all, m.OptionalDependencies)
+	return all
+}
+
+// ValidateManifest checks the files of the prebaked set at `at`. lockfile is nil when the set has none.
+func (i Image) ValidateManifest(at strict.Path, packageJSON, lockfile []byte) strict.Problems {
+	c := &checker{image: i}
+	var wanted manifest
+	if err := decodeJSON(packageJSON, &wanted); err != nil {
+		c.Addf(at.Key("package_json"), "is not a package.json (%v): correct it, and save it as UTF-8", err)
+		return c.Problems
+	}
+	declared := wanted.all()
+	if lockfile == nil {
+		for _, name := range sortedKeys(declared) {
+			c.dependency(at.Key("package_json"), name, declared[name])
+		}
+		return c.Problems
+	}
+
+	const fix = "run `npm install --package-lock-only` beside package.json"
+	var lock struct {
+		Packages map[string]manifest `json:"packages"`
+	}
+	if at = at.Key("lockfile"); decodeJSON(lockfile, &lock) != nil || lock.Packages == nil {
+		c.Addf(at, "is not a package-lock.json of npm 7 or later: %s", fix)
+		return c.Problems
+	}
+	locked := lock.Packages[""].all()
+	either := maps.Clone(declared)
+	maps.Copy(either, locked)
+	for _, name := range sortedKeys(either) {
+		if declared[name] != locked[name] {
+			c.Addf(at, "does not match package.json, which has %s as %q and not %q: %s", name, declared[name], locked[name], fix)
+		}
+	}
+	if sdk, ok := lock.Packages["node_modules/"+PluginSDK]; ok {
+		c.pluginSDK(at, sdk.Version)
+	}
+	return c.Problems
+}
+
+// decodeJSON skips a byte-order mark, as npm does.
+func decodeJSON[T any](data []byte, target *T) error {
+	return json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), target)
+}
