@@ -64,7 +64,9 @@ func (d *Document) Line(path Path) int {
 
 func (d *Document) locate(problems Problems) {
 	for i := range problems {
-		problems[i].File, problems[i].Line = d.File, d.Line(problems[i].Path)
+		if problems[i].File = d.File; problems[i].Line == 0 {
+			problems[i].Line = d.Line(problems[i].Path)
+		}
 	}
 	slices.SortStableFunc(problems, func(a, b Problem) int { return a.Line - b.Line })
 }

@@ -1,0 +1,41 @@
+VERSION ?= 0.1.0
+# Terraform and OpenTofu both look here before they ask a registry.
+MIRROR ?= $(HOME)/.terraform.d/plugins
+PLUGIN = $(MIRROR)/registry.terraform.io/msb-terraform/msb/$(VERSION)/$(shell go env GOOS)_$(shell go env GOARCH)/terraform-provider-msb_v$(VERSION)
+TOOLS = $(CURDIR)/.tools/bin
+DOCS = PATH="$(TOOLS):$$PATH" CHECKPOINT_DISABLE=1 "$(TOOLS)/tfplugindocs" generate --provider-name msb
+
+.PHONY: build install demo test lint docs check-docs
+
+build:
+	CGO_ENABLED=0 go build -ldflags "-X main.version=$(VERSION)" -o terraform-provider-msb .
+
+install: build
+	@mkdir -p "$(dir $(PLUGIN))"
+	@cp terraform-provider-msb "$(PLUGIN).new" && mv "$(PLUGIN).new" "$(PLUGIN)"
+	@echo "Installed $(PLUGIN)"
+
+demo:
+	@scripts/demo
+
+test:
+	@scripts/tools test
+	go test -timeout 75m ./...
+
+lint:
+	@scripts/tools lint
+	go vet ./...
+	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go vet .
+	"$(TOOLS)/golangci-lint" run --timeout 20m
+	git grep -lE '^#!/(usr/bin/env |bin/)(ba)?sh' -- ':!*.go' ':!*.md' ':!*.tmpl' | xargs shellcheck
+	"$(TOOLS)/terraform" fmt -check -recursive examples
+	go mod tidy -diff
+
+docs:
+	@scripts/tools docs
+	$(DOCS)
+
+check-docs:
+	@scripts/tools docs
+	$(DOCS) --rendered-website-dir .tools/docs >/dev/null
+	@diff -r docs .tools/docs || { echo "docs/ is out of date: run make docs"; exit 1; }

@@ -1,0 +1,7 @@
+data "msb_image" "agent" {
+  reference = "agent:latest"
+}
+
+output "digest" {
+  value = data.msb_image.agent.digest
+}

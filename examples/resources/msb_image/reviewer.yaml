@@ -1,0 +1,3 @@
+packages: [git, ripgrep]
+steps:
+  - {copy: runtime, to: /app/runtime}

@@ -1,0 +1,2 @@
+ready:
+	touch ready

@@ -1,0 +1,66 @@
+package hostfile
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+type note struct{ Text string }
+
+func (note) FormatVersion() int { return 1 }
+
+func (n note) Validate() error {
+	if n.Text == "" {
+		return errors.New("no text")
+	}
+	return nil
+}
+
+func TestARecordThatCannotBeReadIsNeverMissing(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "records", "note.json")
+	_, found, err := Load[note](path)
+	require.NoError(t, err)
+	require.False(t, found)
+
+	require.NoError(t, Save(path, note{"kept"}))
+	require.Error(t, Save(path, note{}))
+	loaded, _, err := Load[note](path)
+	require.NoError(t, err)
+	require.Equal(t, note{"kept"}, loaded)
+	info, err := os.Stat(path)
+	require.NoError(t, err)
+	require.Equal(t, os.FileMode(0o600), info.Mode())
+
+	for content, want := range map[string]string{
+		``: "is damaged", `{"version": 1, "rec`: "is damaged", `{"version": 1, "record": {}}`: "is damaged",
+		`{"record": {"Text": "a"}}`: "is damaged", `{"version": 2, "record": {"Text": "a"}}`: "upgrade terraform-provider-msb",
+	} {
+		require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+		_, _, err := Load[note](path)
+		require.ErrorContains(t, err, want, content)
+	}
+}
+
+func TestALockAdmitsOneWriter(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "lock")
+	unlock, err := LockShared(t.Context(), path)
+	require.NoError(t, err)
+	second, err := TryLock(path)
+	require.NoError(t, err)
+	require.Nil(t, second)
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err = Lock(cancelled, path)
+	require.ErrorIs(t, err, context.Canceled)
+
+	unlock()
+	second, err = TryLock(path)
+	require.NoError(t, err)
+	require.NotNil(t, second)
+	second()
+}
