@@ -61,7 +61,7 @@ func TestAFailedBuildKeepsTheOldImage(t *testing.T) {
 	requireAll(t, m.failApply(), "packages: the step", "Unable to locate package no-such-package.x")
 
 	m.image(aliases)
-	m.RequireEmptyPlan()
+	require.Contains(t, m.Apply(), "0 added, 0 changed, 0 destroyed")
 }
 
 // hangingStep is a step that holds a connection to the test until it is killed.
