@@ -73,7 +73,9 @@ func (i *Image) WriteArchive(ctx context.Context, w io.Writer) error {
 }
 
 func (i *Image) export(ctx context.Context, export client.ExportEntry) (*client.SolveResponse, error) {
-	options, err := i.solveOptions()
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	options, err := i.solveOptions(abort)
 	if err != nil {
 		return nil, err
 	}
@@ -106,13 +108,13 @@ func (i *Image) export(ctx context.Context, export client.ExportEntry) (*client.
 	return nil, fmt.Errorf("BuildKit at %s failed: %w", i.builder.Address, plainError(err))
 }
 
-func (i *Image) solveOptions() (client.SolveOpt, error) {
+func (i *Image) solveOptions(abort func(error)) (client.SolveOpt, error) {
 	network := i.builder.network
 	transport, err := network.Transport()
 	if err != nil {
 		return client.SolveOpt{}, err
 	}
-	options, err := i.job.SolveOptions(&http.Client{Transport: transport})
+	options, err := i.job.SolveOptions(&http.Client{Transport: transport}, abort)
 	if err != nil {
 		return options, err
 	}

@@ -17,7 +17,8 @@ import (
 )
 
 // SolveOptions is the client's half of Build: the files, downloads and base that its LLB refers to.
-func (j *Job) SolveOptions(downloads *http.Client) (client.SolveOpt, error) {
+// abort must end the build. It is called when a file no longer has the bytes that were hashed.
+func (j *Job) SolveOptions(downloads *http.Client, abort func(error)) (client.SolveOpt, error) {
 	uploads := newUploads(downloads)
 	options := client.SolveOpt{
 		LocalMounts: map[string]fsutil.FS{},
@@ -30,7 +31,7 @@ func (j *Job) SolveOptions(downloads *http.Client) (client.SolveOpt, error) {
 	for source := range recipe.Sources(j.Recipe.Steps) {
 		switch {
 		case source.Context != nil:
-			options.LocalMounts[localName(source.Context)] = newTreeFS(j.Trees[source.Context])
+			options.LocalMounts[localName(source.Context)] = newTreeFS(j.Trees[source.Context], abort)
 		case source.Download != nil:
 			uploads.offerURL(source.Download.Digest, source.Download.URL)
 		}

@@ -3,6 +3,7 @@ package frontend
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"io"
 	"io/fs"
 	"strings"
@@ -19,10 +20,11 @@ import (
 type treeFS struct {
 	tree   *sourcehash.Tree
 	byPath func() map[string]*sourcehash.Entry
+	abort  func(error)
 }
 
-func newTreeFS(tree *sourcehash.Tree) *treeFS {
-	return &treeFS{tree: tree, byPath: sync.OnceValue(func() map[string]*sourcehash.Entry {
+func newTreeFS(tree *sourcehash.Tree, abort func(error)) *treeFS {
+	return &treeFS{tree: tree, abort: abort, byPath: sync.OnceValue(func() map[string]*sourcehash.Entry {
 		entries := make(map[string]*sourcehash.Entry, len(tree.Entries))
 		for i := range tree.Entries {
 			entries[tree.Entries[i].Path] = &tree.Entries[i]
@@ -52,19 +54,35 @@ func contentTime(entry *sourcehash.Entry) int64 {
 	return int64(binary.BigEndian.Uint64(entry.Sum[:])>>4) + int64(time.Second)
 }
 
-// Open reports its failure through Read, because fsutil sends a file that it cannot open as an empty one.
+// Open never fails, because fsutil sends a file that it cannot open as an empty one.
 func (t *treeFS) Open(path string) (io.ReadCloser, error) {
-	err := error(&fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist})
+	file := &sentFile{abort: t.abort, err: &fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist}}
 	if entry := t.byPath()[strings.TrimPrefix(path, "/")]; entry != nil {
-		var file io.ReadCloser
-		if file, err = t.tree.Open(entry); err == nil {
-			return file, nil
-		}
+		file.content, file.err = t.tree.Open(entry)
 	}
-	return unreadable{err}, nil
+	return file, nil
 }
 
-type unreadable struct{ err error }
+// sentFile aborts the build when it fails. fsutil would only stop sending, and both sides would wait for ever.
+type sentFile struct {
+	content io.ReadCloser
+	err     error
+	abort   func(error)
+}
 
-func (u unreadable) Read([]byte) (int, error) { return 0, u.err }
-func (u unreadable) Close() error             { return nil }
+func (f *sentFile) Read(p []byte) (n int, err error) {
+	if f.err == nil {
+		n, f.err = f.content.Read(p)
+	}
+	if f.err != nil && !errors.Is(f.err, io.EOF) {
+		f.abort(f.err)
+	}
+	return n, f.err
+}
+
+func (f *sentFile) Close() error {
+	if f.content == nil {
+		return nil
+	}
+	return f.content.Close()
+}

@@ -196,10 +196,10 @@ func TestBytesThatWereNotHashedAreNeverBuilt(t *testing.T) {
 
 	require.NoError(t, os.WriteFile(file, []byte(strings.ToUpper(dir)), 0o644))
 	_, err := connection.Build(t.Context(), job, nil, io.Discard)
-	require.Error(t, err)
+	require.ErrorContains(t, err, "file changed after it was hashed")
 	require.NoError(t, os.Remove(file))
 	_, err = connection.Build(t.Context(), job, nil, io.Discard)
-	require.Error(t, err)
+	require.ErrorIs(t, err, fs.ErrNotExist)
 
 	require.NoError(t, os.WriteFile(file, []byte(dir), 0o644))
 	require.Equal(t, expectedFiles(t, dir), builtFiles(t, connection, job), "the builder kept nothing of the failed transfers")
