@@ -150,7 +150,7 @@ func (f Finder) startSupervisor(ctx context.Context, dir daemonDir, caBundle []b
 // daemonEnv leaves out the rest of our environment: the daemon lives on, and tokens must not live on in it.
 func daemonEnv(dir daemonDir) []string {
 	env := []string{"SSL_CERT_DIR=" + strings.Trim(dir.file("certs")+":"+os.Getenv("SSL_CERT_DIR"), ":"), "PATH=" + os.Getenv("PATH") + ":/usr/sbin:/sbin"}
-	for _, name := range []string{"HOME", "USER", "TMPDIR", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "SSL_CERT_FILE",
+	for _, name := range []string{"HOME", "USER", "TMPDIR", "XDG_CONFIG_HOME", "SSL_CERT_FILE",
 		"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"} {
 		if value, ok := os.LookupEnv(name); ok {
 			env = append(env, name+"="+value)

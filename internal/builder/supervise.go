@@ -44,6 +44,10 @@ func Supervise(ctx context.Context, path string, idle time.Duration) error {
 		"--root", dir.file("root"), "--addr", socketAddress(sockets), "--otel-socket-path", filepath.Join(sockets, "otel.sock"),
 		"--containerd-worker=false", "--oci-worker=true", "--oci-worker-net=host")...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	if os.Geteuid() != 0 {
+		// runc keeps its state there. The user's own may not exist, and goes when they log out.
+		cmd.Env = append(os.Environ(), "XDG_RUNTIME_DIR="+sockets)
+	}
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = stopTimeout
 	cmd.SysProcAttr = diesWithParent()

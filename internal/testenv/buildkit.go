@@ -48,7 +48,7 @@ func startBuildKit(program, dir string, flags ...string) (address string, stop f
 	args := append([]string{program, "--root", filepath.Join(dir, "root"), "--addr", "unix://" + socket,
 		"--otel-socket-path", filepath.Join(dir, "otel.sock"), "--containerd-worker=false", "--oci-worker-net=host"}, flags...)
 	if os.Geteuid() != 0 {
-		args = append([]string{"rootlesskit"}, args...)
+		args = append([]string{"env", "XDG_RUNTIME_DIR=" + dir, "rootlesskit"}, args...)
 	}
 	stop, err = startDaemon(exec.Command(args[0], args[1:]...), socket)
 	return "unix://" + socket, stop, err
