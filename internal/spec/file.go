@@ -43,6 +43,8 @@ func parseYAML(r io.Reader) (node *yaml.Node, line int, err error) {
 	for {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF) && node.IsZero():
+			return node, 0, errors.New("is empty: for an image with every default, write {}")
 		case errors.Is(err, io.EOF):
 			return node, 0, nil
 		case err != nil:
@@ -62,6 +64,10 @@ func explainSyntax(cause error, data []byte) (line int, err error) {
 	if match := yamlErrorLine.FindStringSubmatch(text); match != nil {
 		line, _ = strconv.Atoi(match[1])
 		text = text[len(match[0]):]
+	}
+	// The parser gives no number for the first line.
+	if line == 0 && strings.HasPrefix(text, "found ") {
+		line = 1
 	}
 	// The parser names the line where the enclosing value began, so look for the tab from there on.
 	for i, source := range strings.Split(string(data), "\n") {

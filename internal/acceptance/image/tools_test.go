@@ -4,6 +4,7 @@ import (
 	"crypto/sha512"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
@@ -23,13 +24,19 @@ import (
 
 // condaChannel is the conda-forge channel that this machine is set up for, or empty for our default.
 func condaChannel(t *testing.T) string {
-	out, err := exec.Command("micromamba", "info", "--json", "--override-channels", "--channel", "conda-forge").Output()
-	if err != nil {
+	out, err := exec.Command("micromamba", "info", "--json").Output()
+	if errors.Is(err, exec.ErrNotFound) {
 		return ""
 	}
+	require.NoError(t, err)
 	var info struct{ Channels []string }
 	require.NoError(t, json.Unmarshal(out, &info))
-	return info.Channels[0][:strings.LastIndex(info.Channels[0], "/")]
+	for _, platformURL := range info.Channels {
+		if channel, ok := strings.CutSuffix(platformURL, "/noarch"); ok && path.Base(channel) == "conda-forge" {
+			return channel
+		}
+	}
+	return ""
 }
 
 func TestTheAgentImage(t *testing.T) {
@@ -195,7 +202,7 @@ func TestBuildSecretsArriveAndStayOut(t *testing.T) {
 	rotate("-rotated")
 	m.RequireEmptyPlan()
 
-	m.image(image, all+`; printf %s "${TOKEN:0:9}"; sleep 0.5; echo "${TOKEN:9}"; exit 1`)
+	m.image(image, all+`; printf %s "$${TOKEN:0:9}"; sleep 0.5; echo "$${TOKEN:9}"; exit 1`)
 	failure := m.failApply()
 	require.Contains(t, failure, "***|***|*** ***")
 	require.NotContains(t, seen+failure+m.Try("show", "-json", "saved").Stdout+fmt.Sprint(m.store.Config(t, m.Output("reference"))), mark)
