@@ -199,13 +199,14 @@ func TestBuildSecretsArriveAndStayOut(t *testing.T) {
 	seen := m.Run("apply", "saved")
 	require.Equal(t, sha256Of(mark+"-env|"+mark+"-file|"+mark+"-wo\n")+"  -\n", m.inImage(`cat sum; ls -A /src; ls /run/secrets 2>/dev/null || true`))
 
+	seen += fmt.Sprint(m.store.Config(t, m.Output("reference")))
 	rotate("-rotated")
 	m.RequireEmptyPlan()
 
 	m.image(image, all+`; printf %s "$${TOKEN:0:9}"; sleep 0.5; echo "$${TOKEN:9}"; exit 1`)
 	failure := m.failApply()
 	require.Contains(t, failure, "***|***|*** ***")
-	require.NotContains(t, seen+failure+m.Try("show", "-json", "saved").Stdout+fmt.Sprint(m.store.Config(t, m.Output("reference"))), mark)
+	require.NotContains(t, seen+failure+m.Try("show", "-json", "saved").Stdout, mark)
 	for _, dir := range []string{filepath.Dir(m.Dir), filepath.Join(m.store.Home, "terraform")} {
 		require.NoError(t, filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
 			if data, _ := os.ReadFile(name); name != m.path("src/token") {
