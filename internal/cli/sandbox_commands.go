@@ -3,5 +3,5 @@ package cli
 import "github.com/spf13/cobra"
 
 func sandboxCommands() []*cobra.Command {
-	return nil
+	return []*cobra.Command{execCommand()}
 }

@@ -1,0 +1,135 @@
+package egress
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/docker/go-units"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+// Config is a policy as a user writes it.
+type Config struct {
+	Allow         []string   `yaml:"allow" doc:"What the sandbox may reach, each as ‹TARGET[:PROTOCOL][:PORT[-PORT]]›. A target is a host, ‹*.example.com› (which includes ‹example.com›), an address, a CIDR, ‹*› for the public internet, or one of the groups ‹public›, ‹private›, ‹loopback›, ‹link-local›, ‹meta›, ‹multicast›, ‹host›, ‹dns› and ‹any›."`
+	Deny          []string   `yaml:"deny" doc:"Exceptions, in the same form. A deny wins over every allow, also over an included one."`
+	Include       []string   `yaml:"include" doc:"The ‹policy› of other policies. Their rules are added, and the stricter of each setting applies."`
+	InternalHosts []string   `yaml:"internal_hosts" doc:"Hosts and wildcards that are allowed, and that may resolve to private addresses. No other allowed name may."`
+	DNSServers    []string   `yaml:"dns_servers" doc:"The servers that resolve the guest's names, in order, each as ‹ADDRESS[:PORT]›. Default: an included policy's, then the host's."`
+	UpstreamCAs   []string   `yaml:"upstream_ca_certs" doc:"More certificate authorities that msb trusts in the servers it connects to, as PEM text. Turns TLS interception on."`
+	TrustHostCAs  bool       `yaml:"trust_host_cas" doc:"Copy the host's certificate authorities into the guest, as a company's TLS proxy requires."`
+	Strict        bool       `yaml:"strict" doc:"A rule for a name admits only requests whose host msb can read and check. Turns TLS interception on. Needs msb 0.6.18 or later."`
+	RateLimit     *RateLimit `yaml:"rate_limit" doc:"Limits on the sandbox's traffic."`
+}
+
+// RateLimit is Limits as a user writes them.
+type RateLimit struct {
+	Upload          *string `yaml:"upload" doc:"Bytes per second out of the guest, such as ‹512K› or ‹10M›."`
+	Download        *string `yaml:"download" doc:"Bytes per second into the guest."`
+	UploadPackets   *int    `yaml:"upload_packets" doc:"Packets per second out of the guest."`
+	DownloadPackets *int    `yaml:"download_packets" doc:"Packets per second into the guest."`
+	Connections     *int    `yaml:"connections" doc:"TCP connections open at once."`
+}
+
+// Policy checks and normalises c. With any problem the policy must not be used.
+func (c Config) Policy() (Policy, strict.Problems) {
+	var problems strict.Problems
+	p := Policy{
+		Allow:         strict.Each(&problems, "allow", c.Allow, checkedRule(checkNotPublicSuffix)),
+		Deny:          strict.Each(&problems, "deny", c.Deny, ParseRule),
+		InternalHosts: strict.Each(&problems, "internal_hosts", c.InternalHosts, checkedRule(checkInternal)),
+		DNSServers:    strict.Each(&problems, "dns_servers", c.DNSServers, parseDNSServer),
+		UpstreamCAs:   slices.Concat(strict.Each(&problems, "upstream_ca_certs", c.UpstreamCAs, parseCertificates)...),
+		TrustHostCAs:  c.TrustHostCAs,
+		Strict:        c.Strict,
+	}
+	if c.RateLimit != nil {
+		p.Limits = c.RateLimit.limits(&problems)
+	}
+	for _, included := range strict.Each(&problems, "include", c.Include, Decode) {
+		p = p.merge(included)
+		switch {
+		case len(c.DNSServers) > 0 || len(included.DNSServers) == 0:
+		case len(p.DNSServers) == 0:
+			p.DNSServers = included.DNSServers
+		case !slices.Equal(p.DNSServers, included.DNSServers):
+			problems.Addf("dns_servers", "the included policies name different DNS servers: set dns_servers here to choose")
+		}
+	}
+	return p.sorted(), problems
+}
+
+func checkedRule(check func(Rule) error) func(string) (Rule, error) {
+	return func(text string) (Rule, error) {
+		rule, err := ParseRule(text)
+		if err != nil {
+			return rule, err
+		}
+		return rule, check(rule)
+	}
+}
+
+func checkInternal(rule Rule) error {
+	if rule.name == "" {
+		return fmt.Errorf("%q is not a host name: put addresses and groups in allow", rule)
+	}
+	return checkNotPublicSuffix(rule)
+}
+
+func parseDNSServer(text string) (string, error) {
+	text = strings.TrimSpace(text)
+	server, err := netip.ParseAddrPort(text)
+	if address, addressErr := netip.ParseAddr(text); addressErr == nil {
+		server, err = netip.AddrPortFrom(address, dnsPort), nil
+	}
+	if err != nil || server.Port() == 0 || server.Addr().Zone() != "" {
+		return "", fmt.Errorf("%q is not a DNS server: give an address and perhaps a port, as in 192.0.2.53 or [2001:db8::53]:5353", text)
+	}
+	return server.String(), nil
+}
+
+func parseCertificates(text string) ([]string, error) {
+	var certificates []string
+	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
+		if _, err := x509.ParseCertificate(block.Bytes); err != nil {
+			return nil, fmt.Errorf("holds a %s block that is not a readable certificate: give certificates only", block.Type)
+		}
+		certificates = append(certificates, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: block.Bytes})))
+	}
+	if len(certificates) == 0 {
+		return nil, errors.New(`holds no PEM certificate: give the text, not a path, as in file("ca.pem")`)
+	}
+	return certificates, nil
+}
+
+func (r RateLimit) limits(problems *strict.Problems) Limits {
+	const at = strict.Path("rate_limit")
+	bytes := func(key string, text *string) int64 {
+		if text == nil {
+			return 0
+		}
+		size, err := units.RAMInBytes(*text)
+		if err != nil || size < units.KiB {
+			problems.Addf(at.Key(key), "%q is not a rate: give at least 1K, in bytes per second, as in 512K or 10M", *text)
+		}
+		return size
+	}
+	count := func(key string, number *int) int64 {
+		if number == nil {
+			return 0
+		}
+		if *number < 1 {
+			problems.Addf(at.Key(key), "must be at least 1: leave it out for no limit")
+		}
+		return int64(*number)
+	}
+	return Limits{
+		bytes("upload", r.Upload), bytes("download", r.Download),
+		count("upload_packets", r.UploadPackets), count("download_packets", r.DownloadPackets), count("connections", r.Connections),
+	}
+}

@@ -1,0 +1,121 @@
+package egress
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+const formatVersion = 1
+
+// Policy is what a sandbox may reach. Its zero value allows nothing.
+type Policy struct {
+	Allow         []Rule   `json:"allow,omitempty"`
+	Deny          []Rule   `json:"deny,omitempty"`
+	InternalHosts []Rule   `json:"internal_hosts,omitempty"`
+	DNSServers    []string `json:"dns_servers,omitempty"`
+	UpstreamCAs   []string `json:"upstream_ca_certs,omitempty"`
+	TrustHostCAs  bool     `json:"trust_host_cas,omitempty"`
+	Strict        bool     `json:"strict,omitempty"`
+	Limits        Limits   `json:"rate_limit,omitzero"`
+}
+
+// Limits are per second, except for Connections. Zero is no limit.
+type Limits struct {
+	UploadBytes     int64 `json:"upload_bytes,omitempty"`
+	DownloadBytes   int64 `json:"download_bytes,omitempty"`
+	UploadPackets   int64 `json:"upload_packets,omitempty"`
+	DownloadPackets int64 `json:"download_packets,omitempty"`
+	Connections     int64 `json:"connections,omitempty"`
+}
+
+type document struct {
+	Version int `json:"version"`
+	Policy
+}
+
+// Encode is the policy as versioned JSON. Equal policies give equal text.
+func (p Policy) Encode() string {
+	text, _ := json.Marshal(document{formatVersion, p.sorted()}) // strings, numbers and booleans cannot fail
+	return string(text)
+}
+
+// Decode reads what Encode wrote. Anything that it does not understand is an error, because
+// skipping it could widen the policy.
+func Decode(text string) (Policy, error) {
+	var stored document
+	if err := strict.DecodeVersioned(text, formatVersion, &stored); err != nil {
+		return Policy{}, fmt.Errorf("is not a policy (%w): use the policy attribute of an msb_egress_policy", err)
+	}
+	return stored.sorted(), stored.validate()
+}
+
+func (p Policy) validate() error {
+	var all []error
+	for _, rule := range p.InternalHosts {
+		all = append(all, checkInternal(rule))
+	}
+	for _, server := range p.DNSServers {
+		_, err := parseDNSServer(server)
+		all = append(all, err)
+	}
+	for _, text := range p.UpstreamCAs {
+		_, err := parseCertificates(text)
+		all = append(all, err)
+	}
+	if l := p.Limits; min(l.UploadBytes, l.DownloadBytes, l.UploadPackets, l.DownloadPackets, l.Connections) < 0 {
+		all = append(all, errors.New("has a negative rate limit"))
+	}
+	return errors.Join(all...)
+}
+
+func (p Policy) sorted() Policy {
+	for _, rules := range []*[]Rule{&p.Allow, &p.Deny, &p.InternalHosts} {
+		*rules = slices.Compact(slices.SortedFunc(slices.Values(*rules), func(a, b Rule) int { return strings.Compare(a.String(), b.String()) }))
+	}
+	p.UpstreamCAs = slices.Compact(slices.Sorted(slices.Values(p.UpstreamCAs)))
+	return p
+}
+
+// merge adds other's rules, and keeps the stricter of each setting. DNS servers are left alone.
+func (p Policy) merge(other Policy) Policy {
+	p.Allow = slices.Concat(p.Allow, other.Allow)
+	p.Deny = slices.Concat(p.Deny, other.Deny)
+	p.InternalHosts = slices.Concat(p.InternalHosts, other.InternalHosts)
+	p.UpstreamCAs = slices.Concat(p.UpstreamCAs, other.UpstreamCAs)
+	p.TrustHostCAs = p.TrustHostCAs || other.TrustHostCAs
+	p.Strict = p.Strict || other.Strict
+	lower := func(a, b int64) int64 {
+		if a == 0 || b == 0 {
+			return a + b
+		}
+		return min(a, b)
+	}
+	a, b := p.Limits, other.Limits
+	p.Limits = Limits{
+		lower(a.UploadBytes, b.UploadBytes), lower(a.DownloadBytes, b.DownloadBytes),
+		lower(a.UploadPackets, b.UploadPackets), lower(a.DownloadPackets, b.DownloadPackets), lower(a.Connections, b.Connections),
+	}
+	return p
+}
+
+// WithSecretHost opens HTTPS to host, a result of ParseHost. A policy that already does so stays
+// as it is, so that the secret can come and go without a new VM.
+func (p Policy) WithSecretHost(host string) (Policy, error) {
+	name, wildcard := strings.CutPrefix(host, "*.")
+	https := Rule{name: name, wildcard: wildcard, protocol: tcp, ports: portRange{httpsPort, httpsPort}}
+	if deny, denied := p.denial(https); denied {
+		return p, fmt.Errorf("its host %s is denied by the policy's rule %q: remove the host or the rule", host, deny)
+	}
+	if !p.admits(https) {
+		p.Allow = append(slices.Clone(p.Allow), https)
+	}
+	return p.sorted(), nil
+}
+
+// InterceptsTLS reports whether the policy alone has msb open the guest's HTTPS connections.
+func (p Policy) InterceptsTLS() bool { return p.Strict || len(p.UpstreamCAs) > 0 }

@@ -1,0 +1,101 @@
+package msb
+
+// The statuses in which a sandbox stays until someone acts.
+const (
+	StatusRunning = "running"
+	StatusStopped = "stopped"
+	StatusCrashed = "crashed"
+)
+
+// TransientStatuses are those that a sandbox should leave by itself.
+var TransientStatuses = []string{"created", "starting", "draining", "paused"}
+
+// Sandbox is what msb reports of one sandbox.
+type Sandbox struct {
+	Name   string
+	Status string // in lower case, and possibly one that we do not know
+	// CreatedAt tells a sandbox from an earlier one of the same name.
+	CreatedAt string
+	// HasPendingChanges means that the next boot will differ from what runs now.
+	HasPendingChanges bool
+	// Placeholders are what the guest sees of each secret.
+	Placeholders map[string]string
+	Machine
+	Settings
+}
+
+// Machine is the part of a sandbox that msb cannot change once it is created.
+type Machine struct {
+	Image   string
+	Network Network
+	Mounts  []Mount
+	Ports   []Port
+}
+
+// Network is a sandbox's access to the outside.
+type Network struct {
+	// OpenByDefault is only ever reported: CreateSandbox always denies what no rule allows.
+	OpenByDefault bool
+	Rules         []string
+	DNSServers    []string
+	// PrivateAnswers lets a name resolve to a private address.
+	PrivateAnswers bool
+	InterceptTLS   bool
+	UpstreamCAs    []string // paths
+	TrustHostCAs   bool
+	Strict         bool
+	Limits         RateLimits
+}
+
+// RateLimits are per second, except for Connections. Zero is no limit.
+type RateLimits struct {
+	UploadBytes, DownloadBytes, UploadPackets, DownloadPackets, Connections int64
+}
+
+// Mount is a host path, or a named volume, in the guest.
+type Mount struct {
+	Host     string `json:"host,omitempty"`
+	Volume   string `json:"volume,omitempty"`
+	Guest    string `json:"guest"`
+	ReadOnly bool   `json:"read_only,omitempty"`
+	Quota    MiB    `json:"quota_mib,omitempty"`
+}
+
+// Port is a guest port that the host listens on.
+type Port struct {
+	Address  string `json:"host_bind"`
+	Host     int    `json:"host_port"`
+	Guest    int    `json:"guest_port"`
+	Protocol string `json:"protocol"`
+}
+
+// Settings are the part of a sandbox that msb can change.
+type Settings struct {
+	CPUs, MaxCPUs     int
+	Memory, MaxMemory MiB
+	RootDisk          MiB
+	Workdir           string
+	Env, Labels       map[string]string
+	Secrets           []Secret
+}
+
+// Secret is how msb uses a value that the guest never sees.
+type Secret struct {
+	Name        string
+	Hosts       []string
+	Passthrough []string
+	// Where the placeholder is replaced.
+	Headers, Query, Body bool
+}
+
+// SecretOptionsVersion is the first msb that takes a secret's options on the command line.
+const SecretOptionsVersion = "0.7.0"
+
+// StrictVersion is the first msb that we know to have a strict mode.
+const StrictVersion = "0.6.18"
+
+// HasOptions reports whether s needs SecretOptionsVersion.
+func (s Secret) HasOptions() bool { return !s.Headers || s.Query || s.Body || len(s.Passthrough) > 0 }
+
+// Placeholder is what the guest sees in place of the named secret.
+func Placeholder(name string) string { return "$MSB_" + name }

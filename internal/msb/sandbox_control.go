@@ -1,0 +1,89 @@
+package msb
+
+import (
+	"context"
+	"encoding/json"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// shutdownSeconds is how long a guest has to write out its disks.
+const shutdownSeconds = "60"
+
+// Modification changes a sandbox's Settings. What is zero in Set stays as it is.
+type Modification struct {
+	Set                                    Settings
+	RemoveEnv, RemoveLabels, RemoveSecrets []string
+}
+
+func (m Modification) flags() []string {
+	flags := m.Set.flags()
+	remove := func(flag string, names []string) {
+		for _, name := range names {
+			flags = append(flags, flag+"="+name)
+		}
+	}
+	remove("--env-rm", m.RemoveEnv)
+	remove("--label-rm", m.RemoveLabels)
+	remove("--secret-rm", m.RemoveSecrets)
+	return flags
+}
+
+// ModifySandbox changes a running sandbox live, or a stopped one for its next boot. It never
+// restarts one. values must hold each secret that is set.
+func (c *Client) ModifySandbox(ctx context.Context, name string, change Modification, values SecretValues) error {
+	flags := change.flags()
+	if len(flags) == 0 {
+		return nil
+	}
+	return c.runWithSecrets(ctx, call{args: slices.Concat([]string{"modify", name, "--format", "json"}, flags), timeout: diskTimeout}, values)
+}
+
+// refusal finds the reasons in the report of a refused modify. The rest of it holds variables' values.
+func refusal(report []byte) string {
+	var plan struct {
+		Conflicts []struct{ Message string }
+		Changes   []struct{ Field, Disposition, Reason string }
+	}
+	_ = json.Unmarshal(report, &plan) // any other output gives no reasons
+	var reasons []string
+	for _, conflict := range plan.Conflicts {
+		reasons = append(reasons, conflict.Message)
+	}
+	for _, change := range plan.Changes {
+		reasons = append(reasons, strings.TrimSpace(change.Field+": "+change.Disposition+" "+change.Reason))
+	}
+	return strings.Join(reasons, "; ")
+}
+
+// StartSandbox boots a stopped or crashed sandbox. values must hold all of its secrets.
+func (c *Client) StartSandbox(ctx context.Context, name string, values SecretValues) error {
+	return c.runWithSecrets(ctx, call{args: []string{"start", name, "--quiet"}, timeout: bootTimeout}, values)
+}
+
+// StopSandbox shuts a sandbox down, and cuts its power if it does not comply in time.
+func (c *Client) StopSandbox(ctx context.Context, name string) error {
+	_, err := c.run(ctx, call{args: []string{"stop", name, "--quiet", "--timeout=" + shutdownSeconds}})
+	if err != nil && ctx.Err() == nil {
+		_, err = c.run(ctx, call{args: []string{"stop", name, "--quiet", "--force"}})
+	}
+	return err
+}
+
+// RemoveSandbox deletes a sandbox that is not running, with its root disk.
+func (c *Client) RemoveSandbox(ctx context.Context, name string) error {
+	_, err := c.run(ctx, call{args: []string{"rm", name, "--quiet"}, timeout: diskTimeout})
+	if said(err, "sandbox not found") {
+		return nil
+	}
+	return err
+}
+
+// SandboxLogDir holds the logs of a sandbox's kernel and runtime, until it is removed.
+func (c *Client) SandboxLogDir(name string) string {
+	return filepath.Join(c.home, "sandboxes", name, "logs")
+}
+
+// NeedsRestart reports whether ModifySandbox changed nothing because a change cannot be made live.
+func NeedsRestart(err error) bool { return said(err, "requires restart") }

@@ -1,0 +1,181 @@
+package msb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const bootTimeout = 10 * time.Minute
+
+// SecretValues holds secrets by name, on their way into msb's environment.
+type SecretValues map[string]string
+
+// NewSandbox is everything that CreateSandbox needs.
+type NewSandbox struct {
+	Name string
+	Machine
+	Settings
+	// Passthrough names variables that msb takes from our own environment, which keeps them off argv.
+	Passthrough []string
+	// Volumes describes each volume that a mount names.
+	Volumes map[string]Volume
+}
+
+// CreateSandbox makes a sandbox from an image in the store, and boots it. When it fails, a
+// sandbox of that name may be left.
+func (c *Client) CreateSandbox(ctx context.Context, sandbox NewSandbox, values SecretValues) error {
+	args := slices.Concat([]string{"create", sandbox.Image, "--name=" + sandbox.Name, "--pull=never", "--quiet"},
+		sandbox.Settings.flags(), sandbox.Network.flags())
+	for _, name := range sandbox.Passthrough {
+		args = append(args, "--env="+name)
+	}
+	for _, mount := range sandbox.Mounts {
+		flag, err := mount.flag(sandbox.Volumes[mount.Volume])
+		if err != nil {
+			return err
+		}
+		args = append(args, flag)
+	}
+	for _, port := range sandbox.Ports {
+		args = append(args, fmt.Sprintf("--port=%s:%d/%s", port.HostAddress(), port.Guest, port.Protocol))
+	}
+	return c.runWithSecrets(ctx, call{args: args, timeout: bootTimeout}, values)
+}
+
+// HostAddress is where the host listens.
+func (p Port) HostAddress() string { return net.JoinHostPort(p.Address, strconv.Itoa(p.Host)) }
+
+// runWithSecrets is the only way by which a secret's value reaches msb.
+func (c *Client) runWithSecrets(ctx context.Context, request call, values SecretValues) error {
+	for name, value := range values {
+		request.env = append(request.env, name+"="+value)
+	}
+	_, err := c.run(ctx, request)
+	if failure, ok := errors.AsType[*Error](err); ok {
+		if failure.Stderr == "" {
+			failure.Stderr = refusal(failure.Stdout)
+		}
+		failure.Stdout = nil
+		for name, value := range values {
+			failure.Stderr = strings.ReplaceAll(failure.Stderr, value, Placeholder(name))
+		}
+	}
+	return err
+}
+
+// flags sets what is not zero in s. Each value is joined to its flag, so that none is read as one.
+func (s Settings) flags() []string {
+	var flags []string
+	add := func(set bool, flag, value string) {
+		if set {
+			flags = append(flags, flag+"="+value)
+		}
+	}
+	add(s.CPUs > 0, "--cpus", strconv.Itoa(s.CPUs))
+	add(s.MaxCPUs > 0, "--max-cpus", strconv.Itoa(s.MaxCPUs))
+	add(s.Memory > 0, "--memory", s.Memory.String())
+	add(s.MaxMemory > 0, "--max-memory", s.MaxMemory.String())
+	add(s.RootDisk > 0, "--root-disk", s.RootDisk.String())
+	add(s.Workdir != "", "--workdir", s.Workdir)
+	for _, key := range slices.Sorted(maps.Keys(s.Env)) {
+		add(true, "--env", key+"="+s.Env[key])
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.Labels)) {
+		add(true, "--label", key+"="+s.Labels[key])
+	}
+	for _, secret := range s.Secrets {
+		add(true, "--secret", secret.text())
+	}
+	return flags
+}
+
+// text must carry the options on a rotation too: msb resets those that it is not given.
+func (s Secret) text() string {
+	var options []string
+	if !s.Headers {
+		options = append(options, "no-headers")
+	}
+	if s.Query {
+		options = append(options, "query")
+	}
+	if s.Body {
+		options = append(options, "body")
+	}
+	for _, host := range s.Passthrough {
+		options = append(options, "passthrough="+host)
+	}
+	return strings.TrimSuffix(s.Name+":"+strings.Join(options, ","), ":") + "@" + strings.Join(s.Hosts, ",")
+}
+
+func (n Network) flags() []string {
+	// --net-default would close the published ports as well.
+	flags := []string{"--net-default-egress=deny", "--net-default-ingress=allow"}
+	add := func(set bool, flag string) {
+		if set {
+			flags = append(flags, flag)
+		}
+	}
+	for _, rule := range n.Rules {
+		add(true, "--net-rule="+rule)
+	}
+	for _, server := range n.DNSServers {
+		add(true, "--dns-nameserver="+server)
+	}
+	for _, path := range n.UpstreamCAs {
+		add(true, "--tls-upstream-ca-cert="+path)
+	}
+	add(n.PrivateAnswers, "--no-dns-rebind-protection")
+	add(n.InterceptTLS, "--tls-intercept")
+	add(n.TrustHostCAs, "--trust-host-cas")
+	add(n.Strict, "--net-strict")
+	limit := func(flag string, value int64) { add(value > 0, fmt.Sprintf("%s=%d", flag, value)) }
+	limit("--net-egress-bandwidth", n.Limits.UploadBytes)
+	limit("--net-ingress-bandwidth", n.Limits.DownloadBytes)
+	limit("--net-egress-ops", n.Limits.UploadPackets)
+	limit("--net-ingress-ops", n.Limits.DownloadPackets)
+	limit("--max-connections", n.Limits.Connections)
+	return flags
+}
+
+// CheckMountPath makes sure that msb reads path as one path, and not as options.
+func CheckMountPath(path string) error {
+	if strings.ContainsAny(path, ":,;\n\x00") {
+		return fmt.Errorf("%q holds a colon, comma, semicolon or line break, and msb cannot mount such a path: use another", path)
+	}
+	return nil
+}
+
+func (m Mount) flag(volume Volume) (string, error) {
+	options := "rw"
+	if m.ReadOnly {
+		options = "ro"
+	}
+	if m.Volume != "" {
+		if volume.Kind == VolumeDisk {
+			options += ",kind=disk,size=" + volume.Size().String()
+		}
+		return fmt.Sprintf("--mount-named=%s:%s:%s", m.Volume, m.Guest, options), nil
+	}
+	info, err := os.Stat(m.Host)
+	if err != nil {
+		return "", err
+	}
+	flag := "--mount-file"
+	if info.IsDir() {
+		flag = "--mount-dir"
+	}
+	// With msb's defaults, the host sees the guest's files as mode 0600 and its symlinks as plain files.
+	options += ",stat-virt=relaxed,host-perms=mirror"
+	if m.Quota > 0 {
+		options += ",quota=" + m.Quota.String()
+	}
+	return fmt.Sprintf("%s=%s:%s:%s", flag, m.Host, m.Guest, options), nil
+}

@@ -1,0 +1,49 @@
+package msb
+
+import (
+	"context"
+	"strings"
+	"time"
+)
+
+const fetchTimeout = time.Hour
+
+// ImageDefaults are the settings that a sandbox inherits from its image.
+type ImageDefaults struct {
+	Env     map[string]string `json:"env"`
+	Labels  map[string]string `json:"labels"`
+	Workdir string            `json:"workdir"`
+}
+
+// DefaultsOf reads an image's defaults. It gives nil when msb says that it has no such image.
+func (c *Client) DefaultsOf(ctx context.Context, reference string) (*ImageDefaults, error) {
+	out, err := c.run(ctx, call{args: []string{"image", "inspect", reference, "--format", "json"}})
+	if said(err, "image not found") {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	image, err := parseJSON[struct {
+		Config struct {
+			Env     []string
+			Labels  map[string]string
+			Workdir string `json:"working_dir"`
+		}
+	}]("image inspect", out)
+	if err != nil {
+		return nil, err
+	}
+	defaults := &ImageDefaults{Env: map[string]string{}, Labels: image.Config.Labels, Workdir: image.Config.Workdir}
+	for _, variable := range image.Config.Env {
+		key, value, _ := strings.Cut(variable, "=")
+		defaults.Env[key] = value
+	}
+	return defaults, nil
+}
+
+// FetchImage pulls an image from its registry, with the user's own settings for msb.
+func (c *Client) FetchImage(ctx context.Context, reference string) error {
+	_, err := c.run(ctx, call{args: []string{"pull", reference, "--quiet"}, timeout: fetchTimeout})
+	return err
+}

@@ -1,0 +1,239 @@
+package msb
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// InspectSandbox reports a sandbox, or nil when msb says that there is none of that name. Of a
+// running one it reports what runs, not what the next boot would use.
+func (c *Client) InspectSandbox(ctx context.Context, name string) (*Sandbox, error) {
+	out, err := c.run(ctx, call{args: []string{"inspect", name, "--format", "json"}})
+	if said(err, "sandbox not found") {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	report, err := parseJSON[sandboxReport]("inspect", out)
+	if err != nil {
+		return nil, err
+	}
+	sandbox, err := report.sandbox()
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the output of `msb inspect %s`: %w", name, err)
+	}
+	return sandbox, nil
+}
+
+// SandboxNames lists every sandbox in the store.
+func (c *Client) SandboxNames(ctx context.Context) ([]string, error) {
+	out, err := c.run(ctx, call{args: []string{"ls", "--format", "json"}})
+	if err != nil {
+		return nil, err
+	}
+	listed, err := parseJSON[[]struct{ Name string }]("ls", out)
+	var names []string
+	for _, sandbox := range listed {
+		names = append(names, sandbox.Name)
+	}
+	return names, err
+}
+
+type sandboxReport struct {
+	Name           string
+	Status         string
+	CreatedAt      string            `json:"created_at"`
+	Config         *configReport     `json:"config"`
+	ActiveConfig   *configReport     `json:"active_config"`
+	PendingChanges []json.RawMessage `json:"pending_changes"`
+}
+
+type configReport struct {
+	Image struct {
+		Oci struct {
+			Reference string
+			RootDisk  struct {
+				Size MiB `json:"size_mib"`
+			} `json:"root_disk"`
+		}
+	}
+	Env       []struct{ Key, Value string }
+	Labels    map[string]string
+	Runtime   struct{ Workdir string }
+	Resources struct {
+		CPUs      int
+		MaxCPUs   int `json:"max_cpus"`
+		Memory    MiB `json:"memory_mib"`
+		MaxMemory MiB `json:"max_memory_mib"`
+	}
+	Mounts []struct {
+		Host, Name, Guest string
+		Quota             MiB `json:"quota_mib"`
+		Options           struct{ ReadOnly bool }
+	}
+	Network networkReport
+}
+
+type networkReport struct {
+	Policy struct {
+		DefaultEgress string `json:"default_egress"`
+		Rules         []ruleReport
+	}
+	DNS struct {
+		Nameservers      []string
+		RebindProtection *bool `json:"rebind_protection"`
+	}
+	TLS struct {
+		Enabled     bool
+		UpstreamCAs []string `json:"upstream_ca_cert"`
+	}
+	Ports          []Port
+	Strict         bool
+	TrustHostCAs   bool                                    `json:"trust_host_cas"`
+	MaxConnections int64                                   `json:"max_connections"`
+	RateLimiter    struct{ Egress, Ingress limiterReport } `json:"rate_limiter"`
+	Secrets        struct{ Secrets []secretReport }
+}
+
+type limiterReport struct{ Bandwidth, Ops struct{ Size int64 } }
+
+type ruleReport struct {
+	Action, Direction string
+	Destination       json.RawMessage
+	Protocols         []string
+	Ports             []struct{ Start, End int }
+}
+
+type secretReport struct {
+	Name         string `json:"env_var"`
+	Placeholder  string
+	Hosts        []json.RawMessage `json:"allowed_hosts"`
+	Passthrough  []json.RawMessage `json:"passthrough_hosts"`
+	Substitution *struct{ Headers, Query, Body bool }
+}
+
+func (r sandboxReport) sandbox() (*Sandbox, error) {
+	status, config := strings.ToLower(r.Status), r.Config
+	if status == StatusRunning && r.ActiveConfig != nil {
+		config = r.ActiveConfig
+	}
+	if status == "" || r.CreatedAt == "" || config == nil || config.Resources.CPUs == 0 {
+		return nil, errors.New("it lacks the status, the creation time or the configuration")
+	}
+	resources := config.Resources
+	s := &Sandbox{
+		Name: r.Name, Status: status, CreatedAt: r.CreatedAt, Placeholders: map[string]string{},
+		HasPendingChanges: status == StatusRunning && len(r.PendingChanges) > 0,
+		Machine:           Machine{Image: config.Image.Oci.Reference, Network: config.Network.network(), Ports: config.Network.Ports},
+		Settings: Settings{
+			CPUs: resources.CPUs, MaxCPUs: resources.MaxCPUs, Memory: resources.Memory, MaxMemory: resources.MaxMemory,
+			RootDisk: config.Image.Oci.RootDisk.Size, Workdir: config.Runtime.Workdir, Env: map[string]string{}, Labels: config.Labels,
+		},
+	}
+	for _, variable := range config.Env {
+		s.Env[variable.Key] = variable.Value
+	}
+	for _, m := range config.Mounts {
+		s.Mounts = append(s.Mounts, Mount{Host: m.Host, Volume: m.Name, Guest: m.Guest, ReadOnly: m.Options.ReadOnly, Quota: m.Quota})
+	}
+	for _, secret := range config.Network.Secrets.Secrets {
+		s.Placeholders[secret.Name] = secret.Placeholder
+		s.Secrets = append(s.Secrets, secret.secret())
+	}
+	return s, nil
+}
+
+func (r networkReport) network() Network {
+	out, in := r.RateLimiter.Egress, r.RateLimiter.Ingress
+	network := Network{
+		OpenByDefault:  r.Policy.DefaultEgress != "deny",
+		DNSServers:     r.DNS.Nameservers,
+		PrivateAnswers: r.DNS.RebindProtection != nil && !*r.DNS.RebindProtection,
+		InterceptTLS:   r.TLS.Enabled,
+		UpstreamCAs:    r.TLS.UpstreamCAs,
+		TrustHostCAs:   r.TrustHostCAs,
+		Strict:         r.Strict,
+		Limits:         RateLimits{out.Bandwidth.Size, in.Bandwidth.Size, out.Ops.Size, in.Ops.Size, r.MaxConnections},
+	}
+	for _, rule := range r.Policy.Rules {
+		network.Rules = append(network.Rules, rule.text())
+	}
+	return network
+}
+
+// text spells the rule as --net-rule takes it. One that we could not have written stays
+// different from all that we could.
+func (r ruleReport) text() string {
+	text := r.Action
+	if r.Direction != "egress" {
+		text += ":" + r.Direction
+	}
+	var ports []string
+	for _, p := range r.Ports {
+		ports = append(ports, strings.TrimSuffix(fmt.Sprintf("%d-%d", p.Start, p.End), fmt.Sprintf("-%d", p.Start)))
+	}
+	destination := r.target()
+	if len(r.Protocols)+len(ports) > 0 {
+		destination += ":" + cmp.Or(strings.Join(r.Protocols, "+"), "any")
+	}
+	if len(ports) > 0 {
+		destination += ":" + strings.Join(ports, "+")
+	}
+	if destination == "host:udp+tcp:53" {
+		destination = "dns"
+	}
+	return text + "@" + destination
+}
+
+func (r ruleReport) target() string {
+	var to struct {
+		Group, Domain string
+		Suffix        string `json:"domain_suffix"`
+		CIDR          netip.Prefix
+	}
+	switch err := json.Unmarshal(r.Destination, &to); {
+	case err != nil:
+	case to.Group != "":
+		return strings.NewReplacer("metadata", "meta", "_", "-").Replace(to.Group)
+	case to.Suffix != "":
+		return "*." + to.Suffix
+	case strings.Contains(to.Domain, "."):
+		return to.Domain
+	case to.Domain != "":
+		return "domain=" + to.Domain
+	case to.CIDR.IsValid():
+		text := to.CIDR.String()
+		if to.CIDR.IsSingleIP() {
+			text = to.CIDR.Addr().String()
+		}
+		if to.CIDR.Addr().Is6() {
+			return "[" + text + "]"
+		}
+		return text
+	}
+	return strings.Trim(string(r.Destination), `"`)
+}
+
+func (r secretReport) secret() Secret {
+	hosts := func(patterns []json.RawMessage) (texts []string) {
+		for _, pattern := range patterns {
+			var host struct{ Exact, Wildcard string }
+			_ = json.Unmarshal(pattern, &host) // "any" is a bare string
+			texts = append(texts, cmp.Or(host.Exact, host.Wildcard, string(pattern)))
+		}
+		slices.Sort(texts)
+		return texts
+	}
+	secret := Secret{Name: r.Name, Hosts: hosts(r.Hosts), Passthrough: hosts(r.Passthrough), Headers: true}
+	if where := r.Substitution; where != nil {
+		secret.Headers, secret.Query, secret.Body = where.Headers, where.Query, where.Body
+	}
+	return secret
+}

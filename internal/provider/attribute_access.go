@@ -1,0 +1,92 @@
+package provider
+
+import (
+	"context"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+)
+
+// attributeSource is a configuration, a plan or a state.
+type attributeSource interface {
+	GetAttribute(context.Context, path.Path, any) diag.Diagnostics
+}
+
+// attributeSink is a plan or a state.
+type attributeSink interface {
+	SetAttribute(context.Context, path.Path, any) diag.Diagnostics
+}
+
+// attributeValues are top-level attributes by name.
+type attributeValues map[string]attr.Value
+
+func (values attributeValues) setIn(ctx context.Context, sink attributeSink, diags *diag.Diagnostics) {
+	for name, value := range values {
+		diags.Append(sink.SetAttribute(ctx, path.Root(name), value)...)
+	}
+}
+
+func getAttribute[T any](ctx context.Context, source attributeSource, name string, diags *diag.Diagnostics) T {
+	var value T
+	diags.Append(source.GetAttribute(ctx, path.Root(name), &value)...)
+	return value
+}
+
+// getText is a string attribute, or empty when that is null or unknown.
+func getText(ctx context.Context, source attributeSource, name string, diags *diag.Diagnostics) string {
+	return getAttribute[types.String](ctx, source, name, diags).ValueString()
+}
+
+// sameConfiguration compares a plan with a state, apart from the named attributes.
+func sameConfiguration(plan, state tftypes.Value, computed ...string) bool {
+	var planned, prior map[string]tftypes.Value
+	if state.IsNull() || plan.As(&planned) != nil || state.As(&prior) != nil {
+		return false
+	}
+	for name, value := range planned {
+		if !slices.Contains(computed, name) && !value.Equal(prior[name]) {
+			return false
+		}
+	}
+	return true
+}
+
+func textOrNull(text string) types.String {
+	if text == "" {
+		return types.StringNull()
+	}
+	return types.StringValue(text)
+}
+
+func computedText(doc string) schema.StringAttribute {
+	return schema.StringAttribute{Computed: true, MarkdownDescription: doc}
+}
+
+// fixedText is computed once, at create.
+func fixedText(doc string) schema.StringAttribute {
+	attribute := computedText(doc)
+	attribute.PlanModifiers = []planmodifier.String{stringplanmodifier.UseStateForUnknown()}
+	return attribute
+}
+
+func requiredText(from schema.Attribute, modifiers ...planmodifier.String) schema.StringAttribute {
+	return schema.StringAttribute{Required: true, MarkdownDescription: from.GetMarkdownDescription(), PlanModifiers: modifiers}
+}
+
+// asTextSet makes a list one in which order and duplicates cause no diff.
+func asTextSet(list schema.Attribute) schema.SetAttribute {
+	return schema.SetAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: list.GetMarkdownDescription()}
+}
+
+func addWarnings(diags *diag.Diagnostics, summary string, warnings []string) {
+	for _, warning := range warnings {
+		diags.AddWarning(summary, warning)
+	}
+}

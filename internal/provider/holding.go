@@ -1,0 +1,43 @@
+package provider
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+)
+
+// holding is the private state of a resource that holds an object on the host.
+type holding struct {
+	// Holder is random, and tells this resource from another of the same name and owner.
+	Holder string `json:"holder"`
+	// Adopt is the creation time of an imported VM, until an apply has made it ours.
+	Adopt string `json:"adopt,omitempty"`
+	// Unready is set by a refresh that found the guest's programs not ready.
+	Unready bool `json:"unready,omitempty"`
+}
+
+const holdingKey = "holding"
+
+type privateState interface {
+	GetKey(context.Context, string) ([]byte, diag.Diagnostics)
+	SetKey(context.Context, string, []byte) diag.Diagnostics
+}
+
+func newHolding() holding { return holding{Holder: rand.Text()} }
+
+func loadHolding(ctx context.Context, private privateState, diags *diag.Diagnostics) holding {
+	data, found := private.GetKey(ctx, holdingKey)
+	diags.Append(found...)
+	var h holding
+	if err := json.Unmarshal(data, &h); err != nil || h.Holder == "" {
+		diags.AddError("The resource's state is incomplete", "Its private part is missing or damaged. Remove the resource with `terraform state rm`, and import it again.")
+	}
+	return h
+}
+
+func (h holding) store(ctx context.Context, private privateState, diags *diag.Diagnostics) {
+	data, _ := json.Marshal(h) // plain data cannot fail
+	diags.Append(private.SetKey(ctx, holdingKey, data)...)
+}

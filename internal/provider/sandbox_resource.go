@@ -1,0 +1,213 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
+	"github.com/msb-terraform/terraform-provider-msb/internal/session"
+)
+
+const (
+	invalidSandbox = "Invalid sandbox"
+	sandboxTimeout = 30 * time.Minute
+)
+
+type sandboxResource struct{ hostResource }
+
+func (r *sandboxResource) manager() *sandbox.Manager { return sandbox.New(r.host.msb) }
+
+func (r *sandboxResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_sandbox"
+}
+
+func (r *sandboxResource) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
+	var config sandbox.Config
+	doc := decodeConfig(req.Config.Raw, &config)
+	doc.Add(config.Check())
+	report(&resp.Diagnostics, invalidSandbox, doc.Problems.Err())
+	exposed := session.CredentialsIn("env", config.Env)
+	if config.Session != nil {
+		exposed = append(exposed, config.Session.Credentials("session")...)
+	}
+	for _, at := range exposed {
+		resp.Diagnostics.AddAttributeWarning(path.Root(at.Root()), "A value looks like a real credential",
+			fmt.Sprintf("%s is stored in Terraform's state and readable in the guest. If it is a credential, declare an msb_secret, add its binding to secrets, and put its placeholder here.", at))
+	}
+}
+
+// sandboxIdentity reads who a sandbox is from a plan or a state.
+func sandboxIdentity(ctx context.Context, source attributeSource, held holding, diags *diag.Diagnostics) sandbox.Identity {
+	return sandbox.Identity{Name: getText(ctx, source, "name", diags), Owner: getText(ctx, source, "owner", diags), Holder: held.Holder, Adopt: held.Adopt}
+}
+
+// limited bounds ctx by one of the resource's timeouts.
+func limited(ctx context.Context, source attributeSource, pick func(timeouts.Value, context.Context, time.Duration) (time.Duration, diag.Diagnostics), diags *diag.Diagnostics) (context.Context, func()) {
+	limit, found := pick(getAttribute[timeouts.Value](ctx, source, "timeouts", diags), ctx, sandboxTimeout)
+	diags.Append(found...)
+	return context.WithTimeoutCause(withLog(ctx), limit, fmt.Errorf("the sandbox's time limit of %s is over: raise it in timeouts", limit))
+}
+
+// resolve turns a configuration that is wholly known into a Spec.
+func (r *sandboxResource) resolve(written tfsdk.Config, owner string) (sandbox.Spec, error) {
+	var config sandbox.Config
+	doc := decodeConfig(written.Raw, &config)
+	spec, _, problems := r.manager().Resolve(config, owner)
+	doc.Add(problems)
+	return spec, doc.Problems.Err()
+}
+
+// finish reports an apply's outcome, and gives the attributes that it decides.
+func (r *sandboxResource) finish(ctx context.Context, id sandbox.Identity, outcome sandbox.Outcome, diags *diag.Diagnostics) attributeValues {
+	addWarnings(diags, "The sandbox "+id.Name+" needs attention", outcome.Warnings)
+	if outcome.RemovedVM {
+		r.sweepImages(ctx, diags)
+	}
+	values := sandboxStatusValues(outcome.Status)
+	values["owner"], values["shell"] = types.StringValue(id.Owner), types.StringValue(r.manager().ShellPath(id))
+	return values
+}
+
+func (r *sandboxResource) sweepImages(ctx context.Context, diags *diag.Diagnostics) {
+	// SWEEP
+}
+
+func (r *sandboxResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	diags, held := &resp.Diagnostics, newHolding()
+	ctx, cancel := limited(ctx, req.Plan, timeouts.Value.Create, diags)
+	defer cancel()
+	id := sandboxIdentity(ctx, req.Plan, held, diags)
+	if r.host.missing(diags) || diags.HasError() {
+		return
+	}
+	id.Owner = cmp.Or(id.Owner, r.host.owner)
+	spec, err := r.resolve(req.Config, id.Owner)
+	if err != nil {
+		report(diags, invalidSandbox, err)
+		return
+	}
+	outcome, err := r.manager().Create(ctx, id, spec)
+	values := r.finish(ctx, id, outcome, diags)
+	if err != nil {
+		// With no state the resource is not tainted, and the next apply simply tries again.
+		report(diags, "Cannot create the sandbox "+id.Name, err)
+		return
+	}
+	resp.State.Raw = req.Plan.Raw
+	values.setIn(ctx, &resp.State, diags)
+	held.store(ctx, resp.Private, diags)
+}
+
+func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	diags := &resp.Diagnostics
+	ctx, cancel := limited(ctx, req.Plan, timeouts.Value.Update, diags)
+	defer cancel()
+	held := loadHolding(ctx, req.Private, diags)
+	id := sandboxIdentity(ctx, req.State, held, diags)
+	if r.host.missing(diags) || diags.HasError() {
+		return
+	}
+	var outcome sandbox.Outcome
+	spec, err := r.resolve(req.Config, id.Owner)
+	if err == nil {
+		outcome, err = r.manager().Apply(ctx, id, spec)
+	} else {
+		err = errors.Join(err, r.manager().Fail(ctx, id, err))
+	}
+	values := r.finish(ctx, id, outcome, diags)
+	if err == nil {
+		resp.State.Raw = req.Plan.Raw
+		holding{Holder: held.Holder}.store(ctx, resp.Private, diags)
+	} else if outcome.Problem == "" {
+		// The apply ended before it learned how the sandbox stands.
+		values = attributeValues{"active": types.BoolValue(false), "problem": types.StringValue("the last apply failed")}
+	}
+	// After a failure the state keeps the old arguments, so the next plan shows the change again.
+	values.setIn(ctx, &resp.State, diags)
+	report(diags, "Cannot update the sandbox "+id.Name, err)
+}
+
+func (r *sandboxResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	if r.host == nil {
+		return
+	}
+	diags := &resp.Diagnostics
+	ctx, cancel := context.WithTimeout(withLog(ctx), sandboxTimeout)
+	defer cancel()
+	held := loadHolding(ctx, req.Private, diags)
+	id := sandboxIdentity(ctx, req.State, held, diags)
+	if diags.HasError() {
+		return
+	}
+	manager := r.manager()
+	status, err := manager.Status(ctx, id)
+	if err != nil {
+		report(diags, "Cannot read the sandbox "+id.Name, err)
+		return
+	}
+	if shell := getText(ctx, req.State, "shell", diags); status.VM == nil && status.Spec == nil {
+		if shell != manager.ShellPath(id) {
+			diags.AddWarning("The sandbox "+id.Name+" was made in another msb store", fmt.Sprintf(
+				"Its shell was %s, and the store is now %s, which has no such sandbox. If the old one still runs, set msb_home back and destroy it there.", shell, r.host.msb.Home()))
+		}
+		resp.State.RemoveResource(ctx)
+		return
+	}
+	if status.Problem == "" && !manager.HasShell(id) {
+		status.Problem = "its shell has been removed"
+	}
+	sandboxStatusValues(status).setIn(ctx, &resp.State, diags)
+	held.Unready = status.Unready
+	held.store(ctx, resp.Private, diags)
+}
+
+func (r *sandboxResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	diags := &resp.Diagnostics
+	ctx, cancel := limited(ctx, req.State, timeouts.Value.Delete, diags)
+	defer cancel()
+	id := sandboxIdentity(ctx, req.State, loadHolding(ctx, req.Private, diags), diags)
+	if r.host.missing(diags) || diags.HasError() {
+		return
+	}
+	warnings, err := r.manager().Remove(ctx, id)
+	addWarnings(diags, "The sandbox "+id.Name+" needs attention", warnings)
+	if report(diags, "Cannot remove the sandbox "+id.Name, err); err == nil {
+		r.sweepImages(ctx, diags)
+	}
+}
+
+// ImportState changes nothing on the host, since a plan runs it too. The next apply takes the VM over.
+func (r *sandboxResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	diags := &resp.Diagnostics
+	if r.host.missing(diags) {
+		return
+	}
+	found, status, err := r.manager().Lookup(withLog(ctx), req.ID)
+	if err == nil && status.VM == nil {
+		err = fmt.Errorf("msb has no sandbox %q: see `msb ls`", req.ID)
+	}
+	if err != nil {
+		report(diags, "Cannot import the sandbox", err)
+		return
+	}
+	held := newHolding()
+	if held.Adopt = status.VM.CreatedAt; found.Owner == r.host.owner {
+		held.Holder = cmp.Or(found.Holder, held.Holder)
+	}
+	held.store(ctx, resp.Private, diags)
+	attributeValues{
+		"name": types.StringValue(req.ID), "image": types.StringValue(status.VM.Image), "owner": types.StringValue(r.host.owner),
+		"cpus": types.Int64Value(int64(status.VM.CPUs)), "memory": types.StringValue(status.VM.Memory.String()),
+		"shell": types.StringValue(r.manager().ShellPath(sandbox.Identity{Name: req.ID, Owner: r.host.owner})),
+	}.setIn(ctx, &resp.State, diags)
+}

@@ -1,0 +1,220 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/resourcevalidator"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
+	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+const invalidSecret = "Invalid secret"
+
+var bindingType = map[string]attr.Type{
+	"name": types.StringType, "hosts": types.ListType{ElemType: types.StringType}, "options": types.StringType, "revision": types.StringType,
+}
+
+type secretResource struct{ hostResource }
+
+func (r *secretResource) store() secret.Store { return sandbox.New(r.host.msb).Secrets }
+
+func (r *secretResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_secret"
+}
+
+func (r *secretResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
+	attributes := attributesOf[secret.Config]()
+	hosts := asTextSet(attributes["hosts"])
+	hosts.Optional, hosts.Required = false, true
+	attributes["hosts"], attributes["passthrough_hosts"] = hosts, asTextSet(attributes["passthrough_hosts"])
+	attributes["name"] = requiredText(attributes["name"])
+	attributes["value_wo"] = schema.StringAttribute{
+		Optional: true, Sensitive: true, WriteOnly: true,
+		MarkdownDescription: "The value. It is in no state, and in no plan if it comes from an ephemeral variable or resource. msb needs it at each boot, so until the " +
+			"secret is destroyed it is kept, unencrypted, in `terraform/secrets` in msb's home, where only this user and root can read it.",
+	}
+	attributes["value_wo_version"] = schema.Int64Attribute{
+		Optional:            true,
+		MarkdownDescription: "When set, `value_wo` is taken only when this number changes. Use it for a value that differs on every run.",
+	}
+	attributes["revision"] = computedText("Changes when the value does. It is random, and says nothing about the value.")
+	attributes["placeholder"] = computedText("What the guest sees in place of the value. Use it wherever a guest's configuration needs the credential.")
+	attributes["binding"] = schema.ObjectAttribute{Computed: true, AttributeTypes: bindingType, MarkdownDescription: "What to put in a sandbox's `secrets`."}
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "A credential that a sandbox can use and cannot read. The guest holds a placeholder, and msb puts the value in its place in " +
+			"HTTPS requests to `hosts`. Set exactly one of `from_env`, `from_file` and `value_wo`.",
+		Attributes: attributes,
+	}
+}
+
+func (r *secretResource) ConfigValidators(context.Context) []resource.ConfigValidator {
+	return []resource.ConfigValidator{
+		resourcevalidator.ExactlyOneOf(path.MatchRoot("from_env"), path.MatchRoot("from_file"), path.MatchRoot("value_wo")),
+		resourcevalidator.Conflicting(path.MatchRoot("value_wo_version"), path.MatchRoot("from_env")),
+		resourcevalidator.Conflicting(path.MatchRoot("value_wo_version"), path.MatchRoot("from_file")),
+	}
+}
+
+// secretInput is a decoded configuration.
+type secretInput struct {
+	use         msb.Secret
+	useKnown    bool
+	source      secret.Source
+	sourceKnown bool
+	version     types.Int64
+}
+
+func readSecret(ctx context.Context, config tfsdk.Config, diags *diag.Diagnostics) secretInput {
+	var written secret.Config
+	doc := decodeConfig(config.Raw, &written)
+	use, problems := written.Use()
+	doc.Add(problems)
+	report(diags, invalidSecret, doc.Problems.Err())
+	value := getAttribute[types.String](ctx, config, "value_wo", diags)
+	source, err := written.Source(value.ValueString())
+	report(diags, invalidSecret, err)
+	in := secretInput{use: use, useKnown: true, source: source, sourceKnown: !value.IsUnknown(), version: getAttribute[types.Int64](ctx, config, "value_wo_version", diags)}
+	for _, unknown := range doc.Unknown {
+		if unknown == strict.Path("from_env") || unknown == strict.Path("from_file") {
+			in.sourceKnown = false
+		} else {
+			in.useKnown = false
+		}
+	}
+	return in
+}
+
+func (in secretInput) values(revision types.String) attributeValues {
+	values := attributeValues{"revision": revision, "placeholder": types.StringUnknown(), "binding": types.ObjectUnknown(bindingType)}
+	if in.use.Name != "" {
+		values["placeholder"] = types.StringValue(msb.Placeholder(in.use.Name))
+	}
+	if in.useKnown {
+		binding := secret.Bind(in.use, "")
+		var hosts []attr.Value
+		for _, host := range binding.Hosts {
+			hosts = append(hosts, types.StringValue(host))
+		}
+		values["binding"] = types.ObjectValueMust(bindingType, map[string]attr.Value{
+			"name": types.StringValue(binding.Name), "hosts": types.ListValueMust(types.StringType, hosts),
+			"options": types.StringValue(binding.Options), "revision": revision,
+		})
+	}
+	return values
+}
+
+// pinned reports whether value_wo_version says to keep the stored value.
+func (in secretInput) pinned(ctx context.Context, state tfsdk.State, diags *diag.Diagnostics) bool {
+	return !state.Raw.IsNull() && !in.version.IsNull() && in.version.Equal(getAttribute[types.Int64](ctx, state, "value_wo_version", diags))
+}
+
+func revisionIn(ctx context.Context, state tfsdk.State, diags *diag.Diagnostics) secret.Revision {
+	if state.Raw.IsNull() {
+		return ""
+	}
+	return secret.Revision(getText(ctx, state, "revision", diags))
+}
+
+func (r *secretResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
+	readSecret(ctx, req.Config, &resp.Diagnostics)
+}
+
+func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	diags := &resp.Diagnostics
+	if req.Plan.Raw.IsNull() {
+		return
+	}
+	in, previous := readSecret(ctx, req.Config, diags), revisionIn(ctx, req.State, diags)
+	if diags.HasError() {
+		return
+	}
+	keep := in.pinned(ctx, req.State, diags)
+	if !keep && in.sourceKnown {
+		changed, err := true, in.source.Check()
+		if previous != "" && r.host != nil {
+			changed, err = r.store().Changed(previous, in.source)
+		}
+		if errors.Is(err, secret.ErrUnavailable) {
+			diags.AddWarning("Cannot read the secret "+in.use.Name, fmt.Sprintf("This plan cannot tell whether it has changed, and an apply that needs it will fail unless it can read it, because %v.", err))
+		} else {
+			report(diags, invalidSecret, err)
+		}
+		// Any update reads the value again, which may have changed by then.
+		keep = !changed && sameConfiguration(req.Plan.Raw, req.State.Raw, "revision", "placeholder", "binding")
+	}
+	revision := types.StringUnknown()
+	if keep {
+		revision = types.StringValue(string(previous))
+	}
+	in.values(revision).setIn(ctx, &resp.Plan, diags)
+}
+
+func (r *secretResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	r.save(ctx, req.Config, req.Plan, &resp.State, &resp.Diagnostics)
+}
+
+func (r *secretResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	r.save(ctx, req.Config, req.Plan, &resp.State, &resp.Diagnostics)
+}
+
+// save replaces state, which holds the prior state or null.
+func (r *secretResource) save(ctx context.Context, config tfsdk.Config, plan tfsdk.Plan, state *tfsdk.State, diags *diag.Diagnostics) {
+	in, revision := readSecret(ctx, config, diags), revisionIn(ctx, *state, diags)
+	if r.host.missing(diags) || diags.HasError() {
+		return
+	}
+	if !in.pinned(ctx, *state, diags) {
+		var err error
+		if revision, err = r.store().Save(ctx, revision, in.use.Name, in.source, !in.version.IsNull()); err != nil {
+			report(diags, "Cannot save the secret "+in.use.Name, err)
+			return
+		}
+	}
+	state.Raw = plan.Raw
+	in.values(types.StringValue(string(revision))).setIn(ctx, state, diags)
+}
+
+func (r *secretResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	if r.host == nil {
+		return
+	}
+	current, err := r.store().Current(revisionIn(ctx, req.State, &resp.Diagnostics))
+	switch {
+	case err != nil:
+		report(&resp.Diagnostics, "Cannot read the secret's record", err)
+	case current == "":
+		resp.State.RemoveResource(ctx)
+	default:
+		// An apply that was cut short may have saved a revision that the state lacks.
+		for _, at := range []path.Path{path.Root("revision"), path.Root("binding").AtName("revision")} {
+			resp.Diagnostics.Append(resp.State.SetAttribute(ctx, at, string(current))...)
+		}
+	}
+}
+
+func (r *secretResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	diags := &resp.Diagnostics
+	if r.host.missing(diags) {
+		return
+	}
+	name := getText(ctx, req.State, "name", diags)
+	users, err := r.store().Release(ctx, revisionIn(ctx, req.State, diags))
+	report(diags, "Cannot remove the secret "+name, err)
+	if err == nil && len(users) > 0 {
+		diags.AddWarning("The secret "+name+" is still in use",
+			fmt.Sprintf("It is removed from this host when these sandboxes stop using it, which may be later in this apply: %s.", strings.Join(users, ", ")))
+	}
+}

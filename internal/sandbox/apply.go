@@ -1,0 +1,359 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
+)
+
+// cleanupPatience is for the work that must follow a failure even when time has run out.
+const cleanupPatience = 5 * time.Minute
+
+// Outcome is what an apply left, whether or not it succeeded.
+type Outcome struct {
+	Status
+	Warnings []string
+	// RemovedVM means that an image may have lost its last user.
+	RemovedVM bool
+}
+
+// applier is one apply of one sandbox, which holds its lock.
+type applier struct {
+	*Manager
+	id     Identity
+	spec   Spec
+	record *record      // nil until the name is known to be ours
+	vm     *msb.Sandbox // nil while there is none
+	// foundVM and madeVM say whether there was a VM before this apply, and whether it tried to make one.
+	foundVM, madeVM bool
+	outcome         Outcome
+}
+
+// Create is the first Apply of a resource. When it fails it removes what it made, apart from a
+// log and a shell that refuses. A VM that the same owner left behind is adopted, and never removed.
+func (m *Manager) Create(ctx context.Context, id Identity, spec Spec) (Outcome, error) {
+	return m.apply(ctx, id, spec, true)
+}
+
+// Apply brings the sandbox to spec by the least disruptive means. After a failure the sandbox
+// is not active until an Apply succeeds.
+func (m *Manager) Apply(ctx context.Context, id Identity, spec Spec) (Outcome, error) {
+	return m.apply(ctx, id, spec, false)
+}
+
+func (m *Manager) apply(ctx context.Context, id Identity, spec Spec, first bool) (Outcome, error) {
+	unlock, err := hostfile.Lock(ctx, m.lockPath(id.Name))
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer unlock()
+	a := &applier{Manager: m, id: id, spec: spec}
+	if err = a.begin(ctx, first); err == nil {
+		err = a.converge(ctx)
+	}
+	if err == nil {
+		err = a.commit(ctx)
+	}
+	if err != nil && a.record != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupPatience)
+		defer cancel()
+		err = errors.Join(err, a.fail(ctx, err, first))
+	}
+	return a.outcome, err
+}
+
+// Fail records an apply that failed before it could begin.
+func (m *Manager) Fail(ctx context.Context, id Identity, cause error) error {
+	unlock, err := hostfile.Lock(ctx, m.lockPath(id.Name))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	stored, err := m.load(id.Name)
+	if !id.ownsRecord(stored) {
+		return err
+	}
+	stored.Failure = firstLine(cause)
+	return m.save(stored)
+}
+
+func firstLine(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return line
+}
+
+// begin claims the name, and records that an apply is under way before anything changes.
+func (a *applier) begin(ctx context.Context, first bool) error {
+	stored, err := a.load(a.id.Name)
+	if err != nil {
+		return err
+	}
+	if a.id.ownsRecord(stored) && !first {
+		a.record = stored
+	}
+	if a.vm, err = a.settled(ctx, a.id); err != nil {
+		return err
+	}
+	if err := a.checkAvailable(a.id, stored, a.vm); err != nil {
+		return err
+	}
+	next := &record{Owner: a.id.Owner, Holder: a.id.Holder, Spec: a.spec, DesiredRevision: a.spec.Revision(), Failure: interrupted}
+	if a.id.ownsRecord(stored) {
+		next.AppliedRevision = stored.AppliedRevision
+	}
+	if a.foundVM = a.vm != nil; a.foundVM {
+		if next.VM, err = a.recall(ctx, a.id, stored, a.spec, a.vm); err != nil {
+			return err
+		}
+	}
+	a.record = next
+	if err := a.save(next); err != nil {
+		return err
+	}
+	return a.installShell(ctx, a.id)
+}
+
+func (a *applier) converge(ctx context.Context) error {
+	if !a.spec.Enabled {
+		return a.disable(ctx)
+	}
+	if a.vm == nil {
+		return a.recreate(ctx)
+	}
+	c := a.compare(a.spec, a.id.Owner, a.record.VM, a.vm)
+	switch {
+	case c.cost == Recreate:
+		if err := a.spec.CheckRecreate(c.cost, c.why()); err != nil {
+			return err
+		}
+		return a.recreate(ctx)
+	case c.cost == Restart || a.vm.Status != msb.StatusRunning || a.probe(ctx, a.spec, a.record.VM.Boot) != nil:
+		return a.restart(ctx)
+	case c.cost == Live:
+		return a.changeLive(ctx, c)
+	}
+	return nil
+}
+
+// disable stops the VM first, whatever fails after. One that must be recreated is removed at
+// once, so that nobody can boot it by hand under its old policy.
+func (a *applier) disable(ctx context.Context) error {
+	if err := a.stop(ctx); err != nil || a.vm == nil {
+		return err
+	}
+	c := a.compare(a.spec, a.id.Owner, a.record.VM, a.vm)
+	if err := a.spec.CheckRecreate(c.cost, c.why()); err != nil || c.cost == Nothing {
+		return err
+	}
+	if c.cost == Recreate {
+		return a.removeVM(ctx)
+	}
+	return a.modify(ctx, c.modify, nil)
+}
+
+func (a *applier) changeLive(ctx context.Context, c change) error {
+	changed := slices.DeleteFunc(slices.Clone(a.spec.Secrets), func(b secret.Binding) bool {
+		return !slices.ContainsFunc(c.modify.Set.Secrets, func(use msb.Secret) bool { return use.Name == b.Name })
+	})
+	if err := a.checkFeatures(ctx, a.spec); err != nil {
+		return err
+	}
+	values, err := a.values(ctx, changed)
+	if err != nil {
+		return err
+	}
+	// Should the call end halfway, these secrets have no known revision.
+	maps.DeleteFunc(a.record.VM.Boot.Secrets, func(name string, _ secret.Revision) bool { return values[name] != "" })
+	if err := a.save(a.record); err != nil {
+		return err
+	}
+	if err := a.modify(ctx, c.modify, values); err != nil {
+		if !msb.NeedsRestart(err) {
+			return err
+		}
+		a.warn("msb could not make the change live, so the VM was restarted: %v", err)
+		return a.restart(ctx)
+	}
+	a.record.VM.Boot.Secrets = a.spec.secretRevisions()
+	return nil
+}
+
+func (a *applier) restart(ctx context.Context) error {
+	values, _, err := a.prepareBoot(ctx)
+	if err != nil {
+		return err
+	}
+	if err := a.stop(ctx); err != nil {
+		return err
+	}
+	// A stopped VM reports its next boot, which can differ from what was running.
+	if c := a.compare(a.spec, a.id.Owner, a.record.VM, a.vm); c.cost != Nothing {
+		if err := a.modify(ctx, c.modify, values); err != nil {
+			return err
+		}
+	}
+	if err := a.msb.StartSandbox(ctx, a.id.Name, values); err != nil {
+		return err
+	}
+	return a.afterBoot(ctx)
+}
+
+// recreate removes the old VM only once it has all that the new one needs.
+func (a *applier) recreate(ctx context.Context) error {
+	defaults, err := a.imageDefaults(ctx)
+	if err != nil {
+		return err
+	}
+	values, volumes, err := a.prepareBoot(ctx)
+	if err != nil {
+		return err
+	}
+	if err := a.removeVM(ctx); err != nil {
+		return err
+	}
+	s := a.spec
+	a.madeVM = true
+	err = a.msb.CreateSandbox(ctx, msb.NewSandbox{
+		Name: s.Name, Machine: a.machine(s), Passthrough: s.availablePassthrough(), Volumes: volumes,
+		Settings: msb.Settings{
+			CPUs: s.CPUs, MaxCPUs: s.MaxCPUs, Memory: s.Memory, MaxMemory: s.MaxMemory, RootDisk: s.RootDisk,
+			Workdir: s.Workdir, Env: s.Env, Labels: s.labels(a.id.Owner), Secrets: s.secretUses(),
+		},
+	}, values)
+	if err != nil {
+		return err
+	}
+	if err := a.inspect(ctx); err != nil {
+		return err
+	}
+	// What msb adds from its own configuration is a default too, and no drift.
+	inherited := func(fromImage, have, ours map[string]string, passed []string) map[string]string {
+		added := maps.Clone(have)
+		maps.DeleteFunc(added, func(key, _ string) bool { _, isOurs := ours[key]; return isOurs || slices.Contains(passed, key) })
+		return merged(fromImage, added)
+	}
+	defaults.Env = inherited(defaults.Env, a.vm.Env, s.Env, s.Passthrough)
+	defaults.Labels = inherited(defaults.Labels, a.vm.Labels, s.labels(a.id.Owner), nil)
+	if s.Workdir == "" {
+		defaults.Workdir = a.vm.Workdir
+	}
+	a.record.VM = &vmRecord{CreatedAt: a.vm.CreatedAt, Defaults: *defaults, Passthrough: s.Passthrough}
+	if err := a.save(a.record); err != nil {
+		return err
+	}
+	return a.afterBoot(ctx)
+}
+
+// inspect looks again at a VM that must exist and be ours.
+func (a *applier) inspect(ctx context.Context) error {
+	vm, err := a.settled(ctx, a.id)
+	switch {
+	case err != nil:
+		return err
+	case vm == nil:
+		return fmt.Errorf("the sandbox %q was removed during the apply: apply again", a.id.Name)
+	case !a.id.owns(vm):
+		return notOurs(vm)
+	}
+	a.vm = vm
+	return nil
+}
+
+func (a *applier) modify(ctx context.Context, modification msb.Modification, values msb.SecretValues) error {
+	if err := a.msb.ModifySandbox(ctx, a.id.Name, modification, values); err != nil {
+		return err
+	}
+	return a.inspect(ctx)
+}
+
+func (a *applier) stop(ctx context.Context) error {
+	if a.record.VM != nil {
+		a.record.VM.Boot = nil
+	}
+	if err := a.save(a.record); err != nil || a.vm == nil || a.vm.Status != msb.StatusRunning {
+		return err
+	}
+	if err := a.msb.StopSandbox(ctx, a.id.Name); err != nil {
+		return err
+	}
+	return a.inspect(ctx)
+}
+
+func (a *applier) removeVM(ctx context.Context) error {
+	if a.vm == nil {
+		return nil
+	}
+	if err := a.destroy(ctx, a.vm); err != nil {
+		return err
+	}
+	a.vm, a.record.VM, a.outcome.RemovedVM = nil, nil, true
+	return a.save(a.record)
+}
+
+// commit records the apply as done, provided that msb reports what was asked for.
+func (a *applier) commit(ctx context.Context) error {
+	done := *a.record
+	done.AppliedRevision, done.Failure = done.DesiredRevision, ""
+	if done.VM != nil {
+		done.VM.Passthrough = a.spec.Passthrough
+	}
+	status := a.status(a.id, &done, a.vm)
+	if status.Problem != "" {
+		return fmt.Errorf("msb accepted the configuration, but %s. Compare with: msb inspect %s", status.Problem, a.id.Name)
+	}
+	if err := a.save(&done); err != nil {
+		return err
+	}
+	a.outcome.Status = status
+	a.outcome.Warnings = append(a.outcome.Warnings, a.sweep(ctx, a.id.Owner)...)
+	return nil
+}
+
+// fail records cause, and after a first apply removes what that made. Its error adds to cause.
+func (a *applier) fail(ctx context.Context, cause error, first bool) error {
+	a.record.Failure = firstLine(cause)
+	if err := a.save(a.record); err != nil {
+		return err
+	}
+	vm, err := a.msb.InspectSandbox(ctx, a.id.Name)
+	if err != nil {
+		return err
+	}
+	a.outcome.Status = a.status(a.id, a.record, vm)
+	if !first || a.foundVM {
+		return nil
+	}
+	var note error
+	if vm != nil && a.madeVM && a.id.owns(vm) {
+		note = a.keepLog(cause)
+		if err := errors.Join(checkStatusKnown(vm), ctx.Err()); err != nil {
+			return errors.Join(note, err)
+		}
+		if err := a.destroy(ctx, vm); err != nil {
+			return errors.Join(note, fmt.Errorf("the failed VM could not be removed, and the next apply takes it over: %w", err))
+		}
+	}
+	warnings, err := a.forget(ctx, a.id)
+	a.outcome.Warnings = append(a.outcome.Warnings, warnings...)
+	return errors.Join(note, err)
+}
+
+func (a *applier) warn(format string, args ...any) {
+	a.outcome.Warnings = append(a.outcome.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (s Spec) secretRevisions() map[string]secret.Revision {
+	revisions := map[string]secret.Revision{}
+	for _, binding := range s.Secrets {
+		revisions[binding.Name] = binding.Revision
+	}
+	return revisions
+}

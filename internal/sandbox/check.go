@@ -1,0 +1,343 @@
+package sandbox
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"net/netip"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/distribution/reference"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/egress"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/session"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+	"github.com/msb-terraform/terraform-provider-msb/internal/volume"
+)
+
+const (
+	defaultMemory       msb.MiB = 1024
+	minMemory           msb.MiB = 128
+	defaultDockerDisk   msb.MiB = 20 * 1024
+	defaultReadyTimeout         = 2 * time.Minute
+	maxCPUs                     = 255
+	// maxArgument stays below what Linux lets one argument or variable be.
+	maxArgument = 120 << 10
+	dockerDir   = "/var/lib/docker"
+)
+
+var (
+	labelKey       = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._/-]{0,127}$`)
+	reservedLabels = []string{"terraform.", "sandbox.", "microsandbox.", "service."}
+	userName       = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9._-]*$`)
+	guestOwnDirs   = []string{"/proc", "/sys", "/dev", "/.msb"}
+)
+
+// Check finds what is wrong with c whatever the host.
+func (c Config) Check() strict.Problems {
+	_, problems := c.check()
+	return problems
+}
+
+// checker gathers the problems of one Config.
+type checker struct{ strict.Problems }
+
+// check gives a Spec that still lacks the host's mounts and Docker's volume.
+func (c Config) check() (Spec, strict.Problems) {
+	k := &checker{}
+	k.add("name", msb.CheckObjectName(c.Name))
+	if _, err := reference.ParseNormalizedNamed(c.Image); err != nil {
+		k.Addf("image", "%q is not an image reference: use an msb_image's reference, or NAME:TAG", c.Image)
+	}
+	s := Spec{
+		Name: c.Name, Enabled: valueOr(c.Enabled, true), Image: c.Image, Pull: c.Pull, PreventRecreate: c.PreventRecreate,
+		HostWhenOff: k.choice("when_off", c.WhenOff, "refuse", "host") == "host",
+		KeepImage:   k.choice("on_image_change", c.OnImageChange, "recreate", "keep") == "keep",
+		Labels:      k.labels(c.Labels),
+		Ports:       k.ports(c.Ports),
+		OnStart:     k.onStart(c.OnStart),
+	}
+	if c.Workdir != nil {
+		s.Workdir = k.absolute("workdir", *c.Workdir)
+	}
+	k.resources(c, &s)
+	k.network(c, &s)
+	k.environment(c, &s)
+	k.storage(c, &s)
+	return s, k.Problems
+}
+
+func valueOr[T any](value *T, fallback T) T {
+	if value == nil {
+		return fallback
+	}
+	return *value
+}
+
+func (k *checker) add(at strict.Path, err error) {
+	if err != nil {
+		k.Addf(at, "%v", err)
+	}
+}
+
+func (k *checker) choice(at strict.Path, value *string, usual, other string) string {
+	chosen := valueOr(value, usual)
+	if chosen != usual && chosen != other {
+		k.Addf(at, "must be %q or %q, not %q", usual, other, chosen)
+	}
+	return chosen
+}
+
+func (k *checker) between(at strict.Path, number, most int) int {
+	if number < 1 || number > most {
+		k.Addf(at, "must be from 1 to %d, not %d", most, number)
+	}
+	return number
+}
+
+func (k *checker) size(at strict.Path, text *string, fallback, least msb.MiB) msb.MiB {
+	if text == nil {
+		return fallback
+	}
+	size, err := msb.ParseMiB(*text)
+	if k.add(at, err); err == nil && size < least {
+		k.Addf(at, "%s is too small: give at least %s", size, least)
+	}
+	return size
+}
+
+func (k *checker) text(at strict.Path, text string) string {
+	if len(text) > maxArgument || strings.ContainsRune(text, 0) {
+		k.Addf(at, "holds a NUL character or more than %d bytes, which no process can be given: put it in a mounted file", maxArgument)
+	}
+	return text
+}
+
+func (k *checker) absolute(at strict.Path, guest string) string {
+	if !path.IsAbs(guest) {
+		k.Addf(at, "%q is not an absolute path in the guest: start it with /", guest)
+	}
+	return path.Clean(k.text(at, guest))
+}
+
+func (k *checker) resources(c Config, s *Spec) {
+	s.CPUs = k.between("cpus", valueOr(c.CPUs, 1), maxCPUs)
+	s.MaxCPUs = s.CPUs
+	if c.MaxCPUs != nil {
+		s.MaxCPUs = k.between("max_cpus", *c.MaxCPUs, maxCPUs)
+	}
+	if s.MaxCPUs < s.CPUs {
+		k.Addf("max_cpus", "is less than cpus: raise it to at least %d", s.CPUs)
+	}
+	s.Memory = k.size("memory", c.Memory, defaultMemory, minMemory)
+	s.MaxMemory = k.size("max_memory", c.MaxMemory, s.Memory, minMemory)
+	if s.MaxMemory < s.Memory && !k.Touch("max_memory") {
+		k.Addf("memory", "%s is more than max_memory: lower it, or raise that", s.Memory)
+	}
+	s.RootDisk = k.size("root_disk", c.RootDisk, 0, volume.MinDisk)
+}
+
+func (k *checker) network(c Config, s *Spec) {
+	if c.Egress != nil {
+		var err error
+		s.Policy, err = egress.Decode(*c.Egress)
+		k.add("egress", err)
+	}
+	for i, binding := range c.Secrets {
+		at := strict.Path("secrets").Index(i)
+		use, problems := binding.Use()
+		for _, problem := range problems {
+			k.Addf(at.Key(string(problem.Path)), "%s", problem.Message)
+		}
+		for _, host := range use.Hosts {
+			var err error
+			if s.Policy, err = s.Policy.WithSecretHost(host); err != nil {
+				k.Addf(at.Key("hosts"), "the secret %s cannot be used: %v", use.Name, err)
+			}
+		}
+		for _, other := range s.Secrets {
+			switch {
+			case use.Name == "" || other.Name == "":
+			case use.Name == other.Name:
+				k.Addf(at.Key("name"), "two secrets are named %s: keep one, or rename one", use.Name)
+			case strings.HasPrefix(use.Name, other.Name) || strings.HasPrefix(other.Name, use.Name):
+				k.Addf(at.Key("name"), "one of %s and %s starts with the other, so msb would find one's placeholder inside the other's: rename one", use.Name, other.Name)
+			}
+		}
+		s.Secrets = append(s.Secrets, secret.Bind(use, binding.Revision))
+	}
+	slices.SortFunc(s.Secrets, func(a, b secret.Binding) int { return strings.Compare(a.Name, b.Name) })
+}
+
+func (k *checker) environment(c Config, s *Spec) {
+	setBy := map[string]string{}
+	for _, binding := range s.Secrets {
+		setBy[binding.Name] = "secrets"
+	}
+	s.Env = map[string]string{}
+	if c.Session != nil {
+		text, problems := c.Session.JSON("session")
+		k.Problems = append(k.Problems, problems...)
+		if setBy[session.Variable] != "" {
+			k.Addf("session", "sets %s, which is also a secret's name: rename the secret", session.Variable)
+		}
+		s.Env[session.Variable], setBy[session.Variable] = k.text("session", text), "session"
+	}
+	claim := func(at strict.Path, name string) {
+		switch err := secret.CheckVariableName(name); {
+		case err != nil:
+			k.add(at, err)
+		case strings.HasPrefix(name, "MSB_"):
+			k.Addf(at, "%s starts with MSB_, which msb keeps for itself: choose another name", name)
+		case setBy[name] != "" && setBy[name] != at.Root():
+			k.Addf(at, "%s is also set by %s: keep one", name, setBy[name])
+		}
+		setBy[name] = at.Root()
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
+		at := strict.Path("env").Key(name)
+		claim(at, name)
+		s.Env[name] = k.text(at, c.Env[name])
+	}
+	for i, name := range c.EnvPassthrough {
+		at := strict.Path("env_passthrough").Index(i)
+		if strings.Contains(name, "=") {
+			k.Addf(at, "holds a value: give only the name, or use env")
+			continue
+		}
+		claim(at, name)
+	}
+	s.Passthrough = slices.Compact(slices.Sorted(slices.Values(c.EnvPassthrough)))
+}
+
+func (k *checker) labels(labels map[string]string) map[string]string {
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		at := strict.Path("labels").Key(key)
+		k.text(at, labels[key])
+		if !labelKey.MatchString(key) {
+			k.Addf(at, "is not a label's key: use up to 128 letters, digits and . _ / -, and start with a letter or digit")
+		}
+		if slices.ContainsFunc(reservedLabels, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
+			k.Addf(at, "has a reserved prefix (%s): choose another key", strings.Join(reservedLabels, " "))
+		}
+	}
+	return labels
+}
+
+func (k *checker) ports(configs []PortConfig) []msb.Port {
+	var ports []msb.Port
+	for i, c := range configs {
+		at := strict.Path("ports").Index(i)
+		port := msb.Port{Guest: k.between(at.Key("guest"), c.Guest, math.MaxUint16), Host: c.Guest, Protocol: k.choice(at.Key("protocol"), c.Protocol, "tcp", "udp")}
+		if c.Host != nil {
+			port.Host = k.between(at.Key("host"), *c.Host, math.MaxUint16)
+		}
+		address, err := netip.ParseAddr(valueOr(c.Address, "127.0.0.1"))
+		if err != nil || address.Zone() != "" {
+			k.Addf(at.Key("address"), "%q is not an address: give one such as 127.0.0.1, or 0.0.0.0 for all", *c.Address)
+		}
+		port.Address = address.Unmap().String()
+		if port.Host > 0 && slices.ContainsFunc(ports, func(other msb.Port) bool { return portsCollide(port, other) }) {
+			k.Addf(at, "the host's port %d is published twice: choose another host port", port.Host)
+		}
+		ports = append(ports, port)
+	}
+	return sortedPorts(ports)
+}
+
+func portsCollide(a, b msb.Port) bool {
+	everywhere := func(p msb.Port) bool { return p.Address == "0.0.0.0" || p.Address == "::" }
+	return a.Host == b.Host && a.Protocol == b.Protocol && (a.Address == b.Address || everywhere(a) || everywhere(b))
+}
+
+func sortedPorts(ports []msb.Port) []msb.Port {
+	return slices.SortedFunc(slices.Values(ports), func(a, b msb.Port) int {
+		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Protocol, b.Protocol), cmp.Compare(a.Address, b.Address))
+	})
+}
+
+func (k *checker) onStart(configs []StartConfig) []StartCommand {
+	var commands []StartCommand
+	for i, c := range configs {
+		at := strict.Path("on_start").Index(i)
+		script := func(key, text string) string {
+			if strings.TrimSpace(text) == "" {
+				k.Addf(at.Key(key), "is empty: give a shell command")
+			}
+			return k.text(at.Key(key), text)
+		}
+		command := StartCommand{Name: valueOr(c.Name, strconv.Itoa(i)), Run: script("run", c.Run), User: valueOr(c.User, "")}
+		k.add(at.Key("name"), msb.CheckObjectName(command.Name))
+		if slices.ContainsFunc(commands, func(other StartCommand) bool { return other.Name == command.Name }) {
+			k.Addf(at.Key("name"), "two commands are named %q: rename one", command.Name)
+		}
+		if c.User != nil && !userName.MatchString(*c.User) {
+			k.Addf(at.Key("user"), "%q is not a user's name: give a name such as root, since msb runs a number with the wrong group", *c.User)
+		}
+		timeout, err := time.ParseDuration(valueOr(c.Timeout, defaultReadyTimeout.String()))
+		switch {
+		case err != nil || timeout < time.Second:
+			k.Addf(at.Key("timeout"), "%q is not a time of at least a second: write it as in 90s or 5m", *c.Timeout)
+		case c.Ready != nil:
+			command.Ready, command.Seconds = script("ready", *c.Ready), int(timeout.Seconds())
+		case c.Timeout != nil:
+			k.Addf(at.Key("ready"), "is missing, so timeout has nothing to wait for: add it, or remove timeout")
+		}
+		commands = append(commands, command)
+	}
+	return commands
+}
+
+func (k *checker) storage(c Config, s *Spec) {
+	taken := map[string]strict.Path{}
+	if c.Docker != nil {
+		s.DockerDisk, taken[dockerDir] = k.size("docker.disk_size", c.Docker.DiskSize, defaultDockerDisk, volume.MinDisk), "docker"
+	}
+	for i, v := range c.Volumes {
+		at := strict.Path("volumes").Index(i)
+		k.add(at.Key("name"), msb.CheckObjectName(v.Name))
+		if v.Name != "" && slices.ContainsFunc(s.Mounts, func(m msb.Mount) bool { return m.Volume == v.Name }) {
+			k.Addf(at.Key("name"), "the volume %q is attached twice: keep one", v.Name)
+		}
+		s.Mounts = append(s.Mounts, msb.Mount{Volume: v.Name, Guest: k.target(at, v.Guest, taken), ReadOnly: v.ReadOnly})
+	}
+	for i, m := range c.Mounts {
+		at := strict.Path("mounts").Index(i)
+		if m.Host == "" {
+			k.Addf(at.Key("host"), "is required: give a path on the host")
+		}
+		if m.Guest != nil {
+			k.target(at, *m.Guest, taken)
+		}
+		k.size(at.Key("quota"), m.Quota, 0, 1)
+	}
+}
+
+// target checks where the mount or volume at goes in the guest, and takes that place.
+func (k *checker) target(at strict.Path, guest string, taken map[string]strict.Path) string {
+	field := at.Key("guest")
+	guest = k.absolute(field, guest)
+	k.add(field, msb.CheckMountPath(guest))
+	switch {
+	case k.Touch(field):
+		return guest
+	case guest == "/" || slices.ContainsFunc(guestOwnDirs, func(dir string) bool { return within(guest, dir) }):
+		k.Addf(field, "%s is the guest's own, and cannot be mounted over: choose another path", guest)
+	case taken[guest] != "":
+		k.Addf(field, "%s is also the target of %s: give each its own", guest, taken[guest])
+	}
+	taken[guest] = at
+	return guest
+}
+
+// within reports whether the clean path inner is dir or lies below it.
+func within(inner, dir string) bool {
+	return inner == dir || strings.HasPrefix(inner, strings.TrimSuffix(dir, "/")+"/")
+}

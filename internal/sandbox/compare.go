@@ -1,0 +1,196 @@
+package sandbox
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+)
+
+// Cost is what it takes to bring a VM to a Spec.
+type Cost int
+
+// The costs, from the least to the most disruptive.
+const (
+	Nothing Cost = iota
+	Live
+	Restart
+	Recreate
+)
+
+// change is the difference between a Spec and a VM.
+type change struct {
+	cost Cost
+	// reasons are the differences that are the cause of cost.
+	reasons []string
+	modify  msb.Modification
+}
+
+func (c *change) note(differs bool, cost Cost, format string, args ...any) bool {
+	if differs && cost > c.cost {
+		c.cost, c.reasons = cost, nil
+	}
+	if differs && cost == c.cost {
+		c.reasons = append(c.reasons, fmt.Sprintf(format, args...))
+	}
+	return differs
+}
+
+func (c *change) why() string { return strings.Join(c.reasons, "; ") }
+
+func (m *Manager) caPath(certificate string) string {
+	return filepath.Join(m.msb.RecordsDir(), "authorities", hostfile.Key(certificate)+".pem")
+}
+
+func (m *Manager) machine(s Spec) msb.Machine {
+	p := s.Policy
+	network := msb.Network{
+		Rules: p.MsbRules(), DNSServers: p.DNSServers, PrivateAnswers: len(p.InternalHosts) > 0,
+		InterceptTLS: p.InterceptsTLS() || len(s.Secrets) > 0, TrustHostCAs: p.TrustHostCAs, Strict: p.Strict, Limits: msb.RateLimits(p.Limits),
+	}
+	for _, certificate := range p.UpstreamCAs {
+		network.UpstreamCAs = append(network.UpstreamCAs, m.caPath(certificate))
+	}
+	return msb.Machine{Image: s.Image, Network: network, Mounts: s.Mounts, Ports: s.Ports}
+}
+
+func (s Spec) labels(owner string) map[string]string {
+	return merged(s.Labels, map[string]string{ownerLabel: owner})
+}
+
+func merged(base, over map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, base)
+	maps.Copy(all, over)
+	return all
+}
+
+// compare goes by what msb reports wherever it can, so that a change made by hand counts like
+// one made in the configuration.
+func (m *Manager) compare(s Spec, owner string, known *vmRecord, vm *msb.Sandbox) change {
+	var c change
+	c.note(known.CreatedAt != vm.CreatedAt, Recreate, "the VM was recreated outside Terraform")
+	c.compareMachine(m.machine(s), vm.Machine, s.KeepImage)
+	c.compareResources(s, known, vm)
+	c.compareEnvironment(s, owner, known, vm)
+	c.compareSecrets(s, known, vm)
+	if s.Enabled && vm.Status == msb.StatusRunning {
+		c.note(vm.HasPendingChanges, Restart, "msb holds changes for the next boot")
+		if !c.note(known.Boot == nil, Restart, "its last boot was not completed by Terraform") {
+			c.note(!slices.Equal(known.Boot.OnStart, s.OnStart), Restart, "on_start differs")
+		}
+	}
+	return c
+}
+
+func (c *change) compareMachine(want, have msb.Machine, keepImage bool) {
+	c.note(want.Image != have.Image && !keepImage, Recreate, "the image changes from %s to %s", have.Image, want.Image)
+	// Interception that only a removed secret needed widens nothing, and may stay.
+	c.note(want.Network.InterceptTLS && !have.Network.InterceptTLS, Recreate, "TLS interception must be turned on")
+	c.note(!sameNetwork(want.Network, have.Network), Recreate, "the egress policy, with the secrets' hosts, differs")
+	c.note(!slices.Equal(want.Mounts, sortedMounts(have.Mounts)), Recreate, "the mounts or volumes differ")
+	c.note(!slices.Equal(want.Ports, sortedPorts(have.Ports)), Recreate, "the ports differ")
+}
+
+// sameNetwork ignores TLS interception.
+func sameNetwork(a, b msb.Network) bool {
+	return a.OpenByDefault == b.OpenByDefault && slices.Equal(a.Rules, b.Rules) &&
+		slices.Equal(a.DNSServers, b.DNSServers) && a.PrivateAnswers == b.PrivateAnswers &&
+		slices.Equal(a.UpstreamCAs, b.UpstreamCAs) && a.TrustHostCAs == b.TrustHostCAs && a.Strict == b.Strict && a.Limits == b.Limits
+}
+
+func (c *change) compareResources(s Spec, known *vmRecord, vm *msb.Sandbox) {
+	set := &c.modify.Set
+	if c.note(s.MaxCPUs != vm.MaxCPUs, Restart, "the most processors that it can have goes from %d to %d", vm.MaxCPUs, s.MaxCPUs) {
+		set.CPUs, set.MaxCPUs = s.CPUs, s.MaxCPUs
+	}
+	if c.note(s.CPUs != vm.CPUs, Live, "cpus goes from %d to %d", vm.CPUs, s.CPUs) {
+		set.CPUs = s.CPUs
+	}
+	if c.note(s.MaxMemory != vm.MaxMemory, Restart, "the most memory that it can have goes from %s to %s", vm.MaxMemory, s.MaxMemory) {
+		set.Memory, set.MaxMemory = s.Memory, s.MaxMemory
+	}
+	cost := Live
+	if known.Boot != nil && s.Memory < known.Boot.Memory {
+		cost = Restart // A guest gives back only the memory that it got after booting.
+	}
+	if c.note(s.Memory != vm.Memory, cost, "memory goes from %s to %s", vm.Memory, s.Memory) {
+		set.Memory = s.Memory
+	}
+	c.note(s.RootDisk > 0 && s.RootDisk < vm.RootDisk, Recreate, "the root disk shrinks from %s to %s", vm.RootDisk, s.RootDisk)
+	if c.note(s.RootDisk > vm.RootDisk, Restart, "the root disk grows from %s to %s", vm.RootDisk, s.RootDisk) {
+		set.RootDisk = s.RootDisk
+	}
+}
+
+func (c *change) compareEnvironment(s Spec, owner string, known *vmRecord, vm *msb.Sandbox) {
+	env := merged(known.Defaults.Env, s.Env)
+	for _, name := range s.Passthrough {
+		// Only `msb create` takes a value without putting it on a command line.
+		c.note(!slices.Contains(known.Passthrough, name), Recreate, "env_passthrough gains %s", name)
+		if value, passed := vm.Env[name]; passed {
+			env[name] = value
+		}
+	}
+	var names []string
+	c.modify.Set.Env, c.modify.RemoveEnv, names = difference(env, vm.Env)
+	c.note(len(names) > 0, Restart, "the environment differs in %s", strings.Join(names, ", "))
+	c.modify.Set.Labels, c.modify.RemoveLabels, names = difference(merged(known.Defaults.Labels, s.labels(owner)), vm.Labels)
+	c.note(len(names) > 0, Restart, "the labels differ in %s", strings.Join(names, ", "))
+
+	workdir := s.Workdir
+	if workdir == "" {
+		workdir = known.Defaults.Workdir
+	}
+	// msb cannot unset a workdir, and without one it uses the root directory.
+	if workdir = filepath.Join("/", workdir); c.note(workdir != filepath.Join("/", vm.Workdir), Restart, "workdir becomes %s", workdir) {
+		c.modify.Set.Workdir = workdir
+	}
+}
+
+// difference is what turns have into want, and all the keys that this touches.
+func difference(want, have map[string]string) (set map[string]string, remove, keys []string) {
+	set = map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(merged(want, have))) {
+		wanted, isWanted := want[key]
+		switch had, isHad := have[key]; {
+		case !isWanted:
+			remove = append(remove, key)
+		case !isHad || had != wanted:
+			set[key] = wanted
+		default:
+			continue
+		}
+		keys = append(keys, key)
+	}
+	return set, remove, keys
+}
+
+func (c *change) compareSecrets(s Spec, known *vmRecord, vm *msb.Sandbox) {
+	uses := s.secretUses()
+	for _, have := range vm.Secrets {
+		wanted := slices.ContainsFunc(uses, func(use msb.Secret) bool { return use.Name == have.Name })
+		if c.note(!wanted, Live, "the secret %s is removed", have.Name) {
+			c.modify.RemoveSecrets = append(c.modify.RemoveSecrets, have.Name)
+		}
+		c.note(wanted && vm.Placeholders[have.Name] != msb.Placeholder(have.Name), Recreate, "the secret %s has another placeholder", have.Name)
+	}
+	// Setting a secret takes its value, which stopping a sandbox must not depend on.
+	if !s.Enabled {
+		return
+	}
+	running := vm.Status == msb.StatusRunning && known.Boot != nil
+	for i, use := range uses {
+		at := slices.IndexFunc(vm.Secrets, func(have msb.Secret) bool { return have.Name == use.Name })
+		if c.note(at < 0, Restart, "the secret %s is added", use.Name) ||
+			c.note(!reflect.DeepEqual(use, vm.Secrets[at]), Live, "the hosts or options of the secret %s differ", use.Name) ||
+			c.note(running && known.Boot.Secrets[use.Name] != s.Secrets[i].Revision, Live, "the secret %s is rotated", use.Name) {
+			c.modify.Set.Secrets = append(c.modify.Set.Secrets, use)
+		}
+	}
+}

@@ -1,0 +1,77 @@
+// Package sandbox brings a microVM to what its configuration says, and says truthfully whether
+// it is there. It changes only its owner's sandboxes, and when in doubt it destroys nothing.
+//
+// A Config is checked into a Spec. Comparing the Spec with what msb reports gives a change,
+// which Apply carries out. Status and Run read the record that Apply leaves.
+package sandbox
+
+import (
+	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/session"
+)
+
+// Config is a sandbox as a user writes it.
+type Config struct {
+	Name            string            `yaml:"name" doc:"The sandbox's name in msb. Another name replaces it."`
+	Enabled         *bool             `yaml:"enabled" doc:"‹false› stops the VM and keeps its disk. Default: true."`
+	WhenOff         *string           `yaml:"when_off" doc:"What ‹shell› does while the sandbox is disabled: ‹refuse›, or run the command on the ‹host›. Default: ‹refuse›."`
+	Image           string            `yaml:"image" doc:"An image in msb's store, usually an ‹msb_image›'s ‹reference›."`
+	Pull            bool              `yaml:"pull" doc:"Pull the image from its registry if the store lacks it. Off by default, so that a missing local image is never replaced by a stranger's of the same name."`
+	OnImageChange   *string           `yaml:"on_image_change" doc:"‹recreate› the VM for a new image, or ‹keep› it on the old one until something else recreates it. Default: ‹recreate›."`
+	PreventRecreate bool              `yaml:"prevent_recreate" doc:"Make it an error to recreate the VM, which loses its root disk."`
+	CPUs            *int              `yaml:"cpus" doc:"Virtual processors. Default: 1."`
+	MaxCPUs         *int              `yaml:"max_cpus" doc:"Up to this, ‹cpus› changes without a restart."`
+	Memory          *string           `yaml:"memory" doc:"Memory, such as ‹512M› or ‹4G›. Default: ‹1G›."`
+	MaxMemory       *string           `yaml:"max_memory" doc:"Up to this, ‹memory› grows without a restart."`
+	RootDisk        *string           `yaml:"root_disk" doc:"The size of the writable root disk. Growing it restarts the VM, and shrinking it recreates it. Default: msb's, ‹4G›."`
+	Workdir         *string           `yaml:"workdir" doc:"The guest directory in which commands start. Default: the image's."`
+	Env             map[string]string `yaml:"env" doc:"Environment variables. They are in Terraform's state and readable in the guest: use ‹secrets› for credentials."`
+	EnvPassthrough  []string          `yaml:"env_passthrough" doc:"Names of variables to copy from Terraform's environment when the VM is created. Their values stay out of the state and of command lines, but msb stores them and the guest reads them. ‹shell› and ‹exec› pass on their caller's newer values."`
+	Labels          map[string]string `yaml:"labels" doc:"Labels for msb's listings and metrics."`
+	Egress          *string           `yaml:"egress" doc:"An ‹msb_egress_policy›'s ‹policy›. Without one the sandbox reaches its secrets' hosts and nothing else."`
+	Secrets         []secret.Binding  `yaml:"secrets" doc:"The ‹binding› of each ‹msb_secret› to use."`
+	Mounts          []MountConfig     `yaml:"mounts" doc:"Host directories and files to share with the guest."`
+	Volumes         []VolumeConfig    `yaml:"volumes" doc:"Volumes to attach."`
+	Ports           []PortConfig      `yaml:"ports" doc:"Guest ports to publish on the host."`
+	Docker          *DockerConfig     `yaml:"docker" doc:"Run a Docker daemon in the guest, on a disk of its own that goes with the sandbox. The image needs ‹tools = { docker = {} }›."`
+	OnStart         []StartConfig     `yaml:"on_start" doc:"Commands to start in the background, in order, after each boot."`
+	Session         *session.Config   `yaml:"session" doc:"Becomes ‹SESSION_CONFIG› in the guest's environment."`
+}
+
+// MountConfig is one host path.
+type MountConfig struct {
+	Host          string  `yaml:"host" doc:"The path on the host, which must exist. ‹~› is the home directory. Required."`
+	Guest         *string `yaml:"guest" doc:"The absolute path in the guest. Default: the host's, with symbolic links resolved."`
+	ReadOnly      bool    `yaml:"read_only" doc:"The guest cannot change it."`
+	WritableHooks bool    `yaml:"writable_hooks" doc:"Let the guest write a git repository's hooks, which the host's git runs."`
+	Quota         *string `yaml:"quota" doc:"How much the guest may add to it. Default: msb's, ‹4G›."`
+}
+
+// VolumeConfig is one attached volume.
+type VolumeConfig struct {
+	Name     string `yaml:"name" doc:"An ‹msb_volume›'s ‹name›. Required."`
+	Guest    string `yaml:"guest" doc:"The absolute path in the guest. Required."`
+	ReadOnly bool   `yaml:"read_only" doc:"The guest cannot change it."`
+}
+
+// PortConfig is one published port.
+type PortConfig struct {
+	Guest    int     `yaml:"guest" doc:"The port in the guest, where the server must listen on all addresses. Required."`
+	Host     *int    `yaml:"host" doc:"The port on the host. Default: the guest's."`
+	Address  *string `yaml:"address" doc:"The host address to listen on. Default: ‹127.0.0.1›."`
+	Protocol *string `yaml:"protocol" doc:"‹tcp› or ‹udp›. Default: ‹tcp›."`
+}
+
+// DockerConfig is the guest's Docker daemon.
+type DockerConfig struct {
+	DiskSize *string `yaml:"disk_size" doc:"The size of ‹/var/lib/docker›. Another size starts with an empty disk. Default: ‹20G›."`
+}
+
+// StartConfig is one command that runs after each boot.
+type StartConfig struct {
+	Run     string  `yaml:"run" doc:"A shell command. It starts in ‹workdir›. Required."`
+	Name    *string `yaml:"name" doc:"Names its log, ‹~/.local/state/on-start/NAME.log› in the guest. Default: its index in the list."`
+	User    *string `yaml:"user" doc:"The guest user, by name. Default: the image's."`
+	Ready   *string `yaml:"ready" doc:"A shell command that succeeds once it is ready. The apply waits for that, and each refresh checks it again for ‹active›."`
+	Timeout *string `yaml:"timeout" doc:"How long to wait for ‹ready›, such as ‹90s›. Default: ‹2m›."`
+}

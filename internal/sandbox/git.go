@@ -1,0 +1,92 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+)
+
+// addGitMounts adds what a mounted checkout needs: a worktree's common directory, and the hooks
+// as read-only. A guest may have written anything that is read here, so no link is followed
+// and no pointer is believed unless the place that it points to points back.
+func (s *Spec) addGitMounts(checkout msb.Mount, writableHooks bool) (warning string) {
+	repository := msb.Mount{Host: filepath.Join(checkout.Host, ".git"), Guest: path.Join(checkout.Guest, ".git"), ReadOnly: checkout.ReadOnly}
+	info, err := os.Lstat(repository.Host)
+	if err != nil {
+		return ""
+	}
+	if !info.IsDir() {
+		if repository, err = commonDir(checkout); err != nil {
+			return fmt.Sprintf("git will not work in %s, because the repository that its .git refers to is not mounted: %v. Add a mount for it if the guest needs it.", checkout.Guest, err)
+		}
+		if !s.shows(repository) {
+			if s.occupies(repository.Guest) {
+				return fmt.Sprintf("git will not work in %s, because another mount is at %s, where its repository belongs.", checkout.Guest, repository.Guest)
+			}
+			s.Mounts = append(s.Mounts, repository)
+		}
+	}
+	hooks := msb.Mount{Host: filepath.Join(repository.Host, "hooks"), Guest: path.Join(repository.Guest, "hooks"), ReadOnly: true}
+	if checkout.ReadOnly || writableHooks || s.occupies(hooks.Guest) {
+		return ""
+	}
+	if info, err := os.Lstat(hooks.Host); !errors.Is(err, fs.ErrNotExist) && (err != nil || !info.IsDir()) {
+		return fmt.Sprintf("%s is not a plain directory, so it cannot be made read-only, and the guest can change which hooks the host's git runs.", hooks.Host)
+	}
+	s.Mounts, s.hookDirs = append(s.Mounts, hooks), append(s.hookDirs, hooks.Host)
+	return ""
+}
+
+func (s *Spec) occupies(guest string) bool {
+	return slices.ContainsFunc(s.Mounts, func(m msb.Mount) bool { return m.Guest == guest })
+}
+
+// shows reports whether a mount already puts wanted in its place.
+func (s *Spec) shows(wanted msb.Mount) bool {
+	return slices.ContainsFunc(s.Mounts, func(m msb.Mount) bool {
+		return m.Host != "" && within(wanted.Host, m.Host) && path.Join(m.Guest, strings.TrimPrefix(wanted.Host, m.Host)) == wanted.Guest
+	})
+}
+
+// commonDir is the repository of a linked worktree, at the place where the guest's git will look for it.
+func commonDir(worktree msb.Mount) (msb.Mount, error) {
+	dotGit := filepath.Join(worktree.Host, ".git")
+	pointer, isPointer := strings.CutPrefix(readPointer(dotGit), "gitdir: ")
+	private := canonical(relativeTo(worktree.Host, pointer))
+	back := readPointer(filepath.Join(private, "gitdir"))
+	if !isPointer || filepath.Base(filepath.Dir(private)) != "worktrees" || back == "" || canonical(relativeTo(private, back)) != dotGit {
+		return msb.Mount{}, errors.New("it is not a worktree that its repository lists")
+	}
+	common := msb.Mount{
+		Host:     filepath.Dir(filepath.Dir(private)),
+		Guest:    path.Dir(path.Dir(relativeTo(worktree.Guest, pointer))),
+		ReadOnly: worktree.ReadOnly,
+	}
+	if readPointer(filepath.Join(common.Host, "HEAD")) == "" || common.Guest == "/" {
+		return msb.Mount{}, fmt.Errorf("%s is not a repository", common.Host)
+	}
+	return common, errors.Join(msb.CheckMountPath(common.Host), msb.CheckMountPath(common.Guest))
+}
+
+// readPointer is the line in one of git's small files, or empty when path is no such file.
+func readPointer(path string) string {
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Size() > 4096 {
+		return ""
+	}
+	content, _ := os.ReadFile(path)
+	return strings.TrimRight(string(content), "\r\n")
+}
+
+func relativeTo(dir, target string) string {
+	if filepath.IsAbs(target) {
+		return filepath.Clean(target)
+	}
+	return filepath.Join(dir, target)
+}

@@ -1,0 +1,112 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"slices"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/volume"
+)
+
+// prepareBoot gathers all that a boot needs from the host, while a running VM is still untouched.
+func (a *applier) prepareBoot(ctx context.Context) (msb.SecretValues, map[string]msb.Volume, error) {
+	if err := errors.Join(msb.CheckHypervisor(), a.checkFeatures(ctx, a.spec), a.checkPorts()); err != nil {
+		return nil, nil, err
+	}
+	values, err := a.values(ctx, a.spec.Secrets)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, certificate := range a.spec.Policy.UpstreamCAs {
+		if err := hostfile.Write(a.caPath(certificate), []byte(certificate), 0o600); err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, dir := range a.spec.hookDirs {
+		if err := os.Mkdir(dir, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+			return nil, nil, err
+		}
+	}
+	volumes, err := a.volumes(ctx)
+	return values, volumes, err
+}
+
+func (a *applier) values(ctx context.Context, bindings []secret.Binding) (msb.SecretValues, error) {
+	values := msb.SecretValues{}
+	for _, binding := range bindings {
+		value, err := a.Secrets.Value(ctx, binding)
+		if err != nil {
+			return nil, err
+		}
+		values[binding.Name] = value
+	}
+	return values, nil
+}
+
+func (a *applier) imageDefaults(ctx context.Context) (*msb.ImageDefaults, error) {
+	defaults, err := a.msb.DefaultsOf(ctx, a.spec.Image)
+	if defaults == nil && err == nil && a.spec.Pull {
+		if err = a.msb.FetchImage(ctx, a.spec.Image); err == nil {
+			defaults, err = a.msb.DefaultsOf(ctx, a.spec.Image)
+		}
+	}
+	if defaults == nil && err == nil {
+		err = fmt.Errorf("msb's store has no image %s. Build it with an msb_image, or set pull = true to get it from its registry", a.spec.Image)
+	}
+	return defaults, err
+}
+
+// volumes makes Docker's volume and finds the others, since msb would silently make a missing one.
+func (a *applier) volumes(ctx context.Context) (map[string]msb.Volume, error) {
+	mounts := slices.DeleteFunc(slices.Clone(a.spec.Mounts), func(m msb.Mount) bool { return m.Volume == "" })
+	if len(mounts) == 0 {
+		return nil, nil
+	}
+	volumes, err := a.Volumes.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, mount := range mounts {
+		if a.spec.isDockerDisk(mount) {
+			// With no holder, it is swept once this sandbox no longer has it.
+			if volumes[mount.Volume], _, err = a.Volumes.Create(ctx, volume.Claim{Name: mount.Volume, Owner: a.id.Owner}, a.spec.DockerDisk); err != nil {
+				return nil, err
+			}
+		}
+		if _, exists := volumes[mount.Volume]; !exists {
+			return nil, fmt.Errorf("msb has no volume %q: declare it as an msb_volume, and refer to that resource's name", mount.Volume)
+		}
+	}
+	return volumes, nil
+}
+
+func (s Spec) isDockerDisk(mount msb.Mount) bool { return s.DockerDisk > 0 && mount.Guest == dockerDir }
+
+// checkPorts finds a port that is taken, which msb would only note in its log.
+func (a *applier) checkPorts() error {
+	for _, port := range a.spec.Ports {
+		if a.vm != nil && a.vm.Status == msb.StatusRunning && slices.ContainsFunc(a.vm.Ports, func(held msb.Port) bool { return portsCollide(port, held) }) {
+			continue
+		}
+		var listener io.Closer
+		var err error
+		if port.Protocol == "udp" {
+			listener, err = net.ListenPacket("udp", port.HostAddress())
+		} else {
+			listener, err = net.Listen("tcp", port.HostAddress())
+		}
+		if err != nil {
+			return fmt.Errorf("the guest's port %d cannot be published (%w): free the host's port, or choose another in ports", port.Guest, err)
+		}
+		_ = listener.Close()
+	}
+	return nil
+}

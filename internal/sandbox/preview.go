@@ -1,0 +1,108 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+)
+
+// Preview is what Apply would do to the VM as it is now.
+type Preview struct {
+	// Exists and Running describe the VM before the apply.
+	Exists, Running bool
+	Cost            Cost
+	Why             string
+	// Obstacle is why the apply would be refused, unless something else removes the cause first.
+	Obstacle error
+}
+
+// Preview changes nothing. ready is false when the last refresh found the guest not ready.
+func (m *Manager) Preview(ctx context.Context, id Identity, spec Spec, ready bool) (Preview, error) {
+	stored, err := m.load(id.Name)
+	if err != nil {
+		return Preview{}, err
+	}
+	if err := m.checkFeatures(ctx, spec); err != nil {
+		return Preview{}, err
+	}
+	vm, err := m.msb.InspectSandbox(ctx, id.Name)
+	if err != nil {
+		return Preview{}, err
+	}
+	if obstacle := m.checkAvailable(id, stored, vm); obstacle != nil || vm == nil {
+		return Preview{Obstacle: obstacle}, nil
+	}
+	known, err := m.recall(ctx, id, stored, spec, vm)
+	if err != nil {
+		return Preview{}, err
+	}
+	c := m.compare(spec, id.Owner, known, vm)
+	running := vm.Status == msb.StatusRunning
+	c.note(running && spec.Enabled && !ready, Restart, "what on_start or docker started is not ready")
+	return Preview{Exists: true, Running: running, Cost: c.cost, Why: c.why(), Obstacle: checkStatusKnown(vm)}, nil
+}
+
+// CheckRecreate refuses a change that prevent_recreate forbids.
+func (s Spec) CheckRecreate(cost Cost, why string) error {
+	if cost == Recreate && s.PreventRecreate {
+		return fmt.Errorf("the VM would have to be recreated, because %s, and prevent_recreate forbids that. Undo the change, or save what is on the root disk and set prevent_recreate = false", why)
+	}
+	return nil
+}
+
+// UnsetPassthrough lists the names in env_passthrough that have no value here.
+func (s Spec) UnsetPassthrough() []string {
+	return slices.DeleteFunc(slices.Clone(s.Passthrough), isSet)
+}
+
+// availablePassthrough leaves out the names that are not set, which msb would fail on.
+func (s Spec) availablePassthrough() []string {
+	return slices.DeleteFunc(slices.Clone(s.Passthrough), func(name string) bool { return !isSet(name) })
+}
+
+func isSet(name string) bool {
+	_, set := os.LookupEnv(name)
+	return set
+}
+
+func (m *Manager) checkFeatures(ctx context.Context, spec Spec) error {
+	_, version, err := m.msb.Check(ctx)
+	if err != nil {
+		return err
+	}
+	if spec.Policy.Strict && !msb.AtLeast(version, msb.StrictVersion) {
+		return fmt.Errorf("the policy's strict needs msb %s or later, and this is %s. Upgrade it with: msb self update", msb.StrictVersion, version)
+	}
+	for _, use := range spec.secretUses() {
+		if use.HasOptions() && !msb.AtLeast(version, msb.SecretOptionsVersion) {
+			return fmt.Errorf("the substitution and passthrough_hosts of the secret %s need msb %s or later, and this is %s. Remove them, or upgrade with: msb self update",
+				use.Name, msb.SecretOptionsVersion, version)
+		}
+	}
+	return nil
+}
+
+// recall is our record of the VM. For one that was imported, or whose record is lost, it is
+// made up from what msb knows, with no boot to its credit.
+func (m *Manager) recall(ctx context.Context, id Identity, stored *record, spec Spec, vm *msb.Sandbox) (*vmRecord, error) {
+	if id.ownsRecord(stored) && stored.VM != nil && (stored.VM.CreatedAt == vm.CreatedAt || id.Adopt != vm.CreatedAt) {
+		return stored.VM, nil
+	}
+	known := &vmRecord{CreatedAt: vm.CreatedAt}
+	for _, name := range spec.Passthrough {
+		if _, passed := vm.Env[name]; passed || !isSet(name) {
+			known.Passthrough = append(known.Passthrough, name)
+		}
+	}
+	if vm.Image == "" {
+		return known, nil // It boots from a directory or a disk, and will be recreated.
+	}
+	defaults, err := m.msb.DefaultsOf(ctx, vm.Image)
+	if defaults != nil {
+		known.Defaults = *defaults
+	}
+	return known, err
+}

@@ -1,0 +1,82 @@
+package sandbox
+
+import (
+	"errors"
+	"path/filepath"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
+)
+
+// interrupted is the Failure from the start of an apply until its end, so that a crash counts as one.
+const interrupted = "it was interrupted"
+
+// record is what the host remembers of one sandbox.
+type record struct {
+	Owner  string `json:"owner"`
+	Holder string `json:"holder"`
+	// Spec is what the last apply aimed at, whether or not it got there.
+	Spec            Spec   `json:"spec"`
+	DesiredRevision string `json:"desired_revision"`
+	// AppliedRevision is that of the last apply that succeeded.
+	AppliedRevision string    `json:"applied_revision,omitempty"`
+	Failure         string    `json:"failure,omitempty"`
+	VM              *vmRecord `json:"vm,omitempty"`
+}
+
+// vmRecord is what msb cannot tell us about a VM.
+type vmRecord struct {
+	CreatedAt   string            `json:"created_at"`
+	Defaults    msb.ImageDefaults `json:"defaults"`
+	Passthrough []string          `json:"env_passthrough,omitempty"`
+	// Boot is nil unless we booted the VM and everything that follows a boot succeeded.
+	Boot *bootRecord `json:"boot,omitempty"`
+}
+
+type bootRecord struct {
+	ID      string                     `json:"id"`
+	Memory  msb.MiB                    `json:"memory_mib"`
+	Secrets map[string]secret.Revision `json:"secrets,omitempty"`
+	OnStart []StartCommand             `json:"on_start,omitempty"`
+}
+
+func (record) FormatVersion() int { return 1 }
+
+func (r record) Validate() error {
+	if r.Owner == "" || r.Holder == "" || r.DesiredRevision == "" || (r.VM != nil && r.VM.CreatedAt == "") {
+		return errors.New("it lacks an owner, a holder, a revision or its VM's identity")
+	}
+	return msb.CheckObjectName(r.Spec.Name)
+}
+
+// unapplied says why the last apply does not count, and is empty when it does.
+func (r record) unapplied() string {
+	switch {
+	case r.Failure != "":
+		return "the last apply failed: " + r.Failure
+	case r.AppliedRevision != r.DesiredRevision:
+		return "its configuration is not applied"
+	}
+	return ""
+}
+
+func (m *Manager) recordsDir() string { return filepath.Join(m.msb.RecordsDir(), "sandboxes") }
+
+func (m *Manager) recordPath(name string) string { return filepath.Join(m.recordsDir(), name+".json") }
+
+func (m *Manager) lockPath(name string) string { return filepath.Join(m.recordsDir(), name+".lock") }
+
+// load gives nil when there is no record.
+func (m *Manager) load(name string) (*record, error) {
+	if err := msb.CheckObjectName(name); err != nil {
+		return nil, err
+	}
+	stored, found, err := hostfile.Load[record](m.recordPath(name))
+	if !found {
+		return nil, err
+	}
+	return &stored, nil
+}
+
+func (m *Manager) save(r *record) error { return hostfile.Save(m.recordPath(r.Spec.Name), *r) }

@@ -1,0 +1,160 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+// Resolve checks c against this host's files, and changes nothing. With any problem the Spec
+// must not be applied.
+func (m *Manager) Resolve(c Config, owner string) (spec Spec, warnings []string, problems strict.Problems) {
+	spec, problems = c.check()
+	k := &checker{problems}
+	if spec.DockerDisk > 0 {
+		// The size is in the name, because another size needs another volume.
+		name := fmt.Sprintf("%.100s-docker-%.8s", spec.Name, hostfile.Key(fmt.Sprint(owner, " ", spec.Name, " ", spec.DockerDisk)))
+		spec.Mounts = append(spec.Mounts, msb.Mount{Volume: name, Guest: dockerDir})
+	}
+	shared := k.hostMounts(c.Mounts, spec.Mounts)
+	for _, mount := range shared {
+		spec.Mounts = append(spec.Mounts, mount.Mount)
+	}
+	// Two worktrees can share a repository, which is writable if either is.
+	for _, mount := range slices.Concat(only(shared, false), only(shared, true)) {
+		if warning := spec.addGitMounts(mount.Mount, c.Mounts[mount.index].WritableHooks); warning != "" {
+			warnings = append(warnings, warning)
+		}
+	}
+	spec.Mounts = sortedMounts(spec.Mounts)
+	m.checkExposure(k, spec)
+	return spec, warnings, k.Problems
+}
+
+func sortedMounts(mounts []msb.Mount) []msb.Mount {
+	return slices.SortedFunc(slices.Values(mounts), func(a, b msb.Mount) int { return strings.Compare(a.Guest, b.Guest) })
+}
+
+type hostMount struct {
+	msb.Mount
+	index   int
+	written string // absolute, with its links unresolved
+	isDir   bool
+}
+
+func only(mounts []hostMount, readOnly bool) []hostMount {
+	return slices.DeleteFunc(slices.Clone(mounts), func(m hostMount) bool { return m.ReadOnly != readOnly })
+}
+
+func (h hostMount) at() strict.Path { return strict.Path("mounts").Index(h.index) }
+
+func (k *checker) hostMounts(configs []MountConfig, volumes []msb.Mount) []hostMount {
+	taken := map[string]strict.Path{}
+	for _, volume := range volumes {
+		taken[volume.Guest] = strict.Path("the volume " + volume.Volume)
+	}
+	var mounts []hostMount
+	for i, c := range configs {
+		mount := hostMount{index: i, Mount: msb.Mount{ReadOnly: c.ReadOnly}}
+		if k.Touch(mount.at()) {
+			continue
+		}
+		if err := mount.locate(c.Host); err != nil {
+			k.add(mount.at().Key("host"), err)
+			continue
+		}
+		mount.Guest = k.target(mount.at(), valueOr(c.Guest, mount.Host), taken)
+		mount.Quota = k.size(mount.at().Key("quota"), c.Quota, 0, 1)
+		mounts = append(mounts, mount)
+	}
+	for _, mount := range mounts {
+		for _, outer := range mounts {
+			if !outer.isDir && outer.Guest != mount.Guest && within(mount.Guest, outer.Guest) {
+				k.Addf(mount.at().Key("guest"), "%s lies below the file that %s mounts: choose another path", mount.Guest, outer.at())
+			}
+			if link := linkBelow(outer.Host, mount.written); link != "" && !outer.ReadOnly {
+				k.Addf(mount.at().Key("host"), "goes through the symbolic link %s, which the guest can repoint through %s: give the real path", link, outer.at())
+			}
+		}
+	}
+	return mounts
+}
+
+func (h *hostMount) locate(written string) (err error) {
+	if h.written, err = hostfile.Absolute("", written); err != nil {
+		return err
+	}
+	var info fs.FileInfo
+	if h.Host, err = filepath.EvalSymlinks(h.written); err == nil {
+		info, err = os.Stat(h.Host)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("%s does not exist: create it, or correct the path", h.written)
+	case err != nil:
+		return err
+	case !info.IsDir() && !info.Mode().IsRegular():
+		return fmt.Errorf("%s is a socket, a pipe or a device, which a guest cannot share: mount a directory or a regular file", h.written)
+	}
+	h.isDir = info.IsDir()
+	return msb.CheckMountPath(h.Host)
+}
+
+// linkBelow is a symbolic link inside dir that the way to path goes through, if there is one.
+func linkBelow(dir, path string) string {
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+		parent := canonical(filepath.Dir(path))
+		target, err := os.Readlink(path)
+		if err != nil {
+			continue
+		}
+		if within(parent, dir) {
+			return path
+		}
+		if !filepath.IsAbs(target) {
+			target = filepath.Join(parent, target)
+		}
+		if link := linkBelow(dir, filepath.Clean(target)); link != "" {
+			return link
+		}
+	}
+	return ""
+}
+
+// canonical resolves the links in as much of path as exists.
+func canonical(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
+		return resolved
+	}
+	return filepath.Join(canonical(filepath.Dir(path)), filepath.Base(path))
+}
+
+// checkExposure refuses the ways by which a secret's real value would get into the guest after all.
+func (m *Manager) checkExposure(k *checker, spec Spec) {
+	records := canonical(m.msb.RecordsDir())
+	for _, mount := range spec.Mounts {
+		if mount.Host != "" && (within(records, mount.Host) || within(mount.Host, records)) {
+			k.Addf("mounts", "%s would show the guest %s, which holds secrets and the sandbox's own records: mount a narrower path, or move msb_home", mount.Host, records)
+		}
+	}
+	for _, binding := range spec.Secrets {
+		// A secret that is not made yet has no origin. The apply checks again.
+		origin, _ := m.Secrets.Origin(binding.Revision)
+		if origin.Env != "" && slices.Contains(spec.Passthrough, origin.Env) {
+			k.Addf("env_passthrough", "%s holds the value of the secret %s, which the guest must not see: remove it", origin.Env, binding.Name)
+		}
+		for _, mount := range spec.Mounts {
+			if origin.File != "" && mount.Host != "" && within(canonical(origin.File), mount.Host) {
+				k.Addf("mounts", "%s would show the guest %s, the value of the secret %s: move that file out of it", mount.Host, origin.File, binding.Name)
+			}
+		}
+	}
+}

@@ -1,0 +1,130 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+)
+
+// applyPatience is how long a command waits for an apply, enough for a live change to pass unnoticed.
+const applyPatience = time.Minute
+
+// Command is something to run with this process's streams, signals and working directory.
+type Command struct {
+	Sandbox string
+	// Owner, when set, is the only one whose sandbox will do.
+	Owner string
+	// Args are a program and its arguments, or with Shell the arguments of a shell.
+	Args  []string
+	Shell bool
+	// Workdir is a guest path to use in place of the one that matches our own.
+	Workdir string
+}
+
+// Run runs command in its sandbox if that is active, and gives its exit status. If the sandbox
+// was disabled with when_off = "host", this process becomes the command. All else is an error.
+func (m *Manager) Run(ctx context.Context, command Command) (int, error) {
+	if err := msb.CheckObjectName(command.Sandbox); err != nil {
+		return 0, err
+	}
+	// The lock is held until the command has started, because msb would boot a VM that an
+	// apply has stopped in between.
+	waiting, cancel := context.WithTimeoutCause(ctx, applyPatience, errors.New("an apply is changing it"))
+	defer cancel()
+	unlock, err := hostfile.LockShared(waiting, m.lockPath(command.Sandbox))
+	if err != nil {
+		return 0, cmp.Or(context.Cause(waiting), err)
+	}
+	unlock = sync.OnceFunc(unlock)
+	defer unlock()
+
+	r, err := m.load(command.Sandbox)
+	switch {
+	case err != nil:
+		return 0, err
+	case r == nil || (command.Owner != "" && r.Owner != command.Owner):
+		return 0, fmt.Errorf("%s has no record of it. Run terraform apply", m.msb.Home())
+	case r.unapplied() != "":
+		return 0, fmt.Errorf("%s. Run terraform apply", r.unapplied())
+	case !r.Spec.Enabled && r.Spec.HostWhenOff:
+		unlock()
+		return 0, becomeOnHost(command)
+	case !r.Spec.Enabled:
+		return 0, errors.New(`it is disabled. Set enabled = true, or when_off = "host", and run terraform apply`)
+	}
+	vm, err := m.msb.InspectSandbox(ctx, command.Sandbox)
+	if err != nil {
+		return 0, err
+	}
+	if status := m.status(Identity{Name: command.Sandbox, Owner: r.Owner, Holder: r.Holder}, r, vm); !status.Active {
+		return 0, fmt.Errorf("%s. Run terraform apply", status.Problem)
+	}
+
+	guest := msb.GuestCommand{Sandbox: command.Sandbox, Args: command.Args, Workdir: command.Workdir, Passthrough: r.Spec.availablePassthrough()}
+	if command.Shell {
+		guest.Args = append([]string{"/bin/sh", "-c", `exec "$(command -v bash || echo /bin/sh)" "$@"`, shellName}, command.Args...)
+	}
+	if guest.Workdir == "" {
+		here, err := os.Getwd()
+		if err != nil {
+			return 0, err
+		}
+		guest.Workdir = r.Spec.guestPath(canonical(here))
+		if guest.Workdir == "" && command.Shell && r.Spec.sharesHostPaths() {
+			fmt.Fprintf(os.Stderr, "%s: %s is not mounted in the sandbox, so this runs in %s\n", shellName, here, filepath.Join("/", vm.Workdir))
+		}
+	}
+	return m.attach(ctx, guest, unlock)
+}
+
+// guestPath is where the guest sees a host path, or empty if it does not. The closest mount wins.
+func (s Spec) guestPath(host string) string {
+	var closest msb.Mount
+	for _, mount := range s.Mounts {
+		if mount.Host != "" && within(host, mount.Host) && len(mount.Host) > len(closest.Host) {
+			closest = mount
+		}
+	}
+	if closest.Host == "" {
+		return ""
+	}
+	return path.Join(closest.Guest, strings.TrimPrefix(host, closest.Host))
+}
+
+func (s Spec) sharesHostPaths() bool {
+	for _, mount := range s.Mounts {
+		if mount.Host != "" {
+			return true
+		}
+	}
+	return false
+}
+
+func becomeOnHost(command Command) error {
+	args := command.Args
+	if command.Shell {
+		shell := os.Getenv("SHELL")
+		// An agent may have put this very shell there.
+		if shell == "" || filepath.Base(canonical(shell)) == shellName {
+			shell = "/bin/sh"
+		}
+		args = append([]string{shell}, args...)
+	}
+	program, err := exec.LookPath(args[0])
+	if err != nil {
+		return err
+	}
+	return syscall.Exec(program, args, os.Environ())
+}

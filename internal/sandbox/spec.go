@@ -1,0 +1,67 @@
+package sandbox
+
+import (
+	"encoding/json"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/egress"
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
+)
+
+// Spec is a checked Config, in one canonical form. It is stored and hashed: a new field must be
+// left out of the JSON while it is unused, or an upgrade changes every revision.
+type Spec struct {
+	Name            string            `json:"name"`
+	Enabled         bool              `json:"enabled"`
+	HostWhenOff     bool              `json:"host_when_off,omitempty"`
+	Image           string            `json:"image"`
+	Pull            bool              `json:"pull,omitempty"`
+	KeepImage       bool              `json:"keep_image,omitempty"`
+	PreventRecreate bool              `json:"prevent_recreate,omitempty"`
+	CPUs            int               `json:"cpus"`
+	MaxCPUs         int               `json:"max_cpus"`
+	Memory          msb.MiB           `json:"memory_mib"`
+	MaxMemory       msb.MiB           `json:"max_memory_mib"`
+	RootDisk        msb.MiB           `json:"root_disk_mib,omitempty"`
+	Workdir         string            `json:"workdir,omitempty"`
+	Env             map[string]string `json:"env,omitempty"`
+	Passthrough     []string          `json:"env_passthrough,omitempty"`
+	Labels          map[string]string `json:"labels,omitempty"`
+	// Policy includes the secrets' hosts.
+	Policy  egress.Policy    `json:"policy"`
+	Secrets []secret.Binding `json:"secrets,omitempty"`
+	// Mounts are the host paths, what git needs beside them, and the volumes.
+	Mounts     []msb.Mount    `json:"mounts,omitempty"`
+	Ports      []msb.Port     `json:"ports,omitempty"`
+	DockerDisk msb.MiB        `json:"docker_disk_mib,omitempty"`
+	OnStart    []StartCommand `json:"on_start,omitempty"`
+
+	// hookDirs are mounted, and may have to be made first.
+	hookDirs []string
+}
+
+// StartCommand is a checked StartConfig.
+type StartCommand struct {
+	Name    string `json:"name"`
+	Run     string `json:"run"`
+	User    string `json:"user,omitempty"`
+	Ready   string `json:"ready,omitempty"`
+	Seconds int    `json:"timeout_seconds,omitempty"`
+}
+
+// Revision names everything that s asks for.
+func (s Spec) Revision() string {
+	text, _ := json.Marshal(s) // plain data cannot fail
+	return hostfile.Key(string(text))
+}
+
+// secretUses is how msb is to use each secret. The bindings were checked when s was made.
+func (s Spec) secretUses() []msb.Secret {
+	var uses []msb.Secret
+	for _, binding := range s.Secrets {
+		use, _ := binding.Use()
+		uses = append(uses, use)
+	}
+	return uses
+}

@@ -1,0 +1,126 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+)
+
+// The statuses that are ours, beside msb's.
+const (
+	// StatusAbsent is that of a sandbox with no VM.
+	StatusAbsent = "absent"
+	// StatusForeign is that of a sandbox whose name another's VM has taken.
+	StatusForeign = "foreign"
+)
+
+// Status is how a sandbox stands.
+type Status struct {
+	Status string
+	// Active means that commands run in the VM, under the configuration that was last asked for.
+	Active bool
+	// Problem says how the sandbox differs from that configuration. A disabled one can have none.
+	Problem string
+	// Unready means that the problem is in the guest, where msb does not see it.
+	Unready bool
+
+	DesiredRevision, AppliedRevision string
+	// VM is nil unless there is one and it is ours.
+	VM *msb.Sandbox
+	// Policy is the encoded policy of the last apply, unless the VM is still under another.
+	Policy string
+	// Spec is nil unless the host has our record.
+	Spec *Spec
+}
+
+// Status reads how id's sandbox stands now, once no apply is under way.
+func (m *Manager) Status(ctx context.Context, id Identity) (Status, error) {
+	_, status, err := m.read(ctx, id.Name, func(*record, *msb.Sandbox) Identity { return id })
+	return status, err
+}
+
+// Lookup is Status for whoever has the name. The owner is empty for a sandbox made by hand.
+func (m *Manager) Lookup(ctx context.Context, name string) (Identity, Status, error) {
+	return m.read(ctx, name, func(r *record, vm *msb.Sandbox) Identity {
+		id := Identity{Name: name}
+		if vm != nil {
+			id.Owner, id.Adopt = vm.Labels[ownerLabel], vm.CreatedAt
+		}
+		if r != nil && (vm == nil || r.Owner == id.Owner) {
+			id.Owner, id.Holder = r.Owner, r.Holder
+		}
+		return id
+	})
+}
+
+func (m *Manager) read(ctx context.Context, name string, identify func(*record, *msb.Sandbox) Identity) (Identity, Status, error) {
+	if err := msb.CheckObjectName(name); err != nil {
+		return Identity{}, Status{}, err
+	}
+	unlock, err := hostfile.LockShared(ctx, m.lockPath(name))
+	if err != nil {
+		return Identity{}, Status{}, err
+	}
+	defer unlock()
+	stored, err := m.load(name)
+	if err != nil {
+		return Identity{}, Status{}, err
+	}
+	vm, err := m.msb.InspectSandbox(ctx, name)
+	if err != nil {
+		return Identity{}, Status{}, err
+	}
+	id := identify(stored, vm)
+	status := m.status(id, stored, vm)
+	if status.Active {
+		if err := m.probe(ctx, stored.Spec, stored.VM.Boot); err != nil {
+			status.Active, status.Unready, status.Problem = false, true, firstLine(err)
+		}
+	}
+	return id, status, ctx.Err()
+}
+
+// status is the one place that decides whether a sandbox is active.
+func (m *Manager) status(id Identity, r *record, vm *msb.Sandbox) Status {
+	s := Status{Status: StatusAbsent}
+	if id.ownsRecord(r) {
+		s.DesiredRevision, s.AppliedRevision, s.Spec = r.DesiredRevision, r.AppliedRevision, &r.Spec
+	}
+	if vm != nil && id.owns(vm) {
+		s.Status, s.VM = vm.Status, vm
+	}
+	if s.Spec != nil && (s.VM == nil || sameNetwork(m.machine(r.Spec).Network, vm.Network)) {
+		s.Policy = r.Spec.Policy.Encode()
+	}
+	switch {
+	case vm != nil && s.VM == nil:
+		s.Status, s.Problem = StatusForeign, "a VM that is not this configuration's has its name"
+	case s.Spec == nil:
+		s.Problem = "this host has no record of an apply"
+	case r.Holder != id.Holder:
+		s.Problem = "another msb_sandbox of the same name and owner has taken it over"
+	default:
+		s.Problem = cmp.Or(r.unapplied(), m.drift(r, vm))
+		s.Active = s.Problem == "" && r.Spec.Enabled
+	}
+	return s
+}
+
+func (m *Manager) drift(r *record, vm *msb.Sandbox) string {
+	switch {
+	case vm == nil && r.Spec.Enabled:
+		return "its VM has been removed"
+	case vm == nil:
+		return ""
+	case r.VM == nil:
+		return "its VM was made outside Terraform"
+	case r.Spec.Enabled && vm.Status != msb.StatusRunning,
+		!r.Spec.Enabled && vm.Status != msb.StatusStopped && vm.Status != msb.StatusCrashed:
+		return fmt.Sprintf("its VM's status is %s", vm.Status)
+	}
+	c := m.compare(r.Spec, r.Owner, r.VM, vm)
+	return c.why()
+}

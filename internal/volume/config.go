@@ -1,0 +1,43 @@
+package volume
+
+import (
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+// MinDisk leaves room for the file system that msb formats a disk with.
+const MinDisk msb.MiB = 128
+
+// Config is a volume as a user writes it.
+type Config struct {
+	Name string  `yaml:"name" doc:"The volume's name in msb."`
+	Kind *string `yaml:"kind" doc:"‹dir›, a directory on the host that several sandboxes can share, or ‹disk›, an ext4 disk for one running sandbox at a time. Default: ‹disk› with a size, and ‹dir› without."`
+	Size *string `yaml:"size" doc:"A disk's capacity, such as ‹10G›. msb cannot resize a volume, so another size replaces it."`
+}
+
+// Capacity checks c. It gives a disk's size, and zero for a directory.
+func (c Config) Capacity() (msb.MiB, strict.Problems) {
+	var problems strict.Problems
+	if err := msb.CheckObjectName(c.Name); err != nil {
+		problems.Addf("name", "%v", err)
+	}
+	var size msb.MiB
+	if c.Size != nil {
+		var err error
+		if size, err = msb.ParseMiB(*c.Size); err != nil {
+			problems.Addf("size", "%v", err)
+		} else if size < MinDisk {
+			problems.Addf("size", "is too small to format: give at least %s", MinDisk)
+		}
+	}
+	switch {
+	case c.Kind == nil:
+	case *c.Kind != msb.VolumeDir && *c.Kind != msb.VolumeDisk:
+		problems.Addf("kind", "%q is not a kind of volume: use dir or disk", *c.Kind)
+	case *c.Kind == msb.VolumeDisk && c.Size == nil:
+		problems.Addf("size", "is missing: a disk needs one, such as 10G")
+	case *c.Kind == msb.VolumeDir && c.Size != nil:
+		problems.Addf("size", `is for disks only: remove it, or set kind = "disk"`)
+	}
+	return size, problems
+}
