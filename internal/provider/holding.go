@@ -20,11 +20,6 @@ type holding struct {
 
 const holdingKey = "holding"
 
-type privateState interface {
-	GetKey(context.Context, string) ([]byte, diag.Diagnostics)
-	SetKey(context.Context, string, []byte) diag.Diagnostics
-}
-
 func newHolding() holding { return holding{Holder: rand.Text()} }
 
 func loadHolding(ctx context.Context, private privateState, diags *diag.Diagnostics) holding {

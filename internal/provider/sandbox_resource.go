@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/imagestore"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
 	"github.com/msb-terraform/terraform-provider-msb/internal/session"
 )
@@ -51,11 +52,8 @@ func sandboxIdentity(ctx context.Context, source attributeSource, held holding, 
 	return sandbox.Identity{Name: getText(ctx, source, "name", diags), Owner: getText(ctx, source, "owner", diags), Holder: held.Holder, Adopt: held.Adopt}
 }
 
-// limited bounds ctx by one of the resource's timeouts.
-func limited(ctx context.Context, source attributeSource, pick func(timeouts.Value, context.Context, time.Duration) (time.Duration, diag.Diagnostics), diags *diag.Diagnostics) (context.Context, func()) {
-	limit, found := pick(getAttribute[timeouts.Value](ctx, source, "timeouts", diags), ctx, sandboxTimeout)
-	diags.Append(found...)
-	return context.WithTimeoutCause(withLog(ctx), limit, fmt.Errorf("the sandbox's time limit of %s is over: raise it in timeouts", limit))
+func timeoutsIn(ctx context.Context, source attributeSource, diags *diag.Diagnostics) timeouts.Value {
+	return getAttribute[timeouts.Value](ctx, source, "timeouts", diags)
 }
 
 // resolve turns a configuration that is wholly known into a Spec.
@@ -79,12 +77,14 @@ func (r *sandboxResource) finish(ctx context.Context, id sandbox.Identity, outco
 }
 
 func (r *sandboxResource) sweepImages(ctx context.Context, diags *diag.Diagnostics) {
-	// SWEEP
+	if err := imagestore.New(r.host.msb).Sweep(ctx); err != nil {
+		diags.AddWarning("An unused image was not removed", fmt.Sprintf("%v\nRemove it later with: terraform-provider-msb prune", err))
+	}
 }
 
 func (r *sandboxResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	diags, held := &resp.Diagnostics, newHolding()
-	ctx, cancel := limited(ctx, req.Plan, timeouts.Value.Create, diags)
+	ctx, cancel := limit(ctx, "create", timeoutsIn(ctx, req.Plan, diags).Create, sandboxTimeout, diags)
 	defer cancel()
 	id := sandboxIdentity(ctx, req.Plan, held, diags)
 	if r.host.missing(diags) || diags.HasError() {
@@ -110,7 +110,7 @@ func (r *sandboxResource) Create(ctx context.Context, req resource.CreateRequest
 
 func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	diags := &resp.Diagnostics
-	ctx, cancel := limited(ctx, req.Plan, timeouts.Value.Update, diags)
+	ctx, cancel := limit(ctx, "update", timeoutsIn(ctx, req.Plan, diags).Update, sandboxTimeout, diags)
 	defer cancel()
 	held := loadHolding(ctx, req.Private, diags)
 	id := sandboxIdentity(ctx, req.State, held, diags)
@@ -173,7 +173,7 @@ func (r *sandboxResource) Read(ctx context.Context, req resource.ReadRequest, re
 
 func (r *sandboxResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	diags := &resp.Diagnostics
-	ctx, cancel := limited(ctx, req.State, timeouts.Value.Delete, diags)
+	ctx, cancel := limit(ctx, "delete", timeoutsIn(ctx, req.State, diags).Delete, sandboxTimeout, diags)
 	defer cancel()
 	id := sandboxIdentity(ctx, req.State, loadHolding(ctx, req.Private, diags), diags)
 	if r.host.missing(diags) || diags.HasError() {

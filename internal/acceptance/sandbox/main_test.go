@@ -40,7 +40,7 @@ func bootless(t *testing.T, version string) *module {
 // wrap gives the same store behind a script that runs before the real msb, which it finds in $real.
 func wrap(t *testing.T, store testenv.Msb, before string) testenv.Msb {
 	script := filepath.Join(testenv.Dir(t), "msb")
-	testenv.WriteFiles(t, filepath.Dir(script), map[string]string{"msb.txt": fmt.Sprintf("#!/bin/sh\nreal='%s'\n%s\nexec \"$real\" \"$@\"\n", store.Binary, before)})
+	testenv.WriteFiles(t, filepath.Dir(script), map[string]string{"msb.txt": fmt.Sprintf("#!/bin/sh\nreal='%s'\nexport MSB_PATH=\"$real\"\n%s\nexec \"$real\" \"$@\"\n", store.Binary, before)})
 	// A file that this process had open for writing could be busy when a parallel test forks.
 	require.Zero(t, testenv.Run(t, exec.Command("install", script+".txt", script)).Status)
 	return testenv.Msb{Binary: script, Home: store.Home}

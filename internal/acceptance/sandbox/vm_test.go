@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -26,10 +25,6 @@ type built struct {
 func buildImage(t *testing.T, version, arguments string) built {
 	m := bootless(t, version)
 	store := testenv.Msb{Binary: testenv.NewMsb(t, version).Binary, Home: m.store.Home}
-	if archive := os.Getenv("TEMP_IMAGE"); archive != "" { // TEMP
-		store.Run(t, "load", "-q", "-i", archive, "--tag", "base:1") // TEMP
-		return built{store, "base:1", m.Dir}                         // TEMP
-	} // TEMP
 	m.Env = append(m.Env, "BUILDKIT_HOST="+testenv.BuildKit(t))
 	m.Write("image.tf", fmt.Sprintf(`
 resource "msb_image" "agent" {
