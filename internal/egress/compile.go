@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"strings"
+
+	"golang.org/x/net/idna"
 )
 
 // step is one of msb's rules. The first that matches decides, and no match is a denial.
@@ -64,6 +67,18 @@ func (p Policy) MsbRules() []string {
 
 // msbDestinations spells r as TARGET[:PROTOCOL[:PORTS]].
 func (r Rule) msbDestinations() []string {
+	if r.international() {
+		// msb matches a DNS query by the name's Unicode form, and TLS by its ASCII form.
+		readable := r
+		readable.name, _ = idna.Punycode.ToUnicode(r.name) // parseName has checked it
+		return append(r.spelt(), readable.spelt()...)
+	}
+	return r.spelt()
+}
+
+func (r Rule) international() bool { return strings.Contains("."+r.name, ".xn--") }
+
+func (r Rule) spelt() []string {
 	pings := []string{r.target() + ":icmpv4", r.target() + ":icmpv6"}
 	onPorts := func(ports portRange) string {
 		return r.target() + ":" + cmp.Or(r.protocol, "any") + ":" + ports.String()

@@ -56,6 +56,9 @@ func Decode(text string) (Policy, error) {
 
 func (p Policy) validate() error {
 	var all []error
+	if slices.Contains(slices.Concat(p.Allow, p.Deny), Rule{}) {
+		all = append(all, errors.New("has a null rule"))
+	}
 	for _, rule := range p.InternalHosts {
 		all = append(all, checkInternal(rule))
 	}

@@ -124,6 +124,8 @@ func ParseHost(text string) (string, error) {
 		return "", err
 	case rule.name == "":
 		return "", fmt.Errorf("%q is not a host name: msb checks a secret's destination by its TLS name, so give one, as in api.example.com or *.example.com", text)
+	case rule.international():
+		return "", fmt.Errorf("%q is an international name, which msb cannot match in an HTTPS connection: use another name of that host", text)
 	case rule.protocol != "" || !rule.ports.all():
 		return "", fmt.Errorf("%q has a port or protocol: give only the host. Secrets travel over HTTPS on port 443", text)
 	}

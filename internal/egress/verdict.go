@@ -43,6 +43,10 @@ func (p Policy) admits(connection Rule) bool {
 	if connection.name != "" && !firstAllows(func(r Rule) bool { return r.decidesLookup(connection) }) {
 		return false
 	}
+	if connection.ports.first == httpsPort {
+		// For TLS msb wants one spelling to match both the DNS query and the handshake.
+		steps = slices.DeleteFunc(steps, func(s step) bool { return s.allow && s.international() })
+	}
 	return firstAllows(func(r Rule) bool { return p.decidesConnection(r, connection) })
 }
 
@@ -81,6 +85,9 @@ func (p Policy) Warnings() []string {
 	for _, rule := range allowed {
 		if deny, denied := p.denial(rule); denied {
 			warnings = append(warnings, fmt.Sprintf("The allowed %q can never match, because the denied %q wins. What is not allowed is denied already, so remove one of them.", rule, deny))
+		}
+		if rule.international() {
+			warnings = append(warnings, fmt.Sprintf("The allowed %q can never match an HTTPS connection, because msb cannot tie an international name to its address there. Allow its address, and dns, as well.", rule))
 		}
 		if len(rule.msbDestinations()) == 0 {
 			warnings = append(warnings, fmt.Sprintf("The allowed %q can never match, because that port is msb's own resolver. To let every name resolve, allow dns.", rule))

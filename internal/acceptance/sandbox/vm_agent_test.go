@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -65,8 +66,8 @@ resource "msb_sandbox" "dev" {
   session         = { session_id = "s1", provider = "p", model = "m" }
   on_start = [{
     name    = "server"
-    run     = "exec perl -MIO::Socket::INET -e '$s = IO::Socket::INET->new(LocalPort => 7000, Listen => 5, Reuse => 1); while ($c = $s->accept) { print $c qq(hello from $ENV{PASSED}); close $c }'"
-    ready   = "exec 3</dev/tcp/127.0.0.1/7000 && cat <&3"
+    run     = "exec perl -MIO::Socket::INET -e '$s = IO::Socket::INET->new(LocalPort => 7000, Listen => 5, Reuse => 1); while ($c = $s->accept) { print $c qq(hello from $ENV{PASSED}\\n); close $c }'"
+    ready   = "exec 3</dev/tcp/127.0.0.1/7000 && read -r <&3"
     timeout = "5m"
   }]
 }
@@ -223,9 +224,10 @@ func fetch(t *testing.T, address string) string {
 	conn, err := net.Dial("tcp", address)
 	require.NoError(t, err)
 	defer conn.Close()
-	answer, err := io.ReadAll(conn)
+	require.NoError(t, conn.SetDeadline(time.Now().Add(2*time.Minute)))
+	answer, err := bufio.NewReader(conn).ReadString('\n')
 	require.NoError(t, err)
-	return string(answer)
+	return strings.TrimSpace(answer)
 }
 
 func assertNoCommandLineHolds(t *testing.T, text string) {

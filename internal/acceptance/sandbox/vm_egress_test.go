@@ -26,7 +26,7 @@ var allowListVerdicts = verdicts{
 	"wild.test:443": true, "a.wild.test:443": true, "a.b.c.wild.test:80": true, "notwild.test:80": false,
 	"bad.wild.test:443": false, "bad.wild.test:80": false, "sub.bad.wild.test:80": true,
 	"evil.wild.test:443": false, "x.evil.wild.test:443": false, "x.y.evil.wild.test:8080": false, "devil.wild.test:80": true,
-	"mixed.case.test:80": true, "xn--bcher-kva.test:80": true, "bucher.test:80": false,
+	"mixed.case.test:80": true, "xn--bcher-kva.test:80": true, "xn--bcher-kva.test:443": false, "bucher.test:80": false,
 	"web.test:80": true, "web.test:443": false, "web.test:8080": false,
 	"secure.test:443": true, "secure.test:80": false,
 	"range.test:8080": true, "range.test:8081": true, "range.test:9000": false, "range.test:80": false,
@@ -80,10 +80,11 @@ resource "msb_sandbox" "dev" {
 
 		m.step("the public internet, less what is denied")
 		policy(`allow = ["*"]
-  deny = ["bad.test", "*.evil.test", "198.51.100.20", "public:9000"]`)
+  deny = ["bad.test", "*.evil.test", "bücher.test", "198.51.100.20", "public:9000"]`)
 		open := verdicts{
 			"any.test:443": true, "other.test:80": true, "198.51.100.11:80": true, "sub.bad.test:80": true,
 			"bad.test:443": false, "x.evil.test:80": false, "198.51.100.20:80": false, "any.test:9000": false,
+			"xn--bcher-kva.test:80": false, "xn--bcher-kva.test:443": false,
 		}
 		m.askEgressAllows(open)
 		assertAll(t, m.Apply(), "will be recreated", "the egress policy", "root disk is lost")

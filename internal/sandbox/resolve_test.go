@@ -1,0 +1,123 @@
+package sandbox
+
+import (
+	"cmp"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/session"
+)
+
+// newHost gives a Manager, and a home directory in which script has run.
+func newHost(t *testing.T, script string) (*Manager, string) {
+	home := canonical(t.TempDir())
+	t.Setenv("HOME", home)
+	cmd := exec.Command("sh", "-ec", script)
+	cmd.Dir, cmd.Env = home, append(os.Environ(), "GIT_CONFIG_SYSTEM=/dev/null",
+		"GIT_AUTHOR_NAME=t", "GIT_AUTHOR_EMAIL=t@example.test", "GIT_COMMITTER_NAME=t", "GIT_COMMITTER_EMAIL=t@example.test")
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	client, err := msb.New("", filepath.Join(home, ".microsandbox"))
+	require.NoError(t, err)
+	return New(client), home
+}
+
+func bind(name string, revision secret.Revision) secret.Binding {
+	return secret.Bind(msb.Secret{Name: name, Hosts: []string{"a.test"}, Headers: true}, revision)
+}
+
+const someRevision = "aaaaaaaaaaaaaaaa.bbbbbbbbbb"
+
+func TestBadConfigurations(t *testing.T) {
+	m, home := newHost(t, "mkdir src other a:b; echo v >src/token; mkfifo pipe; ln -s ../other src/link; ln -s src/link indirect")
+	t.Setenv("REAL", "v")
+	fromEnv, err := m.Secrets.Save(t.Context(), "", "A", secret.Source{Env: "REAL"}, false)
+	require.NoError(t, err)
+	fromFile, err := m.Secrets.Save(t.Context(), "", "A", secret.Source{File: home + "/src/token"}, false)
+	require.NoError(t, err)
+	for wanted, c := range map[string]Config{
+		"when_off: must be":                          {WhenOff: new("Host")},
+		"cpus: must be from 1":                       {CPUs: new(0)},
+		"max_cpus: is less than cpus":                {CPUs: new(4), MaxCPUs: new(2)},
+		`memory: "lots" is not a size`:               {Memory: new("lots")},
+		"memory: 4M is too small":                    {Memory: new("4")},
+		"more than max_memory":                       {MaxMemory: new("512M")},
+		"workdir: \"src\" is not an absolute":        {Workdir: new("src")},
+		"env.MSB_HOME: MSB_HOME starts with MSB_":    {Env: map[string]string{"MSB_HOME": "x"}},
+		"env.A: holds a NUL":                         {Env: map[string]string{"A": "\x00"}},
+		"env.A: A is also set by secrets":            {Env: map[string]string{"A": "x"}, Secrets: []secret.Binding{bind("A", someRevision)}},
+		"SESSION_CONFIG is also set by session":      {Env: map[string]string{"SESSION_CONFIG": "x"}, Session: &session.Config{}},
+		"env_passthrough[0]: holds a value":          {EnvPassthrough: []string{"A=b"}},
+		"REAL holds the value of the secret A":       {EnvPassthrough: []string{"REAL"}, Secrets: []secret.Binding{bind("A", fromEnv)}},
+		"src/token, the value of the secret A":       {Mounts: []MountConfig{{Host: "~/src", ReadOnly: true}}, Secrets: []secret.Binding{bind("A", fromFile)}},
+		"one of TOKEN_2 and TOKEN starts":            {Secrets: []secret.Binding{bind("TOKEN", someRevision), bind("TOKEN_2", someRevision)}},
+		"labels.terraform.owner: has a reserved":     {Labels: map[string]string{"terraform.owner": "x"}},
+		"which holds secrets":                        {Mounts: []MountConfig{{Host: "~"}}},
+		"mounts[0].host: is required":                {Mounts: []MountConfig{{}}},
+		"msb cannot mount such a path":               {Mounts: []MountConfig{{Host: "~/a:b", Guest: new("/w")}}},
+		`"/w:rw" holds a colon`:                      {Mounts: []MountConfig{{Host: "~/src", Guest: new("/w:rw")}}},
+		"a socket, a pipe or a device":               {Mounts: []MountConfig{{Host: "~/pipe"}}},
+		"/proc/x is the guest's own":                 {Mounts: []MountConfig{{Host: "~/src", Guest: new("/w/../proc/x")}}},
+		"lies below the file":                        {Mounts: []MountConfig{{Host: "~/src/token", Guest: new("/f")}, {Host: "~/other", Guest: new("/f/g")}}},
+		"src/link, which the guest can repoint":      {Mounts: []MountConfig{{Host: "~/src"}, {Host: "~/indirect"}}},
+		"other is also the target of mounts[0]":      {Mounts: []MountConfig{{Host: "~/other"}, {Host: "~/indirect"}}},
+		"is also the target of docker":               {Docker: &DockerConfig{}, Volumes: []VolumeConfig{{Name: "v", Guest: "/var/lib/docker"}}},
+		"ports[0].guest: must be from 1 to 65535":    {Ports: []PortConfig{{Guest: 70000}}},
+		"port 80 is published twice":                 {Ports: []PortConfig{{Guest: 80}, {Guest: 81, Host: new(80), Address: new("0.0.0.0")}}},
+		"on_start[0].run: is empty":                  {OnStart: []StartConfig{{}}},
+		"on_start[0].name:":                          {OnStart: []StartConfig{{Run: "x", Name: new("../x")}}},
+		"on_start[0].timeout: \"5\" is not a time":   {OnStart: []StartConfig{{Run: "x", Ready: new("y"), Timeout: new("5")}}},
+		"image: \"./rootfs\" is not an image":        {Image: "./rootfs"},
+		"image: \"--replace\" is not an image":       {Image: "--replace"},
+		"name: \"-x\" is not a name that msb accept": {Name: "-x"},
+	} {
+		c.Name, c.Image = cmp.Or(c.Name, "dev"), cmp.Or(c.Image, "a:1")
+		_, _, problems := m.Resolve(c, "me")
+		assert.ErrorContains(t, problems.Err(), wanted)
+	}
+}
+
+func TestCheckouts(t *testing.T) {
+	m, home := newHost(t, `git init -q repo; git -C repo commit -q --allow-empty -m x; git -C repo worktree add -q ../tree; git -C repo worktree add -q ../tree2
+		ln -s repo alias; mkdir forged linked linked/.git; cp tree/.git forged/.git; ln -s ../../repo linked/.git/hooks`)
+	common := msb.Mount{Host: home + "/repo/.git", Guest: home + "/repo/.git"}
+	hooks := msb.Mount{Host: common.Host + "/hooks", Guest: common.Guest + "/hooks", ReadOnly: true}
+	at := func(dir, guest string) msb.Mount { return msb.Mount{Host: home + dir, Guest: cmp.Or(guest, home+dir)} }
+	readOnly := func(mount msb.Mount) msb.Mount { mount.ReadOnly = true; return mount }
+	for name, c := range map[string]struct {
+		mounts  []MountConfig
+		wanted  []msb.Mount
+		warning string
+	}{
+		"a repository, through a link": {[]MountConfig{{Host: "~/alias"}}, []msb.Mount{at("/repo", ""), hooks}, ""},
+		"writable hooks":               {[]MountConfig{{Host: "~/repo", WritableHooks: true}}, []msb.Mount{at("/repo", "")}, ""},
+		"a worktree":                   {[]MountConfig{{Host: "~/tree", Guest: new("/w")}}, []msb.Mount{at("/tree", "/w"), common, hooks}, ""},
+		"a read-only worktree":         {[]MountConfig{{Host: "~/tree", ReadOnly: true}}, []msb.Mount{readOnly(at("/tree", "")), readOnly(common)}, ""},
+		"a worktree beside its origin": {[]MountConfig{{Host: "~/tree"}, {Host: "~/repo"}}, []msb.Mount{at("/tree", ""), at("/repo", ""), hooks}, ""},
+		"two worktrees": {[]MountConfig{{Host: "~/tree", ReadOnly: true}, {Host: "~/tree2"}},
+			[]msb.Mount{readOnly(at("/tree", "")), at("/tree2", ""), common, hooks}, ""},
+		"a .git that a guest pointed at another repository": {[]MountConfig{{Host: "~/forged"}}, []msb.Mount{at("/forged", "")}, "not a worktree that its repository lists"},
+		"hooks that a guest pointed at another directory":   {[]MountConfig{{Host: "~/linked"}}, []msb.Mount{at("/linked", "")}, "not a plain directory"},
+	} {
+		spec, warnings, problems := m.Resolve(Config{Name: "dev", Image: "a:1", Mounts: c.mounts}, "me")
+		require.Empty(t, problems, name)
+		assert.ElementsMatch(t, c.wanted, spec.Mounts, name)
+		if assert.Equal(t, c.warning != "", len(warnings) > 0, name) && c.warning != "" {
+			assert.Contains(t, warnings[0], c.warning)
+		}
+	}
+}
+
+func TestTheClosestMountGivesTheWorkingDirectory(t *testing.T) {
+	spec := Spec{Mounts: []msb.Mount{{Host: "/src", Guest: "/w"}, {Host: "/src/lib", Guest: "/lib2"}, {Volume: "v", Guest: "/v"}}}
+	for host, guest := range map[string]string{"/src": "/w", "/src/a b": "/w/a b", "/src/lib/x": "/lib2/x", "/src/library": "/w/library", "/srcs": "", "/": ""} {
+		assert.Equal(t, guest, spec.guestPath(host), host)
+	}
+}
