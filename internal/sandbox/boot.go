@@ -146,7 +146,7 @@ func (a *applier) startDocker(ctx context.Context, guest guestFacts) error {
 	if !slices.Contains(guest.programs, dockerProgram) {
 		return fmt.Errorf("docker is set, but the image %s has no Docker: add tools = { docker = {} } to its msb_image", a.vm.Image)
 	}
-	if _, err := a.inGuest(ctx, msb.GuestCommand{Sandbox: a.id.Name, User: "root", Args: []string{dockerProgram}}, setUpPatience); err != nil {
+	if _, err := a.inGuest(ctx, msb.GuestCommand{Sandbox: a.id.Name, User: "root", Args: []string{dockerProgram, "--timeout", "480"}}, setUpPatience); err != nil {
 		return fmt.Errorf("the Docker daemon did not start: %w", err)
 	}
 	return nil

@@ -3,6 +3,7 @@ package sandbox_test
 import (
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -42,13 +43,20 @@ resource "msb_sandbox" "dev" {
 		m.Env = append(m.Env, "TOKEN_VALUE="+mark)
 
 		m.step("a failed first boot leaves only its log")
-		m.main(sandbox, `on_start = [{ run = "echo the reason; exit 3", ready = "false", timeout = "5m" }]`)
+		// Each cause costs a boot, so the versions of msb share them out.
+		cause, reason := `on_start = [{ run = "echo the reason; exit 3", ready = "false", timeout = "5m" }]`, "the reason"
+		if m.version != newest {
+			cause, reason = `docker = { disk_size = "128M" }`, "has no Docker"
+		}
+		m.main(sandbox, cause)
 		failure := m.Fail("apply", "-auto-approve")
-		assertAll(t, failure, "exited with status 3", "the reason")
+		_, explanation, _ := strings.Cut(failure, "Error: Cannot create the sandbox dev")
+		assert.Contains(t, explanation, reason)
 		log := regexp.MustCompile(`log is kept in (\S+)`).FindStringSubmatch(failure)
 		require.NotNil(t, log, failure)
-		assert.Contains(t, readFile(t, log[1]), "the reason")
+		assert.Contains(t, readFile(t, log[1]), reason)
 		assert.Empty(t, m.listed("ls"))
+		assert.Empty(t, m.listed("volume", "ls"))
 		assert.NotContains(t, readFile(t, filepath.Join(m.Dir, "terraform.tfstate")), "msb_sandbox")
 
 		m.step("a sandbox made by hand, from the policy's file, is left alone")

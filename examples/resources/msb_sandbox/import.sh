@@ -1,0 +1,2 @@
+# The next apply takes the VM over. Its plan says whether that restarts or recreates it.
+terraform import msb_sandbox.dev dev

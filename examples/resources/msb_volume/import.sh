@@ -1,0 +1,1 @@
+terraform import msb_volume.cache npm-cache
