@@ -58,24 +58,25 @@ func (p Policy) MsbRules() []string {
 		if s.allow {
 			action = "allow@"
 		}
-		for _, destination := range s.msbDestinations() {
+		for _, destination := range s.destinations() {
 			rules = append(rules, action+destination)
 		}
 	}
 	return rules
 }
 
-// msbDestinations spells r as TARGET[:PROTOCOL[:PORTS]].
-func (r Rule) msbDestinations() []string {
-	if r.international() {
-		// msb matches a DNS query by the name's Unicode form, and TLS by its ASCII form.
-		readable := r
-		readable.name, _ = idna.Punycode.ToUnicode(r.name) // parseName has checked it
-		return append(r.spelt(), readable.spelt()...)
+// destinations are the step's rules in msb, each as TARGET[:PROTOCOL[:PORTS]].
+func (s step) destinations() []string {
+	if s.allow || !s.international() {
+		return s.spelt()
 	}
-	return r.spelt()
+	readable := s.Rule
+	readable.name, _ = idna.Punycode.ToUnicode(s.name) // parseName has checked it
+	return append(s.spelt(), readable.spelt()...)
 }
 
+// international marks a name that msb knows by its Unicode form in DNS, and by its ASCII form in
+// a connection. So a denial needs both, and an allow, which must match in both places, never does.
 func (r Rule) international() bool { return strings.Contains("."+r.name, ".xn--") }
 
 func (r Rule) spelt() []string {

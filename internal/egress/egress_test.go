@@ -19,7 +19,7 @@ func policy(t *testing.T, config egress.Config) egress.Policy {
 
 func TestRulesAreNormalised(t *testing.T) {
 	for written, wanted := range map[string]string{
-		" API.Example.COM. ": "api.example.com", "*.Example.com.": "*.example.com", "BÜCHER.example": "xn--bcher-kva.example",
+		"  API.Example.COM.  ": "api.example.com", "*.Example.com.": "*.example.com", "BÜCHER.example": "xn--bcher-kva.example",
 		"例え。jp": "xn--r8jz45g.jp", "_srv.example.com": "_srv.example.com", "r3---sn.example.com": "r3---sn.example.com",
 		"*": "public", "**": "public", "*:443": "public:443", "Link-Local": "link-local", "domain=wiki": "domain=wiki", "domain=public": "domain=public",
 		"a.test:TCP:443": "a.test:tcp:443", "a.test:any:80-80": "a.test:80", "a.test.:8000-8099": "a.test:8000-8099", "a.test:icmp": "a.test:icmp",

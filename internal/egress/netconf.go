@@ -43,9 +43,9 @@ func (p Policy) NetConf() (file []byte, omitted []string) {
 	}
 	for _, s := range p.steps() {
 		if s.allow {
-			conf.Allow = append(conf.Allow, s.msbDestinations()...)
+			conf.Allow = append(conf.Allow, s.destinations()...)
 		} else {
-			conf.Deny = append(conf.Deny, s.msbDestinations()...)
+			conf.Deny = append(conf.Deny, s.destinations()...)
 		}
 	}
 	if len(p.DNSServers) > 0 {

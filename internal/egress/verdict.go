@@ -35,17 +35,13 @@ func (p Policy) Allows(host string, port int64) (bool, error) {
 
 // admits follows msb: the name must resolve, and then the first rule for the connection decides.
 func (p Policy) admits(connection Rule) bool {
-	steps := p.steps()
+	steps := slices.DeleteFunc(p.steps(), func(s step) bool { return s.allow && s.international() })
 	firstAllows := func(matches func(Rule) bool) bool {
 		i := slices.IndexFunc(steps, func(s step) bool { return matches(s.Rule) })
 		return i >= 0 && steps[i].allow
 	}
 	if connection.name != "" && !firstAllows(func(r Rule) bool { return r.decidesLookup(connection) }) {
 		return false
-	}
-	if connection.ports.first == httpsPort {
-		// For TLS msb wants one spelling to match both the DNS query and the handshake.
-		steps = slices.DeleteFunc(steps, func(s step) bool { return s.allow && s.international() })
 	}
 	return firstAllows(func(r Rule) bool { return p.decidesConnection(r, connection) })
 }
@@ -87,9 +83,9 @@ func (p Policy) Warnings() []string {
 			warnings = append(warnings, fmt.Sprintf("The allowed %q can never match, because the denied %q wins. What is not allowed is denied already, so remove one of them.", rule, deny))
 		}
 		if rule.international() {
-			warnings = append(warnings, fmt.Sprintf("The allowed %q can never match an HTTPS connection, because msb cannot tie an international name to its address there. Allow its address, and dns, as well.", rule))
+			warnings = append(warnings, fmt.Sprintf("The allowed %q can never match, because msb cannot tie an international name to its address. Allow its address and dns instead.", rule))
 		}
-		if len(rule.msbDestinations()) == 0 {
+		if len(rule.spelt()) == 0 {
 			warnings = append(warnings, fmt.Sprintf("The allowed %q can never match, because that port is msb's own resolver. To let every name resolve, allow dns.", rule))
 		}
 		if rule.group == groupLoopback || (rule.network.IsValid() && groupOf(rule.network) == groupLoopback) {

@@ -33,7 +33,7 @@ type NewSandbox struct {
 // sandbox of that name may be left.
 func (c *Client) CreateSandbox(ctx context.Context, sandbox NewSandbox, values SecretValues) error {
 	args := slices.Concat([]string{"create", sandbox.Image, "--name=" + sandbox.Name, "--pull=never", "--quiet"},
-		sandbox.Settings.flags(), sandbox.Network.flags())
+		sandbox.flags(), sandbox.Network.flags())
 	for _, name := range sandbox.Passthrough {
 		args = append(args, "--env="+name)
 	}

@@ -32,8 +32,8 @@ func (m *Manager) Preview(ctx context.Context, id Identity, spec Spec, ready boo
 	if err != nil {
 		return Preview{}, err
 	}
-	if obstacle := m.checkAvailable(id, stored, vm); obstacle != nil || vm == nil {
-		return Preview{Obstacle: obstacle}, nil
+	if vm == nil || !id.owns(vm) {
+		return Preview{Obstacle: m.checkAvailable(id, stored, vm)}, nil
 	}
 	known, err := m.recall(ctx, id, stored, spec, vm)
 	if err != nil {

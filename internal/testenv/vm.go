@@ -3,7 +3,6 @@ package testenv
 import (
 	"bufio"
 	"encoding/json"
-	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -57,10 +56,6 @@ func OnVMHost[T any](t *testing.T, prepare func() T, body func(t *testing.T, pre
 	levels := strings.Split(t.Name(), "/")
 	for i, level := range levels {
 		levels[i] = "^" + regexp.QuoteMeta(level) + "$"
-	}
-	// A -run pattern that goes deeper than this test selects among body's subtests.
-	if asked := strings.Split(flag.Lookup("test.run").Value.String(), "/"); len(asked) > len(levels) {
-		levels = append(levels, asked[len(levels):]...)
 	}
 	cmd := vmHostCommand(t, filepath.Dir(program), "env", handoverVariable+"="+file, program, "-test.v", "-test.run="+strings.Join(levels, "/"))
 	relayTest(t, cmd)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -147,7 +148,7 @@ func filesHolding(t *testing.T, dir, text string) []string {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}
-		big := entry.Name() == "terraform-provider-msb" || strings.Contains(" .ext4 .erofs .raw .qcow2 ", " "+filepath.Ext(path)+" ")
+		big := entry.Name() == "terraform-provider-msb" || slices.Contains([]string{".ext4", ".erofs", ".raw", ".qcow2"}, filepath.Ext(path))
 		if !big && strings.Contains(readFile(t, path), text) {
 			found = append(found, path)
 		}

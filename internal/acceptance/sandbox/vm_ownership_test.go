@@ -3,6 +3,7 @@ package sandbox_test
 import (
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -90,8 +91,8 @@ resource "msb_sandbox" "dev" {
 		m.requireActive()
 
 		m.step("a failed rotation is not applied, and the next apply retries")
-		env := append(m.Env, "TOKEN_VALUE="+mark+"-2")
-		m.Env = append(env[:len(env):len(env)], wrap(t, m.store, `if [ "$1" = modify ]; then echo "error: cannot take $API_TOKEN" >&2; exit 1; fi`).Env()...)
+		env := slices.Concat(m.Env, []string{"TOKEN_VALUE=" + mark + "-2"})
+		m.Env = slices.Concat(env, wrap(t, m.store, `if [ "$1" = modify ]; then echo "error: cannot take $API_TOKEN" >&2; exit 1; fi`).Env())
 		failure = m.Fail("apply", "-auto-approve")
 		assert.Contains(t, failure, "cannot take $MSB_API_TOKEN")
 		assert.NotContains(t, failure, mark)
@@ -104,7 +105,7 @@ resource "msb_sandbox" "dev" {
 		m.requireActive()
 
 		m.step("an unknown status destroys nothing")
-		m.Env = append(env[:len(env):len(env)], reporting(t, m.store, "Hibernating")...)
+		m.Env = slices.Concat(env, reporting(t, m.store, "Hibernating"))
 		assertAll(t, m.Fail("destroy", "-auto-approve", "-target=msb_sandbox.dev"), `status "hibernating"`, "nothing was changed")
 		m.Env = env
 		assert.Equal(t, ours, m.vm())
