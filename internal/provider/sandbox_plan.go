@@ -125,7 +125,8 @@ func (p *sandboxPlan) explain(ctx context.Context) {
 		p.diags.AddAttributeWarning(path.Root("env_passthrough"), "A variable to pass through is not set",
 			fmt.Sprintf("Unless it is set during the apply, the VM is made without: %s.", strings.Join(unset, ", ")))
 	}
-	if p.creating || !preview.Exists {
+	// A new resource takes over a VM that the same owner left, which is worth a word if its disk is at stake.
+	if !preview.Exists || (p.creating && (preview.Cost != sandbox.Recreate || p.spec.PreventRecreate)) {
 		return
 	}
 	const diskLost = "Its root disk is lost, with all that was written outside mounts and volumes."

@@ -15,8 +15,9 @@ const allowList = `
   allow = [
     "api.good.test", "*.wild.test", " Mixed.Case.Test. ", "bücher.test", "web.test:80", "secure.test:tcp:443",
     "range.test:8080-8081", "datagrams.test:udp", "half.test", "198.51.100.10", "198.51.100.16/28", "198.51.100.40:tcp:8080",
+    "host:8080-8081",
   ]
-  deny           = ["bad.wild.test", "*.evil.wild.test", "half.test:80", "198.51.100.20", "198.51.100.21:80", "host"]
+  deny           = ["bad.wild.test", "*.evil.wild.test", "half.test:80", "198.51.100.20", "198.51.100.21:80", "host:8081"]
   internal_hosts = ["wiki.corp.test"]
 `
 
@@ -36,6 +37,7 @@ var allowListVerdicts = verdicts{
 	"198.51.100.15:80": false, "198.51.100.16:80": true, "198.51.100.31:8080": true, "198.51.100.32:80": false,
 	"198.51.100.20:80": false, "198.51.100.21:80": false, "198.51.100.21:8080": true,
 	"198.51.100.40:8080": true, "198.51.100.40:80": false,
+	"host.microsandbox.internal:8080": true, "host.microsandbox.internal:8081": false, "host.microsandbox.internal:80": false,
 }
 
 func with(base, more verdicts) verdicts {
@@ -83,7 +85,7 @@ resource "msb_sandbox" "dev" {
   deny = ["bad.test", "*.evil.test", "bücher.test", "198.51.100.20", "public:9000"]`)
 		open := verdicts{
 			"any.test:443": true, "other.test:80": true, "198.51.100.11:80": true, "sub.bad.test:80": true,
-			"bad.test:443": false, "x.evil.test:80": false, "198.51.100.20:80": false, "any.test:9000": false,
+			"bad.test:443": false, "x.evil.test:80": false, "198.51.100.20:80": false, "any.test:9000": false, "host.microsandbox.internal:80": false,
 			"xn--bcher-kva.test:80": false, "xn--bcher-kva.test:443": false,
 		}
 		m.askEgressAllows(open)
