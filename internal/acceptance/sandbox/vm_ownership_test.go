@@ -18,8 +18,10 @@ func reporting(t *testing.T, store testenv.Msb, status string) []string {
 	return wrap(t, store, `if [ "$1" = inspect ]; then "$real" "$@" | sed 's/"Running"/"`+status+`"/'; exit; fi`).Env()
 }
 
+// This runs on the oldest msb and TestVMDockerAndRestarts on the newest, to keep the suite short.
 func TestVMOwnershipAndFailures(t *testing.T) {
-	onEachVMHost(t, func(m *vmModule) {
+	t.Parallel()
+	onVMHost(t, testenv.MsbVersions[len(testenv.MsbVersions)-1], withCurlAndGit, func(m *vmModule) {
 		t := m.t
 		// This module goes on from the one that built the image.
 		m.Dir = m.ModuleDir
@@ -44,20 +46,19 @@ resource "msb_sandbox" "dev" {
 		m.Env = append(m.Env, "TOKEN_VALUE="+mark)
 
 		m.step("a failed first boot leaves only its log")
-		// Each cause costs a boot, so the versions of msb share them out.
-		cause, reason := `on_start = [{ run = "echo the reason; exit 3", ready = "false", timeout = "5m" }]`, "the reason"
-		if m.version != newest {
-			cause, reason = `docker = { disk_size = "128M" }`, "has no Docker"
+		for cause, reason := range map[string]string{
+			`on_start = [{ run = "echo the reason; exit 3", ready = "false", timeout = "5m" }]`: "the reason",
+			`docker = { disk_size = "128M" }`: "has no Docker",
+		} {
+			m.main(sandbox, cause)
+			_, failure, _ := strings.Cut(m.Fail("apply", "-auto-approve"), "Error: Cannot create the sandbox dev")
+			assert.Contains(t, failure, reason)
+			log := regexp.MustCompile(`log is kept in (\S+)`).FindStringSubmatch(failure)
+			require.NotNil(t, log, failure)
+			assert.Contains(t, readFile(t, log[1]), reason)
+			assert.Empty(t, m.listed("ls"))
+			assert.Empty(t, m.listed("volume", "ls"))
 		}
-		m.main(sandbox, cause)
-		failure := m.Fail("apply", "-auto-approve")
-		_, explanation, _ := strings.Cut(failure, "Error: Cannot create the sandbox dev")
-		assert.Contains(t, explanation, reason)
-		log := regexp.MustCompile(`log is kept in (\S+)`).FindStringSubmatch(failure)
-		require.NotNil(t, log, failure)
-		assert.Contains(t, readFile(t, log[1]), reason)
-		assert.Empty(t, m.listed("ls"))
-		assert.Empty(t, m.listed("volume", "ls"))
 		assert.NotContains(t, readFile(t, filepath.Join(m.Dir, "terraform.tfstate")), "msb_sandbox")
 
 		m.step("a sandbox made by hand, from the policy's file, is left alone")
@@ -93,7 +94,7 @@ resource "msb_sandbox" "dev" {
 		m.step("a failed rotation is not applied, and the next apply retries")
 		env := slices.Concat(m.Env, []string{"TOKEN_VALUE=" + mark + "-2"})
 		m.Env = slices.Concat(env, wrap(t, m.store, `if [ "$1" = modify ]; then echo "error: cannot take $API_TOKEN" >&2; exit 1; fi`).Env())
-		failure = m.Fail("apply", "-auto-approve")
+		failure := m.Fail("apply", "-auto-approve")
 		assert.Contains(t, failure, "cannot take $MSB_API_TOKEN")
 		assert.NotContains(t, failure, mark)
 		assert.False(t, m.dev().Active)

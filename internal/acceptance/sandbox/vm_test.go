@@ -38,13 +38,15 @@ output "image" { value = msb_image.agent.reference }
 	return built{store, m.Output("image"), m.Dir}
 }
 
-// onEachVMHost runs body for each msb version, on a host of its own with an image that has curl and git.
+const withCurlAndGit = `packages = ["ca-certificates", "curl", "git"]`
+
+// onEachVMHost runs body for each msb version, on a host of its own.
 func onEachVMHost(t *testing.T, body func(*vmModule)) {
 	t.Parallel()
 	for _, version := range testenv.MsbVersions {
 		t.Run("msb-"+version, func(t *testing.T) {
 			t.Parallel()
-			onVMHost(t, version, `packages = ["ca-certificates", "curl", "git"]`, body)
+			onVMHost(t, version, withCurlAndGit, body)
 		})
 	}
 }
@@ -52,6 +54,8 @@ func onEachVMHost(t *testing.T, body func(*vmModule)) {
 func onVMHost(t *testing.T, version, imageArguments string, body func(*vmModule)) {
 	testenv.OnVMHost(t, func() built { return buildImage(t, version, imageArguments) }, func(t *testing.T, image built) {
 		m := &vmModule{module: newModule(t, image.Store), built: image, version: version, internet: startInternet(t), began: time.Now()}
+		// Making keys for the plugin's TLS, and collecting garbage, take seconds under emulation.
+		m.Env = append(m.Env, "TF_DISABLE_PLUGIN_TLS=1", "GOGC=800")
 		m.Write("ca.pem", m.internet.CA)
 		// On this machine's own KVM, nothing else would end the VMs of a failed test.
 		t.Cleanup(func() {
