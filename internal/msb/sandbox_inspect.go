@@ -74,6 +74,7 @@ type configReport struct {
 		MaxMemory MiB `json:"max_memory_mib"`
 	}
 	Mounts []struct {
+		Type              string
 		Host, Name, Guest string
 		Quota             MiB `json:"quota_mib"`
 		Options           struct{ ReadOnly bool }
@@ -141,6 +142,9 @@ func (r sandboxReport) sandbox() (*Sandbox, error) {
 		s.Env[variable.Key] = variable.Value
 	}
 	for _, m := range config.Mounts {
+		if m.Type == "Tmpfs" {
+			continue // msb 0.6 adds one at /tmp. It shares nothing with the host.
+		}
 		s.Mounts = append(s.Mounts, Mount{Host: m.Host, Volume: m.Name, Guest: m.Guest, ReadOnly: m.Options.ReadOnly, Quota: m.Quota})
 	}
 	for _, secret := range config.Network.Secrets.Secrets {
