@@ -76,7 +76,7 @@ resource "msb_sandbox" "dev" {
 		fronted, _ := m.internet.saw("/fronted")
 		assert.Equal(t, "other.test", fronted.Host, "the guide says that msb cannot see this header")
 		_, arrived := m.internet.saw("/by-address")
-		assert.True(t, arrived, "the guide says that an allowed name's address is open")
+		assert.False(t, arrived, "msb reads the Host header of plain HTTP")
 		_, arrived = m.internet.saw("/other-sni")
 		assert.False(t, arrived)
 
