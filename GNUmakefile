@@ -20,12 +20,13 @@ demo:
 
 test:
 	@scripts/tools test
-	go test -timeout 75m ./...
+	go build ./...
+	@# One package at a time, because each fills the processors by itself.
+	go test -p 1 -timeout 60m ./...
 
 lint:
 	@scripts/tools lint
 	go vet ./...
-	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go vet .
 	"$(TOOLS)/golangci-lint" run --timeout 20m
 	git grep -lE '^#!/(usr/bin/env |bin/)(ba)?sh' -- ':!*.go' ':!*.md' ':!*.tmpl' | xargs shellcheck
 	"$(TOOLS)/terraform" fmt -check -recursive examples

@@ -46,8 +46,7 @@ func Main(version string, args []string) int {
 			return err
 		},
 	}
-	root.AddCommand(imageCommands()...)
-	root.AddCommand(sandboxCommands()...)
+	root.AddCommand(hashCommand(), execCommand(), superviseCommand())
 	root.SetArgs(args)
 
 	cmd, err := root.ExecuteContextC(ctx)

@@ -2,7 +2,6 @@ package provider
 
 import (
 	"context"
-	"reflect"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
@@ -13,8 +12,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
-
-	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 // attributeSource is a configuration, a plan or a state.
@@ -66,17 +63,6 @@ func textOrNull(text string) types.String {
 		return types.StringNull()
 	}
 	return types.StringValue(text)
-}
-
-// argumentsOf is attributesOf for a type that tells an absent string from an empty one.
-func argumentsOf[T any]() map[string]schema.Attribute {
-	attributes := attributesOf[T]()
-	for _, field := range strict.Fields(reflect.TypeFor[T]()) {
-		if field.Type == reflect.TypeFor[*string]() {
-			attributes[field.Tag.Get("yaml")] = schema.StringAttribute{Optional: true, MarkdownDescription: strict.Doc(field)}
-		}
-	}
-	return attributes
 }
 
 func computedText(doc string) schema.StringAttribute {

@@ -31,7 +31,7 @@ func attributesOf[T any]() map[string]schema.Attribute {
 func attributeOf(field reflect.StructField) schema.Attribute {
 	doc := strict.Doc(field)
 	switch field.Type {
-	case reflect.TypeFor[string]():
+	case reflect.TypeFor[string](), reflect.TypeFor[*string]():
 		return schema.StringAttribute{Optional: true, MarkdownDescription: doc}
 	case reflect.TypeFor[bool](), reflect.TypeFor[*bool]():
 		return schema.BoolAttribute{Optional: true, MarkdownDescription: doc}

@@ -73,9 +73,6 @@ func (r *imageResource) Schema(ctx context.Context, _ resource.SchemaRequest, re
 	optional := func(doc string) schema.Attribute {
 		return schema.StringAttribute{Optional: true, MarkdownDescription: doc}
 	}
-	computed := func(doc string) schema.Attribute {
-		return schema.StringAttribute{Computed: true, MarkdownDescription: doc}
-	}
 	attributes := map[string]schema.Attribute{
 		"name": schema.StringAttribute{Required: true, MarkdownDescription: "The image's name in msb, without a tag."},
 		"spec_file": optional("A YAML file with the same keys as the attributes that describe the image. " +
@@ -98,13 +95,13 @@ func (r *imageResource) Schema(ctx context.Context, _ resource.SchemaRequest, re
 			MarkdownDescription: "Leave the image and its aliases in msb on destroy. A rebuild still removes the image that it replaces. Default: false.",
 		},
 
-		"reference":   computed("`NAME:` and the first 12 digits of `source_hash`. It is known at plan time."),
-		"digest":      computed("The digest of the image's manifest. It is null while msb lacks the image."),
-		"source_hash": computed("The SHA-256 of all that the image is built from."),
-		"base_name":   computed("The base that `base_digest` is the digest of."),
-		"base_digest": computed("The base's digest. A tag is resolved once, and again only when `base` changes or `follow_base_tag` is set."),
-		"build_log":   computed("The log of the image's build. Follow it during an apply with `tail -F`."),
-		"owner":       computed("The provider's `owner` when the resource was created."),
+		"reference":   computedText("`NAME:` and the first 12 digits of `source_hash`. It is known at plan time."),
+		"digest":      computedText("The digest of the image's manifest. It is null while msb lacks the image."),
+		"source_hash": computedText("The SHA-256 of all that the image is built from."),
+		"base_name":   computedText("The base that `base_digest` is the digest of."),
+		"base_digest": computedText("The base's digest. A tag is resolved once, and again only when `base` changes or `follow_base_tag` is set."),
+		"build_log":   computedText("The log of the image's build. Follow it during an apply with `tail -F`."),
+		"owner":       computedText("The provider's `owner` when the resource was created."),
 		"inputs": schema.MapAttribute{
 			Computed: true, ElementType: types.StringType,
 			MarkdownDescription: "A short value for each input of `source_hash`, from which a plan explains a rebuild. It names 100 files at most.",

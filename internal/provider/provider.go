@@ -4,9 +4,9 @@ package provider
 
 import (
 	"context"
-	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/function"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 )
@@ -28,9 +28,25 @@ func (p *msbProvider) Metadata(_ context.Context, _ provider.MetadataRequest, re
 }
 
 func (p *msbProvider) Resources(context.Context) []func() resource.Resource {
-	return slices.Concat(imageResources, sandboxResources)
+	return []func() resource.Resource{
+		func() resource.Resource { return &imageResource{} },
+		func() resource.Resource { return &egressPolicyResource{} },
+		func() resource.Resource { return &secretResource{} },
+		func() resource.Resource { return &volumeResource{} },
+		func() resource.Resource { return &sandboxResource{} },
+	}
 }
 
 func (p *msbProvider) DataSources(context.Context) []func() datasource.DataSource {
-	return slices.Concat(imageDataSources, sandboxDataSources)
+	return []func() datasource.DataSource{
+		func() datasource.DataSource { return &imageDataSource{} },
+		func() datasource.DataSource { return &sandboxDataSource{} },
+	}
+}
+
+func (p *msbProvider) Functions(context.Context) []func() function.Function {
+	return []func() function.Function{
+		func() function.Function { return egressAllowsFunction{} },
+		func() function.Function { return sessionConfigFunction{} },
+	}
 }

@@ -28,7 +28,7 @@ const (
 var sandboxComputed = []string{"status", "active", "problem", "desired_revision", "applied_revision", "effective_policy", "current_image", "shell", "owner"}
 
 func (r *sandboxResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
-	attributes := argumentsOf[sandbox.Config]()
+	attributes := attributesOf[sandbox.Config]()
 	attributes["name"] = requiredText(attributes["name"], stringplanmodifier.RequiresReplace())
 	attributes["image"] = requiredText(attributes["image"])
 	attributes["env_passthrough"] = asTextSet(attributes["env_passthrough"])

@@ -36,7 +36,7 @@ func (r *secretResource) Metadata(_ context.Context, req resource.MetadataReques
 }
 
 func (r *secretResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
-	attributes := argumentsOf[secret.Config]()
+	attributes := attributesOf[secret.Config]()
 	hosts := asTextSet(attributes["hosts"])
 	hosts.Optional, hosts.Required = false, true
 	attributes["hosts"], attributes["passthrough_hosts"] = hosts, asTextSet(attributes["passthrough_hosts"])

@@ -49,7 +49,7 @@ type host struct {
 
 func (p *msbProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
 	resp.Schema = schema.Schema{
-		MarkdownDescription: "Builds images for microsandbox (`msb`) and registers them. Every setting is optional.",
+		MarkdownDescription: "Builds images for microsandbox (`msb`), and runs them as sandboxes. Every setting is optional.",
 		Attributes: map[string]schema.Attribute{
 			"msb_path": schema.StringAttribute{
 				Optional:            true,

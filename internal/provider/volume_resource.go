@@ -30,7 +30,7 @@ func (r *volumeResource) Metadata(_ context.Context, req resource.MetadataReques
 }
 
 func (r *volumeResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
-	attributes := argumentsOf[volume.Config]()
+	attributes := attributesOf[volume.Config]()
 	attributes["name"] = requiredText(attributes["name"], stringplanmodifier.RequiresReplace())
 	attributes["kind"] = schema.StringAttribute{Optional: true, Computed: true, MarkdownDescription: attributes["kind"].GetMarkdownDescription()}
 	attributes["owner"] = fixedText("The provider's `owner` when the volume was created or imported.")

@@ -8,10 +8,6 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/builder"
 )
 
-func imageCommands() []*cobra.Command {
-	return []*cobra.Command{hashCommand(), superviseCommand()}
-}
-
 func superviseCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:    builder.SuperviseCommand + " DIR IDLE",

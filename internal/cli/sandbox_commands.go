@@ -1,7 +1,0 @@
-package cli
-
-import "github.com/spf13/cobra"
-
-func sandboxCommands() []*cobra.Command {
-	return []*cobra.Command{execCommand()}
-}
