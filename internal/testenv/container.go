@@ -57,19 +57,38 @@ func (m Msb) SaveLayout(t testing.TB, reference string) (dir, digest string) {
 // in its workdir, and with no network but loopback. It is much quicker than a microVM.
 func RunInImage(t testing.TB, buildkit string, store Msb, reference, script string) Result {
 	t.Helper()
-	config := store.Config(t, reference)
+	image := SaveImage(t, buildkit, store, reference)
+	defer os.RemoveAll(image.dir)
+	return image.Run(t, script)
+}
+
+// SavedImage runs many containers of an image for the price of one `msb save`.
+type SavedImage struct {
+	buildkit, dir, digest string
+	layout                content.Store
+	config                ImageConfig
+}
+
+// SaveImage reads an image out of the store. The result lasts as long as t.
+func SaveImage(t testing.TB, buildkit string, store Msb, reference string) SavedImage {
+	t.Helper()
 	dir, digest := store.SaveLayout(t, reference)
-	defer os.RemoveAll(dir)
 	layout, err := local.NewStore(dir)
 	require.NoError(t, err)
-	c, err := client.New(t.Context(), buildkit)
+	return SavedImage{buildkit: buildkit, dir: dir, digest: digest, layout: layout, config: store.Config(t, reference)}
+}
+
+// Run is RunInImage, in a new container each time.
+func (i SavedImage) Run(t testing.TB, script string) Result {
+	t.Helper()
+	c, err := client.New(t.Context(), i.buildkit)
 	require.NoError(t, err)
 	defer c.Close()
 
 	var result Result
-	options := client.SolveOpt{OCIStores: map[string]content.Store{"image": layout}}
+	options := client.SolveOpt{OCIStores: map[string]content.Store{"image": i.layout}}
 	_, err = c.Build(t.Context(), options, "", func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
-		definition, err := llb.OCILayout("localhost/image@"+digest, llb.OCIStore(c.BuildOpts().SessionID, "image")).Marshal(ctx)
+		definition, err := llb.OCILayout("localhost/image@"+i.digest, llb.OCIStore(c.BuildOpts().SessionID, "image")).Marshal(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -77,7 +96,7 @@ func RunInImage(t testing.TB, buildkit string, store Msb, reference, script stri
 		if err != nil {
 			return nil, err
 		}
-		result, err = runContainer(ctx, c, root.Ref, config, script)
+		result, err = runContainer(ctx, c, root.Ref, i.config, script)
 		return gateway.NewResult(), err
 	}, nil)
 	require.NoError(t, err)
