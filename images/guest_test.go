@@ -62,13 +62,14 @@ func (g *guest) mkdir(dirs ...string) {
 }
 
 func (g *guest) command(name string, args ...string) *exec.Cmd {
-	cmd := exec.Command(filepath.Join(testenv.Root(), "images", "guest", name), args...)
-	cmd.Dir, cmd.Env = g.project, g.env
+	line := append([]string{filepath.Join(testenv.Root(), "images", "guest", name)}, args...)
 	if os.Geteuid() == 0 {
 		// Root may write anywhere, and the agent may not.
-		cmd = exec.Command("setpriv", append([]string{"--bounding-set=-all", "--inh-caps=-all", "--"}, cmd.Args...)...)
-		cmd.Dir, cmd.Env = g.project, g.env
+		line = append([]string{"setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override", "--"}, line...)
 	}
+	cmd := exec.Command(line[0], line[1:]...)
+	cmd.Dir, cmd.Env = g.project, g.env
+	// In a group of its own, so that a test can kill all of it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	return cmd
 }

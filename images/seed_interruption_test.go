@@ -15,7 +15,7 @@ import (
 func TestKilledSeedingNeverLooksCompleteAndIsRepaired(t *testing.T) {
 	g := newGuest(t)
 	g.seed("--copy")
-	// With the global directory elsewhere, each rename would be counted twice.
+	// The global directory becomes the project's, so that every rename counted is one of the project's.
 	g.env = append(g.env, "XDG_CONFIG_HOME="+g.dir+"/xdg")
 	g.mkdir(g.dir + "/xdg")
 	require.NoError(t, os.Symlink(g.dotOpenCode, g.dir+"/xdg/opencode"))

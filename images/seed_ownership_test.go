@@ -81,8 +81,9 @@ func TestRecordOfFormat1IsUnderstood(t *testing.T) {
 		"package.json": "old manifest", "package-lock.json": "old lock", "node_modules/a/b.js": "b", "node_modules/Z.js": "z",
 		".msb-seed/record": "format 1\nset opencode\nid old\nadded-later value\n" +
 			"package.json sha256:" + sum("old manifest") + "\npackage-lock.json sha256:" + sum("old lock") +
-			"\nnode_modules sha256:" + sum(sum("z")+"  ./Z.js\n"+sum("b")+"  ./a/b.js\n") + "\n",
+			"\nnode_modules sha256:" + sum(sum("z")+"  ./Z.js\n"+sum("b")+"  ./a/b.js\n./c -> a/b.js\n") + "\n",
 	})
+	require.NoError(t, os.Symlink("a/b.js", g.dotOpenCode+"/node_modules/c"))
 	g.seed()
 	g.requireSeeded(g.dotOpenCode, "opencode", "v1")
 }
