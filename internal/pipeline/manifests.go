@@ -21,7 +21,7 @@ func (s *Source) checkManifests(trees sourcehash.Trees) {
 		}
 		manifest, lockfile := s.read(trees, at.Key("package_json")), s.read(trees, at.Key("lockfile"))
 		if !s.Problems().Touch(at) {
-			s.add(s.Image.ValidateManifest(at, manifest, lockfile)...)
+			s.add(s.Image.ValidateManifest(name, manifest, lockfile)...)
 		}
 	}
 }

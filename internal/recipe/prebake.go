@@ -41,7 +41,12 @@ func (a author) prebake(label Label, name string, set spec.Prebake) Step {
 	file := func(key, name string) Source {
 		return Source{Context: &Selection{Origin: label.Origin.Key(key), Path: path.Clean(name), Mode: 0o644, OneFile: true}}
 	}
-	manifest := manifestOf(set.Dependencies)
+	dependencies := map[string]string{}
+	if a.image.NeedsPluginSDK(set) {
+		dependencies[spec.PluginSDK] = a.image.OpenCode.Version
+	}
+	maps.Copy(dependencies, set.Dependencies)
+	manifest := manifestOf(dependencies)
 	if set.PackageJSON != "" {
 		manifest = file("package_json", set.PackageJSON)
 	}

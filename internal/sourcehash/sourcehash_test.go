@@ -174,11 +174,13 @@ func hashSpec(t *testing.T, from *Context, text string) hashed {
 func TestWhatChangesTheHashAndWhy(t *testing.T) {
 	from := newContext(t, map[string]string{"src/a": "", "src/b": ""})
 	const steps = "steps: [{run: one}, {run: two}]"
+	const ownSet = "opencode: {version: 1.0.0}\nprebake: {a: {seed_into: [.opencode], dependencies: {a: 1.0.0"
 	for _, c := range [][3]string{
 		{"packages: [git, jq]", "packages: [jq, git, jq]", ""},
 		{"{}", "{sudo: true, workdir: /workspace/, env: {}}", ""},
 		{"steps: [{copy: src, to: /x}]", "steps: [{copy: ./src/, to: /x, name: n, exclude: [absent], owner: root}]", ""},
 		{"build_secrets: {a: {from_env: A}}", "build_secrets: {a: {from_env: B}}", ""},
+		{ownSet + "}}}", ownSet + ", '@opencode-ai/plugin': 1.0.0}}}", ""}, // the SDK is added to such a set anyway
 		{"packages: [git]", "packages: [jq]", "packages: + jq, - git"},
 		{"platform: linux/amd64", "platform: arm64", "platform: linux/amd64 -> linux/arm64"},
 		{"{}", "sudo: false", "sudo: true -> false"},

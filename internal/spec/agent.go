@@ -1,6 +1,8 @@
 package spec
 
 import (
+	"path"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -74,6 +76,15 @@ type NPMRegistry struct {
 type BuildSecret struct {
 	FromEnv  string `yaml:"from_env" doc:"An environment variable."`
 	FromFile string `yaml:"from_file" doc:"A file, absolute or relative to the context. Its final newline is not part of the value, and no ‹copy› takes it."`
+}
+
+// NeedsPluginSDK reports whether set takes the SDK's place in one of OpenCode's directories.
+// Without the SDK in it, OpenCode would go to the registry as it starts.
+func (i Image) NeedsPluginSDK(set Prebake) bool {
+	return i.OpenCode != nil && slices.ContainsFunc(set.SeedInto, func(dir string) bool {
+		dir = i.SeedDir(dir)
+		return path.Base(dir) == ".opencode" || dir == AgentHome+"/.config/opencode"
+	})
 }
 
 // Major is the first number of an exact version.

@@ -23,15 +23,19 @@ func (m manifest) all() map[string]string {
 	return all
 }
 
-// ValidateManifest checks the files of the prebaked set at `at`. lockfile is nil when the set has none.
-func (i Image) ValidateManifest(at strict.Path, packageJSON, lockfile []byte) strict.Problems {
-	c := &checker{image: i}
+// ValidateManifest checks the files of the named prebaked set. lockfile is nil when the set has none.
+func (i Image) ValidateManifest(set string, packageJSON, lockfile []byte) strict.Problems {
+	c, at := &checker{image: i}, strict.Path("prebake").Key(set)
 	var wanted manifest
 	if err := decodeJSON(packageJSON, &wanted); err != nil {
 		c.Addf(at.Key("package_json"), "is not a package.json (%v): correct it, and save it as UTF-8", err)
 		return c.Problems
 	}
 	declared := wanted.all()
+	if i.NeedsPluginSDK(i.Prebake[set]) && declared[PluginSDK] == "" {
+		c.Addf(at.Key("package_json"), "is seeded into a directory of OpenCode's, which would then go to the registry for its SDK. Run: npm install --save-exact %s@%s",
+			PluginSDK, i.OpenCode.Version)
+	}
 	if lockfile == nil {
 		for _, name := range sortedKeys(declared) {
 			c.dependency(at.Key("package_json"), name, declared[name])

@@ -114,9 +114,13 @@ func TestALockfileMustAgreeWithOpenCode(t *testing.T) {
 	lock := func(version string) []byte {
 		return fmt.Appendf(nil, `{"packages": {"": %s, "node_modules/@opencode-ai/plugin": {"version": %q}}}`, manifest, version)
 	}
-	require.Empty(t, image.ValidateManifest("prebake.a", []byte(manifest), lock("1.18.33")))
-	require.ErrorContains(t, image.ValidateManifest("prebake.a", []byte(manifest), lock("1.2.0")), "prebake.a.lockfile: @opencode-ai/plugin is pinned to 1.2.0")
-	require.ErrorContains(t, image.ValidateManifest("prebake.a", []byte(manifest), []byte("lockfileVersion: '9.0'")), "is not a package-lock.json")
+	require.Empty(t, image.ValidateManifest("a", []byte(manifest), lock("1.18.33")))
+	require.ErrorContains(t, image.ValidateManifest("a", []byte(manifest), lock("1.2.0")), "prebake.a.lockfile: @opencode-ai/plugin is pinned to 1.2.0")
+	require.ErrorContains(t, image.ValidateManifest("a", []byte(manifest), []byte("lockfileVersion: '9.0'")), "is not a package-lock.json")
+
+	require.Empty(t, image.ValidateManifest("a", []byte(`{}`), nil))
+	image.Prebake = map[string]Prebake{"a": {SeedInto: []string{"sub/.opencode/"}}}
+	require.ErrorContains(t, image.ValidateManifest("a", []byte(`{}`), nil), "npm install --save-exact @opencode-ai/plugin@1.18.33")
 }
 
 func TestNames(t *testing.T) {
