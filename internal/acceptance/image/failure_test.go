@@ -116,7 +116,6 @@ func TestAnUnusableMsbNamesItsFix(t *testing.T) {
 	t.Parallel()
 	m := newModule(t)
 	m.image(``)
-	usable := m.Env
 
 	m.Env = append(m.Env, "MSB_PATH="+m.path("absent"))
 	require.Contains(t, m.Fail("plan"), "install msb with: curl")
@@ -124,7 +123,7 @@ func TestAnUnusableMsbNamesItsFix(t *testing.T) {
 	m.wrapMsb(`[ "$1" = --version ] && echo "msb 0.6.9" && exit`)
 	requireAll(t, m.Fail("plan"), "is msb 0.6.9, and 0.6.14 or later is needed", "msb self update")
 
-	m.Env = append(usable, "MSB_BACKEND=cloud")
+	m.Env = append(m.Env, "MSB_PATH="+m.store.Binary, "MSB_BACKEND=cloud")
 	require.Contains(t, m.Fail("plan"), "set MSB_BACKEND=local")
 }
 
