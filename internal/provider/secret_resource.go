@@ -148,7 +148,7 @@ func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 			changed, err = r.store().Changed(previous, in.source)
 		}
 		if errors.Is(err, secret.ErrUnavailable) {
-			diags.AddWarning("Cannot read the secret "+in.use.Name, fmt.Sprintf("This plan cannot tell whether it has changed, and an apply that needs it will fail unless it can read it, because %v.", err))
+			diags.AddWarning("Cannot read the secret "+in.use.Name, fmt.Sprintf("This plan assumes that it has not changed, and an apply that needs it must be able to read it. Now %v.", err))
 		} else {
 			report(diags, invalidSecret, err)
 		}

@@ -21,6 +21,11 @@ type Binding struct {
 	Revision Revision `yaml:"revision" json:"revision" doc:"Names the value, and reveals nothing of it."`
 }
 
+// Origin tells the user where a binding comes from, since nobody writes one by hand.
+func (Binding) Origin() string {
+	return "the binding of an msb_secret, such as msb_secret.github.binding"
+}
+
 // Revision is SECRET.VALUE: a random ID of the secret, and a random one of its present value.
 type Revision string
 

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/credential"
 	"github.com/msb-terraform/terraform-provider-msb/internal/egress"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
@@ -53,7 +54,7 @@ func (c Config) Use() (msb.Secret, strict.Problems) {
 		use.Headers, use.Query, use.Body = s.Headers == nil || *s.Headers, s.Query, s.Body
 	}
 	use, problems := normalise(use)
-	if c.FromEnv != nil && CheckVariableName(*c.FromEnv) != nil {
+	if c.FromEnv != nil && (CheckVariableName(*c.FromEnv) != nil || credential.InPlaceOfName(*c.FromEnv)) {
 		// It is not quoted, because it may be the value itself.
 		problems.Addf("from_env", "is not a variable's name: give the name, with no $, and not the value")
 	}

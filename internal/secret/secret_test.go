@@ -9,8 +9,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 func newStore(t *testing.T, users *[]string) secret.Store {
@@ -96,4 +98,21 @@ func TestAReleasedSecretStaysUntilItsLastUserGoes(t *testing.T) {
 	require.NoError(t, store.Sweep(t.Context()))
 	_, err = store.Value(t.Context(), secret.Binding{Revision: revision})
 	assert.ErrorContains(t, err, "no record")
+}
+
+func TestATokenInPlaceOfAVariableIsRefusedUnquoted(t *testing.T) {
+	const token = "ghp_FAKEfakeFAKEfake0123456789"
+	_, problems := secret.Config{Name: "A", Hosts: []string{"a.test"}, FromEnv: new(token)}.Use()
+	require.ErrorContains(t, problems, "from_env: is not a variable's name")
+	require.NotContains(t, problems.Error(), token)
+	_, problems = secret.Config{Name: "A", Hosts: []string{"a.test"}, FromEnv: new("npm_config_registry_token")}.Use()
+	require.Empty(t, problems)
+}
+
+func TestAWholeResourceInPlaceOfABindingIsOneMistake(t *testing.T) {
+	for _, text := range []string{"GITHUB_TOKEN", "{binding: {}, name: A, owner: b}"} {
+		var node yaml.Node
+		require.NoError(t, yaml.Unmarshal([]byte(text), &node))
+		require.EqualError(t, strict.Decode("", &node, &secret.Binding{}).Problems, "must be the binding of an msb_secret, such as msb_secret.github.binding")
+	}
 }

@@ -6,19 +6,19 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/credential"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 var (
-	knownToken = regexp.MustCompile(`(^|[^A-Za-z0-9])(gh[pousr]_|github_pat_|glpat-|sk-|[sr]k_live_|xox[abprs]-|AKIA|AIza|npm_|hf_|lin_api_|eyJ)[A-Za-z0-9_.-]{16,}`)
 	secretKey  = regexp.MustCompile(`(?i)authorization|cookie|token|secret|passw|credential|(^|api|[_-])key$`)
 	opaqueText = regexp.MustCompile(`^(?i:(bearer|basic|token) +)?[A-Za-z0-9][A-Za-z0-9_.=+/-]{11,}$`)
 )
 
 // LooksLikeToken guesses whether the value of a header or variable is a real credential.
 func LooksLikeToken(key, value string) bool {
-	return knownToken.MatchString(value) ||
+	return credential.In(value) ||
 		(secretKey.MatchString(key) && opaqueText.MatchString(value) && !strings.Contains(value, msb.Placeholder("")))
 }
 
@@ -28,7 +28,7 @@ func (c Config) Credentials(at strict.Path) []strict.Path {
 	for i, server := range c.MCPServers {
 		path := at.Key("mcp_servers").Index(i)
 		found = slices.Concat(found, CredentialsIn(path.Key("env"), server.Env), CredentialsIn(path.Key("headers"), server.Headers))
-		if slices.ContainsFunc(server.Command, knownToken.MatchString) {
+		if slices.ContainsFunc(server.Command, credential.In) {
 			found = append(found, path.Key("command"))
 		}
 		address := server.address()

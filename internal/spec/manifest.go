@@ -2,6 +2,7 @@ package spec
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"maps"
 
@@ -56,7 +57,8 @@ func (i Image) ValidateManifest(set string, packageJSON, lockfile []byte) strict
 	maps.Copy(either, locked)
 	for _, name := range sortedKeys(either) {
 		if declared[name] != locked[name] {
-			c.Addf(at, "does not match package.json, which has %s as %q and not %q: %s", name, declared[name], locked[name], fix)
+			c.Addf(at, "does not match package.json: for %s it has %s, and package.json has %s. To update it, %s",
+				name, cmp.Or(locked[name], "nothing"), cmp.Or(declared[name], "nothing"), fix)
 		}
 	}
 	if sdk, ok := lock.Packages["node_modules/"+PluginSDK]; ok {

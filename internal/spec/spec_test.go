@@ -32,6 +32,8 @@ func TestMistakes(t *testing.T) {
 		{"packages: [git]\npackages: [jq]", "spec.yaml:2: packages: is given twice"},
 		{"packages:\n\t- git", "spec.yaml:2: this line is indented with a tab"},
 		{"sudo: true\n---\nsudo: false", "a second YAML document"},
+		{"tools: {node: 22}", "with these keys: mirror, sha256, source, version"},
+		{"build_secrets: {a: {from_env: ghp_hunter2HUNTER2hunter2}}", "give the name, not the value"},
 		{"# nothing", "spec.yaml: is empty"},
 		{"```yaml", "spec.yaml:1: not valid YAML"},
 		{"- git", "must be a map of keys to values, not a list"},

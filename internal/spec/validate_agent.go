@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/credential"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -185,7 +186,7 @@ func (c *checker) buildSecrets(at strict.Path, secrets map[string]BuildSecret) {
 		switch c.plainName(at, name); {
 		case count(secret.FromEnv, secret.FromFile) != 1:
 			c.Addf(at, "give exactly one of from_env and from_file")
-		case secret.FromEnv != "" && !envName.MatchString(secret.FromEnv):
+		case secret.FromEnv != "" && (!envName.MatchString(secret.FromEnv) || credential.InPlaceOfName(secret.FromEnv)):
 			// It may be the value itself, so it is not repeated.
 			c.Addf(at.Key("from_env"), "is not a variable's name: give the name, not the value")
 		case c.supplied != nil && slices.Contains(*c.supplied, name):

@@ -20,6 +20,12 @@ const UnknownTag = "!unknown"
 // maxValues bounds the work that YAML aliases can multiply a small file into.
 const maxValues = 200_000
 
+// Generated is a struct that users pass on whole from another resource.
+type Generated interface {
+	// Origin completes the sentence "must be ...".
+	Origin() string
+}
+
 // Document is what Decode learned about a tree, apart from its values.
 type Document struct {
 	File     string
@@ -166,10 +172,24 @@ func (d *Document) decodeStruct(node *yaml.Node, path Path, out reflect.Value) {
 	for _, field := range Fields(out.Type()) {
 		fields[field.Tag.Get("yaml")] = field.Index
 	}
+	keys := slices.Sorted(maps.Keys(fields))
+	generated, isGenerated := out.Interface().(Generated)
+	switch {
+	case node.Kind != yaml.MappingNode && isGenerated:
+		d.reject(path, "must be %s", generated.Origin())
+		return
+	case node.Kind != yaml.MappingNode:
+		d.reject(path, "must be a map of keys to values, not %s. Write it in { }, with these keys: %s", describe(node), strings.Join(keys, ", "))
+		return
+	}
 	for _, e := range d.entries(node, path) {
 		index, ok := fields[e.key]
+		if !ok && isGenerated {
+			d.reject(path, "must be %s", generated.Origin())
+			return
+		}
 		if !ok {
-			d.reject(path.Key(e.key), "unknown key. %s", Suggest(e.key, slices.Sorted(maps.Keys(fields))))
+			d.reject(path.Key(e.key), "unknown key. %s", Suggest(e.key, keys))
 			continue
 		}
 		field := out.FieldByIndex(index)

@@ -1,8 +1,8 @@
 package strict
 
 import (
+	"fmt"
 	"slices"
-	"strconv"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -86,6 +86,6 @@ func describe(node *yaml.Node) string {
 	case yaml.MappingNode:
 		return "a map"
 	default:
-		return strconv.Quote(node.Value)
+		return fmt.Sprintf("%.60q", node.Value)
 	}
 }

@@ -1,0 +1,20 @@
+// Package credential recognises well-known kinds of token, so that one pasted into a
+// configuration is not stored or repeated.
+package credential
+
+import (
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+var knownToken = regexp.MustCompile(`(^|[^A-Za-z0-9])(gh[pousr]_|github_pat_|glpat-|sk-|[sr]k_live_|xox[abprs]-|AKIA|AIza|npm_|hf_|lin_api_|eyJ)[A-Za-z0-9_.-]{16,}`)
+
+// In reports whether text holds such a token.
+func In(text string) bool { return knownToken.MatchString(text) }
+
+// InPlaceOfName reports whether a variable's name is really a token. A name such as
+// npm_config_registry_token starts like one, but does not mix cases.
+func InPlaceOfName(name string) bool {
+	return In(name) && strings.ContainsFunc(name, unicode.IsUpper) && strings.ContainsFunc(name, unicode.IsLower)
+}
