@@ -115,7 +115,7 @@ func (c *Client) Untag(ctx context.Context, reference string) error {
 }
 
 func (c *Client) removeImage(ctx context.Context, args ...string) error {
-	_, err := c.run(ctx, call{args: append([]string{"image", "rm", "--quiet"}, args...)})
+	_, err := c.run(ctx, call{args: append([]string{"image", "rm"}, args...)})
 	switch {
 	case said(err, "image not found"):
 		return nil

@@ -48,6 +48,7 @@ func (e *Error) Error() string {
 }
 
 // said reports whether err is msb's own refusal with this text, as opposed to a crash or a time-out.
+// With --quiet, the commands that remove or start something do not say why they refuse.
 func said(err error, text string) bool {
 	failure, ok := errors.AsType[*Error](err)
 	return ok && failure.ExitCode == 1 && strings.Contains(failure.Stderr, text)

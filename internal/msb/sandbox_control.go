@@ -59,7 +59,7 @@ func refusal(report []byte) string {
 
 // StartSandbox boots a stopped or crashed sandbox. values must hold all of its secrets.
 func (c *Client) StartSandbox(ctx context.Context, name string, values SecretValues) error {
-	return c.runWithSecrets(ctx, call{args: []string{"start", name, "--quiet"}, timeout: bootTimeout}, values)
+	return c.runWithSecrets(ctx, call{args: []string{"start", name}, timeout: bootTimeout}, values)
 }
 
 // StopSandbox shuts a sandbox down, and cuts its power if it does not comply in time.
@@ -73,7 +73,7 @@ func (c *Client) StopSandbox(ctx context.Context, name string) error {
 
 // RemoveSandbox deletes a sandbox that is not running, with its root disk.
 func (c *Client) RemoveSandbox(ctx context.Context, name string) error {
-	_, err := c.run(ctx, call{args: []string{"rm", name, "--quiet"}, timeout: diskTimeout})
+	_, err := c.run(ctx, call{args: []string{"rm", name}, timeout: diskTimeout})
 	if said(err, "sandbox not found") {
 		return nil
 	}

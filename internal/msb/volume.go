@@ -73,7 +73,7 @@ func (c *Client) CreateVolume(ctx context.Context, name string, size MiB) error 
 
 // RemoveVolume deletes a volume. msb does so even when a stopped sandbox still needs it.
 func (c *Client) RemoveVolume(ctx context.Context, name string) error {
-	_, err := c.run(ctx, call{args: []string{"volume", "rm", name, "--quiet"}, timeout: diskTimeout})
+	_, err := c.run(ctx, call{args: []string{"volume", "rm", name}, timeout: diskTimeout})
 	if said(err, "volume not found") {
 		return nil
 	}
