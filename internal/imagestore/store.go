@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -79,23 +78,7 @@ func (s *Store) load(reference string) (record, bool, error) {
 func (s *Store) save(r record) error { return hostfile.Save(s.recordPath(r.Reference), r) }
 
 // records lists the records that can be read. The error tells of those that cannot.
-func (s *Store) records() ([]record, error) {
-	entries, err := os.ReadDir(s.dir())
-	if errors.Is(err, os.ErrNotExist) {
-		return nil, nil
-	}
-	var records []record
-	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) != ".json" {
-			continue
-		}
-		r, found, loadErr := hostfile.Load[record](filepath.Join(s.dir(), entry.Name()))
-		if err = errors.Join(err, loadErr); found {
-			records = append(records, r)
-		}
-	}
-	return records, err
-}
+func (s *Store) records() ([]record, error) { return hostfile.LoadAll[record](s.dir()) }
 
 // lock admits one writer to the store. Images share layers, so removing one must not overlap
 // with registering another.
