@@ -3,38 +3,43 @@ package baseimage
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
-	"time"
+	"os"
+	"path/filepath"
 
-	"github.com/google/go-containerregistry/pkg/name"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	"github.com/opencontainers/go-digest"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/outbound"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/ociimage"
+	"github.com/msb-terraform/terraform-provider-msb/internal/registry"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sourcehash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
 )
 
-const registryTimeout = time.Minute
-
 // Resolver gives bases their digests.
 type Resolver struct {
-	Network outbound.Network
-	Hasher  *sourcehash.Hasher
+	Registry registry.Client
+	Hasher   *sourcehash.Hasher
+	Msb      *msb.Client
+	CacheDir string
 }
 
-// Resolve returns base with its digest, and with an absolute path if it is local. Only a
+// Resolve returns a base that is no Dockerfile with its digest, and with an absolute path if it is local. Only a
 // registry's tag with no digest needs the network.
 func (r Resolver) Resolve(ctx context.Context, base spec.Base, contextDir string) (spec.Base, error) {
 	var err error
-	if base.Kind == spec.FromRegistry {
+	switch base.Kind {
+	case spec.FromRegistry:
 		if base.Digest == "" {
-			base.Digest, err = r.resolveTag(ctx, base)
+			base.Digest, err = r.Registry.Resolve(ctx, base.Location+":"+base.Tag)
 		}
+		if err != nil && spec.HashTag(":"+base.Tag) != "" {
+			err = fmt.Errorf("%w. If it is an image in msb, put msb:// before it", err)
+		}
+		return base, err
+	case spec.FromMsb:
+		base.Digest, err = r.resolveInMsb(ctx, base.Location)
 		return base, err
 	}
 	if base.Location, err = hostfile.Absolute(contextDir, base.Location); err != nil {
@@ -55,34 +60,33 @@ func (r Resolver) Resolve(ctx context.Context, base spec.Base, contextDir string
 	return base, nil
 }
 
-func (r Resolver) resolveTag(ctx context.Context, base spec.Base) (digest.Digest, error) {
-	tag, err := name.NewTag(base.Location + ":" + base.Tag)
+// resolveInMsb takes one of our own references for what it says, so that it need not be built yet.
+func (r Resolver) resolveInMsb(ctx context.Context, reference string) (digest.Digest, error) {
+	if tag := spec.HashTag(reference); tag != "" {
+		return digest.FromString("msb://" + tag), nil
+	}
+	image, err := r.Msb.RequireImage(ctx, reference)
 	if err != nil {
 		return "", err
 	}
-	roundTripper, err := r.Network.Transport()
+	return digest.Parse(image.Digest)
+}
+
+// Save writes a base that is in msb into dir, and returns it as an OCI layout.
+func (r Resolver) Save(ctx context.Context, base spec.Base, dir string) (spec.Base, error) {
+	if _, err := r.Msb.RequireImage(ctx, base.Location); err != nil {
+		return base, fmt.Errorf("%w\nIf it is an msb_image, write its reference attribute here, so that Terraform builds it first", err)
+	}
+	archive := filepath.Join(dir, "saved.tar")
+	if err := r.Msb.SaveImage(ctx, base.Location, archive); err != nil {
+		return base, err
+	}
+	defer os.Remove(archive)
+	file, err := os.Open(archive)
 	if err != nil {
-		return "", err
+		return base, err
 	}
-	defer roundTripper.CloseIdleConnections()
-	ctx, cancel := context.WithTimeout(ctx, registryTimeout)
-	defer cancel()
-	options := []remote.Option{remote.WithContext(ctx), remote.WithTransport(roundTripper), remote.WithAuthFromKeychain(r.Network)}
-	// A HEAD does not count against Docker Hub's limit on pulls.
-	found, err := remote.Head(tag, options...)
-	if err == nil {
-		return digest.Parse(found.Digest.String())
-	}
-	fix := "Check the network and HTTPS_PROXY, or use a mirror, oci-layout:// or rootfs://"
-	if refusal, ok := errors.AsType[*transport.Error](err); ok {
-		switch refusal.StatusCode {
-		case http.StatusUnauthorized, http.StatusForbidden:
-			fix = fmt.Sprintf("Check the name, then run `docker login %s` or set the provider's registry_auth", tag.RegistryStr())
-		case http.StatusNotFound:
-			fix = "The registry has no such image: check its name and tag"
-		default:
-			fix = "Try again later, or pin the base with @sha256:DIGEST"
-		}
-	}
-	return "", fmt.Errorf("cannot resolve %s:%s (%w). %s", base.Location, base.Tag, err, fix)
+	defer file.Close()
+	saved, err := ociimage.Unpack(ctx, dir, file)
+	return spec.Base{Kind: spec.FromOCILayout, Location: dir, Digest: saved.Root.Digest}, err
 }

@@ -161,11 +161,9 @@ func daemonEnv(dir daemonDir) []string {
 
 // daemonPrograms is the start of the daemon's command line.
 func daemonPrograms() ([]string, error) {
-	const elsewhere = "Or run BuildKit elsewhere:\n\n" +
-		"  docker run -d --name buildkitd --privileged moby/buildkit\n" +
-		"  export BUILDKIT_HOST=docker-container://buildkitd"
+	const elsewhere = "Or start Docker, or export BUILDKIT_HOST=ADDRESS for a BuildKit elsewhere"
 	if runtime.GOOS != "linux" {
-		return nil, errors.New("no BuildKit was found, and buildkitd runs only on Linux. Set the provider's buildkit_address. " + elsewhere)
+		return nil, errors.New("no BuildKit was found, and buildkitd runs only on Linux. Start Docker Desktop or Colima, or export BUILDKIT_HOST=ADDRESS for a BuildKit elsewhere")
 	}
 	daemon, err := exec.LookPath("buildkitd")
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/moby/buildkit/client"
 	"github.com/moby/buildkit/util/progress/progressui"
@@ -16,32 +17,47 @@ import (
 // progress writes a build's log, and remembers which step failed and what it last printed.
 type progress struct {
 	statuses chan *client.SolveStatus
-	done     chan struct{}
+	displays sync.WaitGroup
 	tails    map[digest.Digest]*tail
 	failed   *client.Vertex
 }
 
-func watchProgress(log io.Writer, secrets []string) (*progress, error) {
-	display, err := progressui.NewDisplay(log, progressui.PlainMode)
-	if err != nil {
-		return nil, err
+// Console shows a build to a user who is waiting for it.
+type Console struct {
+	Out  io.Writer
+	Mode progressui.DisplayMode
+}
+
+func watchProgress(consoles []Console, secrets []string) (*progress, error) {
+	var displays []progressui.Display
+	for _, console := range consoles {
+		display, err := progressui.NewDisplay(console.Out, console.Mode)
+		if err != nil {
+			return nil, err
+		}
+		displays = append(displays, display)
 	}
-	p := &progress{statuses: make(chan *client.SolveStatus), done: make(chan struct{}), tails: map[digest.Digest]*tail{}}
-	shown := make(chan *client.SolveStatus)
-	go func() {
-		defer close(shown)
+	p := &progress{statuses: make(chan *client.SolveStatus), tails: map[digest.Digest]*tail{}}
+	var feeds []chan *client.SolveStatus
+	for _, display := range displays {
+		feed := make(chan *client.SolveStatus)
+		feeds = append(feeds, feed)
+		// Not the build's context: a cancelled build's last words belong in the log too.
+		p.displays.Go(func() { _, _ = display.UpdateFrom(context.Background(), feed) })
+	}
+	p.displays.Go(func() {
 		masks := newRedactor(secrets)
 		for status := range p.statuses {
 			masks.redact(status)
 			p.note(status)
-			shown <- status
+			for _, feed := range feeds {
+				feed <- status
+			}
 		}
-	}()
-	go func() {
-		defer close(p.done)
-		// Not the build's context: a cancelled build's last words belong in the log too.
-		_, _ = display.UpdateFrom(context.Background(), shown)
-	}()
+		for _, feed := range feeds {
+			close(feed)
+		}
+	})
 	return p, nil
 }
 
@@ -62,7 +78,7 @@ func (p *progress) note(status *client.SolveStatus) {
 
 // wait returns once the log is complete, with the step of ours that failed, if one did.
 func (p *progress) wait() *frontend.StepError {
-	<-p.done
+	p.displays.Wait()
 	if p.failed == nil {
 		return nil
 	}

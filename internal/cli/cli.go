@@ -14,14 +14,18 @@ import (
 )
 
 const (
-	exitFailure = 1
-	exitUsage   = 2
+	exitFailure     = 1
+	exitUsage       = 2
+	exitInterrupted = 130
 )
 
 // exitStatus is an error that has already been reported, or needs no report.
 type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// usageError is a mistake in the flags.
+type usageError struct{ error }
 
 // Main runs the command line and returns its exit status.
 func Main(version string, args []string) int {
@@ -35,8 +39,11 @@ func Main(version string, args []string) int {
 
 	understood := false
 	root := &cobra.Command{
-		Use:           "terraform-provider-msb",
-		Short:         "The Terraform provider for microsandbox, and its command line",
+		Use:   "terraform-provider-msb",
+		Short: "The Terraform provider for microsandbox, and its command line",
+		Long: "The Terraform provider for microsandbox, and its command line.\n\n" +
+			"Results go to standard output, and progress and warnings to standard error.\n" +
+			"Exit status: 0 for success, 1 for a failure, 2 for wrong usage, 130 when interrupted.",
 		Version:       version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -46,7 +53,8 @@ func Main(version string, args []string) int {
 			return err
 		},
 	}
-	root.AddCommand(hashCommand(), execCommand(), superviseCommand())
+	root.AddCommand(buildCommand(), hashCommand(), pinCommand(), pruneCommand(), doctorCommand(), execCommand(),
+		schemaCommand(), versionCommand(version), superviseCommand())
 	root.SetArgs(args)
 
 	cmd, err := root.ExecuteContextC(ctx)
@@ -56,7 +64,10 @@ func Main(version string, args []string) int {
 	switch {
 	case err == nil:
 		return 0
-	case !understood:
+	case ctx.Err() != nil:
+		fmt.Fprintln(os.Stderr, "interrupted")
+		return exitInterrupted
+	case !understood || errors.As(err, new(usageError)):
 		fmt.Fprintf(os.Stderr, "error: %v\nSee: %s --help\n", err, cmd.CommandPath())
 		return exitUsage
 	default:

@@ -5,83 +5,92 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"maps"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/pipeline"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sourcehash"
-	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
-	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
+type hashResult struct {
+	Hash       string            `json:"hash"`
+	Platform   string            `json:"platform,omitempty"`
+	Base       string            `json:"base,omitempty"`
+	BaseDigest string            `json:"base_digest,omitempty"`
+	Inputs     sourcehash.Inputs `json:"inputs,omitempty"`
+	Files      map[string]string `json:"files"`
+}
+
 func hashCommand() *cobra.Command {
-	var specFile, contextDir string
+	var source specFlags
+	var exclude []string
 	cmd := &cobra.Command{
 		Use:   "hash {-f SPEC | PATH...}",
 		Short: "Print the source hash of an image, or the hash of some files",
 		Long: "With -f, print the source_hash that msb_image gives the same spec.\n" +
-			"With paths, print the hash of their files' names, bytes, executable bits and links,\n" +
-			"chosen as a copy step chooses them. The hash alone goes to standard output.",
+			"With paths or patterns, print the hash of their files' names, bytes, executable bits and links,\n" +
+			"as msb_source_hash does. The hash alone goes to standard output; --json adds each input and file.",
 		Args: func(_ *cobra.Command, paths []string) error {
-			if (specFile == "") == (len(paths) == 0) {
+			switch {
+			case (source.file == "") == (len(paths) == 0):
 				return errors.New("give either -f SPEC or one or more paths")
+			case source.file == "" && source.given.Platform != "":
+				return errors.New("--platform goes with -f")
 			}
 			return nil
 		},
-		RunE: func(cmd *cobra.Command, paths []string) error {
-			images, err := newPipeline()
-			if err != nil {
-				return err
-			}
-			var hash string
-			if specFile != "" {
-				hash, err = hashSpec(cmd.Context(), images, specFile, contextDir, cmd.ErrOrStderr())
-			} else {
-				hash, err = hashPaths(cmd.Context(), images.Hasher, contextDir, paths)
-			}
-			if err != nil {
-				return err
-			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), hash)
-			return err
-		},
 	}
-	cmd.Flags().StringVarP(&specFile, "file", "f", "", "the image's spec, in YAML")
-	cmd.Flags().StringVar(&contextDir, "context", "", "the directory that paths are relative to (default: the spec's directory, else the working directory)")
+	source.addTo(cmd)
+	cmd.Flags().StringVar(&source.given.Platform, "platform", "", "linux/amd64 or linux/arm64 (default: the spec's, else this machine's)")
+	cmd.Flags().StringArrayVar(&exclude, "exclude", nil, "with paths: a `pattern` to leave out, written as in .dockerignore")
+	cmd.MarkFlagsMutuallyExclusive("file", "exclude")
+	asJSON := addJSONFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		images, _, err := hostFlags{}.open()
+		if err != nil {
+			return err
+		}
+		var result hashResult
+		var trees []*sourcehash.Tree
+		if source.file != "" {
+			result, trees, err = hashSpec(cmd, images, source)
+		} else {
+			result, trees, err = hashPaths(cmd.Context(), images.Hasher, source.context, paths, exclude)
+		}
+		if err != nil {
+			return err
+		}
+		if result.Files = map[string]string{}; *asJSON {
+			for _, tree := range trees {
+				maps.Copy(result.Files, tree.FileSums())
+			}
+		}
+		return printResult(cmd.OutOrStdout(), *asJSON, result, result.Hash)
+	}
 	return cmd
 }
 
-func newPipeline() (*pipeline.Pipeline, error) {
-	client, err := msb.New("", "")
+func hashSpec(cmd *cobra.Command, images *pipeline.Pipeline, source specFlags) (result hashResult, trees []*sourcehash.Tree, err error) {
+	plan, err := source.plan(cmd.Context(), images)
 	if err != nil {
-		return nil, err
+		return result, nil, err
 	}
-	return pipeline.New(pipeline.Options{Msb: client})
+	source.warnIfUnpinned(cmd, plan)
+	for _, selection := range plan.Recipe.Selections() {
+		trees = append(trees, plan.Trees[selection])
+	}
+	return hashResult{
+		Hash: plan.SourceHash, Platform: plan.Recipe.Platform, Inputs: plan.Inputs,
+		Base: plan.Resolved.Name, BaseDigest: plan.Resolved.Digest.String(),
+	}, trees, nil
 }
 
-func hashSpec(ctx context.Context, images *pipeline.Pipeline, specFile, contextDir string, warnings io.Writer) (string, error) {
-	source := pipeline.NewSource(spec.Image{}, &strict.Document{}, contextDir)
-	if err := source.ReadFile(specFile); err != nil {
-		return "", fmt.Errorf("cannot read the spec: %w", err)
-	}
-	source.Validate()
-	plan, err := images.Plan(ctx, source, pipeline.ResolvedBase{})
-	if err != nil {
-		return "", err
-	}
-	if plan.Unpinned {
-		_, _ = fmt.Fprintf(warnings, "warning: the hash changes when the base's tag moves. Pin it in %s with:\nbase: %s@%s\n", specFile, plan.Resolved.Name, plan.Resolved.Digest)
-	}
-	return plan.SourceHash, nil
-}
-
-func hashPaths(ctx context.Context, hasher *sourcehash.Hasher, contextDir string, paths []string) (string, error) {
+func hashPaths(ctx context.Context, hasher *sourcehash.Hasher, contextDir string, paths, exclude []string) (hashResult, []*sourcehash.Tree, error) {
 	from, err := sourcehash.OpenContext(cmp.Or(contextDir, "."), "")
 	if err != nil {
-		return "", err
+		return hashResult{}, nil, err
 	}
 	for i, path := range paths {
 		if filepath.IsAbs(path) {
@@ -90,9 +99,13 @@ func hashPaths(ctx context.Context, hasher *sourcehash.Hasher, contextDir string
 			path, _ = filepath.Rel(from.Dir(), filepath.Join(cmp.Or(parent, filepath.Dir(path)), filepath.Base(path)))
 		}
 		if !filepath.IsLocal(path) {
-			return "", fmt.Errorf("%q is outside the context %s: pass a directory that holds it as --context", paths[i], from.Dir())
+			return hashResult{}, nil, fmt.Errorf("%q is outside the context %s: pass a directory that holds it as --context", paths[i], from.Dir())
 		}
 		paths[i] = filepath.Clean(path)
 	}
-	return hasher.Paths(ctx, from, paths)
+	tree, err := hasher.Paths(ctx, from, paths, exclude)
+	if err != nil {
+		return hashResult{}, nil, err
+	}
+	return hashResult{Hash: tree.Digest}, []*sourcehash.Tree{tree}, nil
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/containerd/platforms"
 	"github.com/moby/buildkit/client/llb"
@@ -17,57 +19,87 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
 )
 
-// layoutStore is the name under which the client offers a base's OCI layout.
-const layoutStore = "msb-base"
+func (b *build) loadBase(ctx context.Context) (state llb.State, image *dockerspec.DockerOCIImage, err error) {
+	if b.job.Dockerfile == nil {
+		state, image, err = b.supply.Base(ctx, b.platform)
+	} else {
+		state, image, err = b.job.Dockerfile.Convert(ctx, b.dockerfileContext(), b.ui.BuildOpts().LLBCaps, proxiesOf(b.ui.BuildArgs))
+	}
+	if err == nil && image.Architecture != "" && !platforms.OnlyStrict(b.platform).Match(image.Platform) {
+		err = fmt.Errorf("it is for %s, and the image is for %s: use another base, or set platform", platforms.Format(image.Platform), platforms.Format(b.platform))
+	}
+	return state, image, err
+}
 
-// loadBase asks for the base by its digest alone, so that a tag that has moved changes nothing.
-func (j *Job) loadBase(ctx context.Context, c gateway.Client, platform ocispec.Platform) (llb.State, *dockerspec.DockerOCIImage, error) {
-	named := vertexName(recipe.Label{Name: "load " + j.Base.Location, Origin: "base"})
-	image := &dockerspec.DockerOCIImage{}
-	var state llb.State
-	var ref string
-	resolve := sourceresolver.Opt{LogName: "base: read its configuration"}
-	switch j.Base.Kind {
-	case spec.FromRootfs:
-		archive := llb.HTTP(uploadURL(j.Base.Digest, ""), llb.Checksum(j.Base.Digest), llb.Filename("rootfs"), named)
-		unpack := llb.Copy(archive, "rootfs", "/", &llb.CopyInfo{AttemptUnpack: true})
-		return llb.Scratch().File(unpack, vertexName(recipe.Label{Name: "unpack", Origin: "base"})), image, nil
-	case spec.FromOCILayout:
-		session := c.BuildOpts().SessionID
-		ref = "localhost/" + layoutStore + "@" + j.Base.Digest.String()
-		state = llb.OCILayout(ref, llb.OCIStore(session, layoutStore), llb.Platform(platform), named)
-		resolve.OCILayoutOpt = &sourceresolver.ResolveOCILayoutOpt{
-			Platform: &platform,
-			Store:    sourceresolver.ResolveImageConfigOptStore{SessionID: session, StoreID: layoutStore},
-		}
-	default:
-		ref = j.Base.Location + "@" + j.Base.Digest.String()
-		state = llb.Image(ref, llb.Platform(platform), named)
-		resolve.ImageOpt = &sourceresolver.ResolveImageOpt{Platform: &platform}
+// dockerfileContext gives every file one time, because COPY keeps the time that it finds.
+func (b *build) dockerfileContext() llb.State {
+	if b.job.Recipe.BaseFiles == nil {
+		return llb.Scratch().File(llb.Mkdir("/", 0o755, llb.WithParents(true)))
 	}
-	_, _, config, err := c.ResolveImageConfig(ctx, ref, resolve)
+	files := llb.Copy(b.supply.Files(b.job.Recipe.BaseFiles), "/", "/", &llb.CopyInfo{CopyDirContentsOnly: true}, llb.WithCreatedTime(time.Unix(b.job.Recipe.Epoch, 0)))
+	return llb.Scratch().File(files, llb.WithCustomName("prepare the Dockerfile's context"))
+}
+
+// checkBase makes sure that the base has apt, and that this builder can run it.
+func (b *build) checkBase(ctx context.Context, base llb.State) error {
+	files, err := b.solve(ctx, base, true)
 	if err != nil {
-		return state, nil, err
+		return err
 	}
-	if err := json.Unmarshal(config, image); err != nil {
-		return state, nil, fmt.Errorf("its configuration cannot be read: %w", err)
+	if err := checkApt(ctx, files); err != nil {
+		return &StepError{Label: recipe.Label{Name: "check the base", Origin: "base"}, Cause: err}
 	}
-	if image.Architecture != "" && !platforms.OnlyStrict(platform).Match(image.Platform) {
-		return state, nil, fmt.Errorf("it is for %s, and the image is for %s: use another base, or set platform",
-			platforms.Format(image.Platform), platforms.Format(platform))
+	// A builder may have an emulator that it does not list, so only a trial tells.
+	if slices.ContainsFunc(b.ui.BuildOpts().Workers, func(worker gateway.WorkerInfo) bool {
+		return slices.ContainsFunc(worker.Platforms, platforms.OnlyStrict(b.platform).Match)
+	}) {
+		return nil
 	}
-	return state, image, nil
+	trial := recipe.Label{Name: "run a program for " + platforms.Format(b.platform), Origin: "platform"}
+	if _, err := b.solve(ctx, base.Run(llb.Args([]string{"/bin/sh", "-c", "/bin/true"}), vertexName(trial)).Root(), true); err != nil && ctx.Err() == nil {
+		return &StepError{Label: trial, Cause: fmt.Errorf("this builder cannot run %s. Install an emulator where it runs "+
+			"(`apt-get install qemu-user-static`, or docker/setup-qemu-action on GitHub), or use a builder of that architecture", platforms.Format(b.platform))}
+	}
+	return ctx.Err()
 }
 
 func checkApt(ctx context.Context, base gateway.Reference) error {
 	if base == nil {
 		return baseimage.ErrNoApt
 	}
-	if _, err := base.StatFile(ctx, gateway.StatRequest{Path: baseimage.AptGet}); err != nil {
-		if isMissing(err) {
-			return baseimage.ErrNoApt
-		}
-		return err
+	_, err := base.StatFile(ctx, gateway.StatRequest{Path: baseimage.AptGet})
+	if err != nil && IsMissing(err) {
+		return baseimage.ErrNoApt
 	}
-	return nil
+	return err
+}
+
+// RegistryBase asks for a base by its digest alone, so that a tag that has moved changes nothing.
+func RegistryBase(ctx context.Context, c gateway.Client, base spec.Base, platform ocispec.Platform) (llb.State, *dockerspec.DockerOCIImage, error) {
+	reference := base.Location + "@" + base.Digest.String()
+	_, _, config, err := c.ResolveImageConfig(ctx, reference, sourceresolver.Opt{
+		LogName: "base: read its configuration", ImageOpt: &sourceresolver.ResolveImageOpt{Platform: &platform},
+	})
+	if err != nil {
+		return llb.State{}, nil, err
+	}
+	image, err := decodeConfig(config)
+	return llb.Image(reference, llb.Platform(platform), loading(base)), image, err
+}
+
+// Unpack is the root file system in the tar file name of from.
+func Unpack(from llb.State, name string) llb.State {
+	return llb.Scratch().File(llb.Copy(from, name, "/", &llb.CopyInfo{AttemptUnpack: true}), vertexName(recipe.Label{Name: "unpack", Origin: "base"}))
+}
+
+func loading(base spec.Base) llb.ConstraintsOpt {
+	return vertexName(recipe.Label{Name: "load " + base.Location, Origin: "base"})
+}
+
+func decodeConfig(config []byte) (*dockerspec.DockerOCIImage, error) {
+	image := &dockerspec.DockerOCIImage{}
+	if err := json.Unmarshal(config, image); err != nil {
+		return nil, fmt.Errorf("its configuration cannot be read: %w", err)
+	}
+	return image, nil
 }

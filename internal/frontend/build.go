@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/containerd/platforms"
@@ -15,9 +17,11 @@ import (
 	dockerspec "github.com/moby/docker-image-spec/specs-go/v1"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/dockerfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sourcehash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 // The labels that tell what an image was built from.
@@ -26,22 +30,39 @@ const (
 	BaseDigestLabel = spec.LabelPrefix + "base-digest"
 )
 
-// Job is one image to build, with all that its source hash was taken of.
+// Job is one image for one platform, with all that its source hash was taken of.
 type Job struct {
-	Recipe     *recipe.Recipe
-	Base       spec.Base
+	Recipe *recipe.Recipe
+	Base   spec.Base
+	// Dockerfile is set when the base is one.
+	Dockerfile *dockerfile.Base
 	Trees      sourcehash.Trees
 	SourceHash string
 }
 
-// Build is the frontend's build function.
-func (j *Job) Build(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
-	ui, err := dockerui.NewClient(c)
-	if err != nil {
-		return nil, err
-	}
-	built, err := ui.Build(ctx, func(ctx context.Context, _ *ocispec.Platform, _ int) (*dockerui.BuildResult, error) {
-		return j.buildImage(ctx, c, ui)
+// Supply says where BuildKit finds what a job reads. It is all that differs between a build in
+// our own process and one in the frontend image.
+type Supply interface {
+	// Base loads a base that is no Dockerfile.
+	Base(context.Context, ocispec.Platform) (llb.State, *dockerspec.DockerOCIImage, error)
+	// Files is the tree that was hashed.
+	Files(*recipe.Selection) llb.State
+	URL(*recipe.Download) string
+	// Locate ties an operation to its line in the spec.
+	Locate(strict.Path) llb.ConstraintsOpt
+}
+
+// Planner gives the job for a platform, such as "linux/amd64".
+type Planner func(ctx context.Context, platform string) (*Job, Supply, error)
+
+// Build is the one build function. It builds each of the client's target platforms.
+func Build(ctx context.Context, ui *dockerui.Client, plan Planner) (*gateway.Result, error) {
+	built, err := ui.Build(ctx, func(ctx context.Context, platform *ocispec.Platform, _ int) (*dockerui.BuildResult, error) {
+		job, supply, err := plan(ctx, platforms.Format(*platform))
+		if err != nil {
+			return nil, err
+		}
+		return (&build{job: job, supply: supply, ui: ui, platform: *platform}).run(ctx)
 	})
 	if err != nil {
 		return nil, err
@@ -49,66 +70,74 @@ func (j *Job) Build(ctx context.Context, c gateway.Client) (*gateway.Result, err
 	return built.Finalize()
 }
 
-func (j *Job) buildImage(ctx context.Context, c gateway.Client, ui *dockerui.Client) (*dockerui.BuildResult, error) {
-	platform, err := platforms.Parse(j.Recipe.Platform)
-	if err != nil {
-		return nil, err
-	}
-	caps := c.BuildOpts().LLBCaps
-	solve := func(state llb.State, evaluate bool) (gateway.Reference, error) {
-		definition, err := state.Marshal(ctx, llb.Platform(platform), llb.WithCaps(caps))
-		if err != nil {
-			return nil, err
-		}
-		result, err := c.Solve(ctx, gateway.SolveRequest{Definition: definition.ToPB(), CacheImports: ui.CacheImports, Evaluate: evaluate})
-		if err != nil {
-			return nil, err
-		}
-		return result.SingleRef()
-	}
+type build struct {
+	job      *Job
+	supply   Supply
+	ui       *dockerui.Client
+	platform ocispec.Platform
+}
 
-	base, baseImage, err := j.loadBase(ctx, c, platform)
+func (b *build) run(ctx context.Context) (*dockerui.BuildResult, error) {
+	base, baseImage, err := b.loadBase(ctx)
 	if err != nil {
 		return nil, &StepError{Label: recipe.Label{Name: "load the base", Origin: "base"}, Cause: err}
 	}
-	baseFiles, err := solve(base, true)
-	if err != nil {
+	if err := b.checkBase(ctx, base); err != nil {
 		return nil, err
 	}
-	if err := checkApt(ctx, baseFiles); err != nil {
-		return nil, &StepError{Label: recipe.Label{Name: "check the base", Origin: "base"}, Cause: err}
-	}
-
-	image := j.imageConfig(baseImage, platform, ui.Labels)
+	caps, proxies := b.ui.BuildOpts().LLBCaps, proxiesOf(b.ui.BuildArgs)
+	image := b.imageConfig(baseImage)
 	convert := &converter{
-		job:      j,
-		base:     base,
-		imageEnv: image.Config.Env,
-		session:  c.BuildOpts().SessionID,
-		canMerge: caps.Supports(pb.CapMergeOp) == nil && caps.Supports(pb.CapDiffOp) == nil,
-		proxy:    proxyOf(ui.BuildArgs),
-		noCache:  ui.IsNoCache(""),
+		job:          b.job,
+		supply:       b.supply,
+		base:         base,
+		imageEnv:     image.Config.Env,
+		canMerge:     caps.Supports(pb.CapMergeOp) == nil && caps.Supports(pb.CapDiffOp) == nil,
+		secretsAsEnv: caps.Supports(pb.CapExecSecretEnv) == nil,
+		options: []llb.RunOption{llb.Network(b.ui.NetworkMode), llb.WithProxy(llb.ProxyEnv{
+			HTTPProxy: proxies["http_proxy"], HTTPSProxy: proxies["https_proxy"], FTPProxy: proxies["ftp_proxy"],
+			AllProxy: proxies["all_proxy"], NoProxy: proxies["no_proxy"],
+		})},
 	}
-	files, err := solve(convert.root(j.Recipe.Steps), false)
+	for _, host := range b.ui.ExtraHosts {
+		convert.options = append(convert.options, llb.AddExtraHost(host.Host, host.IP))
+	}
+	files, err := b.solve(ctx, convert.root(b.job.Recipe.Steps), false)
 	if err != nil {
 		return nil, fmt.Errorf("solving the recipe: %w", err)
 	}
 	return &dockerui.BuildResult{Reference: files, Image: image, BaseImage: baseImage, Epoch: image.Created}, nil
 }
 
+func (b *build) solve(ctx context.Context, state llb.State, evaluate bool) (gateway.Reference, error) {
+	constraints := []llb.ConstraintsOpt{llb.Platform(b.platform), llb.WithCaps(b.ui.BuildOpts().LLBCaps)}
+	if b.ui.IsNoCache("") {
+		constraints = append(constraints, llb.IgnoreCache)
+	}
+	definition, err := state.Marshal(ctx, constraints...)
+	if err != nil {
+		return nil, err
+	}
+	result, err := b.ui.GatewayClient().Solve(ctx, gateway.SolveRequest{Definition: definition.ToPB(), CacheImports: b.ui.CacheImports, Evaluate: evaluate})
+	if err != nil {
+		return nil, err
+	}
+	return result.SingleRef()
+}
+
 // imageConfig takes from the base only what still holds: no entrypoint, command, health check or volume.
-func (j *Job) imageConfig(base *dockerspec.DockerOCIImage, platform ocispec.Platform, extraLabels map[string]string) *dockerspec.DockerOCIImage {
-	config := j.Recipe.Config
+func (b *build) imageConfig(base *dockerspec.DockerOCIImage) *dockerspec.DockerOCIImage {
+	config := b.job.Recipe.Config
 	labels := map[string]string{}
 	for _, more := range []map[string]string{
-		base.Config.Labels, config.Labels, extraLabels,
-		{SourceHashLabel: j.SourceHash, BaseDigestLabel: j.Base.Digest.String()},
+		base.Config.Labels, config.Labels, b.ui.Labels,
+		{SourceHashLabel: b.job.SourceHash, BaseDigestLabel: b.job.Base.Digest.String()},
 	} {
 		maps.Copy(labels, more)
 	}
 	image := &dockerspec.DockerOCIImage{}
-	image.Platform, image.RootFS, image.History = platform, base.RootFS, base.History
-	image.Created = new(time.Unix(j.Recipe.Epoch, 0).UTC())
+	image.Platform, image.RootFS, image.History = b.platform, base.RootFS, base.History
+	image.Created = new(time.Unix(b.job.Recipe.Epoch, 0).UTC())
 	image.Config.ImageConfig = ocispec.ImageConfig{
 		User:       config.User,
 		WorkingDir: config.Workdir,
@@ -118,10 +147,17 @@ func (j *Job) imageConfig(base *dockerspec.DockerOCIImage, platform ocispec.Plat
 	return image
 }
 
-// proxyOf reads the proxy variables, which BuildKit keeps out of layers and cache keys.
-func proxyOf(buildArgs map[string]string) llb.ProxyEnv {
-	return llb.ProxyEnv{
-		HTTPProxy: buildArgs["http_proxy"], HTTPSProxy: buildArgs["https_proxy"], FTPProxy: buildArgs["ftp_proxy"],
-		AllProxy: buildArgs["all_proxy"], NoProxy: buildArgs["no_proxy"],
+// IsProxy reports whether a build argument is a proxy variable, which BuildKit keeps out of layers and cache keys.
+func IsProxy(name string) bool {
+	return slices.Contains([]string{"http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy"}, strings.ToLower(name))
+}
+
+func proxiesOf(buildArgs map[string]string) map[string]string {
+	proxies := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(buildArgs)) {
+		if IsProxy(name) {
+			proxies[strings.ToLower(name)] = buildArgs[name]
+		}
 	}
+	return proxies
 }

@@ -2,6 +2,7 @@ package frontend
 
 import (
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,11 +16,13 @@ type converter struct {
 	job      *Job
 	base     llb.State
 	imageEnv []string
-	session  string
+	supply   Supply
+	// options go with every command: the proxy, and the network that the client asks for.
+	options []llb.RunOption
+	// secretsAsEnv is false before BuildKit 0.10.
+	secretsAsEnv bool
 	// canMerge is false on Docker's classic image store, where branches are copied in one by one.
 	canMerge bool
-	proxy    llb.ProxyEnv
-	noCache  bool
 }
 
 // root is the base with steps applied.
@@ -53,7 +56,12 @@ func (c *converter) copy(onto llb.State, step recipe.Step) llb.State {
 	// The name of a user's file is not a pattern, so wildcards stay off.
 	info := &llb.CopyInfo{CopyDirContentsOnly: true, CreateDestPath: true}
 	action := llb.Copy(c.source(from), "/"+c.singleFile(from), step.Copy.To, info, llb.WithUser(step.Copy.Owner), llb.WithCreatedTime(c.epoch()))
-	return onto.File(action, vertexName(step.Label))
+	// A directory that gains an entry takes the present time. Copying nothing onto it sets that back.
+	nothing := llb.Scratch().File(llb.Mkdir("/empty", 0o755, llb.WithCreatedTime(c.epoch())), llb.WithCustomName("prepare a directory"))
+	for dir := path.Dir(step.Copy.To); dir != "/"; dir = path.Dir(dir) {
+		action = action.Copy(nothing, "/empty", dir+"/", info, llb.WithCreatedTime(c.epoch()))
+	}
+	return onto.File(action, vertexName(step.Label), c.supply.Locate(step.Origin))
 }
 
 // singleFile is the name of a source's file, or empty when the source is a directory.
@@ -70,12 +78,11 @@ func (c *converter) singleFile(source *recipe.Source) string {
 func (c *converter) source(source *recipe.Source) llb.State {
 	switch {
 	case source.Context != nil:
-		name := localName(source.Context)
-		label := recipe.Label{Name: "send " + source.Context.Path, Origin: source.Context.Origin}
-		return llb.Local(name, llb.SessionID(c.session), llb.SharedKeyHint(name), vertexName(label))
+		return c.supply.Files(source.Context)
 	case source.Download != nil:
 		file := source.Download
-		return llb.HTTP(uploadURL(file.Digest, file.URL), llb.Checksum(file.Digest), llb.Filename(file.Name), llb.Chmod(file.Mode), vertexName(file.Label))
+		return llb.HTTP(c.supply.URL(file), llb.Checksum(file.Digest), llb.Filename(file.Name), llb.Chmod(file.Mode),
+			vertexName(file.Label), c.supply.Locate(file.Origin))
 	case source.Output != nil:
 		output := source.Output
 		return c.run(c.root(output.On), output.Label, &output.Run).AddMount(recipe.OutputDir, llb.Scratch())
@@ -97,7 +104,10 @@ func (c *converter) texts(texts []recipe.Text) llb.State {
 }
 
 func (c *converter) run(on llb.State, label recipe.Label, run *recipe.Run) llb.ExecState {
-	options := []llb.RunOption{llb.Args(run.Args), llb.User(run.User), llb.Dir(run.Dir), llb.WithProxy(c.proxy), vertexName(label)}
+	if !c.secretsAsEnv {
+		run = withSecretsFromFiles(*run)
+	}
+	options := append([]llb.RunOption{llb.Args(run.Args), llb.User(run.User), llb.Dir(run.Dir), vertexName(label), c.supply.Locate(label.Origin)}, c.options...)
 	env := []string{"PATH=" + recipe.SystemPath}
 	if run.ImageEnv {
 		env = append(env, c.imageEnv...)
@@ -109,10 +119,22 @@ func (c *converter) run(on llb.State, label recipe.Label, run *recipe.Run) llb.E
 	for _, mount := range run.Mounts {
 		options = append(options, c.mount(mount))
 	}
-	if c.noCache {
-		options = append(options, llb.IgnoreCache)
-	}
 	return on.Run(options...)
+}
+
+// withSecretsFromFiles mounts each secret that is meant as a variable, and has a shell set it.
+func withSecretsFromFiles(run recipe.Run) *recipe.Run {
+	// The dot keeps the shell from dropping a final line break.
+	const export = `set -- "$(cat -- "$2" && echo .)" "$@" && export "$2=${1%.}" && shift 3 && exec "$@"`
+	run.Mounts = slices.Clone(run.Mounts)
+	for i, mount := range run.Mounts {
+		if mount.Secret != nil && mount.Secret.AsEnv {
+			file := "/dev/msb-build/env/" + mount.Target
+			run.Args = append([]string{"/bin/bash", "-c", export, "bash", mount.Target, file}, run.Args...)
+			run.Mounts[i] = recipe.Mount{Target: file, Secret: &recipe.Secret{ID: mount.Secret.ID}}
+		}
+	}
+	return &run
 }
 
 func (c *converter) mount(mount recipe.Mount) llb.RunOption {

@@ -24,7 +24,7 @@ steps:
   - {run: x, env: {D: d, E: e}, secret_env: {F: f, G: g}, cache: [/c, /d]}`))
 	require.Empty(t, doc.Problems)
 	job := &Job{Recipe: recipe.New(image), Base: spec.Base{Digest: digest.FromString("")}}
-	convert := &converter{job: job, base: llb.Image("base"), imageEnv: job.Recipe.Config.Environ(nil), canMerge: canMerge}
+	convert := &converter{job: job, base: llb.Image("base"), imageEnv: job.Recipe.Config.Environ(nil), canMerge: canMerge, supply: sessionSupply{}}
 	definition, err := convert.root(job.Recipe.Steps).Marshal(t.Context())
 	require.NoError(t, err)
 	for _, data := range definition.Def {

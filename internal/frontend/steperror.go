@@ -2,6 +2,7 @@ package frontend
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/moby/buildkit/client/llb"
@@ -9,6 +10,9 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
+
+// dockerfileStep is how BuildKit names an instruction, as in "[build 2/5] RUN make".
+var dockerfileStep = regexp.MustCompile(`^\[[^]]*\d+/\d+\] `)
 
 // StepError is a step that failed.
 type StepError struct {
@@ -36,11 +40,14 @@ func vertexName(label recipe.Label) llb.ConstraintsOpt {
 
 // LabelOf tells which step a name in BuildKit's progress stands for. ok is false for BuildKit's own work.
 func LabelOf(vertex string) (label recipe.Label, ok bool) {
+	if dockerfileStep.MatchString(vertex) {
+		return recipe.Label{Name: vertex, Origin: "base"}, true
+	}
 	origin, name, ok := strings.Cut(vertex, ": ")
 	return recipe.Label{Name: name, Origin: strict.Path(origin)}, ok && !strings.Contains(origin, " ")
 }
 
-// isMissing reads an error that has crossed gRPC, which keeps only its text.
-func isMissing(err error) bool {
+// IsMissing tells a missing file from an error that has crossed gRPC, which keeps only its text.
+func IsMissing(err error) bool {
 	return strings.Contains(err.Error(), "no such file or directory") || strings.Contains(err.Error(), "not a directory")
 }

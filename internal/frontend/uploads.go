@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
 )
 
 const downloadAttempts = 4
@@ -45,6 +46,17 @@ func newUploads(client *http.Client) *uploads {
 
 func (u *uploads) offerFile(want digest.Digest, name string) {
 	u.offered[path.Base(uploadURL(want, ""))] = offer{want, func(context.Context) (io.ReadCloser, error) { return os.Open(name) }}
+}
+
+// offerFlattened has no checksum, so BuildKit asks for it in every build.
+func (u *uploads) offerFlattened(base spec.Base, platform string) {
+	u.offered[path.Base(uploadURL(base.Digest, platform))] = offer{open: func(ctx context.Context) (io.ReadCloser, error) {
+		image, err := openLayout(ctx, base, platform)
+		if err != nil {
+			return nil, err
+		}
+		return image.Flatten(ctx)
+	}}
 }
 
 func (u *uploads) offerURL(want digest.Digest, address string) {
@@ -97,7 +109,7 @@ func (u *uploads) Pull(stream upload.Upload_PullServer) error {
 	if _, err := io.CopyBuffer(messageWriter{stream}, io.TeeReader(body, sum.Hash()), make([]byte, 1<<20)); err != nil {
 		return err
 	}
-	if sum.Digest() != asked.want {
+	if asked.want != "" && sum.Digest() != asked.want {
 		return fmt.Errorf("its checksum is %s, and %s was expected. If you trust the new content, change the checksum", sum.Digest().Encoded(), asked.want.Encoded())
 	}
 	return nil

@@ -67,6 +67,21 @@ func (c *Client) InspectImage(ctx context.Context, reference string) (*Image, er
 	return &image, err
 }
 
+// RequireImage is InspectImage for an image that must exist.
+func (c *Client) RequireImage(ctx context.Context, reference string) (*Image, error) {
+	image, err := c.InspectImage(ctx, reference)
+	if err == nil && image == nil {
+		err = fmt.Errorf("msb has no image %q in %s. See what it has with: msb images", reference, c.Home())
+	}
+	return image, err
+}
+
+// SaveImage writes an image as an OCI archive.
+func (c *Client) SaveImage(ctx context.Context, reference, file string) error {
+	_, err := c.run(ctx, call{args: []string{"save", "--format", "oci", "--output", file, "--", reference}, timeout: transferTimeout})
+	return err
+}
+
 // PullFromLoopback pulls, over plain HTTP, the layers that the store lacks.
 func (c *Client) PullFromLoopback(ctx context.Context, reference string) error {
 	_, err := c.run(ctx, call{

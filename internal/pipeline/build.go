@@ -2,77 +2,95 @@ package pipeline
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
+	"github.com/moby/buildkit/util/progress/progressui"
+
 	"github.com/msb-terraform/terraform-provider-msb/internal/builder"
 	"github.com/msb-terraform/terraform-provider-msb/internal/frontend"
-	"github.com/msb-terraform/terraform-provider-msb/internal/imagestore"
 	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
 )
 
-// Target is where an image goes.
-type Target struct {
-	Name    string
-	Aliases []string
-	Claim   imagestore.Claim
+// obtain sets a.image to one that has jobs, in the given form. The first call asks for the most.
+func (a *application) obtain(ctx context.Context, jobs []*frontend.Job, form spec.Push) error {
+	if a.image != nil {
+		return nil
+	}
+	if err := a.log.open(); err != nil {
+		return err
+	}
+	if err := a.pull(ctx, jobs, form); err != nil || a.image != nil {
+		return err
+	}
+	err := a.build(ctx, jobs, form)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	// An edit is the likelier cause of a failure too.
+	if edited := a.checkUnchanged(ctx); edited != nil {
+		return edited
+	}
+	return err
 }
 
-// Apply gives msb the planned image, and returns its digest. It builds only if msb lacks it.
-func (p *Pipeline) Apply(ctx context.Context, plan *Plan, target Target) (string, error) {
-	reference := spec.Reference(target.Name, plan.SourceHash)
-	log := &buildLog{path: p.LogPath(reference)}
-	defer log.close()
-	var connection *builder.Builder
-	defer func() {
-		if connection != nil {
-			connection.Close()
-		}
-	}()
-
-	digest, err := p.Store.Publish(ctx, imagestore.Request{
-		Claim: target.Claim, Reference: reference, Aliases: target.Aliases, Log: log,
-		Build: func(ctx context.Context) (imagestore.Built, error) {
-			secrets, err := plan.source.secretValues()
-			if err != nil {
-				return nil, err
-			}
-			if err := log.open(); err != nil {
-				return nil, err
-			}
-			if connection, err = p.Finder.Connect(ctx); err != nil {
-				return nil, err
-			}
-			_, _ = fmt.Fprintf(log, "building %s on %s\n", reference, connection.Address)
-			built, err := connection.Build(ctx, &plan.Job, secrets, log)
-			if ctx.Err() != nil {
-				return nil, context.Cause(ctx)
-			}
-			// An edit is the likelier cause of a failure too.
-			if edited := p.checkUnchanged(ctx, plan); edited != nil {
-				return nil, edited
-			}
-			return built, err
-		},
-	})
+func (a *application) build(ctx context.Context, jobs []*frontend.Job, form spec.Push) (err error) {
+	source := a.plan.source
+	request := builder.Request{
+		Session:     frontend.Session{Jobs: jobs, Base: a.plan.Base},
+		Consoles:    []builder.Console{{Out: a.log, Mode: progressui.PlainMode}},
+		Compression: form.Compression, Provenance: form.Provenance,
+		CacheFrom: source.Delivery.CacheFrom, CacheTo: source.Delivery.CacheTo,
+		Scratch: a.scratch,
+	}
+	if a.target.Console != nil {
+		request.Consoles = append(request.Consoles, *a.target.Console)
+	}
+	if request.Secrets, err = source.secretValues(); err != nil {
+		return err
+	}
+	connection, err := a.Finder.Connect(ctx)
 	if err != nil {
-		_, _ = fmt.Fprintf(log, "error: %v\n", err)
+		return err
 	}
-	if step, ok := errors.AsType[*frontend.StepError](err); ok {
-		return "", plan.source.at(step.Origin, fmt.Sprintf("%v\n\nThe whole log: %s", step, log.path))
+	a.cleanups = append(a.cleanups, connection.Close)
+	if a.plan.Base.Kind == spec.FromMsb {
+		if request.Session.Base, err = a.saveBase(ctx); err != nil {
+			return source.at("base", err.Error())
+		}
 	}
-	return digest, err
+	a.notef("building %s on %s", spec.Reference(a.target.Name, a.plan.SourceHash), connection.Address)
+	if a.built, err = connection.Build(ctx, request); err != nil {
+		return err
+	}
+	a.image, a.result.Built = &a.built.Image, true
+	return nil
 }
 
-func (p *Pipeline) checkUnchanged(ctx context.Context, plan *Plan) error {
-	now, err := p.Plan(ctx, plan.source, plan.Resolved)
+func (a *application) saveBase(ctx context.Context) (spec.Base, error) {
+	dir, err := a.scratch(ctx)
+	if err != nil {
+		return spec.Base{}, err
+	}
+	return a.bases.Save(ctx, a.plan.Base, dir)
+}
+
+// recover makes a built image whole again if BuildKit has dropped part of it.
+func (a *application) recover(ctx context.Context) (recovered bool, err error) {
+	if a.built == nil {
+		return false, nil
+	}
+	return a.built.Recover(ctx)
+}
+
+func (a *application) checkUnchanged(ctx context.Context) error {
+	now, err := a.Plan(ctx, a.plan.source, a.plan.Resolved)
 	switch {
 	case err != nil:
 		return fmt.Errorf("the inputs changed during the build, so nothing was registered. Plan and apply again.\n\n%s", err.Error())
-	case now.SourceHash != plan.SourceHash:
+	case hashOf(now.Jobs) != hashOf(a.plan.Jobs):
 		return fmt.Errorf("the inputs changed during the build (%s), so nothing was registered. Plan and apply again",
-			strings.Join(p.Hasher.Explain(plan.Inputs, now.Inputs), "; "))
+			strings.Join(a.Hasher.Explain(a.plan.Inputs, now.Inputs), "; "))
 	}
 	return nil
 }

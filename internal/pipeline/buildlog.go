@@ -25,6 +25,9 @@ type buildLog struct {
 }
 
 func (l *buildLog) open() (err error) {
+	if l.file != nil {
+		return nil
+	}
 	dir := filepath.Dir(l.path)
 	hostfile.Expire(dir, logLife)
 	if err = hostfile.MakeDir(dir); err == nil {

@@ -2,8 +2,6 @@ package pipeline
 
 import (
 	"io"
-	"maps"
-	"slices"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/sourcehash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
@@ -12,18 +10,8 @@ import (
 // maxManifestSize is far above any real lockfile.
 const maxManifestSize = 64 << 20
 
-// checkManifests finds at plan time what npm would refuse, or would accept and should not.
 func (s *Source) checkManifests(trees sourcehash.Trees) {
-	for _, name := range slices.Sorted(maps.Keys(s.Image.Prebake)) {
-		at := strict.Path("prebake").Key(name)
-		if s.Image.Prebake[name].PackageJSON == "" || s.Problems().Touch(at) {
-			continue
-		}
-		manifest, lockfile := s.read(trees, at.Key("package_json")), s.read(trees, at.Key("lockfile"))
-		if !s.Problems().Touch(at) {
-			s.add(s.Image.ValidateManifest(name, manifest, lockfile)...)
-		}
-	}
+	s.add(s.Image.ValidateManifests(func(origin strict.Path) []byte { return s.read(trees, origin) })...)
 }
 
 // read is nil when no file is selected at origin.

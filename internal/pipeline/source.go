@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sourcehash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
@@ -16,15 +17,18 @@ import (
 
 // Source is a spec with the place that it came from, so that a mistake can be put at its line or attribute.
 type Source struct {
-	Image spec.Image
+	Image    spec.Image
+	Delivery spec.Delivery
 	// Supplied is build secrets that the caller has itself. SuppliedUnknown says that even their names are not known yet.
 	Supplied        map[string]string
 	SuppliedUnknown bool
 
 	specFile, contextDir string
 	context              *sourcehash.Context
+	others               map[string]*sourcehash.Context
 	attributes, file     *strict.Document
-	overridden           []string
+	// fromFile is the keys that the spec file decides.
+	fromFile []string
 }
 
 // NewSource is a spec given as attributes, which doc describes. contextDir may be empty.
@@ -49,8 +53,7 @@ func (s *Source) ReadFile(name string) error {
 		key, value := field.Tag.Get("yaml"), reflect.ValueOf(&s.Image).Elem().FieldByIndex(field.Index)
 		if value.IsZero() && !slices.Contains(s.attributes.Unknown, strict.Path(key)) {
 			value.Set(reflect.ValueOf(fromFile).FieldByIndex(field.Index))
-		} else {
-			s.overridden = append(s.overridden, key)
+			s.fromFile = append(s.fromFile, key)
 		}
 	}
 	return nil
@@ -63,6 +66,22 @@ func (s *Source) Validate() {
 		supplied = nil
 	}
 	s.add(s.Image.Validate(supplied)...)
+	s.add(s.Delivery.Validate()...)
+	if pushed, own := s.Delivery.Platforms(), s.Image.WithDefaults().Platform; len(pushed) > 0 && !slices.Contains(pushed, own) {
+		if s.Delivery.Registers() || s.Image.Platform != "" {
+			s.add(strict.Problem{Path: "push.platforms", Message: "lacks " + own + ", the image's own platform: add it, or set platform to one of them"})
+		} else {
+			s.Image.Platform = pushed[0]
+		}
+	}
+}
+
+// platforms is those to build.
+func (s *Source) platforms() []string {
+	if pushed := s.Delivery.Platforms(); len(pushed) > 0 {
+		return pushed
+	}
+	return []string{s.Image.WithDefaults().Platform}
 }
 
 // Problems is the mistakes found so far.
@@ -75,7 +94,10 @@ func (s *Source) Problems() strict.Problems {
 
 func (s *Source) add(problems ...strict.Problem) {
 	for _, problem := range problems {
-		s.documentOf(problem.Path).Add(strict.Problems{problem})
+		// Each platform finds the same mistakes.
+		if !slices.ContainsFunc(s.Problems(), func(p strict.Problem) bool { return p.Path == problem.Path && p.Message == problem.Message }) {
+			s.documentOf(problem.Path).Add(strict.Problems{problem})
+		}
 	}
 }
 
@@ -95,10 +117,10 @@ func (s *Source) at(path strict.Path, message string) strict.Problems {
 }
 
 func (s *Source) documentOf(path strict.Path) *strict.Document {
-	if s.file == nil || path == "context" || slices.Contains(s.overridden, path.Root()) {
-		return s.attributes
+	if slices.Contains(s.fromFile, path.Root()) {
+		return s.file
 	}
-	return s.file
+	return s.attributes
 }
 
 // open finds the context: the one that was given, else the spec file's directory, else the working directory.
@@ -115,5 +137,36 @@ func (s *Source) open() {
 		s.add(strict.Problem{Path: "context", Message: err.Error()})
 		return
 	}
-	s.context.Hide(slices.Collect(maps.Values(s.secretFiles()))...)
+	secrets := slices.Collect(maps.Values(s.secretFiles()))
+	s.context.Hide(secrets...)
+	s.others = map[string]*sourcehash.Context{}
+	for _, name := range slices.Sorted(maps.Keys(s.Image.Contexts)) {
+		other, err := hostfile.Absolute(dir, s.Image.Contexts[name])
+		if err == nil {
+			s.others[name], err = sourcehash.OpenContext(other, "")
+		}
+		if err != nil {
+			s.add(strict.Problem{Path: strict.Path("contexts").Key(name), Message: err.Error()})
+			continue
+		}
+		s.others[name].Hide(secrets...)
+	}
+}
+
+// contextOf is nil when the context could not be opened, which has been reported.
+func (s *Source) contextOf(selection *recipe.Selection) *sourcehash.Context {
+	if selection.From != "" {
+		return s.others[selection.From]
+	}
+	dockerfile, _ := hostfile.Absolute(s.context.Dir(), selection.Path)
+	if _, err := os.Stat(dockerfile + ".dockerignore"); selection.InPlace == nil || err != nil {
+		return s.context
+	}
+	own, err := sourcehash.OpenContext(s.context.Dir(), dockerfile)
+	if err != nil {
+		s.add(strict.Problem{Path: "base", Message: err.Error()})
+		return nil
+	}
+	own.Hide(slices.Collect(maps.Values(s.secretFiles()))...)
+	return own
 }

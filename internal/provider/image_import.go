@@ -9,7 +9,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/frontend"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
 )
 
@@ -20,7 +19,7 @@ func (r *imageResource) ImportState(ctx context.Context, req resource.ImportStat
 		return
 	}
 	const summary = "Cannot import the image"
-	image, err := r.host.image(ctx, req.ID)
+	image, err := r.host.msb.RequireImage(ctx, req.ID)
 	if report(diags, summary, err); err != nil {
 		return
 	}
@@ -44,13 +43,4 @@ func (r *imageResource) ImportState(ctx context.Context, req resource.ImportStat
 	} {
 		diags.Append(resp.State.SetAttribute(ctx, path.Root(attribute), value)...)
 	}
-}
-
-// image is an image that must exist.
-func (h *host) image(ctx context.Context, reference string) (*msb.Image, error) {
-	image, err := h.msb.InspectImage(ctx, reference)
-	if err == nil && image == nil {
-		err = fmt.Errorf("msb has no image %q in %s. See what it has with: msb images", reference, h.msb.Home())
-	}
-	return image, err
 }

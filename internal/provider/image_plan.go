@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -27,7 +28,10 @@ func (r *imageResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		return
 	}
 	unknown := types.StringUnknown()
-	planned.imageResults = imageResults{unknown, unknown, unknown, unknown, unknown, types.MapUnknown(types.StringType), unknown, unknown}
+	planned.imageResults = imageResults{unknown, unknown, unknown, unknown, unknown, types.MapUnknown(types.StringType), unknown, unknown, unknown, unknown}
+	if planned.Push.IsNull() {
+		planned.RepoTag, planned.RepoDigest = types.StringNull(), types.StringNull()
+	}
 	if state != nil {
 		planned.Owner = state.Owner
 	} else {
@@ -50,15 +54,19 @@ func (r *imageResource) planImage(ctx context.Context, source imageSource, plann
 		planned.Owner = types.StringValue(r.host.owner)
 	}
 	r.setResults(ctx, planned, state, plan, diags)
-	builds := !planned.Reference.Equal(state.Reference) || state.Digest.IsNull()
+	registers := planned.registers() && (!planned.Reference.Equal(state.Reference) || state.Digest.IsNull())
+	planPush(source, planned, state, plan)
 	added := slices.DeleteFunc(planned.aliases(), func(alias string) bool { return slices.Contains(state.aliases(), alias) })
 	aliasesKnown := !planned.Aliases.IsUnknown() && len(planned.aliases()) == len(planned.Aliases.Elements())
 	// msb cannot tag, so in rare cases a new alias takes a build.
-	if !builds && len(added) == 0 && aliasesKnown {
+	switch {
+	case !planned.registers():
+		planned.Digest = types.StringNull()
+	case !registers && len(added) == 0 && aliasesKnown:
 		planned.Digest = state.Digest
 	}
 
-	if builds {
+	if registers {
 		if _, _, err := r.host.msb.Check(ctx); err != nil {
 			diags.AddError("Cannot use msb", err.Error())
 			return
@@ -68,17 +76,30 @@ func (r *imageResource) planImage(ctx context.Context, source imageSource, plann
 		diags.AddAttributeError(path.Root("aliases"), "Cannot take an alias", err.Error())
 	}
 	r.warnOfStalePlan(ctx, source, planned, state, plan, diags)
-	if builds && !state.Reference.IsNull() {
+	if (registers || !planned.SourceHash.Equal(state.SourceHash)) && !state.Reference.IsNull() {
 		// The name is in the summary because Terraform folds warnings that share one.
 		diags.AddWarning(fmt.Sprintf("Image %s is rebuilt", planned.Name),
-			strings.Join(r.reasons(ctx, planned, state, plan, diags), "\n")+"\n\nFollow the build with:\n  tail -F "+planned.BuildLog.ValueString())
+			strings.Join(r.reasons(ctx, planned, state, plan), "\n")+"\n\nFollow the build with:\n  tail -F "+planned.BuildLog.ValueString())
+	}
+}
+
+// planPush asks no registry: what was pushed is taken to be there.
+func planPush(source imageSource, planned, state *imageModel, plan *pipeline.Plan) {
+	switch {
+	case source.pushUnknown:
+	case source.Delivery.Push == nil:
+		planned.RepoTag, planned.RepoDigest = types.StringNull(), types.StringNull()
+	default:
+		if planned.RepoTag = types.StringValue(plan.RepoTag()); planned.RepoTag.Equal(state.RepoTag) && planned.Push.Equal(state.Push) {
+			planned.RepoDigest = state.RepoDigest
+		}
 	}
 }
 
 func (r *imageResource) hash(ctx context.Context, source imageSource, planned, state *imageModel) (*pipeline.Plan, error) {
 	known := state.resolvedBase()
 	if planned.FollowBaseTag.ValueBool() {
-		known.Name = ""
+		known.Name, known.Images = "", nil
 	} else if state.BaseName.IsNull() && known.Digest != "" {
 		// An imported image tells its base's digest and not its name. The hash shows whether they belong together.
 		assumed := pipeline.ResolvedBase{Name: source.Image.WithDefaults().Base, Digest: known.Digest}
@@ -90,12 +111,15 @@ func (r *imageResource) hash(ctx context.Context, source imageSource, planned, s
 }
 
 func (m *imageModel) resolvedBase() pipeline.ResolvedBase {
-	return pipeline.ResolvedBase{Name: m.BaseName.ValueString(), Digest: digest.Digest(m.BaseDigest.ValueString())}
+	return pipeline.ResolvedBase{Name: m.BaseName.ValueString(), Digest: digest.Digest(m.BaseDigest.ValueString()), Images: m.inputs().Images()}
 }
 
-func (m *imageModel) inputs(ctx context.Context, diags *diag.Diagnostics) (inputs sourcehash.Inputs) {
-	if !m.Inputs.IsNull() {
-		diags.Append(m.Inputs.ElementsAs(ctx, &inputs, false)...)
+func (m *imageModel) inputs() sourcehash.Inputs {
+	inputs := sourcehash.Inputs{}
+	for key, element := range m.Inputs.Elements() {
+		if text, ok := element.(types.String); ok {
+			inputs[key] = text.ValueString()
+		}
 	}
 	return inputs
 }
@@ -110,23 +134,23 @@ func (r *imageResource) setResults(ctx context.Context, planned, state *imageMod
 	planned.BaseDigest = types.StringValue(plan.Resolved.Digest.String())
 
 	planned.BuildLog = state.BuildLog
-	if !planned.Reference.Equal(state.Reference) || state.Digest.IsNull() {
+	if !planned.Reference.Equal(state.Reference) || (planned.registers() && state.Digest.IsNull()) {
 		planned.BuildLog = types.StringValue(hostfile.Abbreviate(r.host.images.LogPath(reference)))
 	}
 	planned.Inputs = state.Inputs
-	if !planned.SourceHash.Equal(state.SourceHash) || state.Inputs.IsNull() {
+	if !planned.SourceHash.Equal(state.SourceHash) || state.Inputs.IsNull() || !maps.Equal(plan.Inputs.Images(), state.inputs().Images()) {
 		var problems diag.Diagnostics
 		planned.Inputs, problems = types.MapValueFrom(ctx, types.StringType, plan.Inputs)
 		diags.Append(problems...)
 	}
 }
 
-func (r *imageResource) reasons(ctx context.Context, planned, state *imageModel, plan *pipeline.Plan, diags *diag.Diagnostics) []string {
+func (r *imageResource) reasons(ctx context.Context, planned, state *imageModel, plan *pipeline.Plan) []string {
 	switch {
 	case !planned.SourceHash.Equal(state.SourceHash) && state.Inputs.IsNull():
 		return []string{"the imported image was built from other inputs"}
 	case !planned.SourceHash.Equal(state.SourceHash):
-		return r.host.images.Hasher.Explain(state.inputs(ctx, diags), plan.Inputs)
+		return r.host.images.Hasher.Explain(state.inputs(), plan.Inputs)
 	case !planned.Name.Equal(state.Name):
 		return []string{fmt.Sprintf("name: %s -> %s", state.Name.ValueString(), planned.Name.ValueString())}
 	}
@@ -146,7 +170,7 @@ func (r *imageResource) warnOfStalePlan(ctx context.Context, source imageSource,
 			strings.Join(changes, "\n")+"\n\nA plan made before this change cannot be applied. If Terraform reports an inconsistent final plan, "+
 				"this is why, and nothing was built: plan again. If another resource makes this change during the apply, put that resource's id in triggers.")
 	}
-	if planned.Digest.IsUnknown() {
+	if planned.Digest.IsUnknown() || planned.RepoDigest.IsUnknown() {
 		r.host.images.NotePlan(ctx, key, plan)
 	} else {
 		r.host.images.ForgetPlan(key)

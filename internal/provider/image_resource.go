@@ -63,23 +63,32 @@ func (r *imageResource) apply(ctx context.Context, config tfsdk.Config, planned,
 	if report(diags, summary, err); diags.HasError() {
 		return
 	}
-	if plan.SourceHash != planned.SourceHash.ValueString() {
-		changes := r.host.images.Hasher.Explain(planned.inputs(ctx, diags), plan.Inputs)
+	if plan.SourceHash != planned.SourceHash.ValueString() || plan.RepoTag() != planned.RepoTag.ValueString() {
+		changes := r.host.images.Hasher.Explain(planned.inputs(), plan.Inputs)
 		diags.AddError(summary, "Its inputs changed after the plan, so nothing was built. Plan again.\n\n"+strings.Join(changes, "\n"))
 		return
 	}
-	digest, err := r.host.images.Apply(ctx, plan, pipeline.Target{Name: planned.Name.ValueString(), Aliases: planned.aliases(), Claim: claim})
+	target := pipeline.Target{Name: planned.Name.ValueString(), Aliases: planned.aliases(), Claim: claim, AlreadyPushed: !planned.RepoDigest.IsUnknown()}
+	result, err := r.host.images.Apply(ctx, plan, target)
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("the build was cancelled, and nothing was registered")
 	}
 	if report(diags, summary, err); err != nil {
 		return
 	}
-	planned.Digest = types.StringValue(digest)
+	if planned.RepoDigest.IsUnknown() {
+		planned.RepoDigest = types.StringValue(result.RepoDigest)
+	}
 	r.host.images.ForgetPlan(lastPlanKey(source, planned, state))
-
+	var kept []string
+	switch {
+	case planned.registers():
+		planned.Digest, kept = types.StringValue(result.Digest), append(planned.aliases(), planned.Reference.ValueString())
+	case state.Reference.IsNull() || !state.registers():
+		return
+	}
 	// An image that a sandbox still uses is expected here: the sandbox moves on after this update.
-	if _, err := r.host.images.Store.Release(ctx, claim, append(planned.aliases(), planned.Reference.ValueString())...); err != nil {
+	if _, err := r.host.images.Store.Release(ctx, claim, kept...); err != nil {
 		diags.AddWarning("An unused image was not removed", err.Error()+"\n\nThe next change to an image tries again.")
 	}
 }
@@ -93,12 +102,14 @@ func (r *imageResource) Read(ctx context.Context, req resource.ReadRequest, resp
 	}
 	ctx, cancel := limit(ctx, "read", state.Timeouts.Read, imageQuickTimeout, diags)
 	defer cancel()
+	if r.host.refreshed.Store(state.Reference.ValueString(), true); !state.registers() {
+		return
+	}
 	digests, err := r.host.msb.ImageDigests(ctx)
 	if err != nil {
 		diags.AddError(fmt.Sprintf("Cannot read image %s", state.Name), err.Error())
 		return
 	}
-	r.host.refreshed.Store(state.Reference.ValueString(), true)
 
 	drifted := func(reference string) bool {
 		return digests[reference] == "" || digests[reference] != state.Digest.ValueString()
@@ -117,7 +128,7 @@ func (r *imageResource) Read(ctx context.Context, req resource.ReadRequest, resp
 func (r *imageResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	diags := &resp.Diagnostics
 	state := readImage(ctx, req.State, req.State.Raw, diags)
-	if r.host.missing(diags) || diags.HasError() {
+	if r.host.missing(diags) || diags.HasError() || !state.registers() {
 		return
 	}
 	ctx, cancel := limit(ctx, "delete", state.Timeouts.Delete, imageQuickTimeout, diags)

@@ -32,12 +32,26 @@ type imageModel struct {
 	SecretsWO     types.Map      `tfsdk:"build_secrets_wo"`
 	Timeouts      timeouts.Value `tfsdk:"timeouts"`
 	imageSpecModel
+	imageDeliveryModel
 	imageResults
 }
+
+// imageDeliveryModel is to spec.Delivery what imageSpecModel is to spec.Image.
+type imageDeliveryModel struct {
+	Register  types.Bool    `tfsdk:"register"`
+	Push      types.Dynamic `tfsdk:"push"`
+	PullFrom  types.String  `tfsdk:"pull_from"`
+	CacheFrom types.List    `tfsdk:"cache_from"`
+	CacheTo   types.List    `tfsdk:"cache_to"`
+}
+
+func (m imageDeliveryModel) registers() bool { return m.Register.IsNull() || m.Register.ValueBool() }
 
 // imageSpecModel only carries the spec's attributes from plan to state. decodeConfig reads them.
 type imageSpecModel struct {
 	Base         types.String  `tfsdk:"base"`
+	Dockerfile   types.Dynamic `tfsdk:"dockerfile"`
+	Contexts     types.Map     `tfsdk:"contexts"`
 	Platform     types.String  `tfsdk:"platform"`
 	Packages     types.List    `tfsdk:"packages"`
 	Apt          types.Dynamic `tfsdk:"apt"`
@@ -63,6 +77,8 @@ type imageResults struct {
 	Inputs     types.Map    `tfsdk:"inputs"`
 	BuildLog   types.String `tfsdk:"build_log"`
 	Owner      types.String `tfsdk:"owner"`
+	RepoTag    types.String `tfsdk:"repo_tag"`
+	RepoDigest types.String `tfsdk:"repo_digest"`
 }
 
 func (r *imageResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
@@ -96,7 +112,9 @@ func (r *imageResource) Schema(ctx context.Context, _ resource.SchemaRequest, re
 		},
 
 		"reference":   computedText("`NAME:` and the first 12 digits of `source_hash`. It is known at plan time."),
-		"digest":      computedText("The digest of the image's manifest. It is null while msb lacks the image."),
+		"digest":      computedText("The digest of the image's manifest. It is null while msb lacks the image, and with `register = false`."),
+		"repo_tag":    computedText("With `push`: the repository, tagged with the source hash. It is known at plan time."),
+		"repo_digest": computedText("With `push`: `REPOSITORY@sha256:DIGEST`, of the index when there is one."),
 		"source_hash": computedText("The SHA-256 of all that the image is built from."),
 		"base_name":   computedText("The base that `base_digest` is the digest of."),
 		"base_digest": computedText("The base's digest. A tag is resolved once, and again only when `base` changes or `follow_base_tag` is set."),
@@ -108,6 +126,7 @@ func (r *imageResource) Schema(ctx context.Context, _ resource.SchemaRequest, re
 		},
 	}
 	maps.Copy(attributes, attributesOf[spec.Image]())
+	maps.Copy(attributes, attributesOf[spec.Delivery]())
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "Builds an msb-ready image with BuildKit and registers it in msb. It is rebuilt when, and only when, what it is built from changes.",
 		Attributes:          attributes,

@@ -21,6 +21,8 @@ type imageSource struct {
 	*pipeline.Source
 	// deferred is set when a value is unknown. Another resource may then make the files too, so none is read.
 	deferred bool
+	// pushUnknown is set when where the image is pushed is not known yet, and its hash is.
+	pushUnknown bool
 	// unreadable is why the spec file could not be opened.
 	unreadable error
 	// identity is the same whenever the configuration is.
@@ -47,6 +49,7 @@ func newImageSource(config *imageModel, raw tftypes.Value) imageSource {
 		identity: fmt.Sprint(config.Name, config.SpecFile, config.Context, string(encoded)),
 	}
 	source.supplySecrets(raw)
+	source.readDelivery(config, raw, doc)
 	if file := config.SpecFile.ValueString(); file != "" && !source.deferred {
 		if err := source.ReadFile(file); err != nil {
 			source.unreadable = strict.Problems{{Path: "spec_file", Message: fmt.Sprintf(
@@ -55,6 +58,23 @@ func newImageSource(config *imageModel, raw tftypes.Value) imageSource {
 	}
 	source.Validate()
 	return source
+}
+
+// readDelivery adds its mistakes to doc.
+func (s *imageSource) readDelivery(config *imageModel, raw tftypes.Value, doc *strict.Document) {
+	delivery := decodeConfig(raw, &s.Delivery)
+	doc.Join(delivery)
+	for _, unknown := range delivery.Unknown {
+		s.pushUnknown = s.pushUnknown || unknown.Within("push")
+		s.deferred = s.deferred || unknown == "register" || unknown == "push" || unknown.Within("push.platforms")
+	}
+	switch {
+	case s.Delivery.Registers():
+	case s.Delivery.Push == nil && !s.pushUnknown:
+		doc.Problems.Addf("register", "is false and push is not set, so the image would go nowhere: set push, or remove register")
+	case len(config.aliases()) > 0:
+		doc.Problems.Addf("aliases", "are names in msb, and register is false: use the tags of push")
+	}
 }
 
 // supplySecrets reads the write-only values, which are in the configuration and in no plan.

@@ -41,6 +41,7 @@ func (p *msbProvider) DataSources(context.Context) []func() datasource.DataSourc
 	return []func() datasource.DataSource{
 		func() datasource.DataSource { return &imageDataSource{} },
 		func() datasource.DataSource { return &sandboxDataSource{} },
+		func() datasource.DataSource { return &sourceHashDataSource{} },
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/builder"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/outbound"
@@ -25,10 +26,18 @@ type settings struct {
 	Owner   types.String `tfsdk:"owner"`
 
 	BuildKitAddress types.String   `tfsdk:"buildkit_address"`
+	BuildKitTLS     *buildKitTLS   `tfsdk:"buildkit_tls"`
 	BuildKitIdle    types.String   `tfsdk:"buildkit_idle_timeout"`
 	CacheDir        types.String   `tfsdk:"cache_dir"`
 	CAFiles         []string       `tfsdk:"ca_files"`
 	RegistryAuth    []registryAuth `tfsdk:"registry_auth"`
+}
+
+type buildKitTLS struct {
+	CAFile     types.String `tfsdk:"ca_file"`
+	CertFile   types.String `tfsdk:"cert_file"`
+	KeyFile    types.String `tfsdk:"key_file"`
+	ServerName types.String `tfsdk:"server_name"`
 }
 
 type registryAuth struct {
@@ -67,9 +76,19 @@ func (p *msbProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp *
 			},
 			"buildkit_address": schema.StringAttribute{
 				Optional: true,
-				MarkdownDescription: "Where BuildKit listens, such as `unix:///run/buildkit/buildkitd.sock` or `docker-container://NAME`. " +
-					"Default: `BUILDKIT_HOST`, then a running local buildkitd, then a private buildkitd that is started from `PATH` on demand. " +
-					"`private` always uses the private one.",
+				MarkdownDescription: "Where BuildKit listens, such as `tcp://HOST:1234`, `docker-container://NAME` or `kube-pod://NAME`. " +
+					"`docker` is the Docker engine, and `docker://CONTEXT` that of one context. `private` is a buildkitd that is started from `PATH` on demand. " +
+					"Default: `BUILDKIT_HOST`, then a running local buildkitd, then `docker`, then `private`.",
+			},
+			"buildkit_tls": schema.SingleNestedAttribute{
+				Optional:            true,
+				MarkdownDescription: "PEM files for a buildkitd on `tcp://`. Default: `ca.pem`, `cert.pem` and `key.pem` in `BUILDKIT_TLS_DIR`, else no TLS.",
+				Attributes: map[string]schema.Attribute{
+					"ca_file":     schema.StringAttribute{Optional: true, MarkdownDescription: "The CA that signed the builder's certificate. Default: the system's."},
+					"cert_file":   schema.StringAttribute{Optional: true, MarkdownDescription: "The client certificate."},
+					"key_file":    schema.StringAttribute{Optional: true, MarkdownDescription: "The client certificate's key."},
+					"server_name": schema.StringAttribute{Optional: true, MarkdownDescription: "The name in the builder's certificate. Default: the address's host."},
+				},
 			},
 			"buildkit_idle_timeout": schema.StringAttribute{
 				Optional:            true,
@@ -153,6 +172,20 @@ func (s settings) pipeline(client *msb.Client) (*pipeline.Pipeline, error) {
 	images, err := pipeline.New(pipeline.Options{Msb: client, BuildKitAddress: s.BuildKitAddress.ValueString(), CacheDir: s.CacheDir.ValueString(), Network: network})
 	if err != nil {
 		return nil, err
+	}
+	if given := s.BuildKitTLS; given != nil {
+		file := func(key string, path types.String) (absolute string) {
+			if path.ValueString() != "" {
+				if absolute, err = hostfile.Absolute("", path.ValueString()); err != nil {
+					problems.Addf(strict.Path("buildkit_tls").Key(key), "%v", err)
+				}
+			}
+			return absolute
+		}
+		images.Finder.TLS = builder.TLS{
+			CAFile: file("ca_file", given.CAFile), CertFile: file("cert_file", given.CertFile), KeyFile: file("key_file", given.KeyFile),
+			ServerName: given.ServerName.ValueString(),
+		}
 	}
 	if !s.BuildKitIdle.IsNull() {
 		if images.Finder.Idle, err = time.ParseDuration(s.BuildKitIdle.ValueString()); err != nil || images.Finder.Idle < 0 {

@@ -85,10 +85,10 @@ func (a author) config(parts []part) Config {
 // script runs one of our build scripts as root. What a user wrote reaches it only as arguments.
 func script(name string, args ...string) *Run {
 	return &Run{
-		Args:   append([]string{"/bin/sh", scratchDir + "/script/" + name}, args...),
+		Args:   append([]string{"/bin/sh", scratchDir + "/settle/settle.sh", strconv.Itoa(Epoch), "/bin/sh", scratchDir + "/script/" + name}, args...),
 		User:   "root",
 		Dir:    "/",
-		Mounts: []Mount{scriptMount(name, "script")},
+		Mounts: []Mount{scriptMount("settle.sh", "settle"), scriptMount(name, "script")},
 	}
 }
 

@@ -22,6 +22,8 @@ type Recipe struct {
 	Platform string
 	Epoch    int64
 	Triggers string `json:",omitempty"`
+	// BaseFiles is what a base that is a Dockerfile reads.
+	BaseFiles *Selection `json:",omitempty"`
 	// Steps are applied to the base.
 	Steps  []Step
 	Config Config
@@ -101,12 +103,25 @@ type Source struct {
 
 // Selection is files of the context. The hash takes in the files that it selects, not its patterns.
 type Selection struct {
-	Origin  strict.Path `json:"-"`
+	Origin strict.Path `json:"-"`
+	// From names one of the spec's other contexts.
+	From    string `json:"-"`
 	Path    string
 	Exclude []string    `json:"-"`
 	Mode    fs.FileMode `json:",omitempty"`
 	// OneFile refuses a directory.
 	OneFile bool `json:"-"`
+	// InPlace stands in for Path: the files of each read stay where they are in the context.
+	InPlace []Read `json:"-"`
+}
+
+// Read is a path or a pattern of a context.
+type Read struct {
+	Path string
+	// Exclude is relative to each match.
+	Exclude []string
+	// MayMiss lets a pattern match nothing.
+	MayMiss bool
 }
 
 // Download is one file from the network.
@@ -175,6 +190,9 @@ func (s Step) sources() []*Source {
 // Selections lists each set of context files that the recipe reads, once.
 func (r *Recipe) Selections() []*Selection {
 	var selections []*Selection
+	if r.BaseFiles != nil {
+		selections = append(selections, r.BaseFiles)
+	}
 	for source := range Sources(r.Steps) {
 		if source.Context != nil && !slices.Contains(selections, source.Context) {
 			selections = append(selections, source.Context)

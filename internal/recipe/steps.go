@@ -29,7 +29,7 @@ func (a author) userSteps(othersEnv []string) []Step {
 		placed.Owner = a.owner(step.Owner, placed.To)
 		if step.Copy != "" {
 			label.Name = cmp.Or(label.Name, "copy "+step.Copy+" to "+placed.To)
-			placed.From.Context = &Selection{Origin: label.Origin.Key("copy"), Path: path.Clean(step.Copy), Exclude: step.Exclude, Mode: step.FileMode()}
+			placed.From.Context = &Selection{Origin: label.Origin.Key("copy"), From: step.From, Path: path.Clean(step.Copy), Exclude: step.Exclude, Mode: step.FileMode()}
 		} else {
 			label.Name = cmp.Or(label.Name, "download "+downloadName(step.Download)+" to "+placed.To)
 			placed.From = a.download(label, step)

@@ -3,6 +3,7 @@ package sourcehash
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -59,12 +60,17 @@ func readIgnoreFile(name string) (*filter, error) {
 		return nil, err
 	}
 	defer file.Close()
-	// Read as bytes, a UTF-16 file would ignore nothing, and what it names would be copied.
-	patterns, err := ignorefile.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	patterns, err := IgnorePatterns(file)
 	if err != nil {
 		return nil, err
 	}
 	return newFilter(patterns)
+}
+
+// IgnorePatterns reads an ignore file.
+func IgnorePatterns(file io.Reader) ([]string, error) {
+	// Read as bytes, a UTF-16 file would ignore nothing, and what it names would be copied.
+	return ignorefile.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
 }
 
 func realPath(path string) (string, error) {

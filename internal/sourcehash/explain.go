@@ -27,8 +27,12 @@ func explainKeys(before, after Inputs) []string {
 		case was == is || strings.HasPrefix(key, treePrefix) || strings.HasPrefix(key, filePrefix) || strings.HasPrefix(key, "steps["):
 		case key == "packages":
 			reasons = append(reasons, "packages: "+explainSet(strings.Fields(was), strings.Fields(is)))
-		case key == "base":
-			reasons = append(reasons, fmt.Sprintf("base: %.19s -> %.19s", was, is))
+		case key == "base" && before[DockerfileInput] != "" && after[DockerfileInput] != "":
+			// Its digest is made of the inputs that the other reasons name.
+		case key == DockerfileInput && was != "" && is != "":
+			reasons = append(reasons, "the Dockerfile changed")
+		case key == "base" || (strings.HasPrefix(key, fromPrefix) && was != "" && is != ""):
+			reasons = append(reasons, fmt.Sprintf("%s: %.19s -> %.19s", key, was, is))
 		case slices.Contains(plainKeys, key):
 			reasons = append(reasons, fmt.Sprintf("%s: %s -> %s", key, was, is))
 		default:

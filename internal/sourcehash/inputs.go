@@ -27,15 +27,20 @@ import (
 //	"env.TZ"                 a fingerprint of the value
 //	"files steps[0].copy"    "TREE-DIGEST PATH", and " (listed)" after the digest when its files follow
 //	"file runtime/main.py"   a fingerprint of the content and the mode
+//	"from REFERENCE"         the digest of an image that a Dockerfile names
 type Inputs map[string]string
 
 const (
 	treePrefix = "files "
 	filePrefix = "file "
+	fromPrefix = "from "
 	listedMark = "(listed) "
 	// maxListedFiles is how many files Inputs names. The lists of larger trees stay on the host.
 	maxListedFiles = 100
 )
+
+// DockerfileInput is the key of the fingerprint of a base's Dockerfile.
+const DockerfileInput = "Dockerfile"
 
 // plainKeys are shown as they are. Any other value is the user's own text, and is fingerprinted.
 var plainKeys = []string{"base", "platform", "packages", "workdir", "sudo"}
@@ -49,9 +54,9 @@ func NewInputs(image spec.Image, base digest.Digest, selections []*recipe.Select
 	}
 	parts := map[string][]string{}
 	// Leave out the keys that are no part of the hash.
-	image.BuildSecrets, image.Steps = nil, slices.Clone(image.Steps)
+	image.BuildSecrets, image.Contexts, image.Steps = nil, nil, slices.Clone(image.Steps)
 	for i := range image.Steps {
-		image.Steps[i].Name, image.Steps[i].Exclude = "", nil
+		image.Steps[i].Name, image.Steps[i].From, image.Steps[i].Exclude = "", "", nil
 	}
 	leaves("", reflect.ValueOf(image), func(at strict.Path, text string) {
 		if part := partOf(at); !slices.Contains(plainKeys, at.Root()) {
@@ -74,6 +79,22 @@ func NewInputs(image spec.Image, base digest.Digest, selections []*recipe.Select
 		inputs[treePrefix+string(selection.Origin)] = treeID(tree, selection) + " " + mark + printable(selection.Path)
 	}
 	return inputs
+}
+
+// SetImages records the digests of the images that a Dockerfile names.
+func (in Inputs) SetImages(digests map[string]digest.Digest) {
+	for reference, pinned := range digests {
+		in[fromPrefix+reference] = pinned.String()
+	}
+}
+
+// Images is what SetImages recorded.
+func (in Inputs) Images() map[string]digest.Digest {
+	digests := map[string]digest.Digest{}
+	for reference, pinned := range in.withPrefix(fromPrefix) {
+		digests[reference] = digest.Digest(pinned)
+	}
+	return digests
 }
 
 // partOf cuts a path after its second element, as in "steps[0]" and "env.TZ".

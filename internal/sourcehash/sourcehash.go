@@ -45,7 +45,13 @@ func (h *Hasher) Select(ctx context.Context, from *Context, selections []*recipe
 	trees := Trees{}
 	var problems strict.Problems
 	for _, selection := range selections {
-		tree, err := h.selectTree(ctx, from, cache, selection)
+		var tree *Tree
+		var err error
+		if selection.InPlace != nil {
+			tree, err = h.inPlace(ctx, from, cache, selection.InPlace)
+		} else {
+			tree, err = h.selectTree(ctx, from, cache, selection)
+		}
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
@@ -90,17 +96,4 @@ func Sum(r *recipe.Recipe, base digest.Digest, trees Trees) string {
 	sum := sha256.New()
 	_ = json.NewEncoder(sum).Encode(asked) // plain data always encodes
 	return hex.EncodeToString(sum.Sum(nil))
-}
-
-// Paths is the hash of some paths of a context, and of nothing else. Their order does not matter.
-func (h *Hasher) Paths(ctx context.Context, from *Context, paths []string) (string, error) {
-	var selections []*recipe.Selection
-	for _, path := range paths {
-		selections = append(selections, &recipe.Selection{Path: path})
-	}
-	trees, err := h.Select(ctx, from, selections)
-	if err != nil {
-		return "", err
-	}
-	return union(trees).Digest, nil
 }

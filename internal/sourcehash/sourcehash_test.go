@@ -102,9 +102,9 @@ func TestTheStatCacheIsNeverStale(t *testing.T) {
 	from, cache := newContext(t, map[string]string{"file": "one"}), t.TempDir()
 	file := from.dir + "/file"
 	hash := func(cache string) string {
-		sum, err := NewHasher(cache).Paths(t.Context(), from, []string{"."})
+		sum, err := NewHasher(cache).Paths(t.Context(), from, []string{"."}, nil)
 		require.NoError(t, err)
-		return sum
+		return sum.Digest
 	}
 	settle(t, file)
 	before := hash(cache)
@@ -148,7 +148,7 @@ func TestALargeFileInSeveralImagesIsReadOnce(t *testing.T) {
 		var images sync.WaitGroup
 		for range 5 {
 			images.Go(func() {
-				_, err := hasher.Paths(ctx, from, []string{"model"})
+				_, err := hasher.Paths(ctx, from, []string{"model"}, nil)
 				assert.NoError(t, err)
 			})
 		}

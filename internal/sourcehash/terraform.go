@@ -18,6 +18,18 @@ var (
 	terraformJSON = regexp.MustCompile(`^\s*\{\s*"(version":\s*\d+|format_version":\s*"[\d.]+"),\s*"terraform_version":`)
 )
 
+// TerraformPatterns names the same files for an ignore file.
+func TerraformPatterns() []string {
+	patterns := []string{"**/*.tfstate.*backup"}
+	for _, name := range terraformNames {
+		patterns = append(patterns, "**/"+name)
+	}
+	for _, suffix := range terraformSuffixes {
+		patterns = append(patterns, "**/*"+suffix)
+	}
+	return patterns
+}
+
 func hasTerraformName(name string) bool {
 	return slices.Contains(terraformNames, name) ||
 		slices.ContainsFunc(terraformSuffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) }) ||

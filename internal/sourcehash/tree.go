@@ -11,8 +11,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 )
 
 // Tree is what one selection holds, with nothing of the host left in it: no times, no owners,
@@ -51,21 +49,6 @@ func newTree(contextDir string, entries []Entry, oneFile bool) *Tree {
 	}
 	_ = out.Flush()
 	return &Tree{Entries: entries, OneFile: oneFile, Digest: hex.EncodeToString(sum.Sum(nil)), contextDir: contextDir}
-}
-
-// union is one tree of all the entries, each at its place in the context. Directories are left
-// out, so that naming a directory and naming all that it holds come to the same.
-func union(trees Trees) *Tree {
-	var entries []Entry
-	for _, tree := range trees {
-		for _, entry := range tree.Entries {
-			if entry.Path = entry.Source; !entry.Mode.IsDir() {
-				entries = append(entries, entry)
-			}
-		}
-	}
-	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Path, b.Path) })
-	return newTree("", slices.Compact(entries), false)
 }
 
 // Open reads a file of the tree. If the file no longer has the bytes that were hashed, the

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -15,15 +16,17 @@ type BaseKind string
 
 // The kinds of base.
 const (
-	FromRegistry  BaseKind = "registry"
-	FromOCILayout BaseKind = "oci-layout"
-	FromRootfs    BaseKind = "rootfs"
+	FromRegistry   BaseKind = "registry"
+	FromOCILayout  BaseKind = "oci-layout"
+	FromRootfs     BaseKind = "rootfs"
+	FromDockerfile BaseKind = "dockerfile"
+	FromMsb        BaseKind = "msb"
 )
 
 // Base is the key `base`, taken apart.
 type Base struct {
 	Kind BaseKind
-	// Location is a repository with its registry, a directory or a file.
+	// Location is a repository with its registry, a directory, a file, or a reference in msb.
 	Location string
 	Tag      string
 	// Digest is set when the user pinned the base.
@@ -35,12 +38,24 @@ var layoutTag = regexp.MustCompile(`:(\w[\w.-]*)$`)
 // ParseBase reads the key `base`.
 func ParseBase(text string) (Base, error) {
 	scheme, location, local := strings.Cut(text, "://")
-	if !local {
+	switch {
+	// Docker's official images, the only ones without a slash, have no tags like ours.
+	case !local && !strings.Contains(text, "/") && HashTag(text) != "":
+		return parseMsbBase(text)
+	case !local:
 		return parseRegistryBase(text)
 	}
 	base := Base{Kind: BaseKind(scheme), Location: location}
-	if base.Kind != FromOCILayout && base.Kind != FromRootfs {
-		return Base{}, fmt.Errorf("%s:// is no kind of base: use an image reference such as ubuntu:24.04, oci-layout://DIR or rootfs://FILE.tar", scheme)
+	switch base.Kind {
+	case FromMsb:
+		return parseMsbBase(location)
+	case FromDockerfile:
+		base.Location = cmp.Or(location, "Dockerfile")
+		return base, nil
+	case FromOCILayout, FromRootfs:
+	default:
+		return Base{}, fmt.Errorf("%s:// is no kind of base: use an image reference such as ubuntu:24.04, "+
+			"dockerfile://FILE, msb://REFERENCE, oci-layout://DIR or rootfs://FILE.tar", scheme)
 	}
 	if rest, hex, pinned := strings.Cut(location, "@sha256:"); pinned {
 		base.Location, base.Digest = rest, digest.NewDigestFromEncoded(digest.SHA256, hex)
@@ -55,6 +70,13 @@ func ParseBase(text string) (Base, error) {
 		return Base{}, fmt.Errorf("give a path after %s://", scheme)
 	}
 	return base, nil
+}
+
+func parseMsbBase(text string) (Base, error) {
+	if _, err := reference.ParseNormalizedNamed(text); err != nil {
+		return Base{}, fmt.Errorf("%q is not a reference in msb: give another image's reference, or one that `msb images` lists", text)
+	}
+	return Base{Kind: FromMsb, Location: text}, nil
 }
 
 func parseRegistryBase(text string) (Base, error) {

@@ -27,7 +27,8 @@ const LabelPrefix = "dev.msb-terraform."
 
 // Image describes one image.
 type Image struct {
-	Base         string                 `yaml:"base" doc:"What to build on: an image reference, ‹oci-layout://DIR[:TAG]› or ‹rootfs://FILE.tar›. It must be apt-based. A path is relative to the context. Default: ‹ubuntu:24.04›."`
+	Base         string                 `yaml:"base" doc:"What to build on: an image reference, ‹dockerfile://FILE›, ‹msb://REFERENCE› for an image in msb, ‹oci-layout://DIR[:TAG]› or ‹rootfs://FILE.tar›. It must be apt-based. A path is relative to the context. Default: ‹ubuntu:24.04›."`
+	Dockerfile   Dockerfile             `yaml:"dockerfile" doc:"With a ‹dockerfile://› base: how it is built."`
 	Platform     string                 `yaml:"platform" doc:"‹linux/amd64› or ‹linux/arm64›. Default: this machine's architecture."`
 	Packages     []string               `yaml:"packages" doc:"apt packages, installed without their recommendations. ‹NAME=VERSION› pins one. Order does not matter."`
 	Apt          Apt                    `yaml:"apt" doc:"Where packages come from. It stays in the image, so apt in the sandbox uses the same."`
@@ -36,12 +37,19 @@ type Image struct {
 	Prebake      map[string]Prebake     `yaml:"prebake" doc:"Sets of npm dependencies, by a name of your choice. They are installed at build time, and ‹msb-seed› puts them in place."`
 	NPM          NPM                    `yaml:"npm" doc:"Where the build gets npm packages. It does not stay in the image."`
 	BuildSecrets map[string]BuildSecret `yaml:"build_secrets" doc:"Secrets for ‹run› steps and registries, by a name of your choice. A value reaches neither the image nor the hash, and is masked in the log."`
+	Contexts     map[string]string      `yaml:"contexts" doc:"More directories to copy from, by a name of your choice. A path is relative to the context, and may lead out of it."`
 	Steps        []Step                 `yaml:"steps" doc:"What to do after the packages and tools, in order. Each step has exactly one of ‹copy›, ‹run› and ‹download›."`
 	Env          map[string]string      `yaml:"env" doc:"The image's environment, which ‹run› steps see too. Values are plain text, except that ‹$PATH› in ‹PATH› stands for the default. Not for secrets."`
 	Labels       map[string]string      `yaml:"labels" doc:"The image's labels."`
 	Workdir      string                 `yaml:"workdir" doc:"The working directory, which belongs to the user ‹agent›. Default: ‹/workspace›."`
 	Sudo         *bool                  `yaml:"sudo" doc:"Whether ‹agent› has passwordless sudo. Default: true."`
 	Triggers     map[string]string      `yaml:"triggers" doc:"Any change here rebuilds the image and reruns its commands, for what the hash cannot see, such as new apt versions. While a value is unknown, the files are read only during the apply."`
+}
+
+// Dockerfile is the options of a base that is a Dockerfile.
+type Dockerfile struct {
+	Args   map[string]string `yaml:"args" doc:"Values for its ‹ARG› instructions. Not for secrets."`
+	Target string            `yaml:"target" doc:"The stage to build. Default: the last."`
 }
 
 // Apt says where packages come from.
@@ -66,6 +74,7 @@ type Step struct {
 	Name string `yaml:"name" doc:"What logs and errors call the step. It is not part of the hash."`
 
 	Copy    string   `yaml:"copy" doc:"A file, a directory (its contents) or a pattern such as ‹*.json›, in the context."`
+	From    string   `yaml:"from" doc:"With ‹copy›: the name of one of ‹contexts›, to copy from there."`
 	Exclude []string `yaml:"exclude" doc:"With ‹copy›: patterns to leave out, written as in ‹.dockerignore›, relative to what is copied."`
 
 	Download        string `yaml:"download" doc:"An http or https URL."`
@@ -90,7 +99,7 @@ type Step struct {
 // WithDefaults fills in the keys that were left out.
 func (i Image) WithDefaults() Image {
 	i.Base = cmp.Or(i.Base, DefaultBase)
-	i.Platform = cmp.Or(platformNames[i.Platform], i.Platform, "linux/"+runtime.GOARCH)
+	i.Platform = cmp.Or(PlatformName(i.Platform), i.Platform, "linux/"+runtime.GOARCH)
 	i.Workdir = path.Clean(cmp.Or(i.Workdir, DefaultWorkdir))
 	if i.Sudo == nil {
 		i.Sudo = new(true)
@@ -102,6 +111,9 @@ var platformNames = map[string]string{
 	"linux/amd64": "linux/amd64", "linux/x86_64": "linux/amd64", "amd64": "linux/amd64",
 	"linux/arm64": "linux/arm64", "linux/arm64/v8": "linux/arm64", "linux/aarch64": "linux/arm64", "arm64": "linux/arm64",
 }
+
+// PlatformName is the usual spelling of a platform, or empty if msb cannot run it.
+func PlatformName(platform string) string { return platformNames[platform] }
 
 // GuestPath makes a path in the image absolute. It keeps a final slash, which marks a directory.
 func (i Image) GuestPath(p string) string {

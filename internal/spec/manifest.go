@@ -24,6 +24,20 @@ func (m manifest) all() map[string]string {
 	return all
 }
 
+// ValidateManifests finds what npm would refuse in the files of the prebaked sets, or would accept
+// and should not. read gives the file that a key names, or nil.
+func (i Image) ValidateManifests(read func(strict.Path) []byte) (problems strict.Problems) {
+	for _, set := range sortedKeys(i.Prebake) {
+		at := strict.Path("prebake").Key(set)
+		manifest, lockfile := read(at.Key("package_json")), read(at.Key("lockfile"))
+		// A file that could not be read has been reported already.
+		if manifest != nil && (lockfile != nil || i.Prebake[set].Lockfile == "") {
+			problems = append(problems, i.ValidateManifest(set, manifest, lockfile)...)
+		}
+	}
+	return problems
+}
+
 // ValidateManifest checks the files of the named prebaked set. lockfile is nil when the set has none.
 func (i Image) ValidateManifest(set string, packageJSON, lockfile []byte) strict.Problems {
 	c, at := &checker{image: i}, strict.Path("prebake").Key(set)

@@ -2,7 +2,9 @@ package spec
 
 import (
 	"fmt"
+	"path"
 	"regexp"
+	"strings"
 
 	"github.com/distribution/reference"
 )
@@ -14,6 +16,14 @@ var hashTag = regexp.MustCompile(fmt.Sprintf(`^[0-9a-f]{%d}$`, TagDigits))
 
 // Reference is what msb calls the image with this name and source hash.
 func Reference(name, sourceHash string) string { return name + ":" + sourceHash[:TagDigits] }
+
+// HashTag is the start of the source hash that a reference of ours ends in. It is empty for any other.
+func HashTag(reference string) string {
+	if _, tag, ok := strings.Cut(path.Base(reference), ":"); ok && hashTag.MatchString(tag) {
+		return tag
+	}
+	return ""
+}
 
 // CheckName tells why name cannot name an image.
 func CheckName(name string) error {

@@ -19,6 +19,7 @@ var (
 	packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9]+)?(=[0-9][A-Za-z0-9.+~:*-]*|/[a-z][a-z0-9.-]*)?$`)
 	envName     = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	plainName   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
+	contextName = regexp.MustCompile(`^[a-z0-9]+([_-][a-z0-9]+)*$`)
 	aptWord     = regexp.MustCompile(`^[A-Za-z0-9./][A-Za-z0-9._/+~-]*$`)
 	checksum    = regexp.MustCompile(`^(sha256:)?[0-9a-fA-F]{64}$`)
 
@@ -38,12 +39,9 @@ type checker struct {
 // supplied names the build secrets that the caller has beside the spec's, and is nil while that is unknown.
 func (i Image) Validate(supplied *[]string) strict.Problems {
 	c := &checker{image: i.WithDefaults(), supplied: supplied}
-	if _, err := ParseBase(c.image.Base); err != nil {
-		c.Addf("base", "%v", err)
-	}
-	if platformNames[c.image.Platform] == "" {
-		c.Addf("platform", "msb cannot run %q: use linux/amd64 or linux/arm64", c.image.Platform)
-	}
+	c.base(c.image)
+	c.platform("platform", c.image.Platform)
+	c.contexts("contexts", i.Contexts)
 	for n, name := range i.Packages {
 		c.packageName(strict.Path("packages").Index(n), name)
 	}
@@ -63,6 +61,36 @@ func (i Image) Validate(supplied *[]string) strict.Problems {
 	c.labels("labels", i.Labels)
 	c.workdir("workdir", c.image.Workdir)
 	return c.Problems
+}
+
+func (c *checker) base(image Image) {
+	base, err := ParseBase(image.Base)
+	if err != nil {
+		c.Addf("base", "%v", err)
+		return
+	}
+	if base.Kind != FromDockerfile && (len(image.Dockerfile.Args) > 0 || image.Dockerfile.Target != "") {
+		c.Addf("base", "is not a Dockerfile, and the key dockerfile is set: write dockerfile://FILE, or remove that key")
+	}
+	c.env("dockerfile.args", image.Dockerfile.Args)
+}
+
+func (c *checker) platform(at strict.Path, platform string) {
+	if PlatformName(platform) == "" {
+		c.Addf(at, "msb cannot run %q: use linux/amd64 or linux/arm64", platform)
+	}
+}
+
+func (c *checker) contexts(at strict.Path, contexts map[string]string) {
+	for _, name := range sortedKeys(contexts) {
+		// BuildKit reads the name of a context as that of an image, and gives these three a meaning.
+		if !contextName.MatchString(name) || slices.Contains([]string{"base", "context", "dockerfile"}, name) {
+			c.Addf(at.Key(name), "cannot name a context: use lower-case letters and digits, joined by - or _, but not base, context or dockerfile")
+		}
+		if contexts[name] == "" {
+			c.Addf(at.Key(name), "is empty: give a directory")
+		}
+	}
 }
 
 func (c *checker) packageName(at strict.Path, name string) {

@@ -34,6 +34,9 @@ func (c *checker) step(at strict.Path, step Step) {
 	case step.Copy != "":
 		kind = "copy"
 		c.contextPath(at.Key("copy"), step.Copy)
+		if _, declared := c.image.Contexts[step.From]; step.From != "" && !declared {
+			c.Addf(at.Key("from"), "%q is not the name of a context: add it to contexts, with its directory", step.From)
+		}
 		c.patterns(at.Key("exclude"), step.Exclude)
 		c.destination(at, step)
 	case step.Download != "":
@@ -48,6 +51,7 @@ func (c *checker) step(at strict.Path, step Step) {
 		given bool
 		kinds []string
 	}{
+		{"from", step.From != "", []string{"copy"}},
 		{"exclude", step.Exclude != nil, []string{"copy"}},
 		{"sha256", step.SHA256 != "", []string{"download"}},
 		{"unpack", step.Unpack, []string{"download"}},

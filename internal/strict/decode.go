@@ -58,6 +58,11 @@ func (d *Document) Add(problems Problems) {
 	d.locate(d.Problems)
 }
 
+// Join takes in what was learned of other keys of the same Terraform block.
+func (d *Document) Join(other *Document) {
+	d.Problems, d.skipped = append(d.Problems, other.Problems...), append(d.skipped, other.skipped...)
+}
+
 // Line is the line of path, or of the nearest value above it. It is 0 outside a file.
 func (d *Document) Line(path Path) int {
 	for ; path != ""; path = path.Parent() {

@@ -59,9 +59,12 @@ func TestThePrivateBuilderIsSharedKeptAndStopped(t *testing.T) {
 func TestTheSearchForABuilder(t *testing.T) {
 	running, absent := testenv.BuildKit(t), filepath.Join(testenv.Dir(t), "absent.sock")
 	t.Setenv("PATH", testenv.Dir(t))
+	t.Setenv("DOCKER_CONFIG", testenv.Dir(t))
+	t.Setenv("DOCKER_HOST", "")
+	t.Setenv("DOCKER_CONTEXT", "")
 	connect := func(setting string, sockets ...string) (string, error) {
 		finder := builder.NewFinder(setting, testenv.Dir(t), outbound.Network{})
-		finder.Sockets = sockets
+		finder.Sockets, finder.DockerSockets = sockets, nil
 		found, err := finder.Connect(t.Context())
 		if err != nil {
 			return "", err

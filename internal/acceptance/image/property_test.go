@@ -44,6 +44,10 @@ func copyJob(t *testing.T, cache, dir string) *frontend.Job {
 	return job
 }
 
+func requestFor(job *frontend.Job) builder.Request {
+	return builder.Request{Session: frontend.Session{Jobs: []*frontend.Job{job}, Base: job.Base}}
+}
+
 func connect(t *testing.T) *builder.Builder {
 	connection, err := builder.Finder{Address: testenv.BuildKit(t)}.Connect(t.Context())
 	require.NoError(t, err)
@@ -53,7 +57,7 @@ func connect(t *testing.T) *builder.Builder {
 
 // builtFiles describes each entry of the top layer that the job builds.
 func builtFiles(t *testing.T, connection *builder.Builder, job *frontend.Job) map[string]string {
-	image, err := connection.Build(t.Context(), job, nil, io.Discard)
+	image, err := connection.Build(t.Context(), requestFor(job))
 	require.NoError(t, err)
 	data, err := content.ReadBlob(t.Context(), image.Blobs(), image.Manifest())
 	require.NoError(t, err)
@@ -195,7 +199,7 @@ func TestBytesThatWereNotHashedAreNeverBuilt(t *testing.T) {
 	job := copyJob(t, cache, dir)
 
 	require.NoError(t, os.WriteFile(file, []byte(strings.ToUpper(dir)), 0o644))
-	_, err := connection.Build(t.Context(), job, nil, io.Discard)
+	_, err := connection.Build(t.Context(), requestFor(job))
 	require.ErrorContains(t, err, "file changed after it was hashed")
 	require.NoError(t, os.Remove(file))
 	_, err = connection.Build(t.Context(), job, nil, io.Discard)

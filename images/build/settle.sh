@@ -1,0 +1,19 @@
+#!/bin/sh
+# Runs a command, then gives all that it wrote the time $1, so that the layer is the same
+# whenever it is built. What the command unpacked keeps its own time, which Python's caches check.
+set -eu
+
+export SOURCE_DATE_EPOCH="$1"
+shift
+started=$(date +%s.%N)
+# A file's time comes from a clock that lags by up to one tick.
+sleep 0.02
+"$@"
+
+for root in / /out; do
+  [ -d "$root" ] || continue
+  # The builder's own mounts are read-only, and another user's files are not ours to touch.
+  find "$root" -xdev -newermt "@$started" -exec touch -c -h -d "@$SOURCE_DATE_EPOCH" -- {} + 2>/dev/null || true
+done
+# The builder made mount points in these before the command started.
+touch -c -d "@$SOURCE_DATE_EPOCH" /etc /usr/sbin 2>/dev/null || true

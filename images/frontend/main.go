@@ -1,0 +1,26 @@
+// Command frontend is the only file of the frontend image.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/moby/buildkit/frontend/gateway/grpcclient"
+	"github.com/moby/buildkit/util/appcontext"
+	_ "github.com/moby/buildkit/util/grpcutil/encoding/proto" // the codec that BuildKit's messages need
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/frontendimage"
+)
+
+func main() {
+	var err error
+	if len(os.Args) == 2 && os.Args[1] == frontendimage.StageCommand {
+		err = frontendimage.Stage(appcontext.Context())
+	} else {
+		err = grpcclient.RunFromEnvironment(appcontext.Context(), frontendimage.Build)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}

@@ -1,0 +1,183 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/moby/buildkit/util/progress/progressui"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/builder"
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/imagestore"
+	"github.com/msb-terraform/terraform-provider-msb/internal/pipeline"
+	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
+)
+
+type buildFlags struct {
+	source                 specFlags
+	host                   hostFlags
+	push                   spec.Push
+	name, output, progress string
+	aliases                []string
+	register               bool
+	asJSON                 *bool
+}
+
+type buildResult struct {
+	SourceHash string `json:"source_hash"`
+	BaseDigest string `json:"base_digest"`
+	Reference  string `json:"reference,omitempty"`
+	Digest     string `json:"digest,omitempty"`
+	RepoTag    string `json:"repo_tag,omitempty"`
+	RepoDigest string `json:"repo_digest,omitempty"`
+	Built      bool   `json:"built"`
+	Pulled     bool   `json:"pulled"`
+}
+
+func buildCommand() *cobra.Command {
+	f := &buildFlags{}
+	cmd := &cobra.Command{
+		Use:   "build -f SPEC [--name NAME]",
+		Short: "Build an image, and register it in msb, push it or write it to a file",
+		Long: "Build the image that msb_image builds from the same spec, unless its source hash is already where it should go.\n" +
+			"It is registered in msb, in place of the last build of this spec and name, unless --push or --output is given.\n" +
+			"Standard output has the reference in msb, and then the pushed reference by digest.",
+		Example: "  build -f sandbox.yaml --name agent\n" +
+			"  build -f sandbox.yaml --push ghcr.io/acme/agent --tag latest --platform linux/amd64,linux/arm64\n" +
+			"  build -f sandbox.yaml --name agent --pull-from ghcr.io/acme/agent",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := f.settle(cmd); err != nil {
+				return usageError{err}
+			}
+			return f.run(cmd)
+		},
+	}
+	f.source.addTo(cmd)
+	f.host.addTo(cmd)
+	f.asJSON = addJSONFlag(cmd)
+	flags, delivery := cmd.Flags(), &f.source.delivery
+	flags.StringVar(&f.name, "name", "", "the image's `name` in msb, without a tag (default: that of the spec's file)")
+	flags.StringArrayVar(&f.aliases, "alias", nil, "a stable `reference` in msb, such as agent:latest")
+	flags.BoolVar(&f.register, "register", false, "register the image in msb even with --push or --output")
+	flags.StringVarP(&f.output, "output", "o", "", "write an OCI archive to this `file`, or with - to standard output")
+	flags.StringSliceVar(&f.push.Platforms, "platform", nil, "linux/amd64, linux/arm64, or with --push both (default: the spec's, else this machine's)")
+	flags.StringVar(&f.push.Repository, "push", "", "push to this `repository`, tagged with the source hash")
+	flags.StringArrayVarP(&f.push.Tags, "tag", "t", nil, "with --push: one more `tag`, such as latest")
+	flags.StringVar(&f.push.Compression, "compression", "", "with --push: gzip or zstd (default gzip)")
+	flags.BoolVar(&f.push.Provenance, "provenance", false, "with --push: attach a provenance attestation")
+	flags.StringVar(&delivery.PullFrom, "pull-from", "", "pull from this `repository` if it has the source hash, and build only if not")
+	flags.StringArrayVar(&delivery.CacheFrom, "cache-from", nil, "a `cache` to read: a reference, type=registry,ref=REFERENCE or type=local,src=DIR")
+	flags.StringArrayVar(&delivery.CacheTo, "cache-to", nil, "a `cache` to write: a reference, type=registry,ref=REFERENCE or type=local,dest=DIR")
+	flags.StringVar(&f.progress, "progress", cmp.Or(os.Getenv("BUILDKIT_PROGRESS"), "auto"), "auto, tty, plain or quiet")
+	_ = cmd.MarkFlagRequired("file")
+	return cmd
+}
+
+// settle fills in the defaults that depend on other flags, and finds those that do not go together.
+func (f *buildFlags) settle(cmd *cobra.Command) error {
+	given, pushes := cmd.Flags().Changed, cmd.Flags().Changed("push")
+	if !given("register") {
+		f.register = !pushes && f.output == ""
+	}
+	f.source.delivery.Register = &f.register
+	if pushes {
+		f.source.delivery.Push = &f.push
+	}
+	if len(f.push.Platforms) == 1 {
+		f.source.given.Platform, f.push.Platforms = f.push.Platforms[0], nil
+	}
+	if file := filepath.Base(f.source.file); f.name == "" {
+		if f.name = strings.ToLower(strings.TrimSuffix(file, filepath.Ext(file))); spec.CheckName(f.name) != nil {
+			f.name = "image"
+		}
+	}
+	problems := []error{spec.CheckName(f.name)}
+	for _, alias := range f.aliases {
+		problems = append(problems, spec.CheckAlias(alias))
+	}
+	for _, mistake := range []struct {
+		made bool
+		text string
+	}{
+		{!pushes && (given("tag") || given("compression") || given("provenance")), "--tag, --compression and --provenance go with --push"},
+		{!pushes && len(f.push.Platforms) > 1, "several platforms go with --push: msb and an archive take one"},
+		{!f.register && len(f.aliases) > 0, "--alias names an image in msb: add --register"},
+		{!f.register && !pushes && f.output == "", "the image would go nowhere: add --push or --output"},
+		{f.output == "-" && *f.asJSON, "--json and --output - both need standard output: write the archive to a file"},
+		{f.output == "-" && term.IsTerminal(int(os.Stdout.Fd())), "standard output is a terminal: pipe the archive, or give --output a file"},
+		{!slices.Contains([]string{"auto", "tty", "plain", "quiet"}, f.progress), "--progress takes auto, tty, plain or quiet"},
+	} {
+		if mistake.made {
+			problems = append(problems, errors.New(mistake.text))
+		}
+	}
+	return errors.Join(append(problems, inFlagsWords(f.source.delivery.Validate().Err()))...)
+}
+
+func (f *buildFlags) run(cmd *cobra.Command) error {
+	ctx := cmd.Context()
+	images, _, err := f.host.open()
+	if err != nil {
+		return err
+	}
+	plan, err := f.source.plan(ctx, images)
+	if err != nil {
+		return err
+	}
+	f.source.warnIfUnpinned(cmd, plan)
+	target := pipeline.Target{Name: f.name, Aliases: f.aliases, Claim: f.claim(), Console: f.console()}
+	var applied pipeline.Result
+	err = withArchive(f.output, cmd.OutOrStdout(), func(archive io.Writer) error {
+		target.Archive = archive
+		applied, err = images.Apply(ctx, plan, target)
+		return inFlagsWords(err)
+	})
+	if err != nil {
+		return err
+	}
+
+	result := buildResult{
+		SourceHash: plan.SourceHash, BaseDigest: plan.Base.Digest.String(), Digest: applied.Digest,
+		RepoTag: plan.RepoTag(), RepoDigest: applied.RepoDigest, Built: applied.Built, Pulled: applied.Pulled,
+	}
+	if f.register {
+		result.Reference = spec.Reference(f.name, plan.SourceHash)
+		if _, err := images.Store.Release(ctx, target.Claim, append(f.aliases, result.Reference)...); err != nil {
+			cmd.PrintErrf("warning: an earlier build was not removed, and prune tries again: %v\n", err)
+		}
+		if !applied.Built && !applied.Pulled && target.Console != nil {
+			cmd.PrintErrf("%s is already in msb\n", result.Reference)
+		}
+	}
+	if f.output == "-" {
+		return nil
+	}
+	lines := slices.DeleteFunc([]string{result.Reference, result.RepoDigest}, func(line string) bool { return line == "" })
+	return printResult(cmd.OutOrStdout(), *f.asJSON, result, lines...)
+}
+
+// claim belongs to the spec's file, as a Terraform configuration's belongs to its directory.
+func (f *buildFlags) claim() imagestore.Claim {
+	path, _ := hostfile.Absolute("", f.source.file) // it has been read
+	return imagestore.CommandLineClaim(fmt.Sprintf("build-%.12s", hostfile.Key(path)), f.name)
+}
+
+func (f *buildFlags) console() *builder.Console {
+	switch {
+	case f.progress == "quiet":
+		return nil
+	// Some runners have a terminal, and their logs would fill with redrawn lines.
+	case f.progress == "auto" && (os.Getenv("CI") != "" || os.Getenv("TERM") == "dumb"):
+		return &builder.Console{Out: os.Stderr, Mode: progressui.PlainMode}
+	}
+	return &builder.Console{Out: os.Stderr, Mode: progressui.DisplayMode(f.progress)}
+}

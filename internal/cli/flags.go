@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/builder"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/pipeline"
+	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+// hostFlags are the provider's settings that have no variable of their own, or that buildctl has flags for.
+type hostFlags struct {
+	address string
+	tls     builder.TLS
+}
+
+func (f *hostFlags) addTo(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.address, "builder", "", "BuildKit's `address`, docker, or private (default: BUILDKIT_HOST, else the first that is found)")
+	flags.StringVar(&f.tls.CAFile, "tlscacert", "", "the `file` of the CA that signed the builder's certificate")
+	flags.StringVar(&f.tls.CertFile, "tlscert", "", "the `file` of the client certificate")
+	flags.StringVar(&f.tls.KeyFile, "tlskey", "", "the `file` of the client certificate's key")
+	flags.StringVar(&f.tls.ServerName, "tlsservername", "", "the `name` in the builder's certificate")
+}
+
+func (f hostFlags) open() (*pipeline.Pipeline, *msb.Client, error) {
+	client, err := msb.New("", "")
+	if err != nil {
+		return nil, nil, err
+	}
+	images, err := pipeline.New(pipeline.Options{Msb: client, BuildKitAddress: f.address})
+	if err == nil {
+		images.Finder.TLS = f.tls
+	}
+	return images, client, err
+}
+
+// specFlags name an image's spec.
+type specFlags struct {
+	file, context string
+	// given replaces the file's keys of the same name.
+	given    spec.Image
+	delivery spec.Delivery
+}
+
+func (f *specFlags) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&f.file, "file", "f", "", "the image's `spec`, in YAML")
+	cmd.Flags().StringVar(&f.context, "context", "", "the `directory` that paths are relative to (default: the spec's, else the working directory)")
+}
+
+// flagOf names the flag that stands for an attribute.
+var flagOf = map[strict.Path]string{
+	"context": "--context", "platform": "--platform", "pull_from": "--pull-from", "cache_from": "--cache-from", "cache_to": "--cache-to",
+	"push": "--push", "push.repository": "--push", "push.tags": "--tag", "push.platforms": "--platform", "push.compression": "--compression",
+}
+
+// inFlagsWords speaks of flags where a problem speaks of attributes.
+func inFlagsWords(err error) error {
+	problems, ok := errors.AsType[strict.Problems](err)
+	if !ok {
+		return err
+	}
+	for i, problem := range problems {
+		for at := problem.Path; at != "" && problem.File == ""; at = at.Parent() {
+			if flagOf[at] != "" {
+				problems[i].Path = strict.Path(flagOf[at])
+				break
+			}
+		}
+	}
+	return problems
+}
+
+func (f specFlags) read() (*pipeline.Source, error) {
+	source := pipeline.NewSource(f.given, &strict.Document{}, f.context)
+	source.Delivery = f.delivery
+	if err := source.ReadFile(f.file); err != nil {
+		return nil, fmt.Errorf("cannot read the spec: %w", err)
+	}
+	source.Validate()
+	return source, nil
+}
+
+func (f specFlags) plan(ctx context.Context, images *pipeline.Pipeline) (*pipeline.Plan, error) {
+	source, err := f.read()
+	if err != nil {
+		return nil, err
+	}
+	plan, err := images.Plan(ctx, source, pipeline.ResolvedBase{})
+	return plan, inFlagsWords(err)
+}
+
+func (f specFlags) warnIfUnpinned(cmd *cobra.Command, plan *pipeline.Plan) {
+	var lines string
+	if plan.Unpinned {
+		lines = fmt.Sprintf("  base: %s@%s\n", plan.Resolved.Name, plan.Resolved.Digest)
+	}
+	for _, tag := range slices.Sorted(maps.Keys(plan.Resolved.Images)) {
+		lines += fmt.Sprintf("  %s@%s\n", tag, plan.Resolved.Images[tag])
+	}
+	if lines != "" {
+		cmd.PrintErrf("warning: the hash changes when the base's tag moves. `%s pin -f %s` writes:\n%s", cmd.Root().Name(), f.file, lines)
+	}
+}
+
+func addJSONFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("json", false, "print the result as JSON")
+}
+
+// printResult writes result as JSON, or else the lines.
+func printResult[T any](out io.Writer, asJSON bool, result T, lines ...string) error {
+	if asJSON {
+		encoder := json.NewEncoder(out)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(result)
+	}
+	for _, line := range lines {
+		if _, err := fmt.Fprintln(out, line); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+package pipeline
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/baseimage"
+	"github.com/msb-terraform/terraform-provider-msb/internal/dockerfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
+)
+
+// Pinned is what Pin wrote, and where.
+type Pinned struct {
+	File       string   `json:"file"`
+	References []string `json:"pinned"`
+}
+
+// Pin writes the digest of each tag that a spec file builds on. With update it also renews those that have one.
+func (p *Pipeline) Pin(ctx context.Context, source *Source, update bool) (Pinned, error) {
+	unchanged := Pinned{File: source.specFile, References: []string{}}
+	if source.open(); len(source.Problems()) > 0 {
+		return unchanged, source.Problems()
+	}
+	written := source.Image.WithDefaults().Base
+	base, _ := spec.ParseBase(written) // Validate has read it
+	if base.Kind == spec.FromDockerfile {
+		return p.pinDockerfile(ctx, source, base, update)
+	}
+	if base.Kind != spec.FromRegistry || (base.Digest != "" && (!update || base.Tag == "")) {
+		return unchanged, nil
+	}
+	now, err := p.registry.Resolve(ctx, base.Location+":"+base.Tag)
+	if err != nil {
+		return unchanged, source.at("base", err.Error())
+	}
+	if now == base.Digest {
+		return unchanged, nil
+	}
+	tag, _, _ := strings.Cut(written, "@")
+	pinned := tag + "@" + now.String()
+	text, err := os.ReadFile(source.specFile)
+	if err == nil {
+		text, err = spec.WithBase(text, pinned)
+	}
+	if err == nil {
+		err = rewrite(source.specFile, text)
+	}
+	if err != nil {
+		return unchanged, fmt.Errorf("cannot edit %s (%w). Write this into it yourself:\n  base: %s", source.specFile, err, pinned)
+	}
+	return Pinned{File: source.specFile, References: []string{pinned}}, nil
+}
+
+func (p *Pipeline) pinDockerfile(ctx context.Context, source *Source, base spec.Base, update bool) (Pinned, error) {
+	path, err := hostfile.Absolute(source.context.Dir(), base.Location)
+	if err != nil {
+		return Pinned{}, err
+	}
+	original, err := baseimage.ReadDockerfile(path)
+	if err != nil {
+		return Pinned{}, source.at("base", err.Error())
+	}
+	file := dockerfile.File{Name: base.Location, Text: original, Options: source.Image.Dockerfile, Platform: source.Image.WithDefaults().Platform}
+	if update {
+		file.Text = dockerfile.Unpin(original)
+	}
+	read, err := p.bases.Dockerfile(ctx, file, nil)
+	if err != nil {
+		return Pinned{}, source.at("base", err.Error())
+	}
+	pinned, edited := Pinned{File: path, References: []string{}}, dockerfile.Pin(original, read.Tags)
+	var missed []string
+	for _, tag := range slices.Sorted(maps.Keys(read.Tags)) {
+		switch digest := []byte(read.Tags[tag]); {
+		case !bytes.Contains(edited, digest):
+			missed = append(missed, tag+"@"+string(digest))
+		case bytes.Count(edited, digest) > bytes.Count(original, digest):
+			pinned.References = append(pinned.References, tag+"@"+string(digest))
+		}
+	}
+	if len(missed) > 0 {
+		return Pinned{}, fmt.Errorf("%s does not name every image in plain text, so nothing was changed. Write these where their names are set:\n  %s", path, strings.Join(missed, "\n  "))
+	}
+	if bytes.Equal(edited, original) {
+		return pinned, nil
+	}
+	return pinned, rewrite(path, edited)
+}
+
+// rewrite replaces a user's file in one step, and keeps its mode and any link to it.
+func rewrite(path string, text []byte) error {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, text, 0o644, renameio.WithTempDir(filepath.Dir(path)), renameio.WithExistingPermissions())
+}

@@ -1,0 +1,92 @@
+package sourcehash
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/recipe"
+)
+
+// maxLinks is the kernel's limit on the links in one path.
+const maxLinks = 40
+
+// inPlace is one tree of all that reads select, each file at its place in the context, with
+// the directories and links that lead to it.
+func (h *Hasher) inPlace(ctx context.Context, from *Context, cache *statCache, reads []recipe.Read) (*Tree, error) {
+	var entries []Entry
+	for _, read := range reads {
+		matches, isPattern, err := expand(from.dir, read.Path)
+		if err != nil {
+			return nil, err
+		}
+		found := false
+		for _, match := range matches {
+			tree, err := h.selectTree(ctx, from, cache, &recipe.Selection{Path: match, Exclude: read.Exclude})
+			if isPattern && errors.Is(err, errLeftOut) {
+				continue
+			}
+			if err != nil {
+				return nil, err
+			}
+			// A pattern must not bring in what only a name may ask for.
+			if isPattern && path.Base(match) == ".git" && !from.ignore.asksForGit() {
+				continue
+			}
+			found, entries = true, append(entries, wayTo(from.dir, match)...)
+			for _, entry := range tree.Entries {
+				entry.Path = entry.Source
+				entries = append(entries, entry)
+			}
+		}
+		if !found && !read.MayMiss {
+			return nil, fmt.Errorf("%q matches no file that may be read from %s: correct the pattern", read.Path, from.dir)
+		}
+	}
+	// This is the order of a walk: a directory, then all that it holds.
+	key := strings.NewReplacer("/", "\x00")
+	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(key.Replace(a.Path), key.Replace(b.Path)) })
+	return newTree(from.dir, slices.CompactFunc(entries, func(a, b Entry) bool { return a.Path == b.Path }), false), nil
+}
+
+// expand takes a path that exists for itself, whatever characters it has.
+func expand(dir, pattern string) (matches []string, isPattern bool, err error) {
+	if _, err := os.Lstat(filepath.Join(dir, pattern)); err == nil || !strings.ContainsAny(pattern, "*?[") {
+		return []string{pattern}, false, nil
+	}
+	if matches, err = fs.Glob(os.DirFS(dir), pattern); err != nil {
+		return nil, true, fmt.Errorf("%q is not a pattern (%w): close its brackets, or escape them with \\", pattern, err)
+	}
+	return matches, true, nil
+}
+
+// wayTo is the directories and links that a path passes. It is known to end inside dir.
+func wayTo(dir, given string) (entries []Entry) {
+	at, ahead := ".", strings.Split(given, "/")
+	for links := 0; len(ahead) > 0 && links <= maxLinks; {
+		next := path.Join(at, ahead[0])
+		ahead = ahead[1:]
+		if !filepath.IsLocal(next) {
+			break
+		}
+		if target, err := os.Readlink(filepath.Join(dir, next)); err == nil {
+			entries = append(entries, Entry{Path: next, Source: next, Mode: fs.ModeSymlink | 0o777, Link: target})
+			if path.IsAbs(target) {
+				at, target = ".", strings.TrimPrefix(target, dir)
+			}
+			ahead, links = append(strings.Split(target, "/"), ahead...), links+1
+			continue
+		}
+		if info, err := os.Stat(filepath.Join(dir, next)); err == nil && info.IsDir() && next != "." {
+			entries = append(entries, Entry{Path: next, Source: next, Mode: fs.ModeDir | 0o755})
+		}
+		at = next
+	}
+	return entries
+}
