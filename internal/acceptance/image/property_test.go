@@ -202,7 +202,7 @@ func TestBytesThatWereNotHashedAreNeverBuilt(t *testing.T) {
 	_, err := connection.Build(t.Context(), requestFor(job))
 	require.ErrorContains(t, err, "file changed after it was hashed")
 	require.NoError(t, os.Remove(file))
-	_, err = connection.Build(t.Context(), job, nil, io.Discard)
+	_, err = connection.Build(t.Context(), requestFor(job))
 	require.ErrorIs(t, err, fs.ErrNotExist)
 
 	require.NoError(t, os.WriteFile(file, []byte(dir), 0o644))
