@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/containerd/errdefs"
 	"github.com/docker/cli/cli/config"
 	dockercontext "github.com/docker/cli/cli/context"
 	"github.com/docker/cli/cli/context/docker"
@@ -32,6 +33,8 @@ type engine struct {
 	version string
 	// classic is Docker's own image store, which cannot export an image to us or build several platforms.
 	classic bool
+	// noBridge is an engine started with --bridge=none, whose builds run only on the host's network.
+	noBridge bool
 }
 
 func (e *engine) String() string {
@@ -169,6 +172,8 @@ func (e *engine) identify(ctx context.Context, host string) error {
 	if err != nil {
 		return fmt.Errorf("the Docker engine at %s does not describe itself (%w): restart it", host, err)
 	}
+	_, err = e.api.NetworkInspect(ctx, "bridge", moby.NetworkInspectOptions{})
+	e.noBridge = errdefs.IsNotFound(err)
 	e.version, e.classic = version.Version, !slices.Contains(info.Info.DriverStatus, [2]string{"driver-type", "io.containerd.snapshotter.v1"})
 	return nil
 }

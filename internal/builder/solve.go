@@ -87,6 +87,9 @@ func (b *Builder) solveOptions(request Request, abort func(error)) (client.Solve
 	if options.CacheExports, err = caches(request.CacheTo); err != nil {
 		return options, err
 	}
+	if b.docker != nil && b.docker.noBridge {
+		options.FrontendAttrs["force-network-mode"], options.AllowedEntitlements = "host", []string{"network.host"}
+	}
 	if request.Provenance {
 		// The other mode would record the build's arguments, and with them a proxy's password.
 		options.FrontendAttrs["attest:provenance"] = "mode=min"

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/hashicorp/go-hclog"
+	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 )
 
@@ -34,6 +36,7 @@ func Main(version string, args []string) int {
 	level := hclog.LevelFromString(os.Getenv("TF_LOG"))
 	if level == hclog.NoLevel {
 		level = hclog.Off
+		logrus.SetOutput(io.Discard) // the libraries' own log, which speaks of nothing that a user can act on
 	}
 	ctx = hclog.WithContext(ctx, hclog.New(&hclog.LoggerOptions{Level: level}))
 

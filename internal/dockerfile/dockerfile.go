@@ -16,6 +16,7 @@ import (
 	"github.com/moby/buildkit/client/llb/sourceresolver"
 	"github.com/moby/buildkit/frontend/dockerfile/dockerfile2llb"
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
+	"github.com/moby/buildkit/frontend/dockerui"
 	"github.com/moby/buildkit/solver/pb"
 	"github.com/moby/buildkit/util/apicaps"
 	dockerspec "github.com/moby/docker-image-spec/specs-go/v1"
@@ -67,7 +68,7 @@ func Read(ctx context.Context, file File, resolve Resolver) (*Base, error) {
 	}
 	b := &Base{file: file, resolve: resolve, Tags: map[string]digest.Digest{}, images: map[[2]string]resolved{}}
 	// A session's name keeps BuildKit from giving the context a random one.
-	state, image, err := b.Convert(ctx, llb.Local("context", llb.SessionID("none")), pb.Caps.CapSet(pb.Caps.All()), nil)
+	state, image, err := b.Convert(ctx, llb.Local("context", llb.SessionID("none")), pb.Caps.CapSet(pb.Caps.All()), dockerui.Config{})
 	if err != nil {
 		return nil, err
 	}
@@ -89,17 +90,18 @@ func Read(ctx context.Context, file File, resolve Resolver) (*Base, error) {
 	return b, err
 }
 
-// Convert is the LLB of the target stage, with files as its context.
-func (b *Base) Convert(ctx context.Context, files llb.State, caps apicaps.CapSet, proxies map[string]string) (llb.State, *dockerspec.DockerOCIImage, error) {
+// Convert is the LLB of the target stage, with files as its context. network says how its commands
+// reach the network, which is no part of its digest: its build arguments are the proxy variables.
+func (b *Base) Convert(ctx context.Context, files llb.State, caps apicaps.CapSet, network dockerui.Config) (llb.State, *dockerspec.DockerOCIImage, error) {
 	platform, err := platforms.Parse(b.file.Platform)
 	if err != nil {
 		return llb.State{}, nil, err
 	}
-	options := dockerfile2llb.ConvertOpt{MainContext: &files, TargetPlatform: &platform, MetaResolver: b, LLBCaps: &caps}
+	options := dockerfile2llb.ConvertOpt{Config: network, MainContext: &files, TargetPlatform: &platform, MetaResolver: b, LLBCaps: &caps}
 	// The builder's own platform would make the hash differ between machines.
 	options.BuildPlatforms = []ocispec.Platform{platform}
 	options.Target, options.BuildArgs = b.file.Options.Target, map[string]string{}
-	maps.Copy(options.BuildArgs, proxies)
+	maps.Copy(options.BuildArgs, network.BuildArgs)
 	maps.Copy(options.BuildArgs, b.file.Options.Args)
 	result, err := dockerfile2llb.Dockerfile2LLB(ctx, b.file.Text, options)
 	if err != nil {

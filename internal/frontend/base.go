@@ -10,6 +10,7 @@ import (
 	"github.com/containerd/platforms"
 	"github.com/moby/buildkit/client/llb"
 	"github.com/moby/buildkit/client/llb/sourceresolver"
+	"github.com/moby/buildkit/frontend/dockerui"
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
 	dockerspec "github.com/moby/docker-image-spec/specs-go/v1"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -23,7 +24,8 @@ func (b *build) loadBase(ctx context.Context) (state llb.State, image *dockerspe
 	if b.job.Dockerfile == nil {
 		state, image, err = b.supply.Base(ctx, b.platform)
 	} else {
-		state, image, err = b.job.Dockerfile.Convert(ctx, b.dockerfileContext(), b.ui.BuildOpts().LLBCaps, proxiesOf(b.ui.BuildArgs))
+		network := dockerui.Config{BuildArgs: proxiesOf(b.ui.BuildArgs), NetworkMode: b.ui.NetworkMode, ExtraHosts: b.ui.ExtraHosts}
+		state, image, err = b.job.Dockerfile.Convert(ctx, b.dockerfileContext(), b.ui.BuildOpts().LLBCaps, network)
 	}
 	if err == nil && image.Architecture != "" && !platforms.OnlyStrict(b.platform).Match(image.Platform) {
 		err = fmt.Errorf("it is for %s, and the image is for %s: use another base, or set platform", platforms.Format(image.Platform), platforms.Format(b.platform))
@@ -56,7 +58,7 @@ func (b *build) checkBase(ctx context.Context, base llb.State) error {
 		return nil
 	}
 	trial := recipe.Label{Name: "run a program for " + platforms.Format(b.platform), Origin: "platform"}
-	if _, err := b.solve(ctx, base.Run(llb.Args([]string{"/bin/sh", "-c", "/bin/true"}), vertexName(trial)).Root(), true); err != nil && ctx.Err() == nil {
+	if _, err := b.solve(ctx, base.Run(llb.Args([]string{"/bin/sh", "-c", "/bin/true"}), llb.Network(llb.NetModeNone), vertexName(trial)).Root(), true); err != nil && ctx.Err() == nil {
 		return &StepError{Label: trial, Cause: fmt.Errorf("this builder cannot run %s. Install an emulator where it runs "+
 			"(`apt-get install qemu-user-static`, or docker/setup-qemu-action on GitHub), or use a builder of that architecture", platforms.Format(b.platform))}
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // Docker is a real Docker engine for one test. It changes nothing in the machine's network, so
-// a build in it has none.
+// it has no bridge.
 type Docker struct {
 	// Host is a value for DOCKER_HOST.
 	Host string

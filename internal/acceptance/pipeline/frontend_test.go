@@ -165,7 +165,7 @@ steps:
 			require.Zero(t, ended.Status, ended.Stderr)
 			return ended.Stdout
 		}
-		run("build", "--file", filepath.Join(h.Dir, "agent.yaml"), "--tag", "agent", ".")
+		run("build", "--network", "host", "--file", filepath.Join(h.Dir, "agent.yaml"), "--tag", "agent", ".")
 		require.Contains(t, run("image", "inspect", "agent"), hash())
 	})
 }
