@@ -41,7 +41,12 @@ steps:
 	require.Equal(t, "one 14 agent\n", h.inImage(applied.Reference, `echo "$(cat /app/file) $(cat /length) $(stat -c %U ~/file)"`))
 	onBuildKit := h.build("--builder", testenv.BuildKit(t), "--push", registry.Host+"/buildkit")
 	require.Equal(t, applied.SourceHash, sourceHashOf(t, pulled(t, applied.RepoDigest)))
-	require.Equal(t, filesOf(t, pulled(t, onBuildKit.RepoDigest)), filesOf(t, pulled(t, applied.RepoDigest)))
+	fromDocker := filesOf(t, pulled(t, applied.RepoDigest))
+	// Docker 20.10 leaves the empty directories that it mounted on.
+	for _, mountPoint := range []string{"dev", "cache", "var/cache/apt", "var/lib/apt/lists"} {
+		delete(fromDocker, mountPoint)
+	}
+	require.Equal(t, filesOf(t, pulled(t, onBuildKit.RepoDigest)), fromDocker)
 
 	before, err := os.Stat(h.path("app/file"))
 	require.NoError(t, err)
