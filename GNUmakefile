@@ -3,9 +3,10 @@ VERSION ?= 0.1.0
 MIRROR ?= $(HOME)/.terraform.d/plugins
 PLUGIN = $(MIRROR)/registry.terraform.io/msb-terraform/msb/$(VERSION)/$(shell go env GOOS)_$(shell go env GOARCH)/terraform-provider-msb_v$(VERSION)
 TOOLS = $(CURDIR)/.tools/bin
+SCHEMA = images/spec.schema.json
 DOCS = PATH="$(TOOLS):$$PATH" CHECKPOINT_DISABLE=1 "$(TOOLS)/tfplugindocs" generate --provider-name msb
 
-.PHONY: build install demo test lint docs check-docs
+.PHONY: build install frontend demo test lint docs check-docs
 
 build:
 	CGO_ENABLED=0 go build -ldflags "-X main.version=$(VERSION)" -o terraform-provider-msb .
@@ -14,6 +15,10 @@ install: build
 	@mkdir -p "$(dir $(PLUGIN))"
 	@cp terraform-provider-msb "$(PLUGIN).new" && mv "$(PLUGIN).new" "$(PLUGIN)"
 	@echo "Installed $(PLUGIN)"
+
+# make frontend IMAGE=ghcr.io/acme/msb-frontend:1
+frontend:
+	go run ./images/frontend/publish $(IMAGE)
 
 demo:
 	@scripts/demo
@@ -30,13 +35,16 @@ lint:
 	"$(TOOLS)/golangci-lint" run --timeout 20m
 	git grep -lE '^#!/(usr/bin/env |bin/)(ba)?sh' -- ':!*.go' ':!*.md' ':!*.tmpl' | xargs shellcheck
 	"$(TOOLS)/terraform" fmt -check -recursive examples
+	git ls-files '*workflows/*.yml' | xargs "$(TOOLS)/actionlint"
 	go mod tidy -diff
 
 docs:
 	@scripts/tools docs
 	$(DOCS)
+	go run . schema >$(SCHEMA)
 
 check-docs:
 	@scripts/tools docs
 	$(DOCS) --rendered-website-dir .tools/docs >/dev/null
 	@diff -r docs .tools/docs || { echo "docs/ is out of date: run make docs"; exit 1; }
+	@go run . schema | diff $(SCHEMA) - || { echo "$(SCHEMA) is out of date: run make docs"; exit 1; }

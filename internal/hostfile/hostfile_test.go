@@ -64,3 +64,18 @@ func TestALockAdmitsOneWriter(t *testing.T) {
 	require.NotNil(t, second)
 	second()
 }
+
+func TestScratchRemovesOnlyWhatNobodyHolds(t *testing.T) {
+	parent := t.TempDir()
+	held, remove, err := Scratch(t.Context(), parent)
+	require.NoError(t, err)
+	orphan := filepath.Join(parent, "left by a kill")
+	require.NoError(t, Write(filepath.Join(orphan, "layer"), nil, 0o600))
+	_, removeOther, err := Scratch(t.Context(), parent)
+	require.NoError(t, err)
+	defer removeOther()
+	require.DirExists(t, held)
+	require.NoDirExists(t, orphan)
+	remove()
+	require.NoDirExists(t, held)
+}

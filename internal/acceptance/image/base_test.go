@@ -2,10 +2,6 @@ package image_test
 
 import (
 	"fmt"
-	"io"
-	"log"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,7 +10,6 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/crane"
-	"github.com/google/go-containerregistry/pkg/registry"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
@@ -71,17 +66,9 @@ func digestOf(t *testing.T, image v1.Image) string {
 func TestABaseFromARegistryThatNeedsALogin(t *testing.T) {
 	t.Parallel()
 	const password = "marked-registry-password"
-	images := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if user, given, _ := r.BasicAuth(); user != "ci" || given != password {
-			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
-			w.WriteHeader(http.StatusUnauthorized)
-			return
-		}
-		images.ServeHTTP(w, r)
-	}))
-	defer server.Close()
-	host := server.Listener.Addr().String()
+	server := testenv.NewRegistry(t)
+	server.RequireLogin("ci", password)
+	host := server.Host
 	push := func(image v1.Image, name string) string {
 		require.NoError(t, crane.Push(image, host+"/"+name, crane.WithAuth(&authn.Basic{Username: "ci", Password: password})))
 		return digestOf(t, image)

@@ -1,6 +1,7 @@
 package pipeline_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -79,10 +80,11 @@ steps:
 		require.Equal(t, []string{applied.SourceHash, applied.Reference, applied.Digest}, []string{built.SourceHash, built.Reference, built.Digest})
 		require.Equal(t, registry.Host+"/command@"+applied.Digest, built.RepoDigest)
 
-		image, progress := viaFrontend(t, append(given, "--opt", "label:revision=abc")...)
+		image, progress := viaFrontend(t, append(given, "--opt", "label:revision=abc", "--progress", "rawjson")...)
 		require.Equal(t, applied.SourceHash, sourceHashOf(t, image))
 		require.Equal(t, "abc", labelsOf(t, image)["revision"])
-		require.Contains(t, progress, "pin it as "+base+"@"+baseDigest)
+		warning := "the source hash changes when the base's tag moves: pin it as " + base + "@" + baseDigest
+		require.Contains(t, progress, base64.StdEncoding.EncodeToString([]byte(warning)))
 		files := filesOf(t, image)
 		require.Equal(t, filesOf(t, pulled(t, applied.RepoDigest)), files)
 		require.Equal(t, "-rwxr-xr-x 0:0 "+digest.FromString("#!/bin/sh").String()[:19]+" ", files["app/run.sh"])

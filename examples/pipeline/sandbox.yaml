@@ -1,0 +1,3 @@
+base: ubuntu:24.04
+packages: [git, jq, ripgrep]
+opencode: {version: 1.18.33}
