@@ -3,6 +3,7 @@ package testenv
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +19,8 @@ const (
 	UseKVM = "MSB_TEST_KVM"
 
 	handoverVariable = "MSB_TEST_HANDOVER"
+	// emulatorFailed is the exit status of scripts/emulated-host when the machine itself failed.
+	emulatorFailed = 125
 )
 
 // handover is what the outer run of a test passes to the inner one.
@@ -57,8 +60,16 @@ func OnVMHost[T any](t *testing.T, prepare func() T, body func(t *testing.T, pre
 	for i, level := range levels {
 		levels[i] = "^" + regexp.QuoteMeta(level) + "$"
 	}
-	cmd := vmHostCommand(t, filepath.Dir(program), "env", handoverVariable+"="+file, program, "-test.v", "-test.run="+strings.Join(levels, "/"))
-	relayTest(t, cmd)
+	run := func() (passed bool, err error) {
+		return relayTest(t, vmHostCommand(t, filepath.Dir(program), "env", handoverVariable+"="+file, program, "-test.v", "-test.run="+strings.Join(levels, "/")))
+	}
+	passed, err := run()
+	// Only the emulator's own failure earns a second try. It has forgotten all that the first one did.
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == emulatorFailed {
+		passed, err = run()
+	}
+	require.NoError(t, err, "the test failed on the VM host: see its output above")
+	require.True(t, passed, "the test did not run on the VM host")
 }
 
 func vmHostCommand(t *testing.T, programDir string, command ...string) *exec.Cmd {
@@ -71,14 +82,13 @@ func vmHostCommand(t *testing.T, programDir string, command ...string) *exec.Cmd
 	return exec.Command(filepath.Join(Root(), "scripts", "emulated-host"), append(args, command...)...)
 }
 
-// relayTest logs the inner run as it goes, and fails unless this very test passed there.
-func relayTest(t *testing.T, cmd *exec.Cmd) {
+// relayTest logs the inner run as it goes, and reports whether this very test passed there.
+func relayTest(t *testing.T, cmd *exec.Cmd) (passed bool, err error) {
 	t.Helper()
 	output, err := cmd.StdoutPipe()
 	require.NoError(t, err)
 	cmd.Stderr = cmd.Stdout
 	require.NoError(t, cmd.Start())
-	passed := false
 	for lines := bufio.NewReader(output); ; {
 		line, err := lines.ReadString('\n')
 		passed = passed || strings.Contains(line, "--- PASS: "+t.Name()+" (")
@@ -87,6 +97,5 @@ func relayTest(t *testing.T, cmd *exec.Cmd) {
 			break
 		}
 	}
-	require.NoError(t, cmd.Wait(), "the test failed on the VM host: see its output above")
-	require.True(t, passed, "the test did not run on the VM host")
+	return passed, cmd.Wait()
 }

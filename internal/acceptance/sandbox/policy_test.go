@@ -11,7 +11,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/testenv"
 )
 
-var newest = testenv.MsbVersions[0]
+var newest, oldest = testenv.MsbVersions[0], testenv.MsbVersions[len(testenv.MsbVersions)-1]
 
 func TestPolicyIgnoresOrderAndKeepsItsFile(t *testing.T) {
 	m := bootless(t, newest)

@@ -78,7 +78,7 @@ data "msb_sandbox" "dev" {
 `
 
 func TestVMAgentSandbox(t *testing.T) {
-	onEachVMHost(t, func(m *vmModule) {
+	onEachVMHost(t, newest, func(m *vmModule) {
 		t := m.t
 		host, logs := testenv.Dir(t), testenv.Dir(t)
 		testenv.WriteFiles(t, host, map[string]string{"repo/sub/file": "one\n", "notes.txt": "notes\n"})

@@ -47,7 +47,7 @@ func with(base, more verdicts) verdicts {
 }
 
 func TestVMEgress(t *testing.T) {
-	onEachVMHost(t, func(m *vmModule) {
+	onEachVMHost(t, oldest, func(m *vmModule) {
 		t := m.t
 		policy := func(rules string) {
 			m.main(`

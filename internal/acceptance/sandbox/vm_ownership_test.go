@@ -21,7 +21,7 @@ func reporting(t *testing.T, store testenv.Msb, status string) []string {
 // This runs on the oldest msb and TestVMDockerAndRestarts on the newest, to keep the suite short.
 func TestVMOwnershipAndFailures(t *testing.T) {
 	t.Parallel()
-	onVMHost(t, testenv.MsbVersions[len(testenv.MsbVersions)-1], withCurlAndGit, func(m *vmModule) {
+	onVMHost(t, oldest, withCurlAndGit, func(m *vmModule) {
 		t := m.t
 		// This module goes on from the one that built the image.
 		m.Dir = m.ModuleDir

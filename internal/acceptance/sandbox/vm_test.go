@@ -40,10 +40,14 @@ output "image" { value = msb_image.agent.reference }
 
 const withCurlAndGit = `packages = ["ca-certificates", "curl", "git"]`
 
-// onEachVMHost runs body for each msb version, on a host of its own.
-func onEachVMHost(t *testing.T, body func(*vmModule)) {
+// onEachVMHost runs body for each msb version, on a host of its own. That takes minutes a version,
+// so only the long run has all of them.
+func onEachVMHost(t *testing.T, quick string, body func(*vmModule)) {
 	t.Parallel()
 	for _, version := range testenv.MsbVersions {
+		if version != quick && !testenv.Soak() {
+			continue
+		}
 		t.Run("msb-"+version, func(t *testing.T) {
 			t.Parallel()
 			onVMHost(t, version, withCurlAndGit, body)

@@ -1,0 +1,14 @@
+package testenv
+
+import "os"
+
+// Soak reports whether this is the long run, `make soak`.
+func Soak() bool { return os.Getenv("MSB_SOAK") == "1" }
+
+// Rounds is quick, or long in the long run.
+func Rounds(quick, long int) int {
+	if Soak() {
+		return long
+	}
+	return quick
+}
