@@ -75,7 +75,7 @@ func (r Resolver) resolveInMsb(ctx context.Context, reference string) (digest.Di
 // Save writes a base that is in msb into dir, and returns it as an OCI layout.
 func (r Resolver) Save(ctx context.Context, base spec.Base, dir string) (spec.Base, error) {
 	if _, err := r.Msb.RequireImage(ctx, base.Location); err != nil {
-		return base, fmt.Errorf("%w\nIf it is an msb_image, write its reference attribute here, so that Terraform builds it first", err)
+		return base, fmt.Errorf("%w\nIf it is an msb_image, write its reference attribute here, so that Terraform builds it first, or with register = false its repo_digest", err)
 	}
 	archive := filepath.Join(dir, "saved.tar")
 	if err := r.Msb.SaveImage(ctx, base.Location, archive); err != nil {

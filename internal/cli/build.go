@@ -53,7 +53,7 @@ func buildCommand() *cobra.Command {
 		Example: "  build -f sandbox.yaml --name agent\n" +
 			"  build -f sandbox.yaml --push ghcr.io/acme/agent --tag latest --platform linux/amd64,linux/arm64\n" +
 			"  build -f sandbox.yaml --name agent --pull-from ghcr.io/acme/agent",
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := f.settle(cmd); err != nil {
 				return usageError{err}
@@ -96,11 +96,14 @@ func (f *buildFlags) settle(cmd *cobra.Command) error {
 		f.source.given.Platform, f.push.Platforms = f.push.Platforms[0], nil
 	}
 	if file := filepath.Base(f.source.file); f.name == "" {
-		if f.name = strings.ToLower(strings.TrimSuffix(file, filepath.Ext(file))); spec.CheckName(f.name) != nil {
+		if f.name = strings.ToLower(strings.TrimSuffix(file, filepath.Ext(file))); spec.CheckName(f.name) != nil && !f.register {
 			f.name = "image"
 		}
 	}
-	problems := []error{spec.CheckName(f.name)}
+	var problems []error
+	if err := spec.CheckName(f.name); err != nil {
+		problems = append(problems, fmt.Errorf("--name: %s", strings.Replace(err.Error(), "in aliases", "in --alias", 1)))
+	}
 	for _, alias := range f.aliases {
 		problems = append(problems, spec.CheckAlias(alias))
 	}
@@ -112,6 +115,7 @@ func (f *buildFlags) settle(cmd *cobra.Command) error {
 		{!pushes && len(f.push.Platforms) > 1, "several platforms go with --push: msb and an archive take one"},
 		{!f.register && len(f.aliases) > 0, "--alias names an image in msb: add --register"},
 		{!f.register && !pushes && f.output == "", "the image would go nowhere: add --push or --output"},
+		{strings.HasPrefix(f.output, "type="), "--output takes the path of the OCI archive alone, such as agent.tar"},
 		{f.output == "-" && *f.asJSON, "--json and --output - both need standard output: write the archive to a file"},
 		{f.output == "-" && term.IsTerminal(int(os.Stdout.Fd())), "standard output is a terminal: pipe the archive, or give --output a file"},
 		{!slices.Contains([]string{"auto", "tty", "plain", "quiet"}, f.progress), "--progress takes auto, tty, plain or quiet"},
@@ -132,6 +136,9 @@ func (f *buildFlags) run(cmd *cobra.Command) error {
 	plan, err := f.source.plan(ctx, images)
 	if err != nil {
 		return err
+	}
+	if f.output != "" && plan.Reads(f.output) {
+		return fmt.Errorf("--output: a step copies %s, so each image would hold the one before: write it outside the context, or name it in .dockerignore", f.output)
 	}
 	f.source.warnIfUnpinned(cmd, plan)
 	target := pipeline.Target{Name: f.name, Aliases: f.aliases, Claim: f.claim(), Console: f.console()}

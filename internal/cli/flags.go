@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -58,6 +56,14 @@ func (f *specFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.context, "context", "", "the `directory` that paths are relative to (default: the spec's, else the working directory)")
 }
 
+// noArguments is for a command whose spec a user may give as they would a context to docker.
+func noArguments(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%q is not expected: give the spec with -f, and its directory with --context", args[0])
+	}
+	return nil
+}
+
 // flagOf names the flag that stands for an attribute.
 var flagOf = map[strict.Path]string{
 	"context": "--context", "platform": "--platform", "pull_from": "--pull-from", "cache_from": "--cache-from", "cache_to": "--cache-to",
@@ -85,7 +91,7 @@ func (f specFlags) read() (*pipeline.Source, error) {
 	source := pipeline.NewSource(f.given, &strict.Document{}, f.context)
 	source.Delivery = f.delivery
 	if err := source.ReadFile(f.file); err != nil {
-		return nil, fmt.Errorf("cannot read the spec: %w", err)
+		return nil, fmt.Errorf("cannot read the spec (%w): give -f the path of a YAML file", err)
 	}
 	source.Validate()
 	return source, nil
@@ -105,11 +111,11 @@ func (f specFlags) warnIfUnpinned(cmd *cobra.Command, plan *pipeline.Plan) {
 	if plan.Unpinned {
 		lines = fmt.Sprintf("  base: %s@%s\n", plan.Resolved.Name, plan.Resolved.Digest)
 	}
-	for _, tag := range slices.Sorted(maps.Keys(plan.Resolved.Images)) {
-		lines += fmt.Sprintf("  %s@%s\n", tag, plan.Resolved.Images[tag])
+	for _, reference := range pipeline.WithDigests(plan.Resolved.Images) {
+		lines += "  " + reference + "\n"
 	}
 	if lines != "" {
-		cmd.PrintErrf("warning: the hash changes when the base's tag moves. `%s pin -f %s` writes:\n%s", cmd.Root().Name(), f.file, lines)
+		cmd.PrintErrf("warning: the hash changes when the base's tag moves. Run `%s pin -f %s`, to write:\n%s", cmd.Root().Name(), f.file, lines)
 	}
 }
 

@@ -11,8 +11,8 @@ func pinCommand() *cobra.Command {
 		Use:   "pin -f SPEC",
 		Short: "Write the base's digest into a spec, so that its hash is the same everywhere",
 		Long: "Look up the base's tag, and write its digest into the spec. For a Dockerfile, write into it the digest of\n" +
-			"each image that it names. Nothing else in the file changes. Standard output has each reference that was written.",
-		Args: cobra.NoArgs,
+			"each image that it names without a variable. Nothing else in the file changes. Standard output has each reference that was written.",
+		Args: noArguments,
 	}
 	source.addTo(cmd)
 	cmd.Flags().BoolVar(&update, "update", false, "look up a tag again even if it has a digest")

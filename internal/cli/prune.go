@@ -29,6 +29,7 @@ func pruneCommand() *cobra.Command {
 			return err
 		}
 		switch {
+		case *asJSON:
 		case len(result.Images) == 0 && !all:
 			cmd.PrintErrln("nothing to remove; --all includes the newest builds")
 		case len(result.Images) == 0:

@@ -50,6 +50,10 @@ func (a *application) build(ctx context.Context, jobs []*frontend.Job, form spec
 		return err
 	}
 	connection, err := a.Finder.Connect(ctx)
+	if repository := source.Delivery.PullFrom; err != nil && repository != "" {
+		return fmt.Errorf("%s is not in the registry: it was not pushed yet, or a file, the base or the provider's version differs here. "+
+			"Nor can it be built here: %w", spec.Reference(repository, hashOf(jobs)), err)
+	}
 	if err != nil {
 		return err
 	}
@@ -87,9 +91,9 @@ func (a *application) checkUnchanged(ctx context.Context) error {
 	now, err := a.Plan(ctx, a.plan.source, a.plan.Resolved)
 	switch {
 	case err != nil:
-		return fmt.Errorf("the inputs changed during the build, so nothing was registered. Plan and apply again.\n\n%s", err.Error())
+		return fmt.Errorf("the inputs changed during the build, so nothing was registered. Run it again.\n\n%s", err.Error())
 	case hashOf(now.Jobs) != hashOf(a.plan.Jobs):
-		return fmt.Errorf("the inputs changed during the build (%s), so nothing was registered. Plan and apply again",
+		return fmt.Errorf("the inputs changed during the build (%s), so nothing was registered. Run it again",
 			strings.Join(a.Hasher.Explain(a.plan.Inputs, now.Inputs), "; "))
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2"
+	"github.com/opencontainers/go-digest"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/baseimage"
 	"github.com/msb-terraform/terraform-provider-msb/internal/dockerfile"
@@ -77,23 +78,33 @@ func (p *Pipeline) pinDockerfile(ctx context.Context, source *Source, base spec.
 	if err != nil {
 		return Pinned{}, source.at("base", err.Error())
 	}
-	pinned, edited := Pinned{File: path, References: []string{}}, dockerfile.Pin(original, read.Tags)
-	var missed []string
-	for _, tag := range slices.Sorted(maps.Keys(read.Tags)) {
-		switch digest := []byte(read.Tags[tag]); {
-		case !bytes.Contains(edited, digest):
-			missed = append(missed, tag+"@"+string(digest))
-		case bytes.Count(edited, digest) > bytes.Count(original, digest):
-			pinned.References = append(pinned.References, tag+"@"+string(digest))
-		}
+	file.Text = dockerfile.Pin(original, read.Tags)
+	after, err := p.bases.Dockerfile(ctx, file, read.Tags)
+	if err != nil {
+		return Pinned{}, source.at("base", err.Error())
 	}
-	if len(missed) > 0 {
-		return Pinned{}, fmt.Errorf("%s does not name every image in plain text, so nothing was changed. Write these where their names are set:\n  %s", path, strings.Join(missed, "\n  "))
+	if len(after.Tags) > 0 {
+		return Pinned{}, fmt.Errorf("%s names an image through a variable, so nothing was changed. Write these where their names are set:\n  %s",
+			path, strings.Join(WithDigests(after.Tags), "\n  "))
 	}
+	edited := file.Text
+	pinned := Pinned{File: path, References: slices.DeleteFunc(WithDigests(read.Tags), func(reference string) bool {
+		_, digest, _ := bytes.Cut([]byte(reference), []byte("@"))
+		return bytes.Count(edited, digest) == bytes.Count(original, digest)
+	})}
 	if bytes.Equal(edited, original) {
 		return pinned, nil
 	}
 	return pinned, rewrite(path, edited)
+}
+
+// WithDigests lists each tag as TAG@DIGEST.
+func WithDigests(tags map[string]digest.Digest) []string {
+	references := []string{}
+	for _, tag := range slices.Sorted(maps.Keys(tags)) {
+		references = append(references, tag+"@"+tags[tag].String())
+	}
+	return references
 }
 
 // rewrite replaces a user's file in one step, and keeps its mode and any link to it.

@@ -169,6 +169,16 @@ func (p *Pipeline) resolveDockerfile(ctx context.Context, plan *Plan, job *front
 	return nil
 }
 
+// Reads reports whether a step copies the file at path.
+func (p *Plan) Reads(path string) bool {
+	for _, tree := range p.Trees {
+		if tree.Holds(path) {
+			return true
+		}
+	}
+	return false
+}
+
 // RepoTag is where the image is pushed. It is empty when it is not.
 func (p *Plan) RepoTag() string {
 	if push := p.source.Delivery.Push; push != nil {

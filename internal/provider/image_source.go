@@ -3,18 +3,24 @@ package provider
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/pipeline"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sourcehash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
-const invalidImage = "Invalid image"
+const (
+	invalidImage   = "Invalid image"
+	madeByTheApply = "If another resource makes it during the apply, put that resource's id in triggers"
+)
 
 // imageSource is the spec of a configuration.
 type imageSource struct {
@@ -53,7 +59,7 @@ func newImageSource(config *imageModel, raw tftypes.Value) imageSource {
 	if file := config.SpecFile.ValueString(); file != "" && !source.deferred {
 		if err := source.ReadFile(file); err != nil {
 			source.unreadable = strict.Problems{{Path: "spec_file", Message: fmt.Sprintf(
-				"cannot be read (%v): correct the path. If another resource makes it during the apply, put that resource's id in triggers", err)}}
+				"cannot be read (%v): correct the path. %s", err, madeByTheApply)}}
 		}
 	}
 	source.Validate()
@@ -106,5 +112,12 @@ func (s imageSource) plan(ctx context.Context, images *pipeline.Pipeline, known 
 	if s.unreadable != nil {
 		return nil, s.unreadable
 	}
-	return images.Plan(ctx, s.Source, known)
+	plan, err := images.Plan(ctx, s.Source, known)
+	problems, _ := errors.AsType[strict.Problems](err)
+	for i := range problems {
+		if strings.Contains(problems[i].Message, sourcehash.DoesNotExist) {
+			problems[i].Message += ". " + madeByTheApply
+		}
+	}
+	return plan, err
 }

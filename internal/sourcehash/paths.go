@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -75,6 +76,13 @@ func (t *Tree) FileSums() map[string]string {
 		}
 	}
 	return sums
+}
+
+// Holds reports whether a file of this host is in the tree.
+func (t *Tree) Holds(hostPath string) bool {
+	resolved, err := realPath(hostPath)
+	source, _ := filepath.Rel(t.contextDir, resolved)
+	return err == nil && slices.ContainsFunc(t.Entries, func(entry Entry) bool { return entry.Source == source })
 }
 
 // WithoutIgnoreFile is the same directory, read as if it had no ignore file.

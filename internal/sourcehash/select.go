@@ -15,6 +15,9 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/recipe"
 )
 
+// DoesNotExist is in the message about a path that is missing.
+const DoesNotExist = "does not exist in"
+
 // errLeftOut marks a path that exists and may not be selected.
 var errLeftOut = errors.New("is left out")
 
@@ -114,8 +117,7 @@ func (w *walker) selectPath(ctx context.Context, given, as string) (entries []En
 func (w *walker) resolve(given string) (source string, info fileInfo, err error) {
 	resolved, err := filepath.EvalSymlinks(filepath.Join(w.from.dir, given))
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return "", info, fmt.Errorf("%q does not exist in the context %s: correct the path or the context. "+
-			"If another resource makes it during the apply, put that resource's id in triggers", given, w.from.dir)
+		return "", info, fmt.Errorf("%q %s %s: correct the path, or the directory that it is relative to", given, DoesNotExist, w.from.dir)
 	}
 	if err != nil {
 		return "", info, err

@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"sync"
 
@@ -48,7 +49,9 @@ func (h *Hasher) Select(ctx context.Context, from *Context, selections []*recipe
 		var tree *Tree
 		var err error
 		if selection.InPlace != nil {
-			tree, err = h.inPlace(ctx, from, cache, selection.InPlace)
+			if tree, err = h.inPlace(ctx, from, cache, selection.InPlace); err != nil {
+				err = fmt.Errorf("in %s: %w", selection.Path, err)
+			}
 		} else {
 			tree, err = h.selectTree(ctx, from, cache, selection)
 		}

@@ -12,7 +12,7 @@ import (
 // Terraform's own files hold secrets and change with every run, so they are never selected.
 
 var (
-	terraformNames    = []string{".terraform", "terraform.tfstate.d", ".terraform.tfstate.lock.info", ".terraformrc", "terraform.rc", ".terraform.d"}
+	terraformNames    = []string{".terraform", ".terraform.lock.hcl", "terraform.tfstate.d", ".terraform.tfstate.lock.info", ".terraformrc", "terraform.rc", ".terraform.d"}
 	terraformSuffixes = []string{".tfstate", ".tfplan", ".tfvars", ".tfvars.json"}
 	// State, and the JSON forms of a state or a plan.
 	terraformJSON = regexp.MustCompile(`^\s*\{\s*"(version":\s*\d+|format_version":\s*"[\d.]+"),\s*"terraform_version":`)

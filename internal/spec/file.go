@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,7 +18,10 @@ import (
 // MaxFileSize bounds a spec file.
 const MaxFileSize = 1 << 20
 
-var yamlErrorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+var (
+	yamlErrorLine   = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	dockerfileStart = regexp.MustCompile(`^(\s*#.*)*\s*(FROM|ARG) `)
+)
 
 // Parse decodes a spec file, which name stands for in problems. It does not validate the values.
 func Parse(name string, r io.Reader) (Image, *strict.Document) {
@@ -26,6 +30,11 @@ func Parse(name string, r io.Reader) (Image, *strict.Document) {
 	doc := strict.Decode(name, node, &image)
 	if err != nil {
 		doc.Problems = strict.Problems{{File: name, Line: line, Message: err.Error()}}
+	}
+	for i, problem := range doc.Problems {
+		if slices.Contains([]strict.Path{"name", "context", "aliases", "register", "push", "pull_from", "cache_from", "cache_to"}, problem.Path) {
+			doc.Problems[i].Message = "says where the image goes or comes from, not what it is: set it on msb_image, or as a flag of build"
+		}
 	}
 	return image, doc
 }
@@ -37,6 +46,9 @@ func parseYAML(r io.Reader) (node *yaml.Node, line int, err error) {
 	}
 	if len(data) > MaxFileSize {
 		return &yaml.Node{}, 0, errors.New("is larger than 1 MiB: move long scripts into files, and copy them")
+	}
+	if dockerfileStart.Match(data) {
+		return &yaml.Node{}, 0, errors.New("is a Dockerfile: write a spec with the line `base: dockerfile://PATH`, and give that")
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	node = &yaml.Node{}
@@ -74,6 +86,9 @@ func explainSyntax(cause error, data []byte) (line int, err error) {
 		if i+1 >= line && strings.HasPrefix(strings.TrimLeft(source, " "), "\t") && (i+1 == line || strings.Contains(text, "tab")) {
 			return i + 1, errors.New("this line is indented with a tab, which YAML forbids: use spaces")
 		}
+	}
+	if strings.Contains(text, "alphabetic or numeric") || strings.Contains(text, "unknown anchor") {
+		return line, fmt.Errorf("not valid YAML (%s): put a value that starts with * or & in quotes", text)
 	}
 	return line, fmt.Errorf("not valid YAML: %s", text)
 }

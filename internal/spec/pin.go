@@ -19,14 +19,14 @@ var (
 // WithBase is the text of a spec file with another base. Nothing else in it changes: not a
 // comment, not a line end.
 func WithBase(text []byte, base string) ([]byte, error) {
-	before, doc := Parse("", bytes.NewReader(text))
+	before, doc := Parse("the spec", bytes.NewReader(text))
 	if err := doc.Problems.Err(); err != nil {
 		return nil, err
 	}
 	document, _, _ := parseYAML(bytes.NewReader(text))
 	edited := spliceBase(text, document.Content[0], base)
 	// Anchors, block scalars and UTF-16 defeat the splice, and this notices.
-	after, doc := Parse("", bytes.NewReader(edited))
+	after, doc := Parse("the spec", bytes.NewReader(edited))
 	if before.Base = base; len(doc.Problems) > 0 || !reflect.DeepEqual(before, after) {
 		return nil, errors.New("it is written in a form that cannot be edited safely")
 	}

@@ -137,6 +137,9 @@ func (d *Document) decodeScalar(node *yaml.Node, path Path, out reflect.Value) {
 		if !scalar {
 			d.reject(path, "must be text, not %s", describe(node))
 		}
+		if d.File == "" && node.Tag == "!!float" && strings.Contains(node.Value, ".") {
+			d.reject(path, "is the number %s, and Terraform drops a final zero from one, as in 22.10: put it in quotes", node.Value)
+		}
 		out.SetString(node.Value)
 	}
 }

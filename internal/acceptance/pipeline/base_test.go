@@ -59,6 +59,11 @@ COPY unread /
 	require.Empty(t, h.succeed("pin", "-f", "agent.yaml"))
 	require.Equal(t, base+"@"+third+"\n", h.succeed("pin", "-f", "agent.yaml", "--update"))
 
+	byVariable := "ARG BASE=" + base + "\nFROM $BASE AS other\n" + strings.Replace(dockerfile, "USER nobody", "COPY --from=other /etc/issue /", 1)
+	h.Write("Dockerfile", byVariable)
+	requireAll(t, h.cli("pin", "-f", "agent.yaml").Stderr, "through a variable", base+"@"+third)
+	require.Equal(t, byVariable, h.read("Dockerfile"))
+
 	h.Write("Dockerfile", dockerfile)
 	registry.Close()
 	h.RequireEmptyPlan()

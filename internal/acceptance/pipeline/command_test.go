@@ -42,6 +42,8 @@ func TestBuildAndPrune(t *testing.T) {
 	h.spec("steps: [{run: 'false'}]")
 	kept := h.read("image.tar")
 	require.Contains(t, h.failBuild("--output", "image.tar"), "agent.yaml:1: steps[0]")
+	h.spec("steps: [{copy: ., to: /app}]")
+	require.Contains(t, h.failBuild("--output", "image.tar"), "each image would hold the one before")
 	require.Equal(t, kept, h.read("image.tar"))
 
 	require.Empty(t, h.succeed("prune"))
@@ -60,12 +62,14 @@ func TestWrongUsage(t *testing.T) {
 	h := newHost(t)
 	h.spec("")
 	for line, message := range map[string]string{
-		"build":                                 `"file" not set`,
-		"biuld":                                 "build",
-		"build -f agent.yaml extra":             "extra",
-		"build -f agent.yaml --name A:1":        "is not an image name",
-		"build -f agent.yaml --push agent":      `--push: "agent" names no registry`,
-		"build -f agent.yaml --push r.test/a:1": `use "r.test/a"`,
+		"build":                                            `"file" not set`,
+		"biuld":                                            "build",
+		"build agent.yaml":                                 "give the spec with -f",
+		"build -f My_.yaml":                                "--name: ",
+		"build -f agent.yaml -o type=oci,dest=x":           "the path of the OCI archive alone",
+		"build -f agent.yaml --name A:1":                   "is not an image name",
+		"build -f agent.yaml --push agent":                 `--push: "agent" names no registry`,
+		"build -f agent.yaml --push r.test/a:1":            `use "r.test/a"`,
 		"build -f agent.yaml --push https://u:pw@r.test/a": "no scheme and no login",
 		"build -f agent.yaml --push r.test/a -t a:b":       "--tag: ",
 		"build -f agent.yaml --tag latest":                 "go with --push",
@@ -81,7 +85,8 @@ func TestWrongUsage(t *testing.T) {
 	}
 	require.Equal(t, h.succeed("--version"), h.succeed("version"))
 	for attributes, message := range map[string]string{
-		`register = false`: "would go nowhere",
+		`dockerfile = { args = { V = 22.10 } }`:                                         "put it in quotes",
+		`register = false`:                                                              "would go nowhere",
 		`push = { repository = "r.test/a", tag = "x" }`:                                 "tags",
 		`push = { repository = "r.test/a", platforms = ["` + otherArchitecture + `"] }`: "the image's own platform",
 		`push = { repository = "r.test/a", compression = "xz" }`:                        "use gzip or zstd",
@@ -163,7 +168,7 @@ func TestTheSourceHashDataSource(t *testing.T) {
 	h := newHost(t)
 	h.Env = append(h.Env, noBuilder, "MSB_PATH=/nonexistent/msb")
 	testenv.WriteFiles(t, h.path("app"), map[string]string{
-		"src/a.py": "a", "src/deep/b.py": "b", "src/deep/b_test.py": "", "src/notes.md": "", "src/ignored.py": "", "go.mod": "", ".dockerignore": "src/ignored.py",
+		"src/a.py": "a", "src/deep/b.py": "b", "src/deep/b_test.py": "", "src/notes.md": "", "src/ignored.py": "", "go.mod": "", "src/.terraform.lock.hcl": "", ".dockerignore": "src/ignored.py",
 	})
 	require.NoError(t, os.Mkdir(h.path("app/empty"), 0o755))
 	source := func(attributes string) {
@@ -194,6 +199,7 @@ func TestTheSourceHashDataSource(t *testing.T) {
 		`include = ["app/empty"]`:                          "selects no file",
 		`include = ["app/*.rs"]`:                           "matches no file",
 		`include = ["app/**/*.rs"]`:                        "selects no file",
+		`include = ["app/src/*.hcl"]`:                      "matches no file",
 		`include = []`:                                     "is empty",
 		`include = ["../outside"]`:                         "include[0]: ",
 		"include = [\"app\"]\nexclude = [\"app\", \"!x\"]": "selects no file",

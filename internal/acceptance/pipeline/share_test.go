@@ -122,6 +122,7 @@ func TestPullingTakesOnlyWhatHasTheHash(t *testing.T) {
 	require.Contains(t, h.failBuild("--push", repository), "was not built from this source")
 	require.Empty(t, h.references())
 
+	requireAll(t, h.failBuild("--pull-from", registry.Host+"/empty", "--builder", "unix:///nonexistent"), "is not in the registry", "no BuildKit answers")
 	missed := h.build("--pull-from", registry.Host+"/empty", "--push", registry.Host+"/other", "--provenance", "--register")
 	require.True(t, missed.Built)
 	require.Equal(t, []string{missed.Reference}, h.references(), "the attestation stays out of msb")
