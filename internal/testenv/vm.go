@@ -64,9 +64,11 @@ func OnVMHost[T any](t *testing.T, prepare func() T, body func(t *testing.T, pre
 		return relayTest(t, vmHostCommand(t, filepath.Dir(program), "env", handoverVariable+"="+file, program, "-test.v", "-test.run="+strings.Join(levels, "/")))
 	}
 	passed, err := run()
-	// Only the emulator's own failure earns a second try. It has forgotten all that the first one did.
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == emulatorFailed {
-		passed, err = run()
+	// Only the emulator's own failure earns another try. It has forgotten all that the last one did.
+	for range 2 {
+		if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == emulatorFailed {
+			passed, err = run()
+		}
 	}
 	require.NoError(t, err, "the test failed on the VM host: see its output above")
 	require.True(t, passed, "the test did not run on the VM host")
