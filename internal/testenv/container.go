@@ -1,9 +1,11 @@
 package testenv
 
 import (
+	"archive/tar"
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,8 +19,11 @@ import (
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
 	gatewaypb "github.com/moby/buildkit/frontend/gateway/pb"
 	"github.com/moby/buildkit/solver/pb"
+	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"github.com/stretchr/testify/require"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/ociimage"
 )
 
 // ImageConfig is what msb knows of an image's configuration.
@@ -51,6 +56,27 @@ func (m Msb) SaveLayout(t testing.TB, reference string) (dir, digest string) {
 	var index ocispec.Index
 	require.NoError(t, json.Unmarshal(data, &index))
 	return dir, index.Manifests[0].Digest.String()
+}
+
+// ReadFile is a file of an image in the store, which must be whole. It needs no BuildKit.
+func (m Msb) ReadFile(t testing.TB, reference, name string) string {
+	t.Helper()
+	dir, root := m.SaveLayout(t, reference)
+	defer os.RemoveAll(dir)
+	image, err := ociimage.OpenLayout(t.Context(), dir, digest.Digest(root))
+	require.NoError(t, err)
+	files, err := image.Flatten(t.Context())
+	require.NoError(t, err)
+	defer files.Close()
+	for archive := tar.NewReader(files); ; {
+		header, err := archive.Next()
+		require.NoError(t, err, "looking for %s", name)
+		if header.Name == name {
+			data, err := io.ReadAll(archive)
+			require.NoError(t, err)
+			return string(data)
+		}
+	}
 }
 
 // RunInImage runs a bash script in a container of what msb has registered: as the image's user,
