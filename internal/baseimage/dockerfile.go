@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -16,13 +15,14 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/dockerfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
 )
 
 const configLife = 365 * 24 * time.Hour
 
 // ReadDockerfile is the text of the file at path.
 func ReadDockerfile(path string) ([]byte, error) {
-	text, err := os.ReadFile(path)
+	text, err := hostfile.ReadAtMost(path, spec.MaxFileSize)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the Dockerfile (%w): give its path, absolute or relative to the context", err)
 	}

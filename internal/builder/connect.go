@@ -40,18 +40,21 @@ type Finder struct {
 	// may when neither DOCKER_HOST nor a context names one.
 	Sockets, DockerSockets []string
 	// Dir holds the private buildkitd's cache, and Idle is how long that outlives its last build.
-	Dir     string
-	Idle    time.Duration
-	Network outbound.Network
+	Dir  string
+	Idle time.Duration
+	// Patience is how long a connected builder may be silent. Zero is for ever.
+	Patience time.Duration
+	Network  outbound.Network
 }
 
 // NewFinder looks at the setting, at BUILDKIT_HOST, at buildkitd's usual sockets, then at Docker.
 func NewFinder(setting, cacheDir string, network outbound.Network) Finder {
 	finder := Finder{
-		Address: cmp.Or(setting, os.Getenv("BUILDKIT_HOST")),
-		Dir:     filepath.Join(cacheDir, "buildkit"),
-		Idle:    DefaultIdle,
-		Network: network,
+		Address:  cmp.Or(setting, os.Getenv("BUILDKIT_HOST")),
+		Dir:      filepath.Join(cacheDir, "buildkit"),
+		Idle:     DefaultIdle,
+		Patience: 2 * time.Minute,
+		Network:  network,
 	}
 	if dir := os.Getenv("XDG_RUNTIME_DIR"); dir != "" {
 		finder.Sockets = append(finder.Sockets, filepath.Join(dir, "buildkit", "buildkitd.sock"))
@@ -75,6 +78,9 @@ type Builder struct {
 	docker  *engine
 	network outbound.Network
 	release func()
+	// watch ends with Close, or when the builder falls silent.
+	watch   context.Context
+	unwatch context.CancelCauseFunc
 }
 
 // Connect returns the first BuildKit that answers, and starts the private one if there is none.
@@ -133,7 +139,9 @@ func (f Finder) dial(ctx context.Context, address string, options ...client.Clie
 		_ = c.Close()
 		return nil, plainError(err)
 	}
-	return &Builder{Address: address, client: c, network: f.Network, release: func() {}}, nil
+	builder := &Builder{Address: address, client: c, network: f.Network, release: func() {}}
+	builder.startWatch(ctx, f.Patience)
+	return builder, nil
 }
 
 // Describe tells the builder's version and the platforms that it runs.
@@ -157,6 +165,7 @@ func (b *Builder) Describe(ctx context.Context) (string, error) {
 
 // Close ends the connection. The private buildkitd's idle time starts when its last one ends.
 func (b *Builder) Close() {
+	b.unwatch(nil)
 	_ = b.client.Close()
 	b.release()
 }

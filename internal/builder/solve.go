@@ -1,6 +1,7 @@
 package builder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,6 +62,9 @@ func (b *Builder) solve(ctx context.Context, request Request, export client.Expo
 		return response, nil
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
+	case b.isGone(ctx):
+		return nil, fmt.Errorf("BuildKit at %s went away during the build (%w), and nothing was registered. See its log, and run this again",
+			b.Address, cmp.Or(context.Cause(b.watch), plainError(err)))
 	case refusal != nil:
 		refusal.Cause = plainError(refusal.Cause)
 		return nil, refusal

@@ -22,11 +22,10 @@ import (
 	dockerspec "github.com/moby/docker-image-spec/specs-go/v1"
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/textfile"
 )
 
 // Resolver gives the digest of an image, and its configuration for a platform.
@@ -62,10 +61,11 @@ type resolved struct {
 
 // Read converts file. resolve is asked once for each image that the target stage needs.
 func Read(ctx context.Context, file File, resolve Resolver) (*Base, error) {
-	var err error
-	if file.Text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), file.Text); err != nil {
-		return nil, err
+	text, err := textfile.Decode(file.Text)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", file.Name, err)
 	}
+	file.Text = []byte(text)
 	b := &Base{file: file, resolve: resolve, Tags: map[string]digest.Digest{}, images: map[[2]string]resolved{}}
 	// A session's name keeps BuildKit from giving the context a random one.
 	state, image, err := b.Convert(ctx, llb.Local("context", llb.SessionID("none")), pb.Caps.CapSet(pb.Caps.All()), dockerui.Config{})

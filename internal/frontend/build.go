@@ -30,6 +30,9 @@ const (
 	BaseDigestLabel = spec.LabelPrefix + "base-digest"
 )
 
+// maxLayers is Docker's limit, just under what an overlay file system stacks.
+const maxLayers = 125
+
 // Job is one image for one platform, with all that its source hash was taken of.
 type Job struct {
 	Recipe *recipe.Recipe
@@ -81,6 +84,10 @@ func (b *build) run(ctx context.Context) (*dockerui.BuildResult, error) {
 	base, baseImage, err := b.loadBase(ctx)
 	if err != nil {
 		return nil, &StepError{Label: recipe.Label{Name: "load the base", Origin: "base"}, Cause: err}
+	}
+	if layers := max(len(baseImage.RootFS.DiffIDs), 1) + len(b.job.Recipe.Steps); layers > maxLayers {
+		return nil, &StepError{Label: recipe.Label{Name: "count the layers", Origin: "base"},
+			Cause: fmt.Errorf("the base and the steps make %d layers, and the limit is %d: join some steps, or use a base with fewer layers", layers, maxLayers)}
 	}
 	if err := b.checkBase(ctx, base); err != nil {
 		return nil, err

@@ -88,7 +88,7 @@ func (in *invocation) stage(ctx context.Context, open opener, ignore []byte, sel
 		}
 	}
 	// What will be left out is not sent to the builder at all.
-	unsent, err := sourcehash.IgnorePatterns(bytes.NewReader(ignore))
+	unsent, err := sourcehash.IgnorePatterns(ignore)
 	if err != nil {
 		return nil, err
 	}

@@ -6,27 +6,15 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
-
-	"github.com/google/renameio/v2"
 )
 
 // MakeDir creates dir and its missing parents, private to the user.
 func MakeDir(dir string) error {
 	return os.MkdirAll(dir, 0o700)
-}
-
-// Write replaces path with data in one step, so that no reader and no crash sees half of it.
-func Write(path string, data []byte, mode fs.FileMode) error {
-	dir := filepath.Dir(path)
-	if err := MakeDir(dir); err != nil {
-		return err
-	}
-	return renameio.WriteFile(path, data, mode, renameio.WithTempDir(dir), renameio.WithStaticPermissions(mode))
 }
 
 // Key turns any text into a file name of fixed length that is safe on a file system that ignores case.

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 )
 
 type note struct{ Text string }
@@ -78,4 +79,25 @@ func TestScratchRemovesOnlyWhatNobodyHolds(t *testing.T) {
 	require.NoDirExists(t, orphan)
 	remove()
 	require.NoDirExists(t, held)
+}
+
+func TestWhatAKilledWriteLeftGoesWithTheNextChange(t *testing.T) {
+	dir := t.TempDir()
+	for _, change := range []func(string) error{Remove, func(path string) error { return Write(path, nil, 0o600) }} {
+		left, theirs := filepath.Join(dir, partialPrefix+"1"), filepath.Join(dir, ".theirs")
+		require.NoError(t, os.WriteFile(left, []byte("half a secret"), 0o600))
+		require.NoError(t, os.WriteFile(theirs, nil, 0o600))
+		require.NoError(t, change(filepath.Join(dir, "record")))
+		require.NoFileExists(t, left)
+		require.FileExists(t, theirs)
+	}
+}
+
+func TestWritersDoNotTakeEachOthersFilesForLeftovers(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "record")
+	var writers errgroup.Group
+	for range 40 {
+		writers.Go(func() error { return Write(path, []byte("whole"), 0o600) })
+	}
+	require.NoError(t, writers.Wait())
 }

@@ -29,12 +29,12 @@ func TryLock(path string) (unlock func(), err error) {
 
 func acquire(path string, try func(*flock.Flock) (bool, error)) (func(), error) {
 	if err := MakeDir(filepath.Dir(path)); err != nil {
-		return nil, err
+		return nil, Explain(err)
 	}
 	lock := flock.New(path, flock.SetPermissions(0o600))
 	held, err := try(lock)
 	if err != nil {
-		return nil, fmt.Errorf("waiting for the lock %s: %w", path, err)
+		return nil, Explain(fmt.Errorf("waiting for the lock %s: %w", path, err))
 	}
 	if !held {
 		return nil, nil

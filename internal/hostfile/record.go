@@ -66,14 +66,6 @@ func Load[R Record](path string) (record R, found bool, err error) {
 	return record, true, nil
 }
 
-// Remove deletes path. A file that is already gone is no error.
-func Remove(path string) error {
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
-
 func damaged(path string, cause error) error {
 	return fmt.Errorf("the record %s is damaged (%w): restore it, or delete it and apply again", path, cause)
 }

@@ -14,10 +14,12 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/textfile"
 )
 
-// maxBundleSize is BuildKit's limit on a secret, which is how the certificates travel.
-const maxBundleSize = 500 << 10
+// MaxSecretSize is BuildKit's limit on a secret, which is how the certificates travel.
+const MaxSecretSize = 500 << 10
 
 // Network is one host's way out.
 type Network struct {
@@ -44,6 +46,9 @@ func (n Network) CABundle() ([]byte, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot read CA certificates (%w): correct the provider's ca_files, SSL_CERT_FILE or NODE_EXTRA_CA_CERTS", err)
 		}
+		if text, err := textfile.Decode(rest); err == nil {
+			rest = []byte(text)
+		}
 		found := false
 		for block, rest := pem.Decode(rest); block != nil; block, rest = pem.Decode(rest) {
 			if block.Type != "CERTIFICATE" {
@@ -58,7 +63,7 @@ func (n Network) CABundle() ([]byte, error) {
 			return nil, fmt.Errorf("%s holds no PEM certificate. Convert a DER file with: openssl x509 -inform der -in FILE -out FILE.pem", file)
 		}
 	}
-	if len(bundle) > maxBundleSize {
+	if len(bundle) > MaxSecretSize {
 		return nil, errors.New("the extra CA certificates exceed 500 KiB: name only your own in the provider's ca_files")
 	}
 	return bundle, nil

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/credential"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/outbound"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -34,11 +36,18 @@ func (s *Source) secretValues() (map[string]string, error) {
 			}
 			continue
 		}
-		data, err := os.ReadFile(files[name])
+		data, err := hostfile.ReadAtMost(files[name], outbound.MaxSecretSize)
 		if err != nil {
 			problems = append(problems, s.at(at.Key("from_file"), "cannot be read ("+err.Error()+"): correct the path")...)
 		}
-		values[name] = strings.TrimSuffix(strings.TrimSuffix(strings.TrimPrefix(string(data), "\ufeff"), "\n"), "\r")
+		// What is not text, such as a key store, goes as it is.
+		if values[name], err = credential.DecodeFile(data); err != nil {
+			values[name] = string(data)
+		}
+		// OpenSSH refuses a key that lacks its last line break.
+		if err == nil && strings.Contains(values[name], "\n") {
+			values[name] += "\n"
+		}
 	}
 	return values, problems.Err()
 }

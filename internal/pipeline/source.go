@@ -42,6 +42,10 @@ func (s *Source) ReadFile(name string) error {
 	if err != nil {
 		return err
 	}
+	// Opening a pipe would wait for ever, and Terraform reads the spec more than once.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return errors.New(path + " is not a regular file")
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return err

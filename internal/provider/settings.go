@@ -25,12 +25,12 @@ type settings struct {
 	MsbHome types.String `tfsdk:"msb_home"`
 	Owner   types.String `tfsdk:"owner"`
 
-	BuildKitAddress types.String   `tfsdk:"buildkit_address"`
-	BuildKitTLS     *buildKitTLS   `tfsdk:"buildkit_tls"`
-	BuildKitIdle    types.String   `tfsdk:"buildkit_idle_timeout"`
-	CacheDir        types.String   `tfsdk:"cache_dir"`
-	CAFiles         []string       `tfsdk:"ca_files"`
-	RegistryAuth    []registryAuth `tfsdk:"registry_auth"`
+	BuildKitAddress types.String    `tfsdk:"buildkit_address"`
+	BuildKitTLS     *buildKitTLS    `tfsdk:"buildkit_tls"`
+	BuildKitIdle    types.String    `tfsdk:"buildkit_idle_timeout"`
+	CacheDir        types.String    `tfsdk:"cache_dir"`
+	CAFiles         []*string       `tfsdk:"ca_files"`
+	RegistryAuth    []*registryAuth `tfsdk:"registry_auth"`
 }
 
 type buildKitTLS struct {
@@ -155,15 +155,22 @@ func (s settings) pipeline(client *msb.Client) (*pipeline.Pipeline, error) {
 	var problems strict.Problems
 	var network outbound.Network
 	if s.CAFiles != nil {
-		network.CAFiles = make([]string, len(s.CAFiles))
+		network.CAFiles = []string{}
 	}
+	// A module passes null for an entry that it does not want.
 	for i, file := range s.CAFiles {
-		var err error
-		if network.CAFiles[i], err = hostfile.Absolute("", file); err != nil {
+		if file == nil {
+			continue
+		}
+		absolute, err := hostfile.Absolute("", *file)
+		if network.CAFiles = append(network.CAFiles, absolute); err != nil {
 			problems.Addf(strict.Path("ca_files").Index(i), "%v", err)
 		}
 	}
 	for i, auth := range s.RegistryAuth {
+		if auth == nil {
+			continue
+		}
 		if _, err := outbound.ParseRegistry(auth.Address); err != nil {
 			problems.Addf(strict.Path("registry_auth").Index(i).Key("address"), "is not a registry: give a host such as ghcr.io, with its port if it has one")
 		}

@@ -3,14 +3,20 @@ package sourcehash
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/moby/patternmatcher/ignorefile"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/textfile"
+)
+
+const (
+	maxIgnoreFileSize = 1 << 20
+	maxIgnorePatterns = 5000
 )
 
 // Context is a directory that files may be selected from, with its ignore file.
@@ -55,12 +61,11 @@ func (c *Context) Hide(paths ...string) { c.hidden = append(c.hidden, paths...) 
 func (c *Context) Dir() string { return c.dir }
 
 func readIgnoreFile(name string) (*filter, error) {
-	file, err := os.Open(name)
+	text, err := hostfile.ReadAtMost(name, maxIgnoreFileSize)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	patterns, err := IgnorePatterns(file)
+	patterns, err := IgnorePatterns(text)
 	if err != nil {
 		return nil, err
 	}
@@ -68,9 +73,17 @@ func readIgnoreFile(name string) (*filter, error) {
 }
 
 // IgnorePatterns reads an ignore file.
-func IgnorePatterns(file io.Reader) ([]string, error) {
-	// Read as bytes, a UTF-16 file would ignore nothing, and what it names would be copied.
-	return ignorefile.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+func IgnorePatterns(text []byte) ([]string, error) {
+	// Misread, a file would ignore nothing, and what it names would be copied.
+	decoded, err := textfile.Decode(text)
+	if err != nil {
+		return nil, fmt.Errorf("it %w", err)
+	}
+	patterns, err := ignorefile.ReadAll(strings.NewReader(decoded))
+	if len(patterns) > maxIgnorePatterns {
+		return nil, fmt.Errorf("it has %d patterns and the limit is %d: name directories, not each file", len(patterns), maxIgnorePatterns)
+	}
+	return patterns, err
 }
 
 func realPath(path string) (string, error) {

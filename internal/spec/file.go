@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+	"github.com/msb-terraform/terraform-provider-msb/internal/textfile"
 )
 
 // MaxFileSize bounds a spec file.
@@ -47,7 +48,11 @@ func parseYAML(r io.Reader) (node *yaml.Node, line int, err error) {
 	if len(data) > MaxFileSize {
 		return &yaml.Node{}, 0, errors.New("is larger than 1 MiB: move long scripts into files, and copy them")
 	}
-	if dockerfileStart.Match(data) {
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return &yaml.Node{}, 0, err
+	}
+	if data = []byte(text); dockerfileStart.Match(data) {
 		return &yaml.Node{}, 0, errors.New("is a Dockerfile: write a spec with the line `base: dockerfile://PATH`, and give that")
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))

@@ -83,5 +83,6 @@ func (i Image) ValidateManifest(set string, packageJSON, lockfile []byte) strict
 
 // decodeJSON skips a byte-order mark, as npm does.
 func decodeJSON[T any](data []byte, target *T) error {
+	// npm itself reads these files, and only as UTF-8.
 	return json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), target)
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/url"
 	"path"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,9 +12,6 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
-
-// maxSteps keeps an image under the 128 layers that overlay file systems can stack.
-const maxSteps = 64
 
 var (
 	packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9]+)?(=[0-9][A-Za-z0-9.+~:*-]*|/[a-z][a-z0-9.-]*)?$`)
@@ -39,6 +37,9 @@ type checker struct {
 // supplied names the build secrets that the caller has beside the spec's, and is nil while that is unknown.
 func (i Image) Validate(supplied *[]string) strict.Problems {
 	c := &checker{image: i.WithDefaults(), supplied: supplied}
+	if c.sizes("", reflect.ValueOf(i)); len(c.Problems) > 0 {
+		return c.Problems
+	}
 	c.base(c.image)
 	c.platform("platform", c.image.Platform)
 	c.contexts("contexts", i.Contexts)
@@ -148,6 +149,9 @@ func (c *checker) env(at strict.Path, env map[string]string) {
 	for _, name := range sortedKeys(env) {
 		if !envName.MatchString(name) {
 			c.Addf(at.Key(name), "is not a variable's name: use letters, digits and _, and no leading digit")
+		}
+		if len(name)+len(env[name]) >= maxArgument {
+			c.Addf(at.Key(name), "is longer than 128 KiB, the kernel's limit: put the text in a file, and copy that")
 		}
 		c.text(at.Key(name), env[name])
 	}

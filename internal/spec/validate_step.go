@@ -97,9 +97,7 @@ func (c *checker) destination(at strict.Path, step Step) {
 }
 
 func (c *checker) run(at strict.Path, step Step) {
-	// The kernel's limit on one argument.
-	const maxScript = 128<<10 - 1
-	if len(step.Run) > maxScript {
+	if len(step.Run) > maxArgument {
 		c.Addf(at.Key("run"), "is longer than 128 KiB: put the script in a file, copy it and run that")
 	}
 	c.text(at.Key("run"), step.Run)

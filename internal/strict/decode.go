@@ -51,6 +51,9 @@ func Decode[T any](file string, node *yaml.Node, target *T) *Document {
 // value that was unknown or undecodable.
 func (d *Document) Add(problems Problems) {
 	for _, p := range problems {
+		if len(d.Problems) > maxProblems {
+			break
+		}
 		if !slices.ContainsFunc(d.skipped, func(s Path) bool { return p.Path.Within(s) || p.Path == s.Parent() }) {
 			d.Problems = append(d.Problems, p)
 		}
@@ -196,6 +199,9 @@ func (d *Document) decodeStruct(node *yaml.Node, path Path, out reflect.Value) {
 			d.reject(path, "must be %s", generated.Origin())
 			return
 		}
+		if !ok && len(d.Problems) > maxProblems {
+			return
+		}
 		if !ok {
 			d.reject(path.Key(e.key), "unknown key. %s", Suggest(e.key, keys))
 			continue
@@ -231,6 +237,10 @@ func Suggest(name string, known []string) string {
 }
 
 func (d *Document) reject(path Path, format string, args ...any) {
+	if len(d.Problems) > maxProblems {
+		d.skipped = []Path{""}
+		return
+	}
 	d.Problems.Addf(path, format, args...)
 	d.skipped = append(d.skipped, path)
 }

@@ -62,9 +62,17 @@ func (p Problem) Error() string {
 // Problems collects mistakes, so that the user sees all of them at once.
 type Problems []Problem
 
+// maxProblems is more than anyone reads, and keeps a large bad input from costing its square.
+const maxProblems = 100
+
 // Addf records a problem at path.
 func (ps *Problems) Addf(path Path, format string, args ...any) {
-	*ps = append(*ps, Problem{Path: path, Message: fmt.Sprintf(format, args...)})
+	switch {
+	case len(*ps) < maxProblems:
+		*ps = append(*ps, Problem{Path: path, Message: fmt.Sprintf(format, args...)})
+	case len(*ps) == maxProblems:
+		*ps = append(*ps, Problem{Path: path, Message: "there are more mistakes from here on: correct the others first"})
+	}
 }
 
 // Touch reports whether some problem is at path or below it.

@@ -89,7 +89,7 @@ func requireOnlyToken(k *killer, version int) {
 }
 
 var scenarios = []scenario{{
-	name: "image", victims: []string{terraform, provider, msb, msb, buildkitd, buildkitd, everything}, points: 60, longest: 600 * time.Millisecond,
+	name: "image", victims: []string{terraform, provider, msbProgram, msbProgram, buildkitd, buildkitd, everything}, points: 60, longest: 600 * time.Millisecond,
 	write: func(k *killer, version int) {
 		k.Write("file", fmt.Sprint(version))
 		k.Write("main.tf", imageOf(k.t, `aliases = ["agent:latest"]`+"\n"+`steps = [{ copy = "file", to = "/file" }, { run = "cp /file /copy" }]`))
@@ -125,7 +125,7 @@ var scenarios = []scenario{{
 		}
 	},
 }, {
-	name: "volume", victims: []string{terraform, provider, msb, everything}, points: 42, longest: 30 * time.Millisecond,
+	name: "volume", victims: []string{terraform, provider, msbProgram, everything}, points: 42, longest: 30 * time.Millisecond,
 	write: func(k *killer, version int) {
 		k.Write("main.tf", fmt.Sprintf(`resource "msb_volume" "v" { name = "data-%d" }`, version))
 	},
@@ -133,7 +133,7 @@ var scenarios = []scenario{{
 		require.Equal(k.t, []string{fmt.Sprintf("data-%d", version)}[:min(version, 1)], listed(k, "volume", "ls"))
 	},
 }, {
-	name: "sandbox that is off", victims: []string{terraform, provider, msb, everything}, points: 36, longest: 30 * time.Millisecond,
+	name: "sandbox that is off", victims: []string{terraform, provider, msbProgram, everything}, points: 36, longest: 30 * time.Millisecond,
 	write: func(k *killer, version int) {
 		k.Env = append(k.Env, "TF_VAR_token="+token(version))
 		k.Write("main.tf", secretModule+sandboxOf("absent:1", false, version))
@@ -190,7 +190,7 @@ func TestKillsAroundAMicroVM(t *testing.T) {
 	}, func(t *testing.T, image built) {
 		k := newKiller(t, image.Store, 1)
 		s := scenario{
-			victims: []string{terraform, provider, msb}, longest: time.Second,
+			victims: []string{terraform, provider, msbProgram}, longest: time.Second,
 			write: func(k *killer, version int) {
 				k.Env = append(k.Env, "TF_VAR_token="+token(version))
 				k.Write("main.tf", secretModule+sandboxOf(image.Image, true, version))

@@ -22,7 +22,7 @@ import (
 const (
 	terraform  = "terraform"
 	provider   = "terraform-provider-msb"
-	msb        = "msb"
+	msbProgram = "msb"
 	buildkitd  = "buildkitd"
 	everything = "everything"
 )

@@ -1,0 +1,41 @@
+package builder
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// startWatch closes the connection once the builder has been silent for patience, which fails
+// whatever waits for it. gRPC's own keep-alive would do, but buildkitd hangs up on one this frequent.
+func (b *Builder) startWatch(ctx context.Context, patience time.Duration) {
+	b.watch, b.unwatch = context.WithCancelCause(context.WithoutCancel(ctx))
+	if patience == 0 {
+		return
+	}
+	go func() {
+		for {
+			select {
+			case <-b.watch.Done():
+				return
+			case <-time.After(patience / 8):
+			}
+			asking, cancel := context.WithTimeout(b.watch, patience)
+			_, _ = b.client.ListWorkers(asking)
+			silent := asking.Err() != nil
+			if cancel(); silent {
+				b.unwatch(fmt.Errorf("no answer in %s", patience))
+				_ = b.client.Close()
+				return
+			}
+		}
+	}()
+}
+
+// isGone tells a builder's own end from a step that failed, which it may look like.
+func (b *Builder) isGone(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	_, err := b.client.ListWorkers(ctx)
+	return err != nil
+}

@@ -1,0 +1,101 @@
+package hostfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// partialPrefix starts the name of a file that is being written.
+const partialPrefix = ".msb-partial-"
+
+// Write replaces path with data in one step, so that no reader and no crash sees half of it.
+func Write(path string, data []byte, mode fs.FileMode) error {
+	return Explain(write(path, data, mode))
+}
+
+// Explain adds the fix to the error of a full or read-only directory.
+func Explain(err error) error {
+	switch {
+	case errors.Is(err, unix.ENOSPC), errors.Is(err, unix.EDQUOT):
+		return fmt.Errorf("%w. Free some space there, and try again", err)
+	case errors.Is(err, unix.EROFS), errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w. Make that directory writable, and try again", err)
+	}
+	return err
+}
+
+func write(path string, data []byte, mode fs.FileMode) error {
+	if err := MakeDir(filepath.Dir(path)); err != nil {
+		return err
+	}
+	dir, err := openTidied(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	_ = unix.Flock(int(dir.Fd()), unix.LOCK_SH) // where directories cannot be locked, nothing is tidied either
+	partial, err := os.CreateTemp(dir.Name(), partialPrefix)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(partial.Name())
+	if _, err = partial.Write(data); err == nil {
+		err = errors.Join(partial.Chmod(mode), partial.Sync())
+	}
+	if err := errors.Join(err, partial.Close()); err != nil {
+		return err
+	}
+	return os.Rename(partial.Name(), path)
+}
+
+// Remove deletes path. A file that is already gone is no error.
+func Remove(path string) error {
+	if dir, err := openTidied(filepath.Dir(path)); err == nil {
+		_ = dir.Close()
+	}
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// openTidied removes the partial files that a kill left in a directory, because one may hold a
+// secret. Each writer shares a lock on the directory, so with that lock alone all are leftovers.
+func openTidied(path string) (*os.File, error) {
+	dir, err := os.Open(path)
+	if err != nil || unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
+		return dir, err
+	}
+	names, _ := dir.Readdirnames(-1)
+	for _, name := range names {
+		if strings.HasPrefix(name, partialPrefix) {
+			_ = os.Remove(filepath.Join(path, name))
+		}
+	}
+	_ = unix.Flock(int(dir.Fd()), unix.LOCK_UN)
+	return dir, nil
+}
+
+// ReadAtMost reads a user's file. It refuses one that is larger than limit, and does not wait on a pipe.
+func ReadAtMost(path string, limit int64) ([]byte, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && !info.Mode().IsRegular() {
+		return nil, errors.New(path + " is not a regular file")
+	}
+	data, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if int64(len(data)) > limit {
+		return nil, fmt.Errorf("%s is larger than %d KiB", path, limit>>10)
+	}
+	return data, err
+}
