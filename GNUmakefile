@@ -6,7 +6,7 @@ TOOLS = $(CURDIR)/.tools/bin
 SCHEMA = images/spec.schema.json
 DOCS = PATH="$(TOOLS):$$PATH" CHECKPOINT_DISABLE=1 "$(TOOLS)/tfplugindocs" generate --provider-name msb
 
-.PHONY: build install frontend demo test lint docs check-docs
+.PHONY: build install frontend demo test soak lint docs check-docs
 
 build:
 	CGO_ENABLED=0 go build -ldflags "-X main.version=$(VERSION)" -o terraform-provider-msb .
@@ -28,6 +28,12 @@ test:
 	go build ./...
 	@# One package at a time, because each fills the processors by itself.
 	go test -p 1 -timeout 60m ./...
+
+# Many more rounds of each seeded trial, every VM scenario on each msb, and fuzzing.
+soak:
+	@scripts/tools test
+	MSB_SOAK=1 go test -v -p 1 -timeout 4h ./...
+	@scripts/fuzz
 
 lint:
 	@scripts/tools lint

@@ -44,7 +44,7 @@ type Plan struct {
 func (p *Pipeline) Plan(ctx context.Context, source *Source, known ResolvedBase) (*Plan, error) {
 	own := source.Image.WithDefaults()
 	plan := &Plan{source: source, Resolved: ResolvedBase{Name: own.Base, Images: map[string]digest.Digest{}}}
-	if source.open(); source.context == nil {
+	if source.open(); source.context == nil || len(source.Image.Steps) > spec.MaxSteps {
 		return nil, source.Problems()
 	}
 	for _, platform := range source.platforms() {
@@ -96,7 +96,7 @@ func (p *Pipeline) planJob(ctx context.Context, plan *Plan, job *frontend.Job, k
 
 // Mistakes adds to source's problems those that reading its files shows.
 func (p *Pipeline) Mistakes(ctx context.Context, source *Source) error {
-	if source.open(); source.context != nil {
+	if source.open(); source.context != nil && len(source.Image.Steps) <= spec.MaxSteps {
 		trees := sourcehash.Trees{}
 		if err := p.selectFiles(ctx, source, recipe.New(source.Image).Selections(), trees); err != nil {
 			return err

@@ -25,12 +25,12 @@ type settings struct {
 	MsbHome types.String `tfsdk:"msb_home"`
 	Owner   types.String `tfsdk:"owner"`
 
-	BuildKitAddress types.String    `tfsdk:"buildkit_address"`
-	BuildKitTLS     *buildKitTLS    `tfsdk:"buildkit_tls"`
-	BuildKitIdle    types.String    `tfsdk:"buildkit_idle_timeout"`
-	CacheDir        types.String    `tfsdk:"cache_dir"`
-	CAFiles         []*string       `tfsdk:"ca_files"`
-	RegistryAuth    []*registryAuth `tfsdk:"registry_auth"`
+	BuildKitAddress types.String   `tfsdk:"buildkit_address"`
+	BuildKitTLS     *buildKitTLS   `tfsdk:"buildkit_tls"`
+	BuildKitIdle    types.String   `tfsdk:"buildkit_idle_timeout"`
+	CacheDir        types.String   `tfsdk:"cache_dir"`
+	CAFiles         []*string      `tfsdk:"ca_files"`
+	RegistryAuth    []registryAuth `tfsdk:"registry_auth"`
 }
 
 type buildKitTLS struct {
@@ -168,9 +168,6 @@ func (s settings) pipeline(client *msb.Client) (*pipeline.Pipeline, error) {
 		}
 	}
 	for i, auth := range s.RegistryAuth {
-		if auth == nil {
-			continue
-		}
 		if _, err := outbound.ParseRegistry(auth.Address); err != nil {
 			problems.Addf(strict.Path("registry_auth").Index(i).Key("address"), "is not a registry: give a host such as ghcr.io, with its port if it has one")
 		}

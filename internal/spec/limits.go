@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// maxSteps leaves room for the base and the tools under the limit on layers.
-	maxSteps = 64
+	// MaxSteps leaves room for the base and the tools under the limit on layers.
+	MaxSteps = 64
 	// maxEntries bounds every list and map.
 	maxEntries = 2000
 	// maxArgument is the kernel's limit on one argument or variable.

@@ -52,8 +52,8 @@ func (i Image) Validate(supplied *[]string) strict.Problems {
 	c.prebakes("prebake", i.Prebake)
 	c.npm("npm", i.NPM)
 	c.buildSecrets("build_secrets", i.BuildSecrets)
-	if len(i.Steps) > maxSteps {
-		c.Addf("steps", "has %d steps and the limit is %d, because each is a layer: join some", len(i.Steps), maxSteps)
+	if len(i.Steps) > MaxSteps {
+		c.Addf("steps", "has %d steps and the limit is %d, because each is a layer: join some", len(i.Steps), MaxSteps)
 	}
 	for n, step := range i.Steps {
 		c.step(strict.Path("steps").Index(n), step)

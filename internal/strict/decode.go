@@ -152,8 +152,12 @@ func (d *Document) decodeList(node *yaml.Node, path Path, out reflect.Value) {
 		d.reject(path, "must be a list such as [a, b], not %s", describe(node))
 		return
 	}
-	out.Set(reflect.MakeSlice(out.Type(), len(node.Content), len(node.Content)))
+	out.Set(reflect.MakeSlice(out.Type(), 0, 0))
 	for i, item := range node.Content {
+		if d.values > maxValues {
+			return
+		}
+		out.Set(reflect.Append(out, reflect.Zero(out.Type().Elem())))
 		d.lines[path.Index(i)] = item.Line
 		if isNull(resolve(item)) {
 			d.reject(path.Index(i), "is empty: give it a value or remove it")

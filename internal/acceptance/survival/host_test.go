@@ -49,15 +49,15 @@ func edited(t *testing.T) *module {
 
 func TestADiskThatIsFullOrReadOnly(t *testing.T) {
 	t.Parallel()
-	m, cache := edited(t), testenv.Dir(t)
-	m.Env = append(m.Env, "XDG_CACHE_HOME="+cache)
+	m := edited(t)
+	require.NoError(t, os.RemoveAll(m.cache))
 	before, apply := m.store.Images(t), []string{testenv.Tool(t, "bin/terraform"), "apply", "-auto-approve"}
 	for _, c := range []struct{ fault, dir, message string }{
 		{full, m.store.Home + "/terraform", "no space left on device. Free some space"},
 		{full, m.store.Home + "/cache", "No space left on device"},
 		{readOnly, m.store.Home + "/terraform", "read-only file system. Make that directory writable"},
 		{readOnly, m.store.Home, "(?i)read.?only"},
-		{readOnly, cache, "set the provider's cache_dir"},
+		{readOnly, m.cache, "set the provider's cache_dir"},
 	} {
 		ended := m.onBadDisk(c.fault, c.dir, apply...)
 		require.Equal(t, 1, ended.Status, "%s: %s", c.dir, ended.Text())
@@ -73,7 +73,7 @@ func TestADiskThatIsFullOrReadOnly(t *testing.T) {
 	require.Equal(t, "filler\nspec.yaml\n", ended.Stdout)
 
 	// The cache only saves time, so a full one stops nothing.
-	ended = m.onBadDisk(full, cache, apply...)
+	ended = m.onBadDisk(full, m.cache, apply...)
 	require.Zero(t, ended.Status, ended.Text())
 	m.RequireEmptyPlan()
 	require.Len(t, m.references(), 2)
@@ -100,7 +100,7 @@ func TestImageRecordsThatAreDamagedNewerOrGone(t *testing.T) {
 		require.Equal(t, changed, filesIn(t, dir))
 	}
 	require.NoError(t, os.RemoveAll(dir))
-	m.RequireEmptyPlan()
+	require.Contains(t, m.Apply(), "0 added, 0 changed, 0 destroyed")
 	require.Contains(t, m.Run("destroy", "-auto-approve"), "was left in msb")
 	require.Equal(t, images, m.store.Images(t))
 }

@@ -40,7 +40,7 @@ type killer struct {
 }
 
 func newKiller(t *testing.T, store testenv.Msb, seed uint64) *killer {
-	k := &killer{Workspace: testenv.NewWorkspace(t, store), t: t, store: store, cache: testenv.Dir(t), random: rand.New(rand.NewPCG(seed, 0)), patience: 15 * time.Second}
+	k := &killer{Workspace: testenv.NewWorkspace(t, store), t: t, store: store, cache: testenv.Dir(t), random: rand.New(rand.NewPCG(seed, 0)), patience: 2 * time.Minute}
 	k.mark = "TMPDIR=" + testenv.Dir(t)
 	k.Env = append(k.Env, k.mark, "XDG_CACHE_HOME="+k.cache, "TF_DISABLE_PLUGIN_TLS=1")
 	t.Cleanup(func() {

@@ -24,6 +24,7 @@ type module struct {
 	*testenv.Workspace
 	t     *testing.T
 	store testenv.Msb
+	cache string
 }
 
 func newModule(t *testing.T) *module {
@@ -31,8 +32,8 @@ func newModule(t *testing.T) *module {
 }
 
 func newModuleOn(t *testing.T, store testenv.Msb) *module {
-	m := &module{Workspace: testenv.NewWorkspace(t, store), t: t, store: store}
-	m.Env = append(m.Env, "BUILDKIT_HOST="+testenv.BuildKit(t))
+	m := &module{Workspace: testenv.NewWorkspace(t, store), t: t, store: store, cache: testenv.Dir(t)}
+	m.Env = append(m.Env, "BUILDKIT_HOST="+testenv.BuildKit(t), "XDG_CACHE_HOME="+m.cache)
 	return m
 }
 

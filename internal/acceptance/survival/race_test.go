@@ -73,7 +73,7 @@ func TestTwoWorkspacesAndTheCommandLineOnOneStore(t *testing.T) {
 		for i, reference := range kept[:testenv.Rounds(2, 10)] {
 			require.Equal(t, content("second", i), second.store.ReadFile(t, reference, "file"))
 		}
-		second.Run("destroy", "-auto-approve")
+		besideTheCommandLine(map[*module]string{second: "destroy"})
 		require.Empty(t, second.references())
 	}
 }
