@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/mod/semver"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/coalesce"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
 
@@ -30,6 +31,8 @@ type Client struct {
 	mu      sync.Mutex
 	binary  string
 	version string
+
+	listings coalesce.Group[struct{}, map[string]string]
 }
 
 // New makes a client without running anything. An empty binary means MSB_PATH, then PATH, then

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"time"
 )
 
@@ -31,8 +32,14 @@ type Image struct {
 	} `json:"config"`
 }
 
-// ImageDigests maps each reference in the store to its manifest's digest.
+// ImageDigests maps each reference in the store to its manifest's digest. Callers that ask at
+// the same time share one run of msb.
 func (c *Client) ImageDigests(ctx context.Context) (map[string]string, error) {
+	digests, err := c.listings.Do(ctx, struct{}{}, func() (map[string]string, error) { return c.listImages(ctx) })
+	return maps.Clone(digests), err
+}
+
+func (c *Client) listImages(ctx context.Context) (map[string]string, error) {
 	out, err := c.run(ctx, call{args: []string{"images", "--format", "json"}})
 	if err != nil {
 		return nil, err

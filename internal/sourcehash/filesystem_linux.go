@@ -4,11 +4,11 @@ import "golang.org/x/sys/unix"
 
 const zfsMagic = 0x2fc12fc1
 
-// keepsChangeTimes reports whether path is on a file system known to move a file's change time
+// keepsChangeTimes reports whether an open file is on a file system known to move a file's change time
 // on every write. FAT, FUSE and network file systems may not, so nothing on them is cached.
-func keepsChangeTimes(path string) bool {
+func keepsChangeTimes(file int) bool {
 	var stat unix.Statfs_t
-	if unix.Statfs(path, &stat) != nil {
+	if unix.Fstatfs(file, &stat) != nil {
 		return false
 	}
 	switch stat.Type {

@@ -12,6 +12,7 @@ import (
 
 // filter is a list of .dockerignore patterns. The nil filter excludes nothing.
 type filter struct {
+	patterns []string
 	// A matcher compiles its patterns on first use, so goroutines cannot share one.
 	matchers   sync.Pool
 	exceptions [][]string
@@ -26,7 +27,7 @@ type verdict struct {
 }
 
 func newFilter(patterns []string) (*filter, error) {
-	f := &filter{}
+	f := &filter{patterns: patterns}
 	var all, emptied []string
 	for _, pattern := range patterns {
 		text, exception := strings.CutPrefix(strings.TrimSpace(pattern), "!")
@@ -61,6 +62,13 @@ func newFilter(patterns []string) (*filter, error) {
 		return matcher
 	}
 	return f, nil
+}
+
+func (f *filter) String() string {
+	if f == nil {
+		return ""
+	}
+	return fmt.Sprintf("%q", f.patterns)
 }
 
 func (f *filter) match(name string, parent verdict) verdict {

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/msb-terraform/terraform-provider-msb/internal/recipe"
 )
 
@@ -21,7 +23,27 @@ const DoesNotExist = "does not exist in"
 // errLeftOut marks a path that exists and may not be selected.
 var errLeftOut = errors.New("is left out")
 
+// walkKey is all that decides what a selection holds, apart from the files themselves.
+type walkKey struct {
+	dir, ignore, hidden string
+	path, exclude       string
+	mode                fs.FileMode
+	oneFile             bool
+}
+
+// selectTree shares one walk between the images that ask for the same files at the same time.
 func (h *Hasher) selectTree(ctx context.Context, from *Context, cache *statCache, selection *recipe.Selection) (*Tree, error) {
+	key := walkKey{
+		dir: from.dir, ignore: from.ignore.String(), hidden: fmt.Sprintf("%q", slices.Sorted(slices.Values(from.hidden))),
+		path: selection.Path, exclude: fmt.Sprintf("%q", selection.Exclude), mode: selection.Mode, oneFile: selection.OneFile,
+	}
+	return h.walks.Do(ctx, key, func() (*Tree, error) {
+		hclog.FromContext(ctx).Debug("walking", "context", from.dir, "path", selection.Path)
+		return h.readTree(ctx, from, cache, selection)
+	})
+}
+
+func (h *Hasher) readTree(ctx context.Context, from *Context, cache *statCache, selection *recipe.Selection) (*Tree, error) {
 	exclude, err := newFilter(selection.Exclude)
 	if err != nil {
 		return nil, err
@@ -83,12 +105,12 @@ func (w *walker) selectPath(ctx context.Context, given, as string) (entries []En
 	if err != nil {
 		return nil, false, err
 	}
-	root := &node{Entry: Entry{Path: as, Source: source}, ignored: w.from.ignore.matchFromTop(source)}
+	root, matched := &node{Entry: Entry{Path: as, Source: source}}, verdicts{ignored: w.from.ignore.matchFromTop(source)}
 	if isDir = info.mode.IsDir(); as == "" && !isDir {
 		root.Path = path.Base(given)
 	}
 	if as != "" {
-		root.excluded = w.exclude.match(as, verdict{})
+		matched.excluded = w.exclude.match(as, verdict{})
 		if w.isGit(as) {
 			return nil, false, errLeftOut
 		}
@@ -96,15 +118,15 @@ func (w *walker) selectPath(ctx context.Context, given, as string) (entries []En
 	if given != source && w.from.ignore.matchFromTop(given).excluded {
 		return nil, false, w.ignoredError(given)
 	}
-	if err := w.walk(ctx, root, info); err != nil {
+	if err := w.walk(ctx, root, matched, info); err != nil {
 		return nil, false, err
 	}
-	switch entries = root.flatten(nil); {
+	switch entries = root.flatten(make([]Entry, 0, root.count())); {
 	case root.kept:
 		return entries, isDir, nil
-	case root.ignored.excluded || w.from.ignore.empties(source):
+	case matched.ignored.excluded || w.from.ignore.empties(source):
 		return nil, false, w.ignoredError(given)
-	case root.excluded.excluded || isDir:
+	case matched.excluded.excluded || isDir:
 		return nil, false, fmt.Errorf("%q %w by exclude", given, errLeftOut)
 	case info.mode.IsRegular():
 		return nil, false, terraformError(given)

@@ -15,6 +15,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/coalesce"
 	"github.com/msb-terraform/terraform-provider-msb/internal/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
@@ -28,6 +29,7 @@ type Hasher struct {
 	mu      sync.Mutex
 	caches  map[string]*statCache
 	reading singleflight.Group
+	walks   coalesce.Group[walkKey, *Tree]
 }
 
 // NewHasher keeps its caches in cacheDir. That directory and those in skip are never selected.
@@ -82,7 +84,7 @@ func (h *Hasher) File(ctx context.Context, path string) (digest.Digest, error) {
 	}
 	cache := h.statCache(path)
 	defer cache.save(ctx)
-	content, err := h.content(ctx, cache, path, info.key)
+	content, err := h.content(ctx, cache, wholePath(path), info.key)
 	return digest.NewDigestFromBytes(digest.SHA256, content.Sum[:]), err
 }
 

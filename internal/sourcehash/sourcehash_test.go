@@ -108,7 +108,7 @@ func TestTheStatCacheIsNeverStale(t *testing.T) {
 	}
 	settle(t, file)
 	before := hash(cache)
-	require.Len(t, NewHasher(cache).statCache(from.dir).entries, 1)
+	require.Equal(t, 1, NewHasher(cache).statCache(from.dir).saved.Load().len())
 
 	info, err := os.Stat(file)
 	require.NoError(t, err)

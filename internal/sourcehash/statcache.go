@@ -1,13 +1,16 @@
 package sourcehash
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"os"
+	"maps"
 	"path/filepath"
+	"slices"
+	"sort"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -18,8 +21,17 @@ import (
 // statKey identifies one version of one file. A program can set a file's size and modification
 // time back, but every write moves its change time, which only the kernel sets.
 type statKey struct {
-	Device, Inode           uint64
+	fileID
 	Size, Modified, Changed int64
+}
+
+type fileID struct{ Device, Inode uint64 }
+
+func (id fileID) compare(other fileID) int {
+	if id.Device != other.Device {
+		return cmp.Compare(id.Device, other.Device)
+	}
+	return cmp.Compare(id.Inode, other.Inode)
 }
 
 // settledBy reports whether any write after t must give the file another key. Until the file
@@ -32,107 +44,146 @@ func (k statKey) settledBy(t time.Time) bool {
 	return t.Sub(time.Unix(0, k.Changed)) > tick
 }
 
-type statEntry struct {
-	sum       [sha256.Size]byte
-	terraform bool
-	// written is in days. The key of a deleted file is never asked for again, so entries expire.
-	written uint32
-}
-
 const (
-	statHeader     = "msb stat cache 1\n"
-	statRecordSize = 5*8 + sha256.Size + 4 + 1
-	statEntryDays  = 60
+	statHeader = "msb stat cache 2\n"
+	// The key of a deleted file is never asked for again, so records expire.
+	statRecordDays = 60
+
+	sumOffset       = 5 * 8
+	dayOffset       = sumOffset + sha256.Size
+	terraformOffset = dayOffset + 4
+	statRecordSize  = terraformOffset + 1
 )
 
-// statCache remembers the hashes of the files under one root. Its file ends with a checksum,
-// and one that is damaged or of another format is read as empty.
+// statRecord is a key, the file's hash, the day on which it was read, and whether it is Terraform's.
+type statRecord [statRecordSize]byte
+
+func (k statKey) encode() (encoded [sumOffset]byte) {
+	for i, number := range [...]uint64{k.Device, k.Inode, uint64(k.Size), uint64(k.Modified), uint64(k.Changed)} {
+		binary.LittleEndian.PutUint64(encoded[8*i:], number)
+	}
+	return encoded
+}
+
+func newStatRecord(key statKey, read content) *statRecord {
+	var r statRecord
+	*(*[sumOffset]byte)(r[:]) = key.encode()
+	copy(r[sumOffset:], read.Sum[:])
+	binary.LittleEndian.PutUint32(r[dayOffset:], today())
+	if read.Terraform {
+		r[terraformOffset] = 1
+	}
+	return &r
+}
+
+func (r *statRecord) id() fileID {
+	return fileID{binary.LittleEndian.Uint64(r[:]), binary.LittleEndian.Uint64(r[8:])}
+}
+
+func (r *statRecord) day() uint32 { return binary.LittleEndian.Uint32(r[dayOffset:]) }
+
+// content is the file's if r, which may be nil, is of this very version of it.
+func (r *statRecord) content(key statKey) (content, bool) {
+	if r == nil || [sumOffset]byte(r[:]) != key.encode() {
+		return content{}, false
+	}
+	return content{Sum: [sha256.Size]byte(r[sumOffset:]), Size: key.Size, Terraform: r[terraformOffset] == 1}, true
+}
+
+// statTable is records in the order of their files' IDs. It is searched as it lies on disk, with no decoding.
+type statTable []byte
+
+func (t statTable) len() int { return len(t) / statRecordSize }
+
+func (t statTable) at(i int) *statRecord { return (*statRecord)(t[i*statRecordSize:]) }
+
+func (t statTable) find(id fileID) *statRecord {
+	if i, found := sort.Find(t.len(), func(i int) int { return id.compare(t.at(i).id()) }); found {
+		return t.at(i)
+	}
+	return nil
+}
+
+// with is a new table, without the records that have expired or that newer replaces.
+func (t statTable) with(newer map[fileID]*statRecord) statTable {
+	merged := make(statTable, 0, len(t)+len(newer)*statRecordSize)
+	ids, oldest := slices.SortedFunc(maps.Keys(newer), fileID.compare), today()-statRecordDays
+	for i := range t.len() {
+		old := t.at(i)
+		for ; len(ids) > 0 && ids[0].compare(old.id()) <= 0; ids = ids[1:] {
+			merged = append(merged, newer[ids[0]][:]...)
+		}
+		if old.day() >= oldest && newer[old.id()] == nil {
+			merged = append(merged, old[:]...)
+		}
+	}
+	for _, id := range ids {
+		merged = append(merged, newer[id][:]...)
+	}
+	return merged
+}
+
+// statCache remembers the hashes of the files under one root.
 type statCache struct {
-	path string
+	path  string
+	saved atomic.Pointer[statTable]
 
 	mu          sync.RWMutex
-	entries     map[statKey]statEntry
+	unsaved     map[fileID]*statRecord
 	trustworthy map[uint64]bool // by device
-	dirty       bool
 }
 
 func (h *Hasher) statCache(root string) *statCache {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.caches[root] == nil {
-		path := filepath.Join(h.cacheDir, "stat", hostfile.Key(root))
-		data, _ := os.ReadFile(path) // no cache is only slower
-		h.caches[root] = &statCache{path: path, entries: decodeStatCache(data), trustworthy: map[uint64]bool{}}
+		c := &statCache{path: filepath.Join(h.cacheDir, "stat", hostfile.Key(root)), unsaved: map[fileID]*statRecord{}, trustworthy: map[uint64]bool{}}
+		records, _ := readCacheFile(c.path, statHeader) // no cache is only slower
+		c.saved.Store(new(statTable(records)))
+		h.caches[root] = c
 	}
 	return h.caches[root]
 }
 
 func (c *statCache) get(key statKey) (content, bool) {
+	saved := c.saved.Load()
+	if known, ok := saved.find(key.fileID).content(key); ok {
+		return known, true
+	}
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	entry, ok := c.entries[key]
-	return content{Sum: entry.sum, Size: key.Size, Terraform: entry.terraform}, ok
+	if newer := c.saved.Load(); newer != saved {
+		return newer.find(key.fileID).content(key)
+	}
+	return c.unsaved[key.fileID].content(key)
 }
 
-func (c *statCache) put(key statKey, read content, path string) {
+func (c *statCache) put(key statKey, read content, file int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	trusted, known := c.trustworthy[key.Device]
 	if !known {
-		trusted = keepsChangeTimes(path)
+		trusted = keepsChangeTimes(file)
 		c.trustworthy[key.Device] = trusted
 	}
 	if trusted && read.Size == key.Size {
-		c.entries[key], c.dirty = statEntry{sum: read.Sum, terraform: read.Terraform, written: today()}, true
+		c.unsaved[key.fileID] = newStatRecord(key, read)
 	}
 }
 
 func (c *statCache) save(ctx context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.dirty {
+	if len(c.unsaved) == 0 {
 		return
 	}
-	c.dirty = false
-	if err := hostfile.Write(c.path, encodeStatCache(c.entries), 0o600); err != nil {
+	table := c.saved.Load().with(c.unsaved)
+	c.saved.Store(&table)
+	c.unsaved = map[fileID]*statRecord{}
+	if err := writeCacheFile(c.path, statHeader, table); err != nil {
 		hclog.FromContext(ctx).Warn("cannot save the stat cache, so hashing stays slow", "error", err)
 	}
-	hostfile.Expire(filepath.Dir(c.path), statEntryDays*24*time.Hour)
-}
-
-func encodeStatCache(entries map[statKey]statEntry) []byte {
-	data := append(make([]byte, 0, len(statHeader)+len(entries)*statRecordSize+sha256.Size), statHeader...)
-	oldest := today() - statEntryDays
-	for key, entry := range entries {
-		if entry.written < oldest {
-			continue
-		}
-		for _, number := range [...]uint64{key.Device, key.Inode, uint64(key.Size), uint64(key.Modified), uint64(key.Changed)} {
-			data = binary.LittleEndian.AppendUint64(data, number)
-		}
-		data = append(binary.LittleEndian.AppendUint32(append(data, entry.sum[:]...), entry.written), 0)
-		if entry.terraform {
-			data[len(data)-1] = 1
-		}
-	}
-	sum := sha256.Sum256(data)
-	return append(data, sum[:]...)
-}
-
-func decodeStatCache(data []byte) map[statKey]statEntry {
-	entries := make(map[statKey]statEntry, len(data)/statRecordSize)
-	end := len(data) - sha256.Size
-	if end < 0 || sha256.Sum256(data[:end]) != [sha256.Size]byte(data[end:]) {
-		return entries
-	}
-	records, ours := bytes.CutPrefix(data[:end], []byte(statHeader))
-	for ; ours && len(records) >= statRecordSize; records = records[statRecordSize:] {
-		number := func(i int) uint64 { return binary.LittleEndian.Uint64(records[8*i:]) }
-		key := statKey{Device: number(0), Inode: number(1), Size: int64(number(2)), Modified: int64(number(3)), Changed: int64(number(4))}
-		rest := records[5*8:]
-		entries[key] = statEntry{sum: [sha256.Size]byte(rest), written: binary.LittleEndian.Uint32(rest[sha256.Size:]), terraform: rest[sha256.Size+4] == 1}
-	}
-	return entries
+	hostfile.Expire(filepath.Dir(c.path), statRecordDays*24*time.Hour)
 }
 
 func today() uint32 { return uint32(time.Now().Unix() / (24 * 60 * 60)) }

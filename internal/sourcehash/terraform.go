@@ -31,6 +31,10 @@ func TerraformPatterns() []string {
 }
 
 func hasTerraformName(name string) bool {
+	// This runs for every file, and nearly every name ends here.
+	if !strings.Contains(name, ".tf") && !strings.Contains(name, "terraform") {
+		return false
+	}
 	return slices.Contains(terraformNames, name) ||
 		slices.ContainsFunc(terraformSuffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) }) ||
 		(strings.Contains(name, ".tfstate.") && strings.HasSuffix(name, ".backup"))
@@ -39,7 +43,8 @@ func hasTerraformName(name string) bool {
 // hasTerraformContent finds a plan or a state under any name. head is the start of the file.
 func hasTerraformContent(head []byte, file io.ReaderAt, size int64) bool {
 	if !bytes.HasPrefix(head, []byte("PK\x03\x04")) {
-		return terraformJSON.Match(head[:min(len(head), 128)])
+		head = head[:min(len(head), 128)]
+		return bytes.Contains(head, []byte("terraform_version")) && terraformJSON.Match(head)
 	}
 	archive, err := zip.NewReader(file, size)
 	if err != nil {

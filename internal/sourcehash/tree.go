@@ -2,6 +2,7 @@ package sourcehash
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
@@ -14,7 +15,7 @@ import (
 )
 
 // Tree is what one selection holds, with nothing of the host left in it: no times, no owners,
-// and no permission but the executable bit.
+// and no permission but the executable bit. Images may share one, so it is never changed.
 type Tree struct {
 	// Entries has each directory before what it holds, and names in order within a directory.
 	Entries []Entry
@@ -51,14 +52,31 @@ func newTree(contextDir string, entries []Entry, oneFile bool) *Tree {
 	return &Tree{Entries: entries, OneFile: oneFile, Digest: hex.EncodeToString(sum.Sum(nil)), contextDir: contextDir}
 }
 
+// inWalkOrder compares paths name by name. A walk's entries are in this order already, and cost little to sort.
+func inWalkOrder(a, b string) int {
+	for i := range min(len(a), len(b)) {
+		switch {
+		case a[i] == b[i]:
+		case a[i] == '/':
+			return -1
+		case b[i] == '/':
+			return 1
+		default:
+			return cmp.Compare(a[i], b[i])
+		}
+	}
+	return cmp.Compare(len(a), len(b))
+}
+
 // Open reads a file of the tree. If the file no longer has the bytes that were hashed, the
 // reader ends with an error in place of io.EOF.
 func (t *Tree) Open(entry *Entry) (io.ReadCloser, error) {
-	file, err := openRegular(filepath.Join(t.contextDir, entry.Source))
+	path := filepath.Join(t.contextDir, entry.Source)
+	file, err := wholePath(path).open(regularFile)
 	if err != nil {
 		return nil, err
 	}
-	return &verifiedFile{file: file, entry: entry, sum: sha256.New()}, nil
+	return &verifiedFile{file: os.NewFile(uintptr(file), path), entry: entry, sum: sha256.New()}, nil
 }
 
 type verifiedFile struct {

@@ -6,10 +6,14 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 )
 
 // filesPerTask spreads a large directory over the workers without a goroutine for each file.
@@ -27,17 +31,33 @@ type walker struct {
 
 type node struct {
 	Entry
-	// ignored is the verdict of the ignore file on Source, and excluded that of `exclude` on Path.
-	ignored, excluded verdict
-	kept              bool
-	children          []node
+	kept     bool
+	children []node
+}
+
+// verdicts are those of the ignore file on a node's Source, and of `exclude` on its Path.
+type verdicts struct{ ignored, excluded verdict }
+
+// listing is a directory whose children are being visited. The last of its tasks closes it.
+type listing struct {
+	dir     int
+	dirPath string
+	matched verdicts
+	tasks   atomic.Int64
+}
+
+func (l *listing) finishTask() {
+	if l.tasks.Add(-1) == 0 {
+		_ = unix.Close(l.dir)
+	}
 }
 
 // walk fills in root and all below it, in parallel.
-func (w *walker) walk(ctx context.Context, root *node, info fileInfo) error {
+func (w *walker) walk(ctx context.Context, root *node, matched verdicts, info fileInfo) error {
 	workers, ctx := errgroup.WithContext(ctx)
 	workers.SetLimit(2 * runtime.GOMAXPROCS(0))
-	workers.Go(func() error { return w.visit(ctx, workers, root, info) })
+	path := filepath.Join(w.from.dir, root.Source)
+	workers.Go(func() error { return w.visit(ctx, workers, root, wholePath(path), matched, info) })
 	if err := workers.Wait(); err != nil {
 		if errors.Is(err, fs.ErrPermission) {
 			return fmt.Errorf("%w: make it readable, or name it in .dockerignore", err)
@@ -47,45 +67,50 @@ func (w *walker) walk(ctx context.Context, root *node, info fileInfo) error {
 	return nil
 }
 
-func (w *walker) visit(ctx context.Context, workers *errgroup.Group, n *node, info fileInfo) (err error) {
-	wanted := !n.ignored.excluded && !n.excluded.excluded
-	hostPath := w.hostPath(n)
+func (w *walker) visit(ctx context.Context, workers *errgroup.Group, n *node, at place, matched verdicts, info fileInfo) (err error) {
+	wanted := !matched.ignored.excluded && !matched.excluded.excluded
 	switch {
-	case slices.Contains(w.skip, hostPath):
+	case w.skips(n.Source):
 	case info.mode.IsDir():
-		if w.from.ignore.hides(n.Source, n.ignored) || w.exclude.hides(n.Path, n.excluded) {
+		if w.from.ignore.hides(n.Source, matched.ignored) || w.exclude.hides(n.Path, matched.excluded) {
 			return nil
 		}
 		n.Mode = fs.ModeDir | 0o755
 		n.kept = wanted && !w.from.ignore.empties(n.Source) && (n.Path == "" || !w.exclude.empties(n.Path))
-		return w.visitChildren(ctx, workers, n)
+		return w.visitChildren(ctx, workers, n, at, matched)
 	case !wanted:
 	case info.mode&fs.ModeSymlink != 0:
 		n.Mode, n.kept = fs.ModeSymlink|0o777, true
-		n.Link, err = os.Readlink(hostPath)
+		n.Link, err = os.Readlink(at.path())
 	case info.mode.IsRegular():
 		var read content
-		read, err = w.hasher.content(ctx, w.cache, hostPath, info.key)
+		read, err = w.hasher.content(ctx, w.cache, at, info.key)
 		n.Mode, n.Size, n.Sum, n.kept = w.fileMode(info.mode), read.Size, read.Sum, !read.Terraform
 	}
 	return err
 }
 
-func (w *walker) visitChildren(ctx context.Context, workers *errgroup.Group, parent *node) error {
-	names, err := readNames(w.hostPath(parent))
+func (w *walker) visitChildren(ctx context.Context, workers *errgroup.Group, parent *node, at place, matched verdicts) error {
+	dir, err := at.open(directory)
 	if err != nil {
 		return err
 	}
-	parent.children = make([]node, 0, len(names))
-	for _, name := range names {
-		if !hasTerraformName(name) && !w.isGit(name) {
-			parent.children = append(parent.children, node{Entry: Entry{Path: join(parent.Path, name), Source: join(parent.Source, name)}})
-		}
+	in := &listing{dir: dir, dirPath: at.path(), matched: matched}
+	in.tasks.Add(1)
+	defer in.finishTask()
+	names, err := readNames(dir)
+	if err != nil {
+		return at.failed("readdir", err)
 	}
-	for chunk := range slices.Chunk(parent.children, filesPerTask) {
+	names = slices.DeleteFunc(names, func(name string) bool { return hasTerraformName(name) || w.isGit(name) })
+	parent.children = make([]node, len(names))
+	for start := 0; start < len(names); start += filesPerTask {
+		in.tasks.Add(1)
 		task := func() error {
-			for i := range chunk {
-				if err := w.visitChild(ctx, workers, parent, &chunk[i]); err != nil {
+			defer in.finishTask()
+			for i := start; i < min(start+filesPerTask, len(names)); i++ {
+				parent.children[i].Entry = parent.child(names[i])
+				if err := w.visitChild(ctx, workers, in, &parent.children[i], names[i]); err != nil {
 					return err
 				}
 			}
@@ -100,27 +125,43 @@ func (w *walker) visitChildren(ctx context.Context, workers *errgroup.Group, par
 	return nil
 }
 
-func (w *walker) visitChild(ctx context.Context, workers *errgroup.Group, parent, child *node) error {
-	child.ignored = w.from.ignore.match(child.Source, parent.ignored)
-	child.excluded = w.exclude.match(child.Path, parent.excluded)
-	info, err := lstat(w.hostPath(child))
+func (w *walker) visitChild(ctx context.Context, workers *errgroup.Group, in *listing, child *node, name string) error {
+	matched := verdicts{w.from.ignore.match(child.Source, in.matched.ignored), w.exclude.match(child.Path, in.matched.excluded)}
+	at := place{dir: in.dir, dirPath: in.dirPath, name: name}
+	info, err := at.lstat()
 	if err == nil {
-		err = w.visit(ctx, workers, child, info)
+		err = w.visit(ctx, workers, child, at, matched, info)
 	}
 	// An editor's temporary file may go while we walk.
-	if errors.Is(err, fs.ErrNotExist) {
+	if err != nil && errors.Is(err, fs.ErrNotExist) {
 		child.kept = false
 		return nil
 	}
 	return err
 }
 
+// child names what n holds. Its Path is nearly always the end of its Source, and then shares those bytes.
+func (n *node) child(name string) Entry {
+	source := join(n.Source, name)
+	switch {
+	case n.Path == "":
+		return Entry{Path: source[len(source)-len(name):], Source: source}
+	case n.Source != "." && strings.HasSuffix(n.Source, n.Path):
+		return Entry{Path: source[len(n.Source)-len(n.Path):], Source: source}
+	}
+	return Entry{Path: join(n.Path, name), Source: source}
+}
+
+func (w *walker) skips(source string) bool {
+	return slices.ContainsFunc(w.skip, func(path string) bool {
+		return strings.HasSuffix(path, source) && path == filepath.Join(w.from.dir, source)
+	})
+}
+
 // isGit leaves out .git, which differs in every clone and may hold a token, unless it is asked for.
 func (w *walker) isGit(name string) bool {
 	return name == ".git" && !w.from.ignore.asksForGit() && !w.exclude.asksForGit()
 }
-
-func (w *walker) hostPath(n *node) string { return w.from.dir + "/" + n.Source }
 
 // fileMode follows git: the owner's executable bit alone counts, so the umask does not.
 func (w *walker) fileMode(onHost fs.FileMode) fs.FileMode {
@@ -150,15 +191,12 @@ func (n *node) flatten(entries []Entry) []Entry {
 	return entries
 }
 
-func readNames(dir string) ([]string, error) {
-	file, err := os.Open(dir)
-	if err != nil {
-		return nil, err
+func (n *node) count() int {
+	total := 1
+	for i := range n.children {
+		total += n.children[i].count()
 	}
-	defer file.Close()
-	names, err := file.Readdirnames(-1)
-	slices.Sort(names)
-	return names, err
+	return total
 }
 
 func join(dir, name string) string {
