@@ -16,30 +16,43 @@ func (a author) packages(forTools []Step) []Step {
 	var steps []Step
 	switch {
 	case *a.image.Sudo:
-		steps = append(steps, a.aptInstall("sudo", "image", "ca-certificates", "sudo"))
+		steps = append(steps, a.aptInstall("sudo", "ca-certificates", "sudo"))
 	case len(a.image.Packages) > 0 || len(a.image.Apt.Sources) > 0 || len(forTools) > 0 || a.image.Tools != spec.Tools{}:
-		steps = append(steps, a.aptInstall("packages", "image", "ca-certificates"))
+		steps = append(steps, a.aptInstall("packages", "ca-certificates"))
 	}
 	steps = append(steps, forTools...)
 	for _, name := range slices.Sorted(maps.Keys(a.image.Apt.Sources)) {
 		steps = append(steps, aptSource(name, a.image.Apt.Sources[name]))
 	}
 	if len(a.image.Packages) > 0 {
-		steps = append(steps, a.aptInstall("packages", "image", a.image.Packages...))
+		steps = append(steps, a.aptInstall("packages", a.image.Packages...))
 	}
 	return steps
 }
 
-// aptInstall queues for the cache of its lane. Steps in different lanes run side by side.
-func (a author) aptInstall(origin strict.Path, lane string, packages ...string) Step {
+func (a author) aptInstall(origin strict.Path, packages ...string) Step {
 	packages = slices.Compact(slices.Sorted(slices.Values(packages)))
-	run := a.online(script("apt-install.sh", packages...))
+	run := a.withApt(script("apt-install.sh", packages...), "image")
+	// Packages must not start their services during a build.
 	run.Mounts = append(run.Mounts,
-		Mount{Target: scratchDir + "/apt", Cache: &Cache{ID: "apt-" + lane, Wait: true}},
-		// Packages must not start their services during a build.
-		Mount{Target: "/usr/sbin/policy-rc.d", File: "policy", From: &Source{Texts: []Text{{Path: "policy", Mode: 0o755, Content: "#!/bin/sh\nexit 101\n"}}}},
-	)
+		Mount{Target: "/usr/sbin/policy-rc.d", File: "policy", From: &Source{Texts: []Text{{Path: "policy", Mode: 0o755, Content: "#!/bin/sh\nexit 101\n"}}}})
 	return Step{Label: Label{"install packages: " + shorten(strings.Join(packages, " ")), origin}, Run: run}
+}
+
+// workshop is a root with the given packages, for a command whose output alone reaches the image.
+func (a author) workshop(packages ...string) []Step {
+	run := a.withApt(script("apt-unpack.sh", append([]string{"ca-certificates"}, packages...)...), "workshop")
+	return append(a.foundation(), Step{Label: Label{"fetch for the build: " + strings.Join(packages, " "), "base"}, Run: run})
+}
+
+// withApt queues a command for the cache of its lane. Commands in different lanes run side by side.
+func (a author) withApt(run *Run, lane string) *Run {
+	run = a.online(run)
+	run.Mounts = append(run.Mounts,
+		scriptMount("apt-lists.sh", "lists"),
+		Mount{Target: scratchDir + "/apt", Cache: &Cache{ID: "apt-" + lane, Wait: true}},
+	)
+	return run
 }
 
 func aptSource(name string, source spec.AptSource) Step {

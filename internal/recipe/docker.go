@@ -12,7 +12,7 @@ func (a author) docker() part {
 		engine += "=" + tool.Version
 	}
 	label := Label{"install docker", "tools.docker"}
-	install := a.aptInstall(label.Origin, "image", engine, "iptables", "?docker-cli", "?docker-buildx", "?docker-compose-v2|docker-compose")
+	install := a.aptInstall(label.Origin, engine, "iptables", "?docker-cli", "?docker-buildx", "?docker-compose-v2|docker-compose")
 	install.Label = label
 	join := &Run{Args: []string{"usermod", "--append", "--groups", "docker", spec.Agent}, User: "root", Dir: "/"}
 	return part{

@@ -16,7 +16,7 @@ func (a author) node() part {
 		home: []Text{{Path: ".npmrc", Mode: 0o644, Content: "prefix=" + spec.AgentHome + "/.local\nupdate-notifier=false\n"}},
 	}
 	if tool.Version == "" {
-		p.system = []Step{a.aptInstall("tools.node", "image", "nodejs", "npm")}
+		p.system = []Step{a.aptInstall("tools.node", "nodejs", "npm")}
 		return p
 	}
 
@@ -30,7 +30,7 @@ func (a author) node() part {
 		archive := release + "/node-v" + tool.Version + "-linux-" + a.byArch("x64", "arm64") + ".tar.gz"
 		p.layers = []Step{a.fromMakers(label, *tool, archive, release+"/SHASUMS256.txt", dir, links...)}
 		if spec.Major(tool.Version) >= 25 {
-			p.system = []Step{a.aptInstall("tools.node", "image", "libatomic1")}
+			p.system = []Step{a.aptInstall("tools.node", "libatomic1")}
 		}
 	}
 	// What root installs globally lands on PATH.

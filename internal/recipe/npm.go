@@ -12,9 +12,7 @@ import (
 
 // npmRoot has the distribution's npm. Fetching with it, not with the image's node, means that a
 // new node redoes no other tool, and that an image needs no node to have OpenCode.
-func (a author) npmRoot() []Step {
-	return append(a.foundation(), a.aptInstall("base", "npm", "ca-certificates", "npm"))
-}
+func (a author) npmRoot() []Step { return a.workshop("npm") }
 
 // fromNPM unpacks one package, with no dependencies, into dir. links are NAME=PATH.
 func (a author) fromNPM(label Label, tool spec.NPMRelease, name, dir string, links ...string) Step {

@@ -20,7 +20,7 @@ func (a author) openCode() part {
 	binary := "opencode-linux-" + a.byArch("x64-baseline", "arm64")
 	p := part{
 		// OpenCode would download it on its first search.
-		system: []Step{a.aptInstall("opencode", "image", "ripgrep")},
+		system: []Step{a.aptInstall("opencode", "ripgrep")},
 		layers: []Step{
 			a.fromNPM(label, spec.NPMRelease{Version: tool.Version}, binary, toolsDir+"/opencode"),
 			guestCommand(label, "opencode"),

@@ -60,7 +60,7 @@ func (a author) prebake(label Label, name string, set spec.Prebake) Step {
 	// Scripts compile against the node and the libraries that the image will have.
 	node := a.node()
 	if len(node.programs) == 0 {
-		node.system = []Step{a.aptInstall(label.Origin, "image", "nodejs", "npm")}
+		node.system = []Step{a.aptInstall(label.Origin, "nodejs", "npm")}
 	}
 	return layer(label, slices.Concat(a.foundation(), a.packages(node.system), node.layers), run)
 }

@@ -12,6 +12,9 @@ import (
 // toolsDir holds a directory for each tool.
 const toolsDir = "/opt/msb"
 
+// CondaForge is the channel of a tool that names no mirror.
+const CondaForge = "https://prefix.dev/conda-forge"
+
 // part is what one tool adds to an image. Each tool has a file with a method that returns its
 // part, which is empty when the spec does not ask for the tool, and an entry in parts.
 type part struct {
@@ -76,9 +79,7 @@ func (a author) linking(name string, args ...string) *Run {
 }
 
 // fetcher is a root that can download and unpack.
-func (a author) fetcher() []Step {
-	return append(a.foundation(), a.aptInstall("base", "fetcher", "ca-certificates", "curl", "libarchive-tools"))
-}
+func (a author) fetcher() []Step { return a.workshop("curl", "libarchive-tools") }
 
 // byArch chooses between the names that a tool's makers give the two architectures.
 func (a author) byArch(amd64, arm64 string) string {
@@ -99,7 +100,7 @@ func (a author) fromMakers(label Label, tool spec.Release, archiveURL, checksums
 
 // fromCondaForge installs a package and its libraries into a prefix of their own.
 func (a author) fromCondaForge(label Label, tool spec.Release, name, dir string, links ...string) Step {
-	channel := mirrorOr(tool.Mirror, "https://prefix.dev/conda-forge")
+	channel := mirrorOr(tool.Mirror, CondaForge)
 	installer := &Download{
 		Label: Label{"download micromamba", label.Origin},
 		URL:   channel + "/" + a.byArch("linux-64", "linux-aarch64") + "/micromamba-2.9.0-0.tar.bz2",
