@@ -3,6 +3,7 @@ package sourcehash
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -10,12 +11,16 @@ import (
 	"github.com/moby/patternmatcher"
 )
 
+var plainText = regexp.MustCompile(`[\w.-]+`)
+
 // filter is a list of .dockerignore patterns. The nil filter excludes nothing.
 type filter struct {
 	patterns []string
 	// A matcher compiles its patterns on first use, so goroutines cannot share one.
 	matchers   sync.Pool
 	exceptions [][]string
+	// literals has, for each pattern, texts that are in every path that it matches.
+	literals [][]string
 	// emptied matches the directories d of the patterns `d/**`.
 	emptied *filter
 }
@@ -38,6 +43,7 @@ func newFilter(patterns []string) (*filter, error) {
 		if _, err := patternmatcher.MatchesOrParentMatches("x", []string{text}); err != nil {
 			return nil, fmt.Errorf("the pattern %q is malformed (%w): close its brackets, or escape them with \\", pattern, err)
 		}
+		f.literals = append(f.literals, literalsOf(text))
 		if exception {
 			all, f.exceptions = append(all, "!"+text), append(f.exceptions, strings.Split(text, "/"))
 			continue
@@ -71,9 +77,30 @@ func (f *filter) String() string {
 	return fmt.Sprintf("%q", f.patterns)
 }
 
+func literalsOf(pattern string) []string {
+	// The matcher lets some of these through to its regular expression, where they make text optional.
+	if strings.ContainsAny(pattern, "|{}()") {
+		return nil
+	}
+	if end := strings.IndexAny(pattern, `[\`); end >= 0 {
+		pattern = pattern[:end]
+	}
+	return plainText.FindAllString(pattern, -1)
+}
+
+// mayMatch spares most paths the patterns' regular expressions, which cost more than a stat.
+func (f *filter) mayMatch(name string) bool {
+	return slices.ContainsFunc(f.literals, func(literals []string) bool {
+		return !slices.ContainsFunc(literals, func(literal string) bool { return !strings.Contains(name, literal) })
+	})
+}
+
 func (f *filter) match(name string, parent verdict) verdict {
 	if f == nil {
 		return verdict{}
+	}
+	if !f.mayMatch(name) {
+		return parent
 	}
 	matcher := f.matchers.Get().(*patternmatcher.PatternMatcher)
 	defer f.matchers.Put(matcher)
