@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/cli"
+	"github.com/msb-terraform/terraform-provider-msb/internal/heap"
 	"github.com/msb-terraform/terraform-provider-msb/internal/provider"
 )
 
@@ -16,6 +17,7 @@ import (
 var version = "dev"
 
 func main() {
+	heap.Pace()
 	if len(os.Args) > 1 || os.Getenv("TF_PLUGIN_MAGIC_COOKIE") == "" {
 		os.Exit(cli.Main(version, os.Args[1:]))
 	}

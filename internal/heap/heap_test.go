@@ -1,0 +1,28 @@
+package heap
+
+import (
+	"runtime"
+	"runtime/metrics"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestTheTargetFollowsTheLiveHeap(t *testing.T) {
+	t.Setenv("GOGC", "")
+	Pace()
+	requireGoal := func(low, high uint64) {
+		require.Eventually(t, func() bool {
+			runtime.GC()
+			goal := []metrics.Sample{{Name: "/gc/heap/goal:bytes"}}
+			metrics.Read(goal)
+			return goal[0].Value.Uint64()>>20 >= low && goal[0].Value.Uint64()>>20 <= high
+		}, time.Minute, 10*time.Millisecond)
+	}
+	requireGoal(48, 80)
+	large := make([]byte, 100<<20)
+	requireGoal(150, 160)
+	runtime.KeepAlive(large)
+	requireGoal(48, 80)
+}
