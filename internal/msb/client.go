@@ -27,6 +27,8 @@ const installCommand = "curl -fsSL https://install.microsandbox.dev | sh"
 type Client struct {
 	home    string
 	setting string
+	// trusted skips the runs of msb that tell its version and the user's backend.
+	trusted bool
 
 	mu      sync.Mutex
 	binary  string
@@ -54,6 +56,10 @@ func New(binary, home string) (*Client, error) {
 	return &Client{home: home, setting: binary}, nil
 }
 
+// Trusted is a client that runs msb without first checking it. It is for commands in a VM that a
+// checked msb has booted, whose rules no later msb can change. Its Check gives no version.
+func (c *Client) Trusted() *Client { return &Client{home: c.home, setting: c.setting, trusted: true} }
+
 // Home is the store's directory.
 func (c *Client) Home() string { return c.home }
 
@@ -70,8 +76,8 @@ func (c *Client) Check(ctx context.Context) (binary, version string, err error) 
 	if c.binary != "" {
 		return c.binary, c.version, nil
 	}
-	if binary, err = c.find(); err != nil {
-		return "", "", err
+	if binary, err = c.find(); err != nil || c.trusted {
+		return binary, "", err
 	}
 	out, err := c.runOnce(ctx, binary, call{args: []string{"--version"}})
 	if err != nil {

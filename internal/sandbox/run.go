@@ -39,6 +39,8 @@ func (m *Manager) Run(ctx context.Context, command Command) (int, error) {
 	if err := msb.CheckObjectName(command.Sandbox); err != nil {
 		return 0, err
 	}
+	// An agent pays for every run of msb on each of its commands.
+	m = New(m.msb.Trusted())
 	// The lock is held until the command has started, because msb would boot a VM that an
 	// apply has stopped in between.
 	waiting, cancel := context.WithTimeoutCause(ctx, applyPatience, errors.New("an apply is changing it"))
