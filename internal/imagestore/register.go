@@ -21,19 +21,19 @@ func (s *Store) register(ctx context.Context, request Request, image *metadata, 
 	if err != nil && ctx.Err() == nil {
 		hclog.FromContext(ctx).Warn("falling back to a full load", "error", err)
 		_, _ = fmt.Fprintf(request.Log, "loading the whole image, because msb did not take single layers: %v\n", err)
+		_, _ = s.dropLoopbackNames(ctx) // so that the load does not build on what a failed pull left
 		err = s.loadArchive(ctx, request.Reference, built.WriteArchive)
 	}
-	if err != nil {
+	digests, listErr := s.dropLoopbackNames(ctx)
+	switch {
+	case err != nil:
 		return "", fmt.Errorf("registering %s: %w", request.Reference, err)
-	}
-	registered, err := s.msb.InspectImage(ctx, request.Reference)
-	if err != nil {
-		return "", err
-	}
-	if registered == nil {
+	case listErr != nil:
+		return "", listErr
+	case digests[request.Reference] == "":
 		return "", fmt.Errorf("msb loaded %s and then did not have it: apply again", request.Reference)
 	}
-	return registered.Digest, nil
+	return digests[request.Reference], nil
 }
 
 // registerChanges lets msb pull the layers that it lacks, then names the result with an archive
@@ -43,7 +43,6 @@ func (s *Store) registerChanges(ctx context.Context, request Request, image *met
 	if err != nil {
 		return err
 	}
-	defer s.dropLoopbackNames(ctx)
 	err = s.msb.PullFromLoopback(ctx, registry.reference)
 	sent := registry.close()
 	if err != nil {
@@ -69,16 +68,17 @@ func (s *Store) loadArchive(ctx context.Context, reference string, write func(co
 // spoolDir needs no unique name, because only the holder of the store's lock loads.
 func (s *Store) spoolDir() string { return filepath.Join(s.msb.RecordsDir(), "spool") }
 
-func (s *Store) dropLoopbackNames(ctx context.Context) {
+// dropLoopbackNames returns what the store held before.
+func (s *Store) dropLoopbackNames(ctx context.Context) (digests map[string]string, err error) {
 	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
-	digests, err := s.msb.ImageDigests(ctx)
-	if err == nil {
-		err = s.removeLoopbackNames(ctx, digests)
+	if digests, err = s.msb.ImageDigests(ctx); err != nil {
+		return nil, err
 	}
-	if err != nil {
+	if err := s.removeLoopbackNames(ctx, digests); err != nil {
 		hclog.FromContext(ctx).Warn("cannot remove a temporary name now; the next change to an image will", "error", err)
 	}
+	return digests, nil
 }
 
 // cleanupContext lets tidying finish after a Ctrl-C or a time-out.
