@@ -5,6 +5,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Group gives each caller the result of a run that began after it asked, so an answer is never
@@ -13,7 +14,12 @@ import (
 type Group[K comparable, V any] struct {
 	mu     sync.Mutex
 	queues map[K]*queue[V]
+	// linger is how long the next run waits for company. It is zero unless the last one had some.
+	linger atomic.Int64
 }
+
+// maxLinger lets the resources that Terraform has started together reach the same question.
+const maxLinger = 100 * time.Millisecond
 
 // queue lives while someone waits in it, so no result is kept beyond that.
 type queue[V any] struct {
@@ -39,8 +45,12 @@ func (g *Group[K, V]) Do(ctx context.Context, key K, run func() (V, error)) (V, 
 	if q.answered > tooOld {
 		return q.answer, nil
 	}
-	number := q.begun.Add(1)
+	time.Sleep(time.Duration(g.linger.Swap(0)))
+	number, started := q.begun.Add(1), time.Now()
 	answer, err := run()
+	if g.crowded(q) {
+		g.linger.Store(int64(min(time.Since(started), maxLinger)))
+	}
 	if err == nil {
 		q.answered, q.answer = number, answer
 	}
@@ -59,6 +69,12 @@ func (g *Group[K, V]) join(key K) (q *queue[V], begun uint64) {
 	}
 	q.members++
 	return q, q.begun.Load()
+}
+
+func (g *Group[K, V]) crowded(q *queue[V]) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return q.members > 1
 }
 
 func (g *Group[K, V]) leave(key K, q *queue[V]) {

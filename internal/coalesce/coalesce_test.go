@@ -44,6 +44,36 @@ func TestCallersShareOnlyARunThatBeganAfterTheyAsked(t *testing.T) {
 	})
 }
 
+func TestARunWaitsForCompanyOnlyAfterACrowd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var group Group[string, int]
+		runs := 0
+		ask := func() {
+			_, err := group.Do(t.Context(), "key", func() (int, error) {
+				runs++
+				time.Sleep(time.Second)
+				return 0, nil
+			})
+			assert.NoError(t, err)
+		}
+		started := time.Now()
+		ask()
+		ask()
+		require.Equal(t, 2*time.Second, time.Since(started))
+
+		for _, wanted := range []int{2, 1} {
+			runs = 0
+			for range 10 {
+				go ask()
+				time.Sleep(time.Millisecond)
+			}
+			time.Sleep(time.Minute)
+			synctest.Wait()
+			require.Equal(t, wanted, runs)
+		}
+	})
+}
+
 func TestFailuresAndCancellationsStayWithTheirCaller(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var group Group[string, int]
