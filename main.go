@@ -21,6 +21,7 @@ func main() {
 	if len(os.Args) > 1 || os.Getenv("TF_PLUGIN_MAGIC_COOKIE") == "" {
 		os.Exit(cli.Main(version, os.Args[1:]))
 	}
+	provider.QuietSDK()
 	err := providerserver.Serve(context.Background(), provider.New(version), providerserver.ServeOpts{Address: provider.Address})
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

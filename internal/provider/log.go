@@ -4,11 +4,24 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 )
+
+// QuietSDK turns the SDK's trace off unless the user has asked for a log. Terraform would parse
+// those hundreds of lines for each resource, and then drop them.
+func QuietSDK() {
+	if slices.ContainsFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TF_LOG") }) {
+		return
+	}
+	for _, name := range []string{"TF_LOG_SDK", "TF_LOG_SDK_PROTO", "TF_LOG_SDK_FRAMEWORK"} {
+		_ = os.Setenv(name, "error") // the names are valid
+	}
+}
 
 // withLog joins go-hclog, which the core packages log through, to Terraform's log.
 func withLog(ctx context.Context) context.Context {
