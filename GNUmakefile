@@ -6,7 +6,7 @@ TOOLS = $(CURDIR)/.tools/bin
 SCHEMA = images/spec.schema.json
 DOCS = PATH="$(TOOLS):$$PATH" CHECKPOINT_DISABLE=1 "$(TOOLS)/tfplugindocs" generate --provider-name msb
 
-.PHONY: build install frontend demo test lint docs check-docs
+.PHONY: build install frontend demo test bench lint docs check-docs
 
 build:
 	CGO_ENABLED=0 go build -ldflags "-X main.version=$(VERSION)" -o terraform-provider-msb .
@@ -28,6 +28,11 @@ test:
 	go build ./...
 	@# One package at a time, because each fills the processors by itself.
 	go test -p 1 -timeout 60m ./...
+
+# One part alone: make bench PART=Hash, or Plan, Image, Memory or Shell.
+bench:
+	@scripts/tools test
+	@go test -C internal/bench -tags bench -timeout 2h -run '$(PART)'
 
 lint:
 	@scripts/tools lint

@@ -3,14 +3,11 @@ package image_test
 import (
 	"crypto/sha512"
 	"encoding/base64"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"runtime"
@@ -21,23 +18,6 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/testenv"
 )
-
-// condaChannel is the conda-forge channel that this machine is set up for, or empty for our default.
-func condaChannel(t *testing.T) string {
-	out, err := exec.Command("micromamba", "info", "--json").Output()
-	if errors.Is(err, exec.ErrNotFound) {
-		return ""
-	}
-	require.NoError(t, err)
-	var info struct{ Channels []string }
-	require.NoError(t, json.Unmarshal(out, &info))
-	for _, platformURL := range info.Channels {
-		if channel, ok := strings.CutSuffix(platformURL, "/noarch"); ok && path.Base(channel) == "conda-forge" {
-			return channel
-		}
-	}
-	return ""
-}
 
 func TestTheAgentImage(t *testing.T) {
 	t.Parallel()
@@ -53,7 +33,7 @@ func TestTheAgentImage(t *testing.T) {
 		}
 		steps = [{ run = "cd $(mktemp -d) && echo '{\"name\":\"by-root\",\"version\":\"1.0.0\",\"bin\":\"x\"}' >package.json && printf '#!/bin/sh\\necho by root' >x && npm install --global ./$(npm pack --silent) && pnpm install" }]`
 	ready := filepath.Join(testenv.Root(), "images", "agent.yaml")
-	m.image(image, ready, condaChannel(t), "10.29.3")
+	m.image(image, ready, testenv.CondaChannel(t), "10.29.3")
 	m.Apply()
 	require.Equal(t, strings.Join([]string{"v22.22.3", "10.29.3", "1.3.14", "0.12.21", "1.18.33", "agent docker", "by root", "npm", "pnpm", "bun", "clean", ""}, "\n"), m.inImage(`
 		node --version; pnpm --version; bun --version; uv --version | cut -d' ' -f2; opencode --version
@@ -69,7 +49,7 @@ func TestTheAgentImage(t *testing.T) {
 		done
 		sudo git init -q /srv/theirs && git -C /srv/theirs status --short && echo clean`))
 
-	m.image(image, ready, condaChannel(t), "12.30.1")
+	m.image(image, ready, testenv.CondaChannel(t), "12.30.1")
 	require.Contains(t, m.Apply(), "tools.pnpm changed")
 	require.True(t, m.ran("install pnpm 12.30.1"))
 	for _, step := range []string{"install node", "install bun", "install uv", "install docker", "install opencode", "prebake @opencode-ai", "install packages"} {
@@ -169,7 +149,7 @@ func TestPrebakeFromAPrivateRegistry(t *testing.T) {
 	m.image(`build_secrets = { npm = { from_env = "NPM_TOKEN" } }
 		npm     = { registry = %q, token_secret = "npm" }
 		tools   = { node = { version = "22.22.3", source = "conda-forge", mirror = %q } }
-		prebake = { built = { dependencies = { native = "1.0.0" }, scripts = true } }`, registry, condaChannel(t))
+		prebake = { built = { dependencies = { native = "1.0.0" }, scripts = true } }`, registry, testenv.CondaChannel(t))
 	m.Apply()
 	ran := m.inImage(`cat /opt/msb/prebake/built/node_modules/native/script-ran`)
 	require.Contains(t, ran, "node/v22.22.3", "scripts run on the image's node")

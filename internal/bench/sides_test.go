@@ -1,0 +1,139 @@
+//go:build bench
+
+package bench_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/stretchr/testify/require"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/testenv"
+)
+
+// agentImage is what every side builds: images/agent.yaml, and a directory of the user's.
+type agentImage struct {
+	spec.Image
+	downloads
+	specFile, baseDir, baseDigest, context string
+}
+
+func newAgentImage(t *testing.T) *agentImage {
+	if runtime.GOARCH != "amd64" {
+		t.Skip("the baselines name the packages for amd64")
+	}
+	image := &agentImage{
+		downloads: startDownloads(t), specFile: filepath.Join(testenv.Root(), "images", "agent.yaml"),
+		baseDir: testenv.Dir(t), context: testenv.Dir(t),
+	}
+	file, err := os.Open(image.specFile)
+	require.NoError(t, err)
+	defer file.Close()
+	parsed, doc := spec.Parse(image.specFile, file)
+	require.Empty(t, doc.Problems)
+	image.Image, image.baseDigest = parsed, writeBase(t, image.baseDir)
+	writeTree(t, filepath.Join(image.context, "runtime"), 200, sourceFileSize)
+	return image
+}
+
+// writeBase gives the stand-in the form in which a registry would send it.
+func writeBase(t *testing.T, dir string) (digest string) {
+	layer, err := tarball.LayerFromFile(testenv.Tool(t, "base.tar"), tarball.WithMediaType(types.OCILayer), tarball.WithCompressedCaching)
+	require.NoError(t, err)
+	image, err := mutate.ConfigFile(mutate.MediaType(empty.Image, types.OCIManifestSchema1),
+		&v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"}})
+	require.NoError(t, err)
+	image, err = mutate.AppendLayers(mutate.ConfigMediaType(image, types.OCIConfigJSON), layer)
+	require.NoError(t, err)
+	path, err := layout.Write(dir, empty.Index)
+	require.NoError(t, err)
+	require.NoError(t, path.AppendImage(image))
+	sum, err := image.Digest()
+	require.NoError(t, err)
+	return sum.String()
+}
+
+// machine is an empty BuildKit and an empty msb store, for one side alone.
+type machine struct {
+	*testenv.Workspace
+	store    testenv.Msb
+	buildkit string
+}
+
+func newMachine(t *testing.T) *machine {
+	w, store := newWorkspace(t)
+	return &machine{Workspace: w, store: store, buildkit: testenv.NewBuildKit(t)}
+}
+
+// side is one way from the image's sources to an image in msb.
+type side struct {
+	name  string
+	build func(t *testing.T, on *machine, image *agentImage)
+}
+
+var (
+	ours  = side{"ours", applyImage}
+	plain = side{"the Dockerfile", buildDockerfile("plain.Dockerfile", "gzip")}
+	tuned = side{"the tuned Dockerfile", buildDockerfile("tuned.Dockerfile", "zstd")}
+)
+
+func applyImage(t *testing.T, on *machine, image *agentImage) {
+	packages, err := json.Marshal(image.Packages)
+	require.NoError(t, err)
+	on.Write("main.tf", fmt.Sprintf(`
+resource "msb_image" "agent" {
+  name      = "agent"
+  spec_file = %q
+  base      = %q
+  context   = %q
+  packages  = %s
+  npm       = { registry = %q }
+  tools = {
+    node   = { version = %[7]q, source = "conda-forge", mirror = %[6]q }
+    uv     = { version = %[8]q, source = "conda-forge", mirror = %[6]q }
+    pnpm   = { version = %[9]q }
+    bun    = { version = %q }
+    docker = {}
+  }
+  steps = [{ copy = "runtime", to = "/app/runtime" }]
+}
+output "build_log" { value = msb_image.agent.build_log }`,
+		image.specFile, "oci-layout://"+image.baseDir, image.context, packages, image.npm, image.conda,
+		image.Tools.Node.Version, image.Tools.UV.Version, image.Tools.PNPM.Version, image.Tools.Bun.Version))
+	apply := on.Command(testenv.Tool(t, "bin/terraform"), "apply", "-auto-approve")
+	apply.Env = append(apply.Env, "BUILDKIT_HOST="+on.buildkit, "http_proxy="+image.aptProxy, "no_proxy=127.0.0.1")
+	require.Regexp(t, "1 added|1 changed", run(t, apply))
+}
+
+func buildDockerfile(name, compression string) func(*testing.T, *machine, *agentImage) {
+	return func(t *testing.T, on *machine, image *agentImage) {
+		archive := filepath.Join(on.Dir, "image.tar")
+		args := []string{
+			"--addr", on.buildkit, "build", "--frontend=dockerfile.v0", "--progress=plain", "--opt=filename=" + name,
+			"--local=dockerfile=" + filepath.Join(testenv.Root(), "internal", "bench", "testdata"), "--local=context=" + image.context,
+			"--oci-layout=base=" + image.baseDir, "--opt=context:base=oci-layout://base@" + image.baseDigest,
+			"--output=type=oci,compression=" + compression + ",dest=" + archive,
+		}
+		for _, arg := range []string{
+			"http_proxy=" + image.aptProxy, "no_proxy=127.0.0.1", "NPM_CONFIG_REGISTRY=" + image.npm, "CONDA_CHANNEL=" + image.conda,
+			"PACKAGES=" + strings.Join(image.Packages, " "), "NODE=" + image.Tools.Node.Version, "UV=" + image.Tools.UV.Version,
+			"PNPM=" + image.Tools.PNPM.Version, "BUN=" + image.Tools.Bun.Version, "OPENCODE=" + image.OpenCode.Version,
+		} {
+			args = append(args, "--opt=build-arg:"+arg)
+		}
+		run(t, on.Command(testenv.Tool(t, "bin/buildctl"), args...))
+		on.store.Run(t, "load", "--quiet", "--input", archive, "--tag", "agent:latest")
+	}
+}
