@@ -90,17 +90,17 @@ func (h *Hasher) explainFiles(before, after Inputs) []string {
 		return explainTrees(before, after)
 	}
 	byVerb := map[string][]string{}
-	for _, path := range keysOfBoth(was, is) {
-		wasContent, _, _ := strings.Cut(was[path], " ")
-		isContent, _, _ := strings.Cut(is[path], " ")
-		change := verb(was[path] != "", is[path] != "")
+	for file := range was.changesTo(is) {
+		wasContent, _, _ := strings.Cut(file.was, " ")
+		isContent, _, _ := strings.Cut(file.is, " ")
+		change := verb(file.was != "", file.is != "")
 		switch {
-		case was[path] == is[path] || filledOrEmptied(path, was, is):
-			continue
+		case strings.HasSuffix(file.path, "/") && (was.holdsBelow(file.path) || is.holdsBelow(file.path)):
+			continue // the directory is on both sides, and empty on only one
 		case wasContent == isContent:
 			change = "changed mode"
 		}
-		byVerb[change] = append(byVerb[change], path)
+		byVerb[change] = append(byVerb[change], file.path)
 	}
 	var changes []string
 	for _, change := range []string{"changed", "changed mode", "added", "removed"} {
@@ -120,36 +120,23 @@ func (h *Hasher) explainFiles(before, after Inputs) []string {
 	return []string{strings.Join(changes, ", ")}
 }
 
-// filledOrEmptied reports whether path is a directory that is in both lists, and empty in only one.
-func filledOrEmptied(path string, was, is map[string]string) bool {
-	if !strings.HasSuffix(path, "/") {
-		return false
-	}
-	for _, files := range []map[string]string{was, is} {
-		for other := range files {
-			if other != path && strings.HasPrefix(other, path) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 // files lists the files of in. A tree that other has too need not be known.
-func (h *Hasher) files(in, other Inputs) (files map[string]string, whole bool) {
-	files = in.withPrefix(filePrefix)
+func (h *Hasher) files(in, other Inputs) (files fileList, whole bool) {
+	var lines []string
+	for path, fingerprint := range in.withPrefix(filePrefix) {
+		lines = append(lines, path+"\t"+fingerprint)
+	}
 	for _, tree := range in.withPrefix(treePrefix) {
 		id, rest, _ := strings.Cut(tree, " ")
 		if strings.HasPrefix(rest, listedMark) {
 			continue
 		}
-		list, found := h.recall(id)
-		if !found && !other.hasTree(id) {
+		var found bool
+		if lines, found = h.recall(id, lines); !found && !other.hasTree(id) {
 			return nil, false
 		}
-		maps.Copy(files, list)
 	}
-	return files, true
+	return newFileList(lines), true
 }
 
 func (in Inputs) hasTree(id string) bool {

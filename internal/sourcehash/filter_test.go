@@ -11,7 +11,7 @@ import (
 
 func TestAFilterAgreesWithDockersMatcher(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	pathOf := func(names ...string) string {
+	randomPath := func(names ...string) string {
 		parts := make([]string, 1+random.IntN(3))
 		for i := range parts {
 			parts[i] = names[random.IntN(len(names))]
@@ -22,14 +22,14 @@ func TestAFilterAgreesWithDockersMatcher(t *testing.T) {
 	for range 500 {
 		patterns := make([]string, 1+random.IntN(4))
 		for i := range patterns {
-			patterns[i] = []string{"", "", "!"}[random.IntN(3)] + pathOf("src", "a", "*", "**", "*.py", "a*", "?.py", "[ab].py", "[^a]*", `a\.py`, "a|b", "ab{0}*", "a+", "(a)", "a$", "^a", "é")
+			patterns[i] = []string{"", "", "!"}[random.IntN(3)] + randomPath("src", "a", "*", "**", "*.py", "a*", "?.py", "[ab].py", "[^a]*", `a\.py`, "a|b", "ab{0}*", "a+", "(a)", "a$", "^a", "é")
 		}
 		ours, err := newFilter(patterns)
 		require.NoError(t, err)
 		dockers, err := patternmatcher.New(patterns)
 		require.NoError(t, err)
 		for range 50 {
-			name := pathOf("src", "a", "b", "a.py", "b.py", "c.pyc", "a|b", "é")
+			name := randomPath("src", "a", "b", "a.py", "b.py", "c.pyc", "a|b", "é")
 			var want bool
 			var info patternmatcher.MatchInfo
 			for parts, i := strings.Split(name, "/"), 1; i <= len(parts); i++ {

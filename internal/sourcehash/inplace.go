@@ -1,6 +1,7 @@
 package sourcehash
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,14 @@ const maxLinks = 40
 // inPlace is one tree of all that reads select, each file at its place in the context, with
 // the directories and links that lead to it.
 func (h *Hasher) inPlace(ctx context.Context, from *Context, cache *statCache, reads []recipe.Read) (*Tree, error) {
-	var entries []Entry
+	entries, err := h.entriesInPlace(ctx, from, cache, reads...)
+	if err != nil {
+		return nil, err
+	}
+	return newTree(from.dir, inOrderOnce(entries), false), nil
+}
+
+func (h *Hasher) entriesInPlace(ctx context.Context, from *Context, cache *statCache, reads ...recipe.Read) (entries []Entry, err error) {
 	for _, read := range reads {
 		matches, isPattern, err := expand(from.dir, read.Path)
 		if err != nil {
@@ -39,7 +47,7 @@ func (h *Hasher) inPlace(ctx context.Context, from *Context, cache *statCache, r
 			if isPattern && path.Base(match) == ".git" && !from.ignore.asksForGit() {
 				continue
 			}
-			found, entries = true, append(entries, wayTo(from.dir, match)...)
+			found, entries = true, slices.Grow(append(entries, wayTo(from.dir, match)...), len(tree.Entries))
 			for _, entry := range tree.Entries {
 				entry.Path = entry.Source
 				entries = append(entries, entry)
@@ -49,10 +57,28 @@ func (h *Hasher) inPlace(ctx context.Context, from *Context, cache *statCache, r
 			return nil, fmt.Errorf("%q matches no file that may be read from %s: correct the pattern", read.Path, from.dir)
 		}
 	}
-	// This is the order of a walk: a directory, then all that it holds.
-	key := strings.NewReplacer("/", "\x00")
-	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(key.Replace(a.Path), key.Replace(b.Path)) })
-	return newTree(from.dir, slices.CompactFunc(entries, func(a, b Entry) bool { return a.Path == b.Path }), false), nil
+	return entries, nil
+}
+
+func inOrderOnce(entries []Entry) []Entry {
+	slices.SortFunc(entries, func(a, b Entry) int { return inWalkOrder(a.Path, b.Path) })
+	return slices.CompactFunc(entries, func(a, b Entry) bool { return a.Path == b.Path })
+}
+
+// inWalkOrder compares paths name by name. A walk's entries are in this order already, and cost little to sort.
+func inWalkOrder(a, b string) int {
+	for i := range min(len(a), len(b)) {
+		switch {
+		case a[i] == b[i]:
+		case a[i] == '/':
+			return -1
+		case b[i] == '/':
+			return 1
+		default:
+			return cmp.Compare(a[i], b[i])
+		}
+	}
+	return cmp.Compare(len(a), len(b))
 }
 
 // expand takes a path that exists for itself, whatever characters it has.

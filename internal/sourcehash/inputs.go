@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io/fs"
+	"iter"
 	"maps"
 	"reflect"
 	"slices"
@@ -142,20 +143,24 @@ func treeID(tree *Tree, selection *recipe.Selection) string {
 	return digest.FromString(tree.Digest + selection.Path).Encoded()[:20]
 }
 
-// fingerprints maps each file, link and empty directory to a short text that changes when it does.
-func (t *Tree) fingerprints() map[string]string {
-	prints := make(map[string]string, len(t.Entries))
-	for i, entry := range t.Entries {
-		switch {
-		case entry.Mode&fs.ModeSymlink != 0:
-			prints[printable(entry.Source)] = digest.FromString(entry.Link).Encoded()[:spec.TagDigits] + " link"
-		case !entry.Mode.IsDir():
-			prints[printable(entry.Source)] = fmt.Sprintf("%s %04o", hex.EncodeToString(entry.Sum[:spec.TagDigits/2]), entry.Mode.Perm())
-		case i+1 == len(t.Entries) || !strings.HasPrefix(t.Entries[i+1].Path, entry.Path+"/"):
-			prints[printable(entry.Source)+"/"] = "directory"
+// fingerprints gives each file, link and empty directory a short text that changes when it does.
+func (t *Tree) fingerprints() iter.Seq2[string, string] {
+	return func(yield func(path, fingerprint string) bool) {
+		for i, entry := range t.Entries {
+			path, fingerprint := printable(entry.Source), ""
+			switch {
+			case entry.Mode&fs.ModeSymlink != 0:
+				fingerprint = digest.FromString(entry.Link).Encoded()[:spec.TagDigits] + " link"
+			case !entry.Mode.IsDir():
+				fingerprint = fmt.Sprintf("%s %04o", hex.EncodeToString(entry.Sum[:spec.TagDigits/2]), entry.Mode.Perm())
+			case i+1 == len(t.Entries) || !strings.HasPrefix(t.Entries[i+1].Path, entry.Path+"/"):
+				path, fingerprint = path+"/", "directory"
+			}
+			if fingerprint != "" && !yield(path, fingerprint) {
+				return
+			}
 		}
 	}
-	return prints
 }
 
 // printable quotes a name that Terraform would refuse or normalise, or a terminal would act on.

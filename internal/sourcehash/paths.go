@@ -27,20 +27,23 @@ func (h *Hasher) Paths(ctx context.Context, from *Context, include, exclude []st
 	defer cache.save(ctx)
 	var entries []Entry
 	for _, pattern := range include {
-		tree, err := h.inPlace(ctx, from, cache, []recipe.Read{readOf(pattern, exclude)})
+		found, err := h.entriesInPlace(ctx, from, cache, readOf(pattern, exclude))
 		if err != nil {
 			return nil, err
 		}
-		files := slices.DeleteFunc(tree.Entries, func(entry Entry) bool {
+		files := slices.DeleteFunc(found, func(entry Entry) bool {
 			return entry.Mode.IsDir() || (excluded != nil && excluded.matchFromTop(entry.Path).excluded)
 		})
 		if len(files) == 0 {
 			return nil, fmt.Errorf("%q selects no file in %s: correct it, or what excludes its files", pattern, from.dir)
 		}
+		// The longer list takes the other in, so that a large tree is not copied.
+		if len(files) > len(entries) {
+			entries, files = files, entries
+		}
 		entries = append(entries, files...)
 	}
-	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Path, b.Path) })
-	return newTree(from.dir, slices.Compact(entries), false), nil
+	return newTree(from.dir, inOrderOnce(entries), false), nil
 }
 
 // readOf turns a pattern with ** into a walk of the directory before its first wildcard. It

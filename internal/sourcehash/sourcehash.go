@@ -28,6 +28,7 @@ type Hasher struct {
 
 	mu      sync.Mutex
 	caches  map[string]*statCache
+	listing sync.Mutex
 	reading singleflight.Group
 	walks   coalesce.Group[walkKey, *Tree]
 }

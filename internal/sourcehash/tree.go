@@ -2,7 +2,6 @@ package sourcehash
 
 import (
 	"bufio"
-	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
@@ -50,22 +49,6 @@ func newTree(contextDir string, entries []Entry, oneFile bool) *Tree {
 	}
 	_ = out.Flush()
 	return &Tree{Entries: entries, OneFile: oneFile, Digest: hex.EncodeToString(sum.Sum(nil)), contextDir: contextDir}
-}
-
-// inWalkOrder compares paths name by name. A walk's entries are in this order already, and cost little to sort.
-func inWalkOrder(a, b string) int {
-	for i := range min(len(a), len(b)) {
-		switch {
-		case a[i] == b[i]:
-		case a[i] == '/':
-			return -1
-		case b[i] == '/':
-			return 1
-		default:
-			return cmp.Compare(a[i], b[i])
-		}
-	}
-	return cmp.Compare(len(a), len(b))
 }
 
 // Open reads a file of the tree. If the file no longer has the bytes that were hashed, the
