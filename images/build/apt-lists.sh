@@ -17,6 +17,13 @@ cached() {
     -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-unsafe-io "$@"
 }
 
-# Without Error-Mode, an unreachable source is only a warning and yesterday's lists are used.
-# Without Generate, apt's index of the lists is made anew even if none has changed.
-cached apt-get -o APT::Update::Error-Mode=any -o pkgCacheFile::Generate=false update
+# The lists are fetched once in a build for the same sources. Those of an earlier build are never trusted.
+build=$(cat /dev/msb-build/build-id 2>/dev/null || true)
+stamp="$build $(cat /etc/apt/sources.list /etc/apt/sources.list.d/* 2>/dev/null | sha256sum)"
+if [ -z "$build" ] || [ "$stamp" != "$(cat "$cache/fetched" 2>/dev/null)" ]; then
+  rm -f "$cache/fetched"
+  # Without Error-Mode, an unreachable source is only a warning and yesterday's lists are used.
+  # Without Generate, apt's index of the lists is made anew even if none has changed.
+  cached apt-get -o APT::Update::Error-Mode=any -o pkgCacheFile::Generate=false update
+  echo "$stamp" >"$cache/fetched"
+fi

@@ -10,12 +10,9 @@ started=$(date +%s.%N)
 sleep 0.02
 "$@"
 
-for root in / /out; do
-  [ -d "$root" ] || continue
-  # The builder's own mounts are read-only, and another user's files are not ours to touch.
-  # A backup may be given the whole second in which its original was written.
-  find "$root" -xdev -newerct "@$started" -newermt "@$((${started%.*} - 1))" \
-    -exec touch -c -h -d "@$SOURCE_DATE_EPOCH" -- {} + 2>/dev/null || true
-done
+# The builder's own mounts are read-only, and another user's files are not ours to touch.
+# A backup may be given the whole second in which its original was written.
+find "${MSB_BUILD_RESULT:-/}" -xdev -newerct "@$started" -newermt "@$((${started%.*} - 1))" \
+  -exec touch -c -h -d "@$SOURCE_DATE_EPOCH" -- {} + 2>/dev/null || true
 # The builder made mount points in these before the command started.
 touch -c -d "@$SOURCE_DATE_EPOCH" /etc /usr/sbin 2>/dev/null || true

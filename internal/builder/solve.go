@@ -2,6 +2,7 @@ package builder
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -98,7 +99,7 @@ func (b *Builder) solveOptions(request Request, abort func(error)) (client.Solve
 		options.FrontendAttrs["build-arg:"+name] = value
 	}
 	bundle, err := b.network.CABundle()
-	secrets := map[string][]byte{recipe.CASecret: bundle}
+	secrets := map[string][]byte{recipe.CASecret: bundle, recipe.BuildIDSecret: []byte(rand.Text())}
 	for name, value := range request.Secrets {
 		secrets[name] = []byte(value)
 	}

@@ -10,6 +10,10 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
+// BuildIDSecret is the ID under which a client may supply a text that is new in every build. As a
+// secret, it is no part of a cache key.
+const BuildIDSecret = "msb/build-id"
+
 // packages installs our own needs first, in a layer that every image on the same base shares.
 // What the tools need comes next, so that a new package of the user's redoes none of it.
 func (a author) packages(forTools []Step) []Step {
@@ -42,7 +46,7 @@ func (a author) aptInstall(origin strict.Path, packages ...string) Step {
 // workshop is a root with the given packages, for a command whose output alone reaches the image.
 func (a author) workshop(packages ...string) []Step {
 	run := a.withApt(script("apt-unpack.sh", append([]string{"ca-certificates"}, packages...)...), "workshop")
-	return append(a.foundation(), Step{Label: Label{"fetch for the build: " + strings.Join(packages, " "), "base"}, Run: run})
+	return append(a.foundation(), Step{Label: Label{"fetch for the build: " + strings.Join(packages, " "), "base"}, Run: outputOnly(run)})
 }
 
 // withApt queues a command for the cache of its lane. Commands in different lanes run side by side.
@@ -50,6 +54,7 @@ func (a author) withApt(run *Run, lane string) *Run {
 	run = a.online(run)
 	run.Mounts = append(run.Mounts,
 		scriptMount("apt-lists.sh", "lists"),
+		Mount{Target: scratchDir + "/build-id", Secret: &Secret{ID: BuildIDSecret, Optional: true}},
 		Mount{Target: scratchDir + "/apt", Cache: &Cache{ID: "apt-" + lane, Wait: true}},
 	)
 	return run

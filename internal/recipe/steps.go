@@ -105,7 +105,7 @@ func (a author) download(label Label, step spec.Step) Source {
 	return Source{Output: &Output{
 		Label: Label{"unpack " + downloadName(step.Download), label.Origin},
 		On:    a.fetcher(),
-		Run:   *unpack,
+		Run:   *outputOnly(unpack),
 	}}
 }
 

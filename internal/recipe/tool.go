@@ -62,7 +62,13 @@ func toolSteps(parts []part) []Step {
 }
 
 func layer(label Label, on []Step, run *Run) Step {
-	return Step{Label: label, Layer: &Source{Output: &Output{Label: label, On: on, Run: *run}}}
+	return Step{Label: label, Layer: &Source{Output: &Output{Label: label, On: on, Run: *outputOnly(run)}}}
+}
+
+// outputOnly spares settle.sh the search of a root that never reaches the image.
+func outputOnly(run *Run) *Run {
+	run.Env = append(run.Env, "MSB_BUILD_RESULT="+OutputDir)
+	return run
 }
 
 // guestCommand is a layer with one of our scripts on PATH.
