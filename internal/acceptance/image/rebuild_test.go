@@ -25,7 +25,10 @@ func TestARebuildCostsOnlyWhatChanged(t *testing.T) {
 		m.Apply()
 
 		testenv.WriteFiles(t, m.Dir, map[string]string{"runtime/bridge.py": t.Name(), "runtime/a": "", "runtime/b": ""})
+		m.wrapMsb(`echo "$1" >>msb-calls`)
 		require.Contains(t, m.Apply(), "runtime/bridge.py changed, 2 files added")
+		const plan, apply = "--version context images ", "--version context images images pull load images image images image"
+		require.Equal(t, plan+apply, strings.Join(strings.Fields(m.read("msb-calls")), " "))
 		require.True(t, m.ran("copy runtime"))
 		require.False(t, m.ran("install packages"))
 		require.False(t, m.ran("copy assets"))

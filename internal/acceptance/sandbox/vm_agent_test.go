@@ -258,7 +258,10 @@ func assertShellIsTransparent(m *vmModule, dir string) {
 	t, shell := m.t, m.dev().Shell
 	cmd := m.Command(testenv.Provider(t), "exec", "dev", "--", "sh", "-c", `pwd; id -un; cat; echo "$1" >&2; exit 42`, "sh", "two 'words'")
 	cmd.Dir, cmd.Stdin = dir, strings.NewReader("in\x00put\r\n")
+	counted := wrap(t, m.store, `echo "$1" >>"$0.calls"`)
+	cmd.Env = append(cmd.Env, counted.Env()...)
 	assert.Equal(t, testenv.Result{Stdout: "/workspace/sub\nagent\nin\x00put\r\n", Stderr: "two 'words'\n", Status: 42}, testenv.Run(t, cmd))
+	assert.Equal(t, "inspect\nexec\n", readFile(t, counted.Binary+".calls"))
 
 	// The signal goes to the whole process group, as an agent sends it.
 	signalled := func(script string, signal syscall.Signal) (string, int) {
