@@ -6,12 +6,15 @@ set -eu
 . /dev/msb-build/lists/apt-lists.sh
 
 # An argument ?A|B asks for the first of these that the distribution has, if any.
+choices=$(printf '%s\n' "$@" | sed -n 's/^?//p' | tr '|' ' ')
+# shellcheck disable=SC2086 # they are the recipe's own names
+[ -z "$choices" ] || known=$(cached apt-cache show --no-all-versions -- $choices 2>/dev/null | sed -n 's/^Package: //p')
 for wanted in "$@"; do
   shift
   case $wanted in
     \?*)
       for choice in $(echo "${wanted#?}" | tr '|' ' '); do
-        if cached apt-cache show --no-all-versions -- "$choice" 2>/dev/null | grep -q '^Package:'; then
+        if echo "$known" | grep -qxF -- "$choice"; then
           set -- "$@" "$choice"
           break
         fi
