@@ -16,7 +16,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/testenv"
 )
 
-func TestHash(t *testing.T) {
+func benchHash(t *testing.T) {
 	var warm, cold [2]timings
 	for i, files := range []int{smallTree, largeTree} {
 		t.Run(strconv.Itoa(files), func(t *testing.T) { measureHash(t, files, &warm[i], &cold[i]) })

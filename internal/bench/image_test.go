@@ -24,8 +24,8 @@ import (
 
 var sides = []side{ours, plain, tuned}
 
-// TestImage takes the sides in turn in every round, so that a slow minute hits all of them.
-func TestImage(t *testing.T) {
+// benchImage takes the sides in turn in every round, so that a slow minute hits all of them.
+func benchImage(t *testing.T) {
 	image := newAgentImage(t)
 	testenv.Provider(t)
 	machines := make([]*machine, len(sides))
@@ -54,6 +54,7 @@ func TestImage(t *testing.T) {
 			change(round)
 			for i, s := range sides {
 				times[i].measure(t, func() { s.build(t, machines[i], image) })
+				machines[i].dropOldImages(t)
 			}
 		}
 		return times
@@ -61,7 +62,7 @@ func TestImage(t *testing.T) {
 	edit := func(int) {
 		testenv.WriteFiles(t, image.context, map[string]string{filepath.Join("runtime", treeFile(7)): rand.Text()})
 	}
-	compare(2, "one file edited", rebuild(7, edit))
+	compare(2, "one file edited", rebuild(5, edit))
 	edit(0)
 	reportTraffic(t, machines[0], image)
 
@@ -131,7 +132,6 @@ func reportTraffic(t *testing.T, on *machine, image *agentImage) {
 	require.NoError(t, err)
 	row(moved.Load() <= layer+1e6, "one file edited: moved %.2f MB, and the changed layer is %.2f MB (target: at most 1 MB more)",
 		float64(moved.Load())/1e6, float64(layer)/1e6)
-	profile(t, on)
 }
 
 type byteCount struct{ atomic.Int64 }

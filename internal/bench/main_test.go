@@ -30,6 +30,14 @@ func TestMain(m *testing.M) {
 	testenv.Main(m)
 }
 
+func Test(t *testing.T) {
+	t.Run("Hash", benchHash)
+	t.Run("Plan", benchPlan)
+	t.Run("Shell", benchShell)
+	t.Run("Memory", benchMemory)
+	t.Run("Image", benchImage)
+}
+
 func rounds(n int) int {
 	if *trial {
 		return 1

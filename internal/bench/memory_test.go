@@ -53,7 +53,7 @@ func peakMemory(t *testing.T, work func()) (bytes float64) {
 	return
 }
 
-func TestMemory(t *testing.T) {
+func benchMemory(t *testing.T) {
 	module := func(t *testing.T) *testenv.Workspace {
 		w, _ := newWorkspace(t)
 		w.Env = append(w.Env, "BUILDKIT_HOST="+testenv.NewBuildKit(t))

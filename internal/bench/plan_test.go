@@ -24,7 +24,7 @@ resource "msb_image" "agent" {
 }`, images, testenv.Base(t), context)
 }
 
-func TestPlan(t *testing.T) {
+func benchPlan(t *testing.T) {
 	context, buildkit := testenv.Dir(t), testenv.NewBuildKit(t)
 	writeTree(t, filepath.Join(context, "src"), smallTree, 100)
 	testenv.WriteFiles(t, context, map[string]string{".dockerignore": ignored})

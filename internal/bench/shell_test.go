@@ -14,8 +14,8 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/testenv"
 )
 
-// TestShell counts and does not time, because the VM may be an emulated one.
-func TestShell(t *testing.T) {
+// benchShell counts and does not time, because the VM may be an emulated one.
+func benchShell(t *testing.T) {
 	type built struct {
 		Store testenv.Msb
 		Image string

@@ -5,11 +5,15 @@ package bench_test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
@@ -77,6 +81,14 @@ func newMachine(t *testing.T) *machine {
 	return &machine{Workspace: w, store: store, buildkit: testenv.NewBuildKit(t)}
 }
 
+// dropOldImages saves disk. It is not timed, though our own apply includes the same.
+func (m *machine) dropOldImages(t *testing.T) {
+	references := slices.Sorted(maps.Keys(m.store.Images(t)))
+	for _, old := range references[:len(references)-1] {
+		m.store.Run(t, "image", "rm", old)
+	}
+}
+
 // side is one way from the image's sources to an image in msb.
 type side struct {
 	name  string
@@ -134,6 +146,6 @@ func buildDockerfile(name, compression string) func(*testing.T, *machine, *agent
 			args = append(args, "--opt=build-arg:"+arg)
 		}
 		run(t, on.Command(testenv.Tool(t, "bin/buildctl"), args...))
-		on.store.Run(t, "load", "--quiet", "--input", archive, "--tag", "agent:latest")
+		on.store.Run(t, "load", "--quiet", "--input", archive, "--tag", "agent:"+strconv.Itoa(int(time.Now().UnixMilli())))
 	}
 }
