@@ -6,7 +6,7 @@ TOOLS = $(CURDIR)/.tools/bin
 SCHEMA = images/spec.schema.json
 DOCS = PATH="$(TOOLS):$$PATH" CHECKPOINT_DISABLE=1 "$(TOOLS)/tfplugindocs" generate --provider-name msb
 
-.PHONY: build install frontend demo test soak lint docs check-docs
+.PHONY: build install frontend demo test soak bench lint docs check-docs
 
 build:
 	CGO_ENABLED=0 go build -ldflags "-X main.version=$(VERSION)" -o terraform-provider-msb .
@@ -34,6 +34,11 @@ soak:
 	@scripts/tools test
 	MSB_SOAK=1 go test -v -p 1 -timeout 4h ./...
 	@scripts/fuzz
+
+# One part alone: make bench PART=Hash, or Plan, Shell, Memory or Image.
+bench:
+	@scripts/tools test
+	@go test -C internal/bench -tags bench -timeout 2h -run 'Test/$(PART)'
 
 lint:
 	@scripts/tools lint

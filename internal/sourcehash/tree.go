@@ -14,7 +14,7 @@ import (
 )
 
 // Tree is what one selection holds, with nothing of the host left in it: no times, no owners,
-// and no permission but the executable bit.
+// and no permission but the executable bit. Images may share one, so it is never changed.
 type Tree struct {
 	// Entries has each directory before what it holds, and names in order within a directory.
 	Entries []Entry
@@ -54,11 +54,12 @@ func newTree(contextDir string, entries []Entry, oneFile bool) *Tree {
 // Open reads a file of the tree. If the file no longer has the bytes that were hashed, the
 // reader ends with an error in place of io.EOF.
 func (t *Tree) Open(entry *Entry) (io.ReadCloser, error) {
-	file, err := openRegular(filepath.Join(t.contextDir, entry.Source))
+	path := filepath.Join(t.contextDir, entry.Source)
+	file, err := wholePath(path).open(regularFile)
 	if err != nil {
 		return nil, err
 	}
-	return &verifiedFile{file: file, entry: entry, sum: sha256.New()}, nil
+	return &verifiedFile{file: os.NewFile(uintptr(file), path), entry: entry, sum: sha256.New()}, nil
 }
 
 type verifiedFile struct {
