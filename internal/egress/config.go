@@ -1,9 +1,6 @@
 package egress
 
 import (
-	"crypto/x509"
-	"encoding/pem"
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -38,7 +35,10 @@ type RateLimit struct {
 
 // Policy checks and normalises c. With any problem the policy must not be used.
 func (c Config) Policy() (Policy, strict.Problems) {
-	var problems strict.Problems
+	problems := c.sizes().check()
+	if len(problems) > 0 {
+		return Policy{}, problems
+	}
 	p := Policy{
 		Allow:         strict.Each(&problems, "allow", c.Allow, checkedRule(checkNotPublicSuffix)),
 		Deny:          strict.Each(&problems, "deny", c.Deny, ParseRule),
@@ -61,7 +61,8 @@ func (c Config) Policy() (Policy, strict.Problems) {
 			problems.Addf("dns_servers", "the included policies name different DNS servers: set dns_servers here to choose")
 		}
 	}
-	return p.sorted(), problems
+	p = p.sorted()
+	return p, append(problems, p.sizes().check()...)
 }
 
 func checkedRule(check func(Rule) error) func(string) (Rule, error) {
@@ -91,20 +92,6 @@ func parseDNSServer(text string) (string, error) {
 		return "", fmt.Errorf("%q is not a DNS server: give an address and perhaps a port, as in 192.0.2.53 or [2001:db8::53]:5353", text)
 	}
 	return server.String(), nil
-}
-
-func parseCertificates(text string) ([]string, error) {
-	var certificates []string
-	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
-		if _, err := x509.ParseCertificate(block.Bytes); err != nil {
-			return nil, fmt.Errorf("holds a %s block that is not a readable certificate: give certificates only", block.Type)
-		}
-		certificates = append(certificates, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: block.Bytes})))
-	}
-	if len(certificates) == 0 {
-		return nil, errors.New(`holds no PEM certificate: give the text, not a path, as in file("ca.pem")`)
-	}
-	return certificates, nil
 }
 
 func (r RateLimit) limits(problems *strict.Problems) Limits {

@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 )
 
 // FileDigest is the SHA-256 of the file that MoveFile writes.
@@ -36,16 +37,22 @@ func (p Policy) MoveFile(previous, path string) error {
 	if err != nil {
 		return err
 	}
-	if path != previous {
-		if len(found) > 0 && !bytes.HasPrefix(found, []byte(fileHeader)) {
-			return fmt.Errorf("%s exists, and no msb_egress_policy wrote it: delete it, or choose another path", absolute)
-		}
-		if err := RemoveFile(previous); err != nil {
-			return err
-		}
+	if path != previous && len(found) > 0 && !bytes.HasPrefix(found, []byte(fileHeader)) {
+		return fmt.Errorf("%s exists, and no msb_egress_policy wrote it: delete it, or choose another path", absolute)
 	}
+	// The old file goes only once the new one is there.
 	content, _ := p.NetConf()
-	return hostfile.Write(absolute, content, 0o644)
+	if err := disk.Write(absolute, content, 0o644); err != nil || path == previous || sameFile(absolute, previous) {
+		return err
+	}
+	return RemoveFile(previous)
+}
+
+func sameFile(absolute, other string) bool {
+	other, err := hostfile.Absolute("", other)
+	a, aErr := os.Lstat(absolute)
+	b, bErr := os.Lstat(other)
+	return errors.Join(err, aErr, bErr) == nil && os.SameFile(a, b)
 }
 
 // RemoveFile deletes a policy's file, unless something else has taken its place.
@@ -57,13 +64,17 @@ func RemoveFile(path string) error {
 	if !bytes.HasPrefix(found, []byte(fileHeader)) {
 		return err
 	}
-	return hostfile.Remove(absolute)
+	return disk.Remove(absolute)
 }
 
 // readFile gives nil content for a file that does not exist.
 func readFile(path string) (absolute string, content []byte, err error) {
 	if absolute, err = hostfile.Absolute("", path); err != nil {
 		return "", nil, err
+	}
+	// Reading a pipe or a device could go on for ever.
+	if info, err := os.Stat(absolute); err == nil && (!info.Mode().IsRegular() || info.Size() > 4*maxEncoded) {
+		return absolute, nil, fmt.Errorf("%s is not a plain file of a policy's size: remove it, or choose another path", absolute)
 	}
 	if content, err = os.ReadFile(absolute); errors.Is(err, fs.ErrNotExist) {
 		return absolute, nil, nil

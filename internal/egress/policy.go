@@ -47,14 +47,21 @@ func (p Policy) Encode() string {
 // Decode reads what Encode wrote. Anything that it does not understand is an error, because
 // skipping it could widen the policy.
 func Decode(text string) (Policy, error) {
+	if len(text) > maxEncoded {
+		return Policy{}, fmt.Errorf("is longer than a policy can be (%d MiB): use the policy attribute of an msb_egress_policy", maxEncoded>>20)
+	}
 	var stored document
 	if err := strict.DecodeVersioned(text, formatVersion, &stored); err != nil {
 		return Policy{}, fmt.Errorf("is not a policy (%w): use the policy attribute of an msb_egress_policy", err)
 	}
-	return stored.sorted(), stored.validate()
+	if problems := stored.sizes().check(); len(problems) > 0 {
+		return Policy{}, errors.New(problems[0].Message)
+	}
+	return stored.normalised()
 }
 
-func (p Policy) validate() error {
+// normalised spells a policy that anyone may have written as msb will report it.
+func (p Policy) normalised() (Policy, error) {
 	var all []error
 	if slices.Contains(slices.Concat(p.Allow, p.Deny), Rule{}) {
 		all = append(all, errors.New("has a null rule"))
@@ -62,27 +69,32 @@ func (p Policy) validate() error {
 	for _, rule := range p.InternalHosts {
 		all = append(all, checkInternal(rule))
 	}
-	for _, server := range p.DNSServers {
-		_, err := parseDNSServer(server)
+	for i, server := range p.DNSServers {
+		var err error
+		p.DNSServers[i], err = parseDNSServer(server)
 		all = append(all, err)
 	}
+	var authorities []string
 	for _, text := range p.UpstreamCAs {
-		_, err := parseCertificates(text)
-		all = append(all, err)
+		certificates, err := parseCertificates(text)
+		authorities, all = append(authorities, certificates...), append(all, err)
 	}
+	p.UpstreamCAs = authorities
 	if l := p.Limits; min(l.UploadBytes, l.DownloadBytes, l.UploadPackets, l.DownloadPackets, l.Connections) < 0 {
 		all = append(all, errors.New("has a negative rate limit"))
 	}
-	return errors.Join(all...)
+	return p.sorted(), errors.Join(all...)
 }
 
 func (p Policy) sorted() Policy {
 	for _, rules := range []*[]Rule{&p.Allow, &p.Deny, &p.InternalHosts} {
-		*rules = slices.Compact(slices.SortedFunc(slices.Values(*rules), func(a, b Rule) int { return strings.Compare(a.String(), b.String()) }))
+		*rules = slices.Compact(slices.SortedFunc(slices.Values(*rules), compareRules))
 	}
 	p.UpstreamCAs = slices.Compact(slices.Sorted(slices.Values(p.UpstreamCAs)))
 	return p
 }
+
+func compareRules(a, b Rule) int { return strings.Compare(a.String(), b.String()) }
 
 // merge adds other's rules, and keeps the stricter of each setting. DNS servers are left alone.
 func (p Policy) merge(other Policy) Policy {
@@ -114,10 +126,10 @@ func (p Policy) WithSecretHost(host string) (Policy, error) {
 	if deny, denied := p.denial(https); denied {
 		return p, fmt.Errorf("its host %s is denied by the policy's rule %q: remove the host or the rule", host, deny)
 	}
-	if !p.admits(https) {
-		p.Allow = append(slices.Clone(p.Allow), https)
+	if at, present := slices.BinarySearchFunc(p.Allow, https, compareRules); !present && !p.admits(https) {
+		p.Allow = slices.Insert(slices.Clone(p.Allow), at, https)
 	}
-	return p.sorted(), nil
+	return p, nil
 }
 
 // InterceptsTLS reports whether the policy alone has msb open the guest's HTTPS connections.

@@ -69,7 +69,7 @@ func ParseRule(text string) (Rule, error) {
 		return Rule{}, fmt.Errorf("an entry %w", err) // What precedes an @ may be a password.
 	}
 	if err != nil {
-		return Rule{}, fmt.Errorf("%q %w", text, err)
+		return Rule{}, fmt.Errorf("%.300q %w", text, err)
 	}
 	return rule, nil
 }

@@ -116,6 +116,14 @@ func groupOf(network netip.Prefix) string {
 	return groupPublic
 }
 
+// SpellHost turns a result of ParseHost back into what that reads.
+func SpellHost(host string) string {
+	if strings.ContainsAny(host, ".*=:") {
+		return host
+	}
+	return singleLabel + host
+}
+
 // ParseHost reads a host name or a wildcard that has no port or protocol, as a secret's hosts are.
 func ParseHost(text string) (string, error) {
 	rule, err := ParseRule(text)

@@ -23,7 +23,12 @@ const (
 	// defaultTimeout is for calls that only read or change msb's database.
 	defaultTimeout = 2 * time.Minute
 	busyPatience   = 30 * time.Second
-	stopGrace      = 5 * time.Second
+	// removalPatience outlasts a VM's last process, which msb refuses to remove files under.
+	removalPatience = 10 * time.Second
+	stopGrace       = 5 * time.Second
+
+	maxOutput = 32 << 20
+	maxQuoted = 16 << 10
 )
 
 // call is one run of msb. args are logged; env never is.
@@ -35,6 +40,27 @@ type call struct {
 	usersBackend bool
 }
 
+func (c call) command() string {
+	if (c.args[0] == "image" || c.args[0] == "volume") && len(c.args) > 1 {
+		return c.args[0] + " " + c.args[1]
+	}
+	return c.args[0]
+}
+
+// patience is for how long the call is worth repeating after err.
+func (c call) patience(err error) time.Duration {
+	_, exited := errors.AsType[*Error](err)
+	removal := c.command() == "rm" || strings.HasSuffix(c.command(), " rm")
+	switch {
+	case c.stdin != nil:
+	case said(err, "database is locked"):
+		return busyPatience
+	case removal && exited && !said(err, "not found") && !said(err, "image in use"):
+		return removalPatience
+	}
+	return 0
+}
+
 // Error is a run of msb that exited with a failure.
 type Error struct {
 	Command  string
@@ -44,7 +70,34 @@ type Error struct {
 }
 
 func (e *Error) Error() string {
-	return fmt.Sprintf("`msb %s` exited with status %d: %s", e.Command, e.ExitCode, e.Stderr)
+	if e.ExitCode < 0 {
+		return strings.TrimSpace(fmt.Sprintf("`msb %s` was killed by a signal. %s", e.Command, clip(e.Stderr)))
+	}
+	return fmt.Sprintf("`msb %s` exited with status %d: %s", e.Command, e.ExitCode, clip(e.Stderr))
+}
+
+// clip keeps the start and the end of a text that is too long for a message.
+func clip(text string) string {
+	if len(text) > maxQuoted {
+		text = text[:maxQuoted/2] + "\n...\n" + text[len(text)-maxQuoted/2:]
+	}
+	return strings.ToValidUTF8(text, "?")
+}
+
+// output is one stream of msb, which may be a guest's. It ends the call before it fills the memory.
+type output struct {
+	content []byte
+	stop    context.CancelCauseFunc
+}
+
+func (o *output) Write(data []byte) (int, error) {
+	if len(o.content)+len(data) > maxOutput {
+		err := fmt.Errorf("it printed more than %d MiB", maxOutput>>20)
+		o.stop(err)
+		return 0, err
+	}
+	o.content = append(o.content, data...)
+	return len(data), nil
 }
 
 // said reports whether err is msb's own refusal with this text, as opposed to a crash or a time-out.
@@ -54,7 +107,8 @@ func said(err error, text string) bool {
 	return ok && failure.ExitCode == 1 && strings.Contains(failure.Stderr, text)
 }
 
-// run returns msb's standard output. It tries again while another process holds msb's database.
+// run returns msb's standard output. It tries again while another process holds msb's database,
+// and after a removal that failed.
 func (c *Client) run(ctx context.Context, request call) ([]byte, error) {
 	binary, _, err := c.Check(ctx)
 	if err != nil {
@@ -62,25 +116,24 @@ func (c *Client) run(ctx context.Context, request call) ([]byte, error) {
 	}
 	waits := backoff.NewExponentialBackOff()
 	waits.InitialInterval, waits.MaxInterval = 50*time.Millisecond, 2*time.Second
+	started := time.Now()
 	return backoff.Retry(ctx, func() ([]byte, error) {
 		out, err := c.runOnce(ctx, binary, request)
-		if err != nil && (request.stdin != nil || !said(err, "database is locked")) {
+		if err != nil && time.Since(started) >= request.patience(err) {
 			return out, backoff.Permanent(err)
 		}
 		return out, err
-	}, backoff.WithBackOff(waits), backoff.WithMaxElapsedTime(busyPatience))
+	}, backoff.WithBackOff(waits), backoff.WithMaxElapsedTime(0))
 }
 
 func (c *Client) runOnce(ctx context.Context, binary string, request call) ([]byte, error) {
-	command := request.args[0]
-	if (command == "image" || command == "volume") && len(request.args) > 1 {
-		command += " " + request.args[1]
-	}
-	timeout := cmp.Or(request.timeout, defaultTimeout)
+	command, timeout := request.command(), cmp.Or(request.timeout, defaultTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer in %s", timeout))
 	defer cancel()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 
-	var stdout, stderr bytes.Buffer
+	stdout, stderr := output{stop: stop}, output{stop: stop}
 	cmd := exec.CommandContext(ctx, binary, request.args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = request.stdin, &stdout, &stderr
 	cmd.Env = append(append(os.Environ(), request.env...), "MSB_HOME="+c.home, "NO_COLOR=1")
@@ -93,16 +146,15 @@ func (c *Client) runOnce(ctx context.Context, binary string, request call) ([]by
 	cmd.WaitDelay = stopGrace
 
 	started := time.Now()
-	err := cmd.Run()
-	hclog.FromContext(ctx).Debug("ran msb", "args", request.args, "took", time.Since(started), "error", err)
-	exit, exited := errors.AsType[*exec.ExitError](err)
+	status, err := execute(ctx, cmd)
+	hclog.FromContext(ctx).Debug("ran msb", "args", request.args, "took", time.Since(started), "status", status, "error", err)
 	switch {
-	case err == nil:
-		return stdout.Bytes(), nil
+	case err == nil && status == 0:
+		return stdout.content, nil
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("`msb %s` was stopped: %w", command, context.Cause(ctx))
-	case exited:
-		return nil, &Error{Command: command, ExitCode: exit.ExitCode(), Stdout: stdout.Bytes(), Stderr: plainText(stderr.String())}
+	case err == nil:
+		return nil, &Error{Command: command, ExitCode: status, Stdout: stdout.content, Stderr: plainText(string(stderr.content))}
 	default:
 		return nil, fmt.Errorf("running `msb %s`: %w", command, err)
 	}
@@ -112,6 +164,10 @@ func parseJSON[T any](command string, out []byte) (T, error) {
 	var value T
 	if err := json.Unmarshal(out, &value); err != nil {
 		return value, fmt.Errorf("cannot read the output of `msb %s`: %w", command, err)
+	}
+	// That would read as an empty list, and so as proof that nothing exists.
+	if string(bytes.TrimSpace(out)) == "null" {
+		return value, fmt.Errorf("cannot read the output of `msb %s`: it is null", command)
 	}
 	return value, nil
 }

@@ -81,9 +81,17 @@ func (c *Client) RemoveSandbox(ctx context.Context, name string) error {
 }
 
 // SandboxLogDir holds the logs of a sandbox's kernel and runtime, until it is removed.
-func (c *Client) SandboxLogDir(name string) string {
-	return filepath.Join(c.home, "sandboxes", name, "logs")
-}
+func (c *Client) SandboxLogDir(name string) string { return filepath.Join(c.SandboxDir(name), "logs") }
+
+// SandboxDir holds a sandbox's root disk. msb makes it before it lists the sandbox, and a create
+// that ends in between leaves it there, where it blocks the name and no command of msb removes it.
+func (c *Client) SandboxDir(name string) string { return filepath.Join(c.home, "sandboxes", name) }
+
+// NameTaken reports whether msb refused to make a sandbox or volume because it, or only its directory, exists.
+func NameTaken(err error) bool { return said(err, "already exists") }
+
+// DiskGone reports whether StartSandbox found the sandbox half removed.
+func DiskGone(err error) bool { return said(err, "sandbox state missing") }
 
 // NeedsRestart reports whether ModifySandbox changed nothing because a change cannot be made live.
 func NeedsRestart(err error) bool { return said(err, "requires restart") }

@@ -1,6 +1,7 @@
 package msb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 const bootTimeout = 10 * time.Minute
@@ -64,9 +66,12 @@ func (c *Client) runWithSecrets(ctx context.Context, request call, values Secret
 			failure.Stderr = refusal(failure.Stdout)
 		}
 		failure.Stdout = nil
-		for name, value := range values {
-			failure.Stderr = strings.ReplaceAll(failure.Stderr, value, Placeholder(name))
+		// The longest goes first, because one value may hold another.
+		var pairs []string
+		for _, name := range slices.SortedFunc(maps.Keys(values), func(a, b string) int { return len(values[b]) - len(values[a]) }) {
+			pairs = append(pairs, cmp.Or(plainText(values[name]), values[name]), Placeholder(name))
 		}
+		failure.Stderr = strings.NewReplacer(pairs...).Replace(failure.Stderr)
 	}
 	return err
 }
@@ -149,6 +154,9 @@ func (n Network) flags() []string {
 func CheckMountPath(path string) error {
 	if strings.ContainsAny(path, ":,;\n\x00") {
 		return fmt.Errorf("%q holds a colon, comma, semicolon or line break, and msb cannot mount such a path: use another", path)
+	}
+	if !utf8.ValidString(path) {
+		return fmt.Errorf("%q is not UTF-8, and msb cannot mount such a path: rename it", path)
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ func (c *Client) Exec(ctx context.Context, command GuestCommand, timeout time.Du
 	// With a standard input the call is never repeated, whatever the guest's program prints.
 	out, err := c.run(ctx, call{args: command.args("--no-tty"), stdin: strings.NewReader(""), timeout: timeout})
 	if failure, ok := errors.AsType[*Error](err); ok {
-		failure.Stderr = plainText(string(failure.Stdout) + failure.Stderr)
+		failure.Stderr = clip(plainText(string(failure.Stdout) + failure.Stderr))
 	}
 	return string(out), err
 }

@@ -2,11 +2,17 @@ package msb
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 )
 
 const fetchTimeout = time.Hour
+
+// ReservedLabels are the prefixes that msb keeps for itself.
+var ReservedLabels = []string{"sandbox.", "microsandbox.", "service."}
 
 // ImageDefaults are the settings that a sandbox inherits from its image.
 type ImageDefaults struct {
@@ -25,6 +31,7 @@ func (c *Client) DefaultsOf(ctx context.Context, reference string) (*ImageDefaul
 		return nil, err
 	}
 	image, err := parseJSON[struct {
+		Digest string
 		Config struct {
 			Env     []string
 			Labels  map[string]string
@@ -34,10 +41,18 @@ func (c *Client) DefaultsOf(ctx context.Context, reference string) (*ImageDefaul
 	if err != nil {
 		return nil, err
 	}
+	if image.Digest == "" {
+		return nil, fmt.Errorf("cannot read the output of `msb image inspect`: %s has no digest", reference)
+	}
+	// msb hands down neither these labels nor a variable that has no value.
+	maps.DeleteFunc(image.Config.Labels, func(key, _ string) bool {
+		return key == "" || slices.ContainsFunc(ReservedLabels, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	})
 	defaults := &ImageDefaults{Env: map[string]string{}, Labels: image.Config.Labels, Workdir: image.Config.Workdir}
 	for _, variable := range image.Config.Env {
-		key, value, _ := strings.Cut(variable, "=")
-		defaults.Env[key] = value
+		if key, value, set := strings.Cut(variable, "="); set {
+			defaults.Env[key] = value
+		}
 	}
 	return defaults, nil
 }

@@ -26,6 +26,9 @@ func (c *Client) InspectSandbox(ctx context.Context, name string) (*Sandbox, err
 		return nil, err
 	}
 	sandbox, err := report.sandbox()
+	if err == nil && sandbox.Name != name {
+		err = fmt.Errorf("it is about %.128q", sandbox.Name)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the output of `msb inspect %s`: %w", name, err)
 	}
@@ -41,6 +44,9 @@ func (c *Client) SandboxNames(ctx context.Context) ([]string, error) {
 	listed, err := parseJSON[[]struct{ Name string }]("ls", out)
 	var names []string
 	for _, sandbox := range listed {
+		if CheckObjectName(sandbox.Name) != nil {
+			return nil, fmt.Errorf("cannot read the output of `msb ls`: %.128q is not a sandbox's name", sandbox.Name)
+		}
 		names = append(names, sandbox.Name)
 	}
 	return names, err

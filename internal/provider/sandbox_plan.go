@@ -46,8 +46,7 @@ func (r *sandboxResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	p.id = sandboxIdentity(ctx, req.Plan, p.held, diags)
 	p.id.Owner = cmp.Or(p.id.Owner, r.host.owner)
 
-	var config sandbox.Config
-	doc := decodeConfig(req.Config.Raw, &config)
+	config, doc := decodeSandbox(req.Config)
 	if !p.creating && p.id.Name != getText(ctx, req.State, "name", diags) {
 		if config.PreventRecreate && getText(ctx, req.State, "status", diags) != sandbox.StatusAbsent {
 			diags.AddAttributeError(path.Root("name"), invalidSandbox, "Another name replaces the sandbox, and prevent_recreate forbids that. Keep the name, or set prevent_recreate = false.")
@@ -111,7 +110,7 @@ func (p *sandboxPlan) explain(ctx context.Context) {
 	name := "The sandbox " + p.id.Name
 	enabled := p.spec.Enabled && !slices.Contains(p.unknown, "enabled")
 	if enabled {
-		p.refuse("Cannot boot the sandbox "+p.id.Name, msb.CheckHypervisor())
+		p.refuse("Cannot boot the sandbox "+p.id.Name, msb.CheckBoot(ctx))
 	}
 	preview, err := p.manager.Preview(ctx, p.id, p.spec, !p.held.Unready)
 	if report(p.diags, "Cannot plan the sandbox "+p.id.Name, err); p.diags.HasError() {

@@ -17,6 +17,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/imagestore"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
 	"github.com/msb-terraform/terraform-provider-msb/internal/session"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 const (
@@ -26,15 +27,25 @@ const (
 
 type sandboxResource struct{ hostResource }
 
-func (r *sandboxResource) manager() *sandbox.Manager { return sandbox.New(r.host.msb) }
+func (r *sandboxResource) manager() *sandbox.Manager {
+	manager := sandbox.New(r.host.msb)
+	manager.SweepImages = imagestore.New(r.host.msb).Sweep
+	return manager
+}
+
+func decodeSandbox(written tfsdk.Config) (sandbox.Config, *strict.Document) {
+	var config sandbox.Config
+	doc := decodeConfig(written.Raw, &config)
+	config.Unknown = doc.Unknown
+	return config, doc
+}
 
 func (r *sandboxResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
 	resp.TypeName = req.ProviderTypeName + "_sandbox"
 }
 
 func (r *sandboxResource) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	var config sandbox.Config
-	doc := decodeConfig(req.Config.Raw, &config)
+	config, doc := decodeSandbox(req.Config)
 	doc.Add(config.Check())
 	report(&resp.Diagnostics, invalidSandbox, doc.Problems.Err())
 	exposed := session.CredentialsIn("env", config.Env)
@@ -58,28 +69,18 @@ func timeoutsIn(ctx context.Context, source attributeSource, diags *diag.Diagnos
 
 // resolve turns a configuration that is wholly known into a Spec.
 func (r *sandboxResource) resolve(written tfsdk.Config, owner string) (sandbox.Spec, error) {
-	var config sandbox.Config
-	doc := decodeConfig(written.Raw, &config)
+	config, doc := decodeSandbox(written)
 	spec, _, problems := r.manager().Resolve(config, owner)
 	doc.Add(problems)
 	return spec, doc.Problems.Err()
 }
 
 // finish reports an apply's outcome, and gives the attributes that it decides.
-func (r *sandboxResource) finish(ctx context.Context, id sandbox.Identity, outcome sandbox.Outcome, diags *diag.Diagnostics) attributeValues {
+func (r *sandboxResource) finish(id sandbox.Identity, outcome sandbox.Outcome, diags *diag.Diagnostics) attributeValues {
 	addWarnings(diags, "The sandbox "+id.Name+" needs attention", outcome.Warnings)
-	if outcome.RemovedVM {
-		r.sweepImages(ctx, diags)
-	}
 	values := sandboxStatusValues(outcome.Status)
 	values["owner"], values["shell"] = types.StringValue(id.Owner), types.StringValue(r.manager().ShellPath(id))
 	return values
-}
-
-func (r *sandboxResource) sweepImages(ctx context.Context, diags *diag.Diagnostics) {
-	if err := imagestore.New(r.host.msb).Sweep(ctx); err != nil {
-		diags.AddWarning("An unused image was not removed", fmt.Sprintf("%v\nRemove it later with: terraform-provider-msb prune", err))
-	}
 }
 
 func (r *sandboxResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -97,7 +98,7 @@ func (r *sandboxResource) Create(ctx context.Context, req resource.CreateRequest
 		return
 	}
 	outcome, err := r.manager().Create(ctx, id, spec)
-	values := r.finish(ctx, id, outcome, diags)
+	values := r.finish(id, outcome, diags)
 	if err != nil {
 		// With no state the resource is not tainted, and the next apply simply tries again.
 		report(diags, "Cannot create the sandbox "+id.Name, err)
@@ -124,7 +125,7 @@ func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest
 	} else {
 		err = errors.Join(err, r.manager().Fail(ctx, id, err))
 	}
-	values := r.finish(ctx, id, outcome, diags)
+	values := r.finish(id, outcome, diags)
 	if err == nil {
 		resp.State.Raw = req.Plan.Raw
 		holding{Holder: held.Holder}.store(ctx, resp.Private, diags)
@@ -181,9 +182,7 @@ func (r *sandboxResource) Delete(ctx context.Context, req resource.DeleteRequest
 	}
 	warnings, err := r.manager().Remove(ctx, id)
 	addWarnings(diags, "The sandbox "+id.Name+" needs attention", warnings)
-	if report(diags, "Cannot remove the sandbox "+id.Name, err); err == nil {
-		r.sweepImages(ctx, diags)
-	}
+	report(diags, "Cannot remove the sandbox "+id.Name, err)
 }
 
 // ImportState changes nothing on the host, since a plan runs it too. The next apply takes the VM over.
@@ -192,7 +191,9 @@ func (r *sandboxResource) ImportState(ctx context.Context, req resource.ImportSt
 	if r.host.missing(diags) {
 		return
 	}
-	found, status, err := r.manager().Lookup(withLog(ctx), req.ID)
+	ctx, cancel := context.WithTimeout(withLog(ctx), sandboxTimeout)
+	defer cancel()
+	found, status, err := r.manager().Lookup(ctx, req.ID)
 	if err == nil && status.VM == nil {
 		err = fmt.Errorf("msb has no sandbox %q: see `msb ls`", req.ID)
 	}

@@ -29,7 +29,11 @@ var bindingType = map[string]attr.Type{
 
 type secretResource struct{ hostResource }
 
-func (r *secretResource) store() secret.Store { return sandbox.New(r.host.msb).Secrets }
+func (r *secretResource) store() secret.Store {
+	store := sandbox.New(r.host.msb).Secrets
+	store.Owner = r.host.owner
+	return store
+}
 
 func (r *secretResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
 	resp.TypeName = req.ProviderTypeName + "_secret"
@@ -140,6 +144,10 @@ func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	in, previous := readSecret(ctx, req.Config, diags), revisionIn(ctx, req.State, diags)
 	if diags.HasError() {
 		return
+	}
+	if previous != "" && r.host != nil {
+		// A plan must work where it cannot write, and the next one tries again.
+		_ = r.store().Confirm(ctx, previous)
 	}
 	keep := in.pinned(ctx, req.State, diags)
 	if !keep && in.sourceKnown {

@@ -119,14 +119,22 @@ func (r *volumeResource) Create(ctx context.Context, req resource.CreateRequest,
 	held.store(ctx, resp.Private, diags)
 }
 
+func heldVolume(ctx context.Context, state attributeSource, diags *diag.Diagnostics) volume.Claim {
+	return volume.Claim{Name: getText(ctx, state, "name", diags), Owner: getText(ctx, state, "owner", diags), CreatedAt: getText(ctx, state, "created_at", diags)}
+}
+
 func (r *volumeResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	if r.host == nil {
 		return
 	}
 	diags := &resp.Diagnostics
-	volumes, err := r.store().List(withLog(ctx))
+	held := heldVolume(ctx, req.State, diags)
+	if diags.HasError() {
+		return
+	}
+	holds, err := r.store().Holds(withLog(ctx), held)
 	report(diags, "Cannot read the volume", err)
-	if err == nil && volumes[getText(ctx, req.State, "name", diags)].CreatedAt != getText(ctx, req.State, "created_at", diags) {
+	if err == nil && !holds {
 		resp.State.RemoveResource(ctx)
 	}
 }
@@ -146,10 +154,8 @@ func (r *volumeResource) Update(ctx context.Context, req resource.UpdateRequest,
 
 func (r *volumeResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	diags := &resp.Diagnostics
-	held := volume.Claim{
-		Name: getText(ctx, req.State, "name", diags), Owner: getText(ctx, req.State, "owner", diags),
-		CreatedAt: getText(ctx, req.State, "created_at", diags), Holder: loadHolding(ctx, req.Private, diags).Holder,
-	}
+	held := heldVolume(ctx, req.State, diags)
+	held.Holder = loadHolding(ctx, req.Private, diags).Holder
 	if r.host.missing(diags) || diags.HasError() {
 		return
 	}

@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
 )
@@ -21,8 +22,6 @@ const cleanupPatience = 5 * time.Minute
 type Outcome struct {
 	Status
 	Warnings []string
-	// RemovedVM means that an image may have lost its last user.
-	RemovedVM bool
 }
 
 // applier is one apply of one sandbox, which holds its lock.
@@ -34,7 +33,9 @@ type applier struct {
 	vm     *msb.Sandbox // nil while there is none
 	// foundVM and madeVM say whether there was a VM before this apply, and whether it tried to make one.
 	foundVM, madeVM bool
-	outcome         Outcome
+	// freedImage means that an image may have lost its last user, in this apply or in one that did not end.
+	freedImage bool
+	outcome    Outcome
 }
 
 // Create is the first Apply of a resource. When it fails it removes what it made, apart from a
@@ -50,7 +51,7 @@ func (m *Manager) Apply(ctx context.Context, id Identity, spec Spec) (Outcome, e
 }
 
 func (m *Manager) apply(ctx context.Context, id Identity, spec Spec, first bool) (Outcome, error) {
-	unlock, err := hostfile.Lock(ctx, m.lockPath(id.Name))
+	unlock, err := m.lock(ctx, id.Name)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -72,7 +73,7 @@ func (m *Manager) apply(ctx context.Context, id Identity, spec Spec, first bool)
 
 // Fail records an apply that failed before it could begin.
 func (m *Manager) Fail(ctx context.Context, id Identity, cause error) error {
-	unlock, err := hostfile.Lock(ctx, m.lockPath(id.Name))
+	unlock, err := m.lock(ctx, id.Name)
 	if err != nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func (m *Manager) Fail(ctx context.Context, id Identity, cause error) error {
 
 func firstLine(err error) string {
 	line, _, _ := strings.Cut(err.Error(), "\n")
-	return line
+	return fmt.Sprintf("%.1000s", line)
 }
 
 // begin claims the name, and records that an apply is under way before anything changes.
@@ -105,9 +106,14 @@ func (a *applier) begin(ctx context.Context, first bool) error {
 	if err := a.checkAvailable(a.id, stored, a.vm); err != nil {
 		return err
 	}
+	if a.vm == nil {
+		if err := a.clearDebris(a.id, stored); err != nil {
+			return err
+		}
+	}
 	next := &record{Owner: a.id.Owner, Holder: a.id.Holder, Spec: a.spec, DesiredRevision: a.spec.Revision(), Failure: interrupted}
 	if a.id.ownsRecord(stored) {
-		next.AppliedRevision = stored.AppliedRevision
+		next.AppliedRevision, a.freedImage = stored.AppliedRevision, stored.Failure != ""
 	}
 	if a.foundVM = a.vm != nil; a.foundVM {
 		if next.VM, err = a.recall(ctx, a.id, stored, a.spec, a.vm); err != nil {
@@ -201,7 +207,15 @@ func (a *applier) restart(ctx context.Context) error {
 		}
 	}
 	if err := a.msb.StartSandbox(ctx, a.id.Name, values); err != nil {
-		return err
+		if !msb.DiskGone(err) {
+			return err
+		}
+		const why = "a removal that was cut short has taken its root disk"
+		if err := a.spec.CheckRecreate(Recreate, why); err != nil {
+			return err
+		}
+		a.warn("The VM had to be recreated, because %s.", why)
+		return a.recreate(ctx)
 	}
 	return a.afterBoot(ctx)
 }
@@ -220,6 +234,11 @@ func (a *applier) recreate(ctx context.Context) error {
 		return err
 	}
 	s := a.spec
+	_, err = os.Lstat(a.msb.SandboxDir(s.Name))
+	a.record.Creating = errors.Is(err, fs.ErrNotExist)
+	if err := a.save(a.record); err != nil {
+		return err
+	}
 	a.madeVM = true
 	err = a.msb.CreateSandbox(ctx, msb.NewSandbox{
 		Name: s.Name, Machine: a.machine(s), Passthrough: s.availablePassthrough(), Volumes: volumes,
@@ -228,6 +247,10 @@ func (a *applier) recreate(ctx context.Context) error {
 			Workdir: s.Workdir, Env: s.Env, Labels: s.labels(a.id.Owner), Secrets: s.secretUses(),
 		},
 	}, values)
+	if msb.NameTaken(err) {
+		a.record.Creating = false
+		return fmt.Errorf("%w\nIf `msb ls` does not list it, it is the directory %s that blocks the name: move that away", err, a.msb.SandboxDir(s.Name))
+	}
 	if err != nil {
 		return err
 	}
@@ -245,6 +268,7 @@ func (a *applier) recreate(ctx context.Context) error {
 	if s.Workdir == "" {
 		defaults.Workdir = a.vm.Workdir
 	}
+	a.record.Creating = false
 	a.record.VM = &vmRecord{CreatedAt: a.vm.CreatedAt, Defaults: *defaults, Passthrough: s.Passthrough}
 	if err := a.save(a.record); err != nil {
 		return err
@@ -294,7 +318,7 @@ func (a *applier) removeVM(ctx context.Context) error {
 	if err := a.destroy(ctx, a.vm); err != nil {
 		return err
 	}
-	a.vm, a.record.VM, a.outcome.RemovedVM = nil, nil, true
+	a.vm, a.record.VM, a.freedImage = nil, nil, true
 	return a.save(a.record)
 }
 
@@ -309,31 +333,41 @@ func (a *applier) commit(ctx context.Context) error {
 	if status.Problem != "" {
 		return fmt.Errorf("msb accepted the configuration, but %s. Compare with: msb inspect %s", status.Problem, a.id.Name)
 	}
+	// Once the record says done, no later plan would come back for these.
+	a.outcome.Warnings = slices.Concat(a.outcome.Warnings, a.sweep(ctx, a.id.Owner), a.sweepFreedImage(ctx))
 	if err := a.save(&done); err != nil {
 		return err
 	}
 	a.outcome.Status = status
-	a.outcome.Warnings = append(a.outcome.Warnings, a.sweep(ctx, a.id.Owner)...)
 	return nil
+}
+
+func (a *applier) sweepFreedImage(ctx context.Context) (warnings []string) {
+	if !a.freedImage {
+		return nil
+	}
+	return a.sweepImages(ctx)
 }
 
 // fail records cause, and after a first apply removes what that made. Its error adds to cause.
 func (a *applier) fail(ctx context.Context, cause error, first bool) error {
 	a.record.Failure = firstLine(cause)
-	if err := a.save(a.record); err != nil {
-		return err
-	}
+	// A full disk must not stop the removal that would free it.
+	note := a.save(a.record)
 	vm, err := a.msb.InspectSandbox(ctx, a.id.Name)
+	if vm == nil && err == nil {
+		err = a.clearDebris(a.id, a.record)
+	}
 	if err != nil {
-		return err
+		return errors.Join(note, err)
 	}
 	a.outcome.Status = a.status(a.id, a.record, vm)
 	if !first || a.foundVM {
-		return nil
+		a.outcome.Warnings = append(a.outcome.Warnings, a.sweepFreedImage(ctx)...)
+		return note
 	}
-	var note error
 	if vm != nil && a.madeVM && a.id.owns(vm) {
-		note = a.keepLog(cause)
+		note = errors.Join(note, a.keepLog(cause))
 		if err := errors.Join(checkStatusKnown(vm), ctx.Err()); err != nil {
 			return errors.Join(note, err)
 		}

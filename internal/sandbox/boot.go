@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 )
 
 const (
@@ -187,7 +187,7 @@ func (a *applier) keepLog(cause error) error {
 		}
 	}
 	path := filepath.Join(a.msb.RecordsDir(), "logs", "sandbox-"+a.id.Name+".log")
-	if err := hostfile.Write(path, log.Bytes(), 0o600); err != nil {
+	if err := disk.Write(path, log.Bytes(), 0o600); err != nil {
 		return fmt.Errorf("the VM's log could not be kept: %w", err)
 	}
 	return fmt.Errorf("the failed VM's log is kept in %s", path)

@@ -35,23 +35,37 @@ const (
 
 var (
 	labelKey       = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._/-]{0,127}$`)
-	reservedLabels = []string{"terraform.", "sandbox.", "microsandbox.", "service."}
+	reservedLabels = append([]string{"terraform."}, msb.ReservedLabels...)
 	userName       = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9._-]*$`)
 	guestOwnDirs   = []string{"/proc", "/sys", "/dev", "/.msb"}
 )
 
 // Check finds what is wrong with c whatever the host.
 func (c Config) Check() strict.Problems {
-	_, problems := c.check()
-	return problems
+	_, k := c.check()
+	return k.Problems
 }
 
 // checker gathers the problems of one Config.
-type checker struct{ strict.Problems }
+type checker struct {
+	strict.Problems
+	unknown []strict.Path
+	// tooLarge means that nothing else was checked.
+	tooLarge bool
+}
+
+// known reports whether the plan has all of these keys of an item. Without them it cannot be compared with others.
+func (k *checker) known(item strict.Path, keys ...string) bool {
+	return !slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(k.unknown, item.Key(key)) })
+}
 
 // check gives a Spec that still lacks the host's mounts and Docker's volume.
-func (c Config) check() (Spec, strict.Problems) {
-	k := &checker{}
+func (c Config) check() (Spec, *checker) {
+	k := &checker{unknown: c.Unknown}
+	if k.counts(c); len(k.Problems) > 0 {
+		k.tooLarge = true
+		return Spec{Name: c.Name}, k
+	}
 	k.add("name", msb.CheckObjectName(c.Name))
 	if _, err := reference.ParseNormalizedNamed(c.Image); err != nil {
 		k.Addf("image", "%q is not an image reference: use an msb_image's reference, or NAME:TAG", c.Image)
@@ -71,7 +85,7 @@ func (c Config) check() (Spec, strict.Problems) {
 	k.network(c, &s)
 	k.environment(c, &s)
 	k.storage(c, &s)
-	return s, k.Problems
+	return s, k
 }
 
 func valueOr[T any](value *T, fallback T) T {
@@ -157,6 +171,9 @@ func (k *checker) network(c Config, s *Spec) {
 			k.Addf(at.Key(string(problem.Path)), "%s", problem.Message)
 		}
 		for _, host := range use.Hosts {
+			if s.Policy.Rules() > egress.MaxRules {
+				break
+			}
 			var err error
 			if s.Policy, err = s.Policy.WithSecretHost(host); err != nil {
 				k.Addf(at.Key("hosts"), "the secret %s cannot be used: %v", use.Name, err)
@@ -172,6 +189,9 @@ func (k *checker) network(c Config, s *Spec) {
 			}
 		}
 		s.Secrets = append(s.Secrets, secret.Bind(use, binding.Revision))
+	}
+	if s.Policy.Rules() > egress.MaxRules {
+		k.Addf("secrets", "their hosts take the policy past its limit of %d rules: cover several with one wildcard", egress.MaxRules)
 	}
 	slices.SortFunc(s.Secrets, func(a, b secret.Binding) int { return strings.Compare(a.Name, b.Name) })
 }
@@ -244,6 +264,9 @@ func (k *checker) ports(configs []PortConfig) []msb.Port {
 			k.Addf(at.Key("address"), "%q is not an address: give one such as 127.0.0.1, or 0.0.0.0 for all", *c.Address)
 		}
 		port.Address = address.Unmap().String()
+		if !k.known(at, "host", "address", "protocol") {
+			continue
+		}
 		if port.Host > 0 && slices.ContainsFunc(ports, func(other msb.Port) bool { return portsCollide(port, other) }) {
 			k.Addf(at, "the host's port %d is published twice: choose another host port", port.Host)
 		}
@@ -275,7 +298,9 @@ func (k *checker) onStart(configs []StartConfig) []StartCommand {
 		}
 		command := StartCommand{Name: valueOr(c.Name, strconv.Itoa(i)), Run: script("run", c.Run), User: valueOr(c.User, "")}
 		k.add(at.Key("name"), msb.CheckObjectName(command.Name))
-		if slices.ContainsFunc(commands, func(other StartCommand) bool { return other.Name == command.Name }) {
+		if !k.known(at, "name") {
+			command.Name = ""
+		} else if slices.ContainsFunc(commands, func(other StartCommand) bool { return other.Name == command.Name }) {
 			k.Addf(at.Key("name"), "two commands are named %q: rename one", command.Name)
 		}
 		if c.User != nil && !userName.MatchString(*c.User) {

@@ -8,6 +8,7 @@ package sandbox
 import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/session"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 // Config is a sandbox as a user writes it.
@@ -36,6 +37,9 @@ type Config struct {
 	Docker          *DockerConfig     `yaml:"docker" doc:"Run a Docker daemon in the guest, on a disk of its own that goes with the sandbox. The image needs ‹tools = { docker = {} }›."`
 	OnStart         []StartConfig     `yaml:"on_start" doc:"Commands to start in the background, in order, after each boot."`
 	Session         *session.Config   `yaml:"session" doc:"Becomes ‹SESSION_CONFIG› in the guest's environment."`
+
+	// Unknown lists the values that only the apply will know. They are at their zero values.
+	Unknown []strict.Path
 }
 
 // MountConfig is one host path.

@@ -25,7 +25,11 @@ const (
 type Manager struct {
 	Secrets secret.Store
 	Volumes volume.Store
-	msb     *msb.Client
+	// SweepImages, when set, removes the images that were only waiting for a VM to go.
+	SweepImages func(context.Context) error
+	msb         *msb.Client
+	// leaving names a sandbox whose record no longer keeps anything.
+	leaving string
 }
 
 // New makes a Manager without touching the store.
@@ -101,14 +105,19 @@ func (m *Manager) settled(ctx context.Context, id Identity) (*msb.Sandbox, error
 		}
 		select {
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return nil, context.Cause(ctx)
 		case <-time.After(settlePoll):
 		}
 	}
 }
 
-func (m *Manager) secretUsers(id string) ([]string, error) {
+func (m *Manager) records() ([]record, error) {
 	records, err := hostfile.LoadAll[record](m.recordsDir())
+	return slices.DeleteFunc(records, func(r record) bool { return r.Spec.Name == m.leaving }), err
+}
+
+func (m *Manager) secretUsers(id string) ([]string, error) {
+	records, err := m.records()
 	var users []string
 	for _, r := range records {
 		if slices.ContainsFunc(r.Spec.Secrets, func(b secret.Binding) bool { return b.Revision.ID() == id }) {
@@ -126,7 +135,7 @@ func (m *Manager) volumeUsers(ctx context.Context) (map[string][]volume.User, er
 			users[mount.Volume] = append(users[mount.Volume], user)
 		}
 	}
-	records, err := hostfile.LoadAll[record](m.recordsDir())
+	records, err := m.records()
 	if err != nil {
 		return nil, err
 	}
@@ -153,6 +162,16 @@ func (m *Manager) volumeUsers(ctx context.Context) (map[string][]volume.User, er
 func (m *Manager) sweep(ctx context.Context, owner string) (warnings []string) {
 	if err := errors.Join(m.Secrets.Sweep(ctx), m.Volumes.Sweep(ctx, owner)); err != nil {
 		return []string{fmt.Sprintf("A secret or volume that is no longer needed could not be removed, and the next change to a sandbox tries again: %v", err)}
+	}
+	return nil
+}
+
+func (m *Manager) sweepImages(ctx context.Context) (warnings []string) {
+	if m.SweepImages == nil {
+		return nil
+	}
+	if err := m.SweepImages(ctx); err != nil {
+		return []string{fmt.Sprintf("An unused image was not removed: %v\nRemove it later with: terraform-provider-msb prune", err)}
 	}
 	return nil
 }

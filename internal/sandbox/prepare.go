@@ -8,17 +8,19 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/volume"
 )
 
 // prepareBoot gathers all that a boot needs from the host, while a running VM is still untouched.
 func (a *applier) prepareBoot(ctx context.Context) (msb.SecretValues, map[string]msb.Volume, error) {
-	if err := errors.Join(msb.CheckHypervisor(), a.checkFeatures(ctx, a.spec), a.checkPorts()); err != nil {
+	if err := errors.Join(msb.CheckBoot(ctx), a.checkFeatures(ctx, a.spec), a.checkPorts()); err != nil {
 		return nil, nil, err
 	}
 	values, err := a.values(ctx, a.spec.Secrets)
@@ -26,7 +28,7 @@ func (a *applier) prepareBoot(ctx context.Context) (msb.SecretValues, map[string
 		return nil, nil, err
 	}
 	for _, certificate := range a.spec.Policy.UpstreamCAs {
-		if err := hostfile.Write(a.caPath(certificate), []byte(certificate), 0o600); err != nil {
+		if err := a.writeCA(ctx, certificate); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -37,6 +39,17 @@ func (a *applier) prepareBoot(ctx context.Context) (msb.SecretValues, map[string
 	}
 	volumes, err := a.volumes(ctx)
 	return values, volumes, err
+}
+
+// writeCA takes a lock of its own, because sandboxes share these files.
+func (a *applier) writeCA(ctx context.Context, certificate string) error {
+	path := a.caPath(certificate)
+	unlock, err := hostfile.Lock(ctx, filepath.Dir(path)+".lock")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return disk.Write(path, []byte(certificate), 0o600)
 }
 
 func (a *applier) values(ctx context.Context, bindings []secret.Binding) (msb.SecretValues, error) {

@@ -1,11 +1,14 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
+	"os"
 	"path/filepath"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
 )
 
@@ -23,6 +26,8 @@ type record struct {
 	AppliedRevision string    `json:"applied_revision,omitempty"`
 	Failure         string    `json:"failure,omitempty"`
 	VM              *vmRecord `json:"vm,omitempty"`
+	// Creating means that msb was asked for a VM when the name had no directory, so that any it has now is ours.
+	Creating bool `json:"creating,omitempty"`
 }
 
 // vmRecord is what msb cannot tell us about a VM.
@@ -76,7 +81,24 @@ func (m *Manager) load(name string) (*record, error) {
 	if !found {
 		return nil, err
 	}
+	if lock, err := os.Stat(m.lockPath(name)); err == nil && lock.Size() > 0 && stored.Failure == "" {
+		stored.Failure = "its record could not be written"
+	}
 	return &stored, nil
 }
 
-func (m *Manager) save(r *record) error { return hostfile.Save(m.recordPath(r.Spec.Name), *r) }
+// save must not leave an older record in force when it fails. So it marks that in the length of
+// the lock's file, which takes no space and no writable directory.
+func (m *Manager) save(r *record) error {
+	if err := disk.Save(m.recordPath(r.Spec.Name), *r); err != nil {
+		_ = os.Truncate(m.lockPath(r.Spec.Name), 1)
+		return err
+	}
+	return os.Truncate(m.lockPath(r.Spec.Name), 0)
+}
+
+// lock makes the caller the sandbox's one writer.
+func (m *Manager) lock(ctx context.Context, name string) (unlock func(), err error) {
+	unlock, err = hostfile.Lock(ctx, m.lockPath(name))
+	return unlock, disk.Explain(err)
+}

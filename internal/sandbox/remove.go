@@ -3,15 +3,16 @@ package sandbox
 import (
 	"context"
 	"fmt"
+	"os"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 )
 
 // Remove deletes id's VM and record, and whatever only they kept. Another's VM of the same
 // name is left alone, with a warning.
 func (m *Manager) Remove(ctx context.Context, id Identity) (warnings []string, err error) {
-	unlock, err := hostfile.Lock(ctx, m.lockPath(id.Name))
+	unlock, err := m.lock(ctx, id.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -28,6 +29,9 @@ func (m *Manager) Remove(ctx context.Context, id Identity) (warnings []string, e
 	case err != nil:
 		return nil, err
 	case vm == nil:
+		if err := m.clearDebris(id, stored); err != nil {
+			return nil, err
+		}
 	case !id.owns(vm):
 		warnings = append(warnings, fmt.Sprintf("The sandbox %q in msb was left alone, because it is not the one that this configuration made.", id.Name))
 	default:
@@ -52,9 +56,21 @@ func (m *Manager) destroy(ctx context.Context, vm *msb.Sandbox) error {
 	return m.msb.RemoveSandbox(ctx, vm.Name)
 }
 
-func (m *Manager) forget(ctx context.Context, id Identity) (warnings []string, err error) {
-	if err := hostfile.Remove(m.recordPath(id.Name)); err != nil {
-		return nil, err
+// clearDebris removes the directory of a VM that msb began to make for us, and does not list.
+func (m *Manager) clearDebris(id Identity, r *record) error {
+	if !id.ownsRecord(r) || !r.Creating {
+		return nil
 	}
-	return m.sweep(ctx, id.Owner), m.retireShell(id)
+	return os.RemoveAll(m.msb.SandboxDir(id.Name))
+}
+
+// forget removes the record last, because without it Terraform takes the destroy for finished.
+func (m *Manager) forget(ctx context.Context, id Identity) (warnings []string, err error) {
+	others := New(m.msb)
+	others.leaving = id.Name
+	warnings = append(others.sweep(ctx, id.Owner), m.sweepImages(ctx)...)
+	if err := m.retireShell(id); err != nil {
+		return warnings, err
+	}
+	return warnings, disk.Remove(m.recordPath(id.Name))
 }

@@ -17,8 +17,10 @@ import (
 // Resolve checks c against this host's files, and changes nothing. With any problem the Spec
 // must not be applied.
 func (m *Manager) Resolve(c Config, owner string) (spec Spec, warnings []string, problems strict.Problems) {
-	spec, problems = c.check()
-	k := &checker{problems}
+	spec, k := c.check()
+	if k.tooLarge {
+		return spec, nil, k.Problems
+	}
 	if spec.DockerDisk > 0 {
 		// The size is in the name, because another size needs another volume.
 		name := fmt.Sprintf("%.100s-docker-%.8s", spec.Name, hostfile.Key(fmt.Sprint(owner, " ", spec.Name, " ", spec.DockerDisk)))
@@ -36,6 +38,7 @@ func (m *Manager) Resolve(c Config, owner string) (spec Spec, warnings []string,
 	}
 	spec.Mounts = sortedMounts(spec.Mounts)
 	m.checkExposure(k, spec)
+	k.totals(spec)
 	return spec, warnings, k.Problems
 }
 
@@ -64,7 +67,7 @@ func (k *checker) hostMounts(configs []MountConfig, volumes []msb.Mount) []hostM
 	var mounts []hostMount
 	for i, c := range configs {
 		mount := hostMount{index: i, Mount: msb.Mount{ReadOnly: c.ReadOnly}}
-		if k.Touch(mount.at()) {
+		if k.Touch(mount.at()) || !k.known(mount.at(), "guest", "read_only") {
 			continue
 		}
 		if err := mount.locate(c.Host); err != nil {

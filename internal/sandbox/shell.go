@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 )
 
 // ExitRefused is the status of a shell or exec that did not run its command.
@@ -43,7 +43,8 @@ func (m *Manager) installShell(ctx context.Context, id Identity) error {
 		binary, err = filepath.Abs(binary)
 	}
 	if err == nil {
-		err = copySelf(m.programPath(id))
+		disk.Tidy(filepath.Split(m.programPath(id)))
+		err = disk.Explain(copySelf(m.programPath(id)))
 	}
 	if err != nil {
 		return fmt.Errorf("installing the sandbox's shell: %w", err)
@@ -52,13 +53,17 @@ func (m *Manager) installShell(ctx context.Context, id Identity) error {
 	for i, word := range words {
 		words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 	}
-	return hostfile.Write(m.ShellPath(id), []byte("#!/bin/sh\nexec "+strings.Join(words, " ")+" -- \"$@\"\n"), 0o700)
+	return disk.Write(m.ShellPath(id), []byte("#!/bin/sh\nexec "+strings.Join(words, " ")+" -- \"$@\"\n"), 0o700)
 }
 
 // retireShell leaves a shell that refuses. An agent that found none could fall back to the host's.
 func (m *Manager) retireShell(id Identity) error {
 	script := fmt.Sprintf("#!/bin/sh\necho 'error: refusing to run the command: this sandbox does not exist. Run terraform apply.' >&2\nexit %d\n", ExitRefused)
-	return errors.Join(hostfile.Write(m.ShellPath(id), []byte(script), 0o700), hostfile.Remove(m.programPath(id)))
+	// The program goes first: that frees space, and without it a refresh sees that the shell is gone.
+	if err := disk.Remove(m.programPath(id)); err != nil {
+		return err
+	}
+	return disk.Write(m.ShellPath(id), []byte(script), 0o700)
 }
 
 func copySelf(target string) error {

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/egress"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
@@ -64,7 +65,7 @@ func (b Binding) Use() (msb.Secret, strict.Problems) {
 	var o options
 	optionsErr := strict.DecodeVersioned(b.Options, optionsVersion, &o)
 	use, problems := normalise(msb.Secret{
-		Name: b.Name, Hosts: b.Hosts, Passthrough: o.Passthrough, Headers: o.Headers || optionsErr != nil, Query: o.Query, Body: o.Body,
+		Name: b.Name, Hosts: spelt(b.Hosts), Passthrough: spelt(o.Passthrough), Headers: o.Headers || optionsErr != nil, Query: o.Query, Body: o.Body,
 	})
 	if optionsErr != nil {
 		problems.Addf("options", "are not those of an msb_secret (%v): pass its binding attribute whole", optionsErr)
@@ -73,4 +74,11 @@ func (b Binding) Use() (msb.Secret, strict.Problems) {
 		problems.Addf("revision", "%v", err)
 	}
 	return use, problems
+}
+
+func spelt(hosts []string) (texts []string) {
+	for _, host := range hosts {
+		texts = append(texts, egress.SpellHost(host))
+	}
+	return texts
 }

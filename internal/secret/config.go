@@ -18,7 +18,7 @@ type Config struct {
 	Name             string        `yaml:"name" doc:"The variable that holds the placeholder in the guest, such as ‹GITHUB_TOKEN›."`
 	Hosts            []string      `yaml:"hosts" doc:"The hosts and wildcards that receive the real value, over HTTPS on port 443. A sandbox with this secret may reach them there."`
 	FromEnv          *string       `yaml:"from_env" doc:"Read the value from this variable of Terraform's environment. It is stored nowhere, so each apply that boots a sandbox needs it."`
-	FromFile         *string       `yaml:"from_file" doc:"Read the value from this file, less its final newline. ‹~› is the home directory."`
+	FromFile         *string       `yaml:"from_file" doc:"Read the value from this file, in UTF-8 or UTF-16, less the blank space around it. ‹~› is the home directory."`
 	Substitution     *Substitution `yaml:"substitution" doc:"Where in a request msb puts the value in place of the placeholder. Any but the default needs msb 0.7."`
 	PassthroughHosts []string      `yaml:"passthrough_hosts" doc:"Hosts that may receive the placeholder as it is, such as a model's API to which an agent shows its environment. msb cuts such a request to any other. They are not opened by this. Needs msb 0.7."`
 }
@@ -29,6 +29,8 @@ type Substitution struct {
 	Query   bool  `yaml:"query" doc:"In the URL's query."`
 	Body    bool  `yaml:"body" doc:"In the body."`
 }
+
+const maxHosts = 200
 
 var (
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
@@ -79,6 +81,10 @@ func normalise(use msb.Secret) (msb.Secret, strict.Problems) {
 		problems.Addf("substitution", "leaves the value nowhere to go: turn on headers, query or body")
 	}
 	hosts := func(path strict.Path, texts []string) []string {
+		if len(texts) > maxHosts {
+			problems.Addf(path, "has %d entries, and the limit is %d: cover several with one wildcard", len(texts), maxHosts)
+			return nil
+		}
 		return slices.Compact(slices.Sorted(slices.Values(strict.Each(&problems, path, texts, egress.ParseHost))))
 	}
 	use.Hosts, use.Passthrough = hosts("hosts", use.Hosts), hosts("passthrough_hosts", use.Passthrough)

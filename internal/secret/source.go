@@ -8,10 +8,14 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/credential"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
 
-const maxValueBytes = 64 << 10
+const (
+	maxValueBytes = 64 << 10
+	maxFileBytes  = 4 * maxValueBytes
+)
 
 // ErrUnavailable marks a value that this process has no access to, as opposed to a bad one.
 var ErrUnavailable = errors.New("the value is not available")
@@ -65,29 +69,39 @@ func (s Source) read() (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("%w: %w. Create the file, or correct from_file", ErrUnavailable, err)
 		}
-		value = strings.TrimSuffix(strings.TrimSuffix(content, "\n"), "\r")
+		if len(content) > maxFileBytes {
+			return "", s.tooLong()
+		}
+		if value, err = credential.DecodeFile(content); err != nil {
+			return "", fmt.Errorf("%s %w", s, err)
+		}
 	}
 	switch {
 	case value == "":
 		return "", fmt.Errorf("%s is empty: give the secret a value", s)
 	case len(value) > maxValueBytes:
-		return "", fmt.Errorf("%s holds more than %d bytes, which is too long for a token: check that it is the right one", s, maxValueBytes)
+		return "", s.tooLong()
+	case strings.HasPrefix(value, "\ufeff"):
+		return "", fmt.Errorf("%s starts with a byte-order mark, from the file that it was copied from: save that as plain UTF-8, or use from_file", s)
 	case !utf8.ValidString(value) || strings.ContainsAny(value, "\x00\r\n"):
 		return "", fmt.Errorf("%s holds a line break or binary data, which would break the requests that it is put into: give one line of text, perhaps through chomp()", s)
 	}
 	return value, nil
 }
 
-func readFile(path string) (string, error) {
+func (s Source) tooLong() error {
+	return fmt.Errorf("%s holds more than %d bytes, which is too long for a token: check that it is the right one", s, maxValueBytes)
+}
+
+func readFile(path string) ([]byte, error) {
 	// Opening a pipe could wait for ever.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return "", fmt.Errorf("%s is not a regular file", path)
+		return nil, fmt.Errorf("%s is not a regular file", path)
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, 2*maxValueBytes))
-	return string(content), err
+	return io.ReadAll(io.LimitReader(file, maxFileBytes+1))
 }

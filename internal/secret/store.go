@@ -9,13 +9,20 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 )
+
+// lockPatience is ample, because no holder of the lock runs msb.
+const lockPatience = 2 * time.Minute
 
 // Store holds one private record for each secret.
 type Store struct {
 	Dir string
+	// Owner is for whom Save makes new secrets.
+	Owner string
 	// Users names the sandboxes that need the secret with this ID.
 	Users func(id string) ([]string, error)
 }
@@ -29,7 +36,8 @@ type record struct {
 	Key    string `json:"key"`
 	Digest []byte `json:"digest"`
 	// Released means that the resource is gone, and only a sandbox keeps the record here.
-	Released bool `json:"released,omitempty"`
+	Released    bool   `json:"released,omitempty"`
+	Unconfirmed *maker `json:"unconfirmed,omitempty"`
 }
 
 func (record) FormatVersion() int { return 1 }
@@ -55,7 +63,16 @@ func (r record) readsFrom(source Source) bool {
 
 func (s Store) path(id string) string { return filepath.Join(s.Dir, id+".json") }
 
-func (s Store) lock(ctx context.Context) (func(), error) { return hostfile.Lock(ctx, s.Dir+".lock") }
+// lock also removes what a killed write left, which may hold a value.
+func (s Store) lock(ctx context.Context) (func(), error) {
+	ctx, cancel := context.WithTimeout(ctx, lockPatience)
+	defer cancel()
+	unlock, err := hostfile.Lock(ctx, s.Dir+".lock")
+	if err == nil {
+		disk.Tidy(s.Dir, "")
+	}
+	return unlock, disk.Explain(err)
+}
 
 func (s Store) load(revision Revision) (record, bool, error) {
 	if err := revision.check(); err != nil {
@@ -108,8 +125,14 @@ func (s Store) Save(ctx context.Context, previous Revision, name string, source 
 		stored = record{Revision: Revision(id + "." + randomText(10)), Key: rand.Text()}
 		stored.Digest = stored.digest(value)
 	}
-	stored.Name, stored.Source, stored.Released = name, source, false
-	return stored.Revision, hostfile.Save(s.path(id), stored)
+	stored.Name, stored.Source, stored.Released, stored.Unconfirmed = name, source, false, nil
+	if previous == "" {
+		if err := s.releaseLeftovers(name); err != nil {
+			return "", err
+		}
+		stored.Unconfirmed = &maker{Owner: s.Owner, Run: ThisRun}
+	}
+	return stored.Revision, disk.Save(s.path(id), stored)
 }
 
 func randomText(length int) string { return strings.ToLower(rand.Text()[:length]) }
@@ -142,7 +165,7 @@ func (s Store) Value(ctx context.Context, binding Binding) (string, error) {
 		// A sandbox now gets a value that no revision names. The next plan must rotate it, even
 		// if the source has changed back by then.
 		stored.Digest = nil
-		err = hostfile.Save(s.path(binding.Revision.ID()), stored)
+		err = disk.Save(s.path(binding.Revision.ID()), stored)
 	}
 	return value, err
 }
@@ -155,6 +178,10 @@ func (s Store) Release(ctx context.Context, revision Revision) (users []string, 
 		return nil, err
 	}
 	defer unlock()
+	return s.release(revision)
+}
+
+func (s Store) release(revision Revision) (users []string, err error) {
 	if err := revision.check(); err != nil {
 		return nil, err
 	}
@@ -162,14 +189,14 @@ func (s Store) Release(ctx context.Context, revision Revision) (users []string, 
 		return nil, err
 	}
 	if len(users) == 0 {
-		return nil, hostfile.Remove(s.path(revision.ID()))
+		return nil, disk.Remove(s.path(revision.ID()))
 	}
 	stored, found, err := s.load(revision)
 	if !found {
 		return nil, err
 	}
 	stored.Released = true
-	return users, hostfile.Save(s.path(revision.ID()), stored)
+	return users, disk.Save(s.path(revision.ID()), stored)
 }
 
 // Sweep deletes the released records that no sandbox needs any more.
@@ -186,7 +213,7 @@ func (s Store) Sweep(ctx context.Context) error {
 		}
 		users, sweepErr := s.Users(stored.Revision.ID())
 		if sweepErr == nil && len(users) == 0 {
-			sweepErr = hostfile.Remove(s.path(stored.Revision.ID()))
+			sweepErr = disk.Remove(s.path(stored.Revision.ID()))
 		}
 		err = errors.Join(err, sweepErr)
 	}

@@ -6,13 +6,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 )
+
+// lockPatience outlasts the slowest that msb may be with one disk.
+const lockPatience = 30 * time.Minute
 
 // User is a sandbox that needs a volume.
 type User struct{ Sandbox, Owner string }
@@ -32,6 +38,8 @@ type Claim struct {
 	Holder string `json:"holder,omitempty"`
 	// CreatedAt is empty until the volume is made.
 	CreatedAt string `json:"created_at,omitempty"`
+	// Removing means that msb has been asked to remove the volume.
+	Removing bool `json:"removing,omitempty"`
 }
 
 // FormatVersion implements hostfile.Record.
@@ -53,7 +61,15 @@ func (s Store) dir() string { return filepath.Join(s.Msb.RecordsDir(), "volumes"
 
 func (s Store) path(name string) string { return filepath.Join(s.dir(), hostfile.Key(name)+".json") }
 
-func (s Store) lock(ctx context.Context) (func(), error) { return hostfile.Lock(ctx, s.dir()+".lock") }
+func (s Store) lock(ctx context.Context) (func(), error) {
+	ctx, cancel := context.WithTimeout(ctx, lockPatience)
+	defer cancel()
+	unlock, err := hostfile.Lock(ctx, s.dir()+".lock")
+	if err == nil {
+		disk.Tidy(s.dir(), "")
+	}
+	return unlock, disk.Explain(err)
+}
 
 // List gives the volumes by name, at a moment when none is being made or removed.
 func (s Store) List(ctx context.Context) (map[string]msb.Volume, error) {
@@ -80,6 +96,39 @@ func (s Store) look(ctx context.Context, name string) (*msb.Volume, *Claim, erro
 		return &volume, nil, nil
 	}
 	return &volume, &claim, nil
+}
+
+// Holds reports whether the volume that held names is still its holder's to keep. It is not once
+// it is gone, or released by a destroy whose end Terraform did not see.
+func (s Store) Holds(ctx context.Context, held Claim) (bool, error) {
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+	volume, claim, err := s.look(ctx, held.Name)
+	switch {
+	case err != nil:
+		return false, err
+	case volume == nil:
+		return false, s.forget(held)
+	}
+	return volume.CreatedAt == held.CreatedAt && (claim == nil || claim.Holder != ""), nil
+}
+
+// forget drops an owner's claim on a volume that msb does not list. When msb was cut short while
+// it made or removed the volume, its directory blocks the name, and no command of msb removes it.
+func (s Store) forget(ours Claim) error {
+	claim, found, err := hostfile.Load[Claim](s.path(ours.Name))
+	if !found || claim.Owner != ours.Owner {
+		return err
+	}
+	if claim.Removing || claim.CreatedAt == "" {
+		if err := os.RemoveAll(s.Msb.VolumePath(ours.Name)); err != nil {
+			return fmt.Errorf("the files of the volume %q cannot be removed (%w): delete them, and try again", ours.Name, err)
+		}
+	}
+	return disk.Remove(s.path(ours.Name))
 }
 
 // Importable gives a volume that owner may take over, and the holder that it has, if any.
@@ -124,17 +173,26 @@ func (s Store) Create(ctx context.Context, wanted Claim, size msb.MiB) (made msb
 		return made, true, fmt.Errorf("the volume %q still exists with another kind or size, and msb can change neither: give the new one another name", wanted.Name)
 	}
 	wanted.CreatedAt = volume.CreatedAt
-	return *volume, existed, hostfile.Save(s.path(wanted.Name), wanted)
+	return *volume, existed, disk.Save(s.path(wanted.Name), wanted)
 }
 
 func (s Store) make(ctx context.Context, claim Claim, size msb.MiB) (*msb.Volume, error) {
-	if err := hostfile.Save(s.path(claim.Name), claim); err != nil {
+	if err := s.forget(claim); err != nil {
+		return nil, err
+	}
+	if _, err := os.Lstat(s.Msb.VolumePath(claim.Name)); err == nil {
+		return nil, fmt.Errorf("msb lists no volume %q, but %s exists and may hold someone's data: move it away, or choose another name", claim.Name, s.Msb.VolumePath(claim.Name))
+	}
+	if err := disk.Save(s.path(claim.Name), claim); err != nil {
 		return nil, err
 	}
 	if err := s.Msb.CreateVolume(ctx, claim.Name, size); err != nil {
-		// When msb itself refused, there is no volume of ours, and the claim must not cover a later one.
-		if _, refused := errors.AsType[*msb.Error](err); refused {
-			err = errors.Join(err, hostfile.Remove(s.path(claim.Name)))
+		// Unless msb got as far as making our volume, the claim must not stay to cover a later one.
+		if msb.NameTaken(err) {
+			return nil, errors.Join(err, disk.Remove(s.path(claim.Name)))
+		}
+		if volume, _, lookErr := s.look(ctx, claim.Name); lookErr == nil && volume == nil {
+			err = errors.Join(err, s.forget(claim))
 		}
 		return nil, err
 	}
@@ -161,7 +219,7 @@ func (s Store) Release(ctx context.Context, held Claim) (waitsFor []string, err 
 	case err != nil:
 		return nil, err
 	case volume == nil:
-		return nil, hostfile.Remove(s.path(held.Name))
+		return nil, s.forget(held)
 	case volume.CreatedAt != held.CreatedAt || (claim != nil && claim.Holder != "" && claim.Holder != held.Holder):
 		return nil, fmt.Errorf("the volume %q: %w", held.Name, ErrNotOurs)
 	}
@@ -176,17 +234,20 @@ func (s Store) Release(ctx context.Context, held Claim) (waitsFor []string, err 
 		waitsFor = append(waitsFor, user.Sandbox)
 	}
 	if len(waitsFor) == 0 {
-		return nil, s.remove(ctx, held.Name)
+		return nil, s.remove(ctx, held)
 	}
 	held.Holder = ""
-	return slices.Compact(slices.Sorted(slices.Values(waitsFor))), hostfile.Save(s.path(held.Name), held)
+	return slices.Compact(slices.Sorted(slices.Values(waitsFor))), disk.Save(s.path(held.Name), held)
 }
 
-func (s Store) remove(ctx context.Context, name string) error {
-	if err := s.Msb.RemoveVolume(ctx, name); err != nil {
+func (s Store) remove(ctx context.Context, claim Claim) error {
+	// On a full disk this note cannot be made, and the removal is what frees space.
+	claim.Removing = true
+	_ = disk.Save(s.path(claim.Name), claim)
+	if err := s.Msb.RemoveVolume(ctx, claim.Name); err != nil {
 		return err
 	}
-	return hostfile.Remove(s.path(name))
+	return s.forget(claim)
 }
 
 // Sweep removes owner's volumes that no resource holds and no sandbox needs.
@@ -213,9 +274,11 @@ func (s Store) Sweep(ctx context.Context, owner string) error {
 		switch {
 		case len(users[claim.Name]) > 0:
 		case claim.covers(volumes[claim.Name]):
-			err = errors.Join(err, s.remove(ctx, claim.Name))
+			err = errors.Join(err, s.remove(ctx, claim))
+		case volumes[claim.Name] == msb.Volume{}:
+			err = errors.Join(err, s.forget(claim))
 		default:
-			err = errors.Join(err, hostfile.Remove(s.path(claim.Name)))
+			err = errors.Join(err, disk.Remove(s.path(claim.Name)))
 		}
 	}
 	return errors.Join(unreadable, err)
