@@ -63,6 +63,10 @@ func (m *Manager) apply(ctx context.Context, id Identity, spec Spec, first bool)
 	if err == nil {
 		err = a.commit(ctx)
 	}
+	if err != nil && a.record == nil && first {
+		// What an earlier resource of this owner applied is no longer what is asked for.
+		_ = m.noteFailure(id, err) // A record that cannot be read is in err already, and runs nothing.
+	}
 	if err != nil && a.record != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupPatience)
 		defer cancel()
@@ -78,6 +82,10 @@ func (m *Manager) Fail(ctx context.Context, id Identity, cause error) error {
 		return err
 	}
 	defer unlock()
+	return m.noteFailure(id, cause)
+}
+
+func (m *Manager) noteFailure(id Identity, cause error) error {
 	stored, err := m.load(id.Name)
 	if !id.ownsRecord(stored) {
 		return err
