@@ -94,6 +94,12 @@ const SecretOptionsVersion = "0.7.0"
 // StrictVersion is the first msb that we know to have a strict mode.
 const StrictVersion = "0.6.18"
 
+// Before ManyConnectionsVersion, msb refuses a limit above FewConnections.
+const (
+	ManyConnectionsVersion = "0.7.0"
+	FewConnections         = 4096
+)
+
 // HasOptions reports whether s needs SecretOptionsVersion.
 func (s Secret) HasOptions() bool { return !s.Headers || s.Query || s.Body || len(s.Passthrough) > 0 }
 

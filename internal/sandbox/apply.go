@@ -342,7 +342,7 @@ func (a *applier) commit(ctx context.Context) error {
 		return fmt.Errorf("msb accepted the configuration, but %s. Compare with: msb inspect %s", status.Problem, a.id.Name)
 	}
 	// Once the record says done, no later plan would come back for these.
-	a.outcome.Warnings = slices.Concat(a.outcome.Warnings, a.sweep(ctx, a.id.Owner), a.sweepFreedImage(ctx))
+	a.outcome.Warnings = slices.Concat(a.outcome.Warnings, unswept(a.sweep(ctx, a.id.Owner)), a.sweepFreedImage(ctx))
 	if err := a.save(&done); err != nil {
 		return err
 	}
@@ -383,7 +383,7 @@ func (a *applier) fail(ctx context.Context, cause error, first bool) error {
 			return errors.Join(note, fmt.Errorf("the failed VM could not be removed, and the next apply takes it over: %w", err))
 		}
 	}
-	warnings, err := a.forget(ctx, a.id)
+	warnings, err := a.forget(ctx, a.id, false)
 	a.outcome.Warnings = append(a.outcome.Warnings, warnings...)
 	return errors.Join(note, err)
 }

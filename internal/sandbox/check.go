@@ -56,7 +56,7 @@ type checker struct {
 
 // known reports whether the plan has all of these keys of an item. Without them it cannot be compared with others.
 func (k *checker) known(item strict.Path, keys ...string) bool {
-	return !slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(k.unknown, item.Key(key)) })
+	return !slices.ContainsFunc(keys, func(key string) bool { return slices.ContainsFunc(k.unknown, item.Key(key).Within) })
 }
 
 // check gives a Spec that still lacks the host's mounts and Docker's volume.

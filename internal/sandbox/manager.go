@@ -159,8 +159,12 @@ func (m *Manager) volumeUsers(ctx context.Context) (map[string][]volume.User, er
 }
 
 // sweep removes the secrets and volumes that were only waiting for a sandbox to let go of them.
-func (m *Manager) sweep(ctx context.Context, owner string) (warnings []string) {
-	if err := errors.Join(m.Secrets.Sweep(ctx), m.Volumes.Sweep(ctx, owner)); err != nil {
+func (m *Manager) sweep(ctx context.Context, owner string) error {
+	return errors.Join(m.Secrets.Sweep(ctx), m.Volumes.Sweep(ctx, owner))
+}
+
+func unswept(err error) (warnings []string) {
+	if err != nil {
 		return []string{fmt.Sprintf("A secret or volume that is no longer needed could not be removed, and the next change to a sandbox tries again: %v", err)}
 	}
 	return nil

@@ -88,7 +88,9 @@ func (a *applier) volumes(ctx context.Context) (map[string]msb.Volume, error) {
 		return nil, err
 	}
 	for _, mount := range mounts {
-		if a.spec.isDockerDisk(mount) {
+		// One that our VM has is fit to use again, even if its claim has been deleted.
+		_, exists := volumes[mount.Volume]
+		if attached := exists && a.vm != nil && slices.Contains(a.vm.Mounts, mount); a.spec.isDockerDisk(mount) && !attached {
 			// With no holder, it is swept once this sandbox no longer has it.
 			if volumes[mount.Volume], _, err = a.Volumes.Create(ctx, volume.Claim{Name: mount.Volume, Owner: a.id.Owner}, a.spec.DockerDisk); err != nil {
 				return nil, err

@@ -76,6 +76,9 @@ func (m *Manager) checkFeatures(ctx context.Context, spec Spec) error {
 	if spec.Policy.Strict && !msb.AtLeast(version, msb.StrictVersion) {
 		return fmt.Errorf("the policy's strict needs msb %s or later, and this is %s. Upgrade it with: msb self update", msb.StrictVersion, version)
 	}
+	if spec.Policy.Limits.Connections > msb.FewConnections && !msb.AtLeast(version, msb.ManyConnectionsVersion) {
+		return fmt.Errorf("the policy's rate_limit.connections can be at most %d in msb %s. Lower it, or upgrade with: msb self update", msb.FewConnections, version)
+	}
 	for _, use := range spec.secretUses() {
 		if use.HasOptions() && !msb.AtLeast(version, msb.SecretOptionsVersion) {
 			return fmt.Errorf("the substitution and passthrough_hosts of the secret %s need msb %s or later, and this is %s. Remove them, or upgrade with: msb self update",

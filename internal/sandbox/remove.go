@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
@@ -42,8 +43,12 @@ func (m *Manager) Remove(ctx context.Context, id Identity) (warnings []string, e
 	if stored != nil && !id.ownsRecord(stored) && (vm == nil || !id.owns(vm)) {
 		return warnings, m.retireShell(id)
 	}
-	more, err := m.forget(ctx, id)
+	more, err := m.forget(ctx, id, id.ownsRecord(stored) && stored.Spec.keepsAnything())
 	return append(warnings, more...), err
+}
+
+func (s Spec) keepsAnything() bool {
+	return len(s.Secrets) > 0 || slices.ContainsFunc(s.Mounts, func(m msb.Mount) bool { return m.Volume != "" })
 }
 
 // destroy shuts a VM down in good order, for its volumes' sake, and removes it.
@@ -65,12 +70,22 @@ func (m *Manager) clearDebris(id Identity, r *record) error {
 }
 
 // forget removes the record last, because without it Terraform takes the destroy for finished.
-func (m *Manager) forget(ctx context.Context, id Identity) (warnings []string, err error) {
-	others := New(m.msb)
-	others.leaving = id.Name
-	warnings = append(others.sweep(ctx, id.Owner), m.sweepImages(ctx)...)
+// With insist, it stays until the secrets and volumes that only it kept are gone.
+func (m *Manager) forget(ctx context.Context, id Identity, insist bool) (warnings []string, err error) {
+	if insist {
+		others := New(m.msb)
+		others.leaving = id.Name
+		if err := others.sweep(ctx, id.Owner); err != nil {
+			return nil, fmt.Errorf("its VM is gone, but a secret or volume that goes with it is not: %w", err)
+		}
+	}
+	warnings = m.sweepImages(ctx)
 	if err := m.retireShell(id); err != nil {
 		return warnings, err
 	}
-	return warnings, disk.Remove(m.recordPath(id.Name))
+	if err := disk.Remove(m.recordPath(id.Name)); err != nil {
+		return warnings, err
+	}
+	// Two sandboxes that go at once may each have left something for the other's sake.
+	return append(warnings, unswept(m.sweep(ctx, id.Owner))...), nil
 }

@@ -169,7 +169,8 @@ func (s Store) Create(ctx context.Context, wanted Claim, size msb.MiB) (made msb
 		return made, true, fmt.Errorf("a volume named %q exists and is not this configuration's: choose another name, or import it", wanted.Name)
 	case claim.Owner != wanted.Owner:
 		return made, true, fmt.Errorf("the volume %q belongs to the owner %q: choose another name", wanted.Name, claim.Owner)
-	case volume.Size() != size:
+	}
+	if volume.Size() != size {
 		return made, true, fmt.Errorf("the volume %q still exists with another kind or size, and msb can change neither: give the new one another name", wanted.Name)
 	}
 	wanted.CreatedAt = volume.CreatedAt
@@ -177,6 +178,9 @@ func (s Store) Create(ctx context.Context, wanted Claim, size msb.MiB) (made msb
 }
 
 func (s Store) make(ctx context.Context, claim Claim, size msb.MiB) (*msb.Volume, error) {
+	// The msb of a killed apply lives on, and may be making the volume at this moment.
+	earlier, _, _ := hostfile.Load[Claim](s.path(claim.Name))
+	resumed := earlier.Owner == claim.Owner && earlier.CreatedAt == ""
 	if err := s.forget(claim); err != nil {
 		return nil, err
 	}
@@ -186,7 +190,7 @@ func (s Store) make(ctx context.Context, claim Claim, size msb.MiB) (*msb.Volume
 	if err := disk.Save(s.path(claim.Name), claim); err != nil {
 		return nil, err
 	}
-	if err := s.Msb.CreateVolume(ctx, claim.Name, size); err != nil {
+	if err := s.Msb.CreateVolume(ctx, claim.Name, size); err != nil && (!resumed || !msb.NameTaken(err)) {
 		// Unless msb got as far as making our volume, the claim must not stay to cover a later one.
 		if msb.NameTaken(err) {
 			return nil, errors.Join(err, disk.Remove(s.path(claim.Name)))

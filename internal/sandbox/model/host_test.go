@@ -152,10 +152,16 @@ func TestRecordsThatAreDamagedNewerOrGone(t *testing.T) {
 			}
 			w.restore(before)
 			check(os.RemoveAll(w.records(kind)))
-			w.converge(everything())
+			w.converge(everything().with(func(m *module) { m.Mode = "restart" }))
 			w.requireIntact(before)
 			w.converge(module{})
-			w.requireNoOrphans()
+			var spared []string
+			if kind == "volumes" {
+				// Deleting its claim is how a user keeps Docker's disk.
+				spared = must(filepath.Glob(w.msb.dir("volumes", "dev-docker-*")))
+				require.Len(w.t, spared, 1)
+			}
+			w.requireNoOrphans(spared...)
 		}
 	})
 }
@@ -185,6 +191,20 @@ func TestAFailedFirstBootLeavesOnlyItsLog(t *testing.T) {
 		assert.Contains(w.t, string(must(os.ReadFile(log))), "the reason")
 		w.wanted.Sandbox = false
 		w.checkRules()
+		w.requireNoOrphans()
+	})
+}
+
+func TestAVolumeThatTheMsbOfAKilledApplyFinishesIsOurs(t *testing.T) {
+	inWorld(t, func(w *world) {
+		mend := w.spoilCall("volume create", func(context.Context, *exec.Cmd) (int, bool) { w.kill(); return -1, true })
+		require.ErrorIs(w.t, w.apply(w.configure(module{Volume: true})), errKilled)
+		mend()
+		w.spoilCall("volume create", func(_ context.Context, cmd *exec.Cmd) (int, bool) {
+			must(w.msb.run(invocation{args: cmd.Args[1:]}))
+			return 0, false
+		})
+		w.converge(module{Volume: true})
 		w.requireNoOrphans()
 	})
 }

@@ -3,6 +3,7 @@ package model_test
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -61,7 +62,7 @@ func sweep(t *testing.T, kinds []faultKind, stride int) {
 							}
 							recovered[left] = true
 						}
-						warned := err == nil && w.warnings != w.planWarnings
+						warned := strings.Contains(w.warnings, "the next change to a sandbox tries again")
 						w.checkRules()
 						if tried%3 == 0 {
 							w.converge(c.from) // The user changes their mind first.

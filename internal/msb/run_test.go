@@ -1,0 +1,37 @@
+package msb
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestAnMsbThatNeverStopsPrintingIsEnded(t *testing.T) {
+	pidFile := filepath.Join(t.TempDir(), "pid")
+	client := &Client{home: t.TempDir(), binary: "/bin/sh"}
+	_, err := client.run(t.Context(), call{args: []string{"-c", `echo $$ >"$0"; exec yes`, pidFile}})
+	require.ErrorContains(t, err, "it printed more than 32 MiB")
+	text, err := os.ReadFile(pidFile)
+	require.NoError(t, err)
+	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	require.NoError(t, err)
+	assert.ErrorIs(t, syscall.Kill(pid, 0), syscall.ESRCH)
+}
+
+func TestNoPartOfASecretIsInAnError(t *testing.T) {
+	values := SecretValues{"SHORT": "marked", "LONG": "marked-and-more", "SPACED": "other-value "}
+	client, ctx := answering(t, func(_ context.Context, cmd *exec.Cmd) (int, error) {
+		_, err := fmt.Fprint(cmd.Stderr, "error: ", values["LONG"], " ", values["SHORT"], " ", values["SPACED"])
+		return 1, err
+	})
+	assert.EqualError(t, client.StartSandbox(ctx, "a", values), "`msb start` exited with status 1: error: $MSB_LONG $MSB_SHORT $MSB_SPACED")
+}
