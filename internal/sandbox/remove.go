@@ -3,15 +3,17 @@ package sandbox
 import (
 	"context"
 	"fmt"
+	"os"
+	"slices"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 )
 
 // Remove deletes id's VM and record, and whatever only they kept. Another's VM of the same
 // name is left alone, with a warning.
 func (m *Manager) Remove(ctx context.Context, id Identity) (warnings []string, err error) {
-	unlock, err := hostfile.Lock(ctx, m.lockPath(id.Name))
+	unlock, err := m.lock(ctx, id.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -28,6 +30,9 @@ func (m *Manager) Remove(ctx context.Context, id Identity) (warnings []string, e
 	case err != nil:
 		return nil, err
 	case vm == nil:
+		if err := m.clearDebris(id, stored); err != nil {
+			return nil, err
+		}
 	case !id.owns(vm):
 		warnings = append(warnings, fmt.Sprintf("The sandbox %q in msb was left alone, because it is not the one that this configuration made.", id.Name))
 	default:
@@ -38,8 +43,12 @@ func (m *Manager) Remove(ctx context.Context, id Identity) (warnings []string, e
 	if stored != nil && !id.ownsRecord(stored) && (vm == nil || !id.owns(vm)) {
 		return warnings, m.retireShell(id)
 	}
-	more, err := m.forget(ctx, id)
+	more, err := m.forget(ctx, id, id.ownsRecord(stored) && stored.Spec.keepsAnything())
 	return append(warnings, more...), err
+}
+
+func (s Spec) keepsAnything() bool {
+	return len(s.Secrets) > 0 || slices.ContainsFunc(s.Mounts, func(m msb.Mount) bool { return m.Volume != "" })
 }
 
 // destroy shuts a VM down in good order, for its volumes' sake, and removes it.
@@ -52,9 +61,31 @@ func (m *Manager) destroy(ctx context.Context, vm *msb.Sandbox) error {
 	return m.msb.RemoveSandbox(ctx, vm.Name)
 }
 
-func (m *Manager) forget(ctx context.Context, id Identity) (warnings []string, err error) {
-	if err := hostfile.Remove(m.recordPath(id.Name)); err != nil {
-		return nil, err
+// clearDebris removes the directory of a VM that msb began to make for us, and does not list.
+func (m *Manager) clearDebris(id Identity, r *record) error {
+	if !id.ownsRecord(r) || !r.Creating {
+		return nil
 	}
-	return m.sweep(ctx, id.Owner), m.retireShell(id)
+	return os.RemoveAll(m.msb.SandboxDir(id.Name))
+}
+
+// forget removes the record last, because without it Terraform takes the destroy for finished.
+// With insist, it stays until the secrets and volumes that only it kept are gone.
+func (m *Manager) forget(ctx context.Context, id Identity, insist bool) (warnings []string, err error) {
+	if insist {
+		others := New(m.msb)
+		others.leaving = id.Name
+		if err := others.sweep(ctx, id.Owner); err != nil {
+			return nil, fmt.Errorf("its VM is gone, but a secret or volume that goes with it is not: %w", err)
+		}
+	}
+	warnings = m.sweepImages(ctx)
+	if err := m.retireShell(id); err != nil {
+		return warnings, err
+	}
+	if err := disk.Remove(m.recordPath(id.Name)); err != nil {
+		return warnings, err
+	}
+	// Two sandboxes that go at once may each have left something for the other's sake.
+	return append(warnings, unswept(m.sweep(ctx, id.Owner))...), nil
 }
