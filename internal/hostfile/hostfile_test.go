@@ -84,7 +84,7 @@ func TestScratchRemovesOnlyWhatNobodyHolds(t *testing.T) {
 func TestWhatAKilledWriteLeftGoesWithTheNextChange(t *testing.T) {
 	dir := t.TempDir()
 	for _, change := range []func(string) error{Remove, func(path string) error { return Write(path, nil, 0o600) }} {
-		left, theirs := filepath.Join(dir, partialPrefix+"1"), filepath.Join(dir, ".theirs")
+		left, theirs := filepath.Join(dir, PartialPrefix+"1"), filepath.Join(dir, ".theirs")
 		require.NoError(t, os.WriteFile(left, []byte("half a secret"), 0o600))
 		require.NoError(t, os.WriteFile(theirs, nil, 0o600))
 		require.NoError(t, change(filepath.Join(dir, "record")))

@@ -1,6 +1,7 @@
 package hostfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -12,12 +13,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// partialPrefix starts the name of a file that is being written.
-const partialPrefix = ".msb-partial-"
+// PartialPrefix starts the name of a file that is being written.
+const PartialPrefix = ".msb-partial-"
 
 // Write replaces path with data in one step, so that no reader and no crash sees half of it.
 func Write(path string, data []byte, mode fs.FileMode) error {
-	return Explain(write(path, data, mode))
+	return WriteFrom(path, bytes.NewReader(data), mode)
+}
+
+// WriteFrom is Write for content that is large.
+func WriteFrom(path string, content io.Reader, mode fs.FileMode) error {
+	return Explain(write(path, content, mode))
 }
 
 // Explain adds the fix to the error of a full or read-only directory.
@@ -31,22 +37,24 @@ func Explain(err error) error {
 	return err
 }
 
-func write(path string, data []byte, mode fs.FileMode) error {
+func write(path string, content io.Reader, mode fs.FileMode) error {
 	if err := MakeDir(filepath.Dir(path)); err != nil {
 		return err
 	}
-	dir, err := openTidied(filepath.Dir(path))
+	Tidy(filepath.Dir(path))
+	dir, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
 	_ = unix.Flock(int(dir.Fd()), unix.LOCK_SH) // where directories cannot be locked, nothing is tidied either
-	partial, err := os.CreateTemp(dir.Name(), partialPrefix)
+	defer func() { _ = unix.Flock(int(dir.Fd()), unix.LOCK_UN) }()
+	partial, err := os.CreateTemp(dir.Name(), PartialPrefix)
 	if err != nil {
 		return err
 	}
 	defer os.Remove(partial.Name())
-	if _, err = partial.Write(data); err == nil {
+	if _, err = io.Copy(partial, content); err == nil {
 		err = errors.Join(partial.Chmod(mode), partial.Sync())
 	}
 	if err := errors.Join(err, partial.Close()); err != nil {
@@ -57,30 +65,32 @@ func write(path string, data []byte, mode fs.FileMode) error {
 
 // Remove deletes path. A file that is already gone is no error.
 func Remove(path string) error {
-	if dir, err := openTidied(filepath.Dir(path)); err == nil {
-		_ = dir.Close()
-	}
+	Tidy(filepath.Dir(path))
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+		return Explain(err)
 	}
 	return nil
 }
 
-// openTidied removes the partial files that a kill left in a directory, because one may hold a
-// secret. Each writer shares a lock on the directory, so with that lock alone all are leftovers.
-func openTidied(path string) (*os.File, error) {
+// Tidy removes the partial files that a kill left in a directory, because one may hold a secret.
+// Each writer shares a lock on the directory, so with that lock alone all are leftovers.
+func Tidy(path string) {
 	dir, err := os.Open(path)
-	if err != nil || unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
-		return dir, err
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	if unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
+		return
 	}
 	names, _ := dir.Readdirnames(-1)
 	for _, name := range names {
-		if strings.HasPrefix(name, partialPrefix) {
+		if strings.HasPrefix(name, PartialPrefix) {
 			_ = os.Remove(filepath.Join(path, name))
 		}
 	}
+	// A child that was forked meanwhile shares the lock until it runs its program.
 	_ = unix.Flock(int(dir.Fd()), unix.LOCK_UN)
-	return dir, nil
 }
 
 // ReadAtMost reads a user's file. It refuses one that is larger than limit, and does not wait on a pipe.

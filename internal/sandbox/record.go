@@ -100,5 +100,5 @@ func (m *Manager) save(r *record) error {
 // lock makes the caller the sandbox's one writer.
 func (m *Manager) lock(ctx context.Context, name string) (unlock func(), err error) {
 	unlock, err = hostfile.Lock(ctx, m.lockPath(name))
-	return unlock, disk.Explain(err)
+	return unlock, err
 }

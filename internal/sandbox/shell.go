@@ -3,12 +3,9 @@ package sandbox
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/google/renameio/v2"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
@@ -43,8 +40,7 @@ func (m *Manager) installShell(ctx context.Context, id Identity) error {
 		binary, err = filepath.Abs(binary)
 	}
 	if err == nil {
-		disk.Tidy(filepath.Split(m.programPath(id)))
-		err = disk.Explain(copySelf(m.programPath(id)))
+		err = copySelf(m.programPath(id))
 	}
 	if err != nil {
 		return fmt.Errorf("installing the sandbox's shell: %w", err)
@@ -83,18 +79,7 @@ func copySelf(target string) error {
 	if have, err := os.Stat(target); err == nil && have.Size() == info.Size() && have.ModTime().Equal(info.ModTime()) {
 		return nil
 	}
-	if err := hostfile.MakeDir(filepath.Dir(target)); err != nil {
-		return err
-	}
-	pending, err := renameio.NewPendingFile(target, renameio.WithTempDir(filepath.Dir(target)), renameio.WithStaticPermissions(0o700))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = pending.Cleanup() }()
-	if _, err := io.Copy(pending, self); err != nil {
-		return err
-	}
-	if err := pending.CloseAtomicallyReplace(); err != nil {
+	if err := hostfile.WriteFrom(target, self, 0o700); err != nil {
 		return err
 	}
 	return os.Chtimes(target, info.ModTime(), info.ModTime())

@@ -69,9 +69,9 @@ func (s Store) lock(ctx context.Context) (func(), error) {
 	defer cancel()
 	unlock, err := hostfile.Lock(ctx, s.Dir+".lock")
 	if err == nil {
-		disk.Tidy(s.Dir, "")
+		hostfile.Tidy(s.Dir)
 	}
-	return unlock, disk.Explain(err)
+	return unlock, err
 }
 
 func (s Store) load(revision Revision) (record, bool, error) {

@@ -25,6 +25,8 @@ import (
 type Hasher struct {
 	cacheDir string
 	skip     []string
+	// maxEntries bounds one selection, and so the memory that a plan takes.
+	maxEntries int64
 
 	mu      sync.Mutex
 	caches  map[string]*statCache
@@ -35,7 +37,7 @@ type Hasher struct {
 
 // NewHasher keeps its caches in cacheDir. That directory and those in skip are never selected.
 func NewHasher(cacheDir string, skip ...string) *Hasher {
-	return &Hasher{cacheDir: cacheDir, skip: append(skip, cacheDir), caches: map[string]*statCache{}}
+	return &Hasher{maxEntries: 2_000_000, cacheDir: cacheDir, skip: append(skip, cacheDir), caches: map[string]*statCache{}}
 }
 
 // Trees holds the files of each selection of a recipe.

@@ -27,6 +27,8 @@ type walker struct {
 	exclude *filter
 	mode    fs.FileMode
 	skip    []string
+	// seen counts the entries of the directories that have been listed.
+	seen atomic.Int64
 }
 
 type node struct {
@@ -103,6 +105,9 @@ func (w *walker) visitChildren(ctx context.Context, workers *errgroup.Group, par
 		return at.failed("readdir", err)
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return hasTerraformName(name) || w.isGit(name) })
+	if w.seen.Add(int64(len(names))) > w.hasher.maxEntries {
+		return fmt.Errorf("it holds more than %d files and directories, which is the limit: name the large directories in .dockerignore, or mount them", w.hasher.maxEntries)
+	}
 	parent.children = make([]node, len(names))
 	for start := 0; start < len(names); start += filesPerTask {
 		in.tasks.Add(1)

@@ -66,9 +66,9 @@ func (s Store) lock(ctx context.Context) (func(), error) {
 	defer cancel()
 	unlock, err := hostfile.Lock(ctx, s.dir()+".lock")
 	if err == nil {
-		disk.Tidy(s.dir(), "")
+		hostfile.Tidy(s.dir())
 	}
-	return unlock, disk.Explain(err)
+	return unlock, err
 }
 
 // List gives the volumes by name, at a moment when none is being made or removed.

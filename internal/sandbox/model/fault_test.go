@@ -80,7 +80,7 @@ func (w *world) write(path string, change func() error) error {
 		w.kill()
 		check(change())
 		if content, err := os.ReadFile(path); err == nil && strings.HasPrefix(path, w.msb.Home) {
-			temporary := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+"5577006791947779410")
+			temporary := filepath.Join(filepath.Dir(path), hostfile.PartialPrefix+"5577006791")
 			for _, f := range w.files() {
 				if f.mode.IsDir() && !w.corpse.has(f.path) {
 					w.corpse.files = append(w.corpse.files, f)

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/recipe"
+	"github.com/msb-terraform/terraform-provider-msb/internal/testenv"
 )
 
 // FuzzNothingOutsideTheContextIsRead gives each way of selecting files a path, and two links to follow.
@@ -46,4 +47,17 @@ func FuzzNothingOutsideTheContextIsRead(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestTheWalkStopsAtTheLimitOnFiles(t *testing.T) {
+	dir := t.TempDir()
+	testenv.WriteFiles(t, dir, map[string]string{"a": "", "many/b": "", "many/c": ""})
+	hasher := NewHasher(t.TempDir())
+	hasher.maxEntries = 3
+	from, err := OpenContext(dir, "")
+	require.NoError(t, err)
+	_, err = hasher.Paths(t.Context(), from, []string{"."}, nil)
+	require.ErrorContains(t, err, "more than 3 files")
+	_, err = hasher.Paths(t.Context(), from, []string{"."}, []string{"many"})
+	require.NoError(t, err)
 }
