@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
 
 type faultKind string
