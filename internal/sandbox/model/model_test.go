@@ -32,7 +32,7 @@ type walk struct {
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 func TestRandomSequencesKeepTheRules(t *testing.T) {
-	seeds, steps := count(4, 30), 30
+	seeds, steps := count(3, 40), 30
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			inWorld(t, func(w *world) {
@@ -68,7 +68,8 @@ func (s *walk) run(steps int) {
 	}
 	s.heal()
 	s.note("apply everything, then destroy")
-	s.converge(everything())
+	// What a fault kept from being removed goes with the next change to a sandbox.
+	s.converge(everything().with(func(m *module) { m.Mode = "last" }))
 	s.requireNoOrphans(s.lost...)
 	s.converge(module{})
 	s.requireNoOrphans(s.lost...)

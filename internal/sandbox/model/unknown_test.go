@@ -120,7 +120,7 @@ func TestEachKeyMayBeUnknown(t *testing.T) {
 				b.later = at
 				for j, start := range []snapshot{empty, applied} {
 					// A name that is not known replaces its resource.
-					if named := at == "name" && kindOf(b.address) != "msb_secret"; (named && j == 1) || (!soak && !named && i%2 != j) {
+					if named := at == "name" && kindOf(b.address) != "msb_secret"; (named && j == 1) || (!named && (i+j)%count(6, 1) != 0) {
 						continue
 					}
 					tried++
