@@ -20,6 +20,8 @@ func benchShell(t *testing.T) {
 		Store testenv.Msb
 		Image string
 	}
+	// Only a pass or a failure comes back from the VM host.
+	want := []string{"inspect", "exec"}
 	testenv.OnVMHost(t, func() built {
 		w, store := newWorkspace(t)
 		w.Env = append(w.Env, "BUILDKIT_HOST="+testenv.NewBuildKit(t))
@@ -49,8 +51,7 @@ output "shell" { value = msb_sandbox.dev.shell }`, image.Image))
 		run(t, w.Command(shell, "-c", "true"))
 		calls, err := os.ReadFile(counting + ".calls")
 		require.NoError(t, err)
-		names := strings.Fields(string(calls))
-		require.Contains(t, names, "exec")
-		row(len(names) <= 2, "shell -c true: %d msb calls, %v (target: at most one more than exec)", len(names), names)
+		require.Equal(t, want, strings.Fields(string(calls)))
 	})
+	row(len(want) <= 2, "shell -c true: runs msb %v (target: at most one call more than exec)", want)
 }

@@ -8,73 +8,80 @@ import (
 	"time"
 )
 
+// patience is how long an answer is kept for callers whose question is older than their call.
+const patience = time.Second
+
+// Moment orders questions and runs within this process.
+type Moment uint64
+
+var clock atomic.Uint64
+
+// Now is later than every Moment before it.
+func Now() Moment { return Moment(clock.Add(1)) }
+
+type askedKey struct{}
+
+// AskedAt dates the questions under ctx. The caller must know that nothing it has to see happened since.
+func AskedAt(ctx context.Context, asked Moment) context.Context {
+	return context.WithValue(ctx, askedKey{}, asked)
+}
+
 // Group gives each caller the result of a run that began after it asked, so an answer is never
 // older than its question. With singleflight, a caller could join a run that has already read
 // what that caller just changed.
 type Group[K comparable, V any] struct {
 	mu     sync.Mutex
 	queues map[K]*queue[V]
-	// linger is how long the next run waits for company. It is zero unless the last one had some.
-	linger atomic.Int64
 }
 
-// maxLinger lets the resources that Terraform has started together reach the same question.
-const maxLinger = 100 * time.Millisecond
-
-// queue lives while someone waits in it, so no result is kept beyond that.
+// queue lives only while it has members, and so does its answer.
 type queue[V any] struct {
 	members int
 	turn    chan struct{}
-	begun   atomic.Uint64
-	// answered is the number of the run that gave answer.
-	answered uint64
-	answer   V
+	// begun is when the run that gave answer began.
+	begun  Moment
+	answer V
 }
 
 // Do calls run, or shares the result of another's call. A failure is never shared: it may be
 // that of the other's context.
 func (g *Group[K, V]) Do(ctx context.Context, key K, run func() (V, error)) (V, error) {
-	q, tooOld := g.join(key)
-	defer g.leave(key, q)
+	q := g.join(key)
+	asked, dated := ctx.Value(askedKey{}).(Moment)
+	if dated {
+		defer time.AfterFunc(patience, func() { g.leave(key, q) })
+	} else {
+		asked = Now()
+		defer g.leave(key, q)
+	}
 	select {
 	case q.turn <- struct{}{}:
 		defer func() { <-q.turn }()
 	case <-ctx.Done():
 		return *new(V), context.Cause(ctx)
 	}
-	if q.answered > tooOld {
+	if q.begun > asked {
 		return q.answer, nil
 	}
-	time.Sleep(time.Duration(g.linger.Swap(0)))
-	number, started := q.begun.Add(1), time.Now()
+	begun := Now()
 	answer, err := run()
-	if g.crowded(q) {
-		g.linger.Store(int64(min(time.Since(started), maxLinger)))
-	}
 	if err == nil {
-		q.answered, q.answer = number, answer
+		q.begun, q.answer = begun, answer
 	}
 	return answer, err
 }
 
-func (g *Group[K, V]) join(key K) (q *queue[V], begun uint64) {
+func (g *Group[K, V]) join(key K) *queue[V] {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.queues == nil {
 		g.queues = map[K]*queue[V]{}
 	}
-	if q = g.queues[key]; q == nil {
-		q = &queue[V]{turn: make(chan struct{}, 1)}
-		g.queues[key] = q
+	if g.queues[key] == nil {
+		g.queues[key] = &queue[V]{turn: make(chan struct{}, 1)}
 	}
-	q.members++
-	return q, q.begun.Load()
-}
-
-func (g *Group[K, V]) crowded(q *queue[V]) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return q.members > 1
+	g.queues[key].members++
+	return g.queues[key]
 }
 
 func (g *Group[K, V]) leave(key K, q *queue[V]) {

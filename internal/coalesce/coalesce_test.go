@@ -44,33 +44,28 @@ func TestCallersShareOnlyARunThatBeganAfterTheyAsked(t *testing.T) {
 	})
 }
 
-func TestARunWaitsForCompanyOnlyAfterACrowd(t *testing.T) {
+func TestADatedQuestionSharesAnyRunSinceItsDate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var group Group[string, int]
 		runs := 0
-		ask := func() {
-			_, err := group.Do(t.Context(), "key", func() (int, error) {
+		ask := func(ctx context.Context) int {
+			answer, err := group.Do(ctx, "key", func() (int, error) {
 				runs++
-				time.Sleep(time.Second)
-				return 0, nil
+				return runs, nil
 			})
-			assert.NoError(t, err)
+			require.NoError(t, err)
+			return answer
 		}
-		started := time.Now()
-		ask()
-		ask()
-		require.Equal(t, 2*time.Second, time.Since(started))
+		first, second := AskedAt(t.Context(), Now()), AskedAt(t.Context(), Now())
+		require.Equal(t, 1, ask(first))
+		require.Equal(t, 1, ask(second))
+		require.Equal(t, 2, ask(AskedAt(t.Context(), Now())))
+		require.Equal(t, 3, ask(t.Context()))
 
-		for _, wanted := range []int{2, 1} {
-			runs = 0
-			for range 10 {
-				go ask()
-				time.Sleep(time.Millisecond)
-			}
-			time.Sleep(time.Minute)
-			synctest.Wait()
-			require.Equal(t, wanted, runs)
-		}
+		time.Sleep(2 * patience)
+		group.mu.Lock()
+		defer group.mu.Unlock()
+		require.Empty(t, group.queues)
 	})
 }
 

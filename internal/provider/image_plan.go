@@ -46,7 +46,7 @@ func (r *imageResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 }
 
 func (r *imageResource) planImage(ctx context.Context, source imageSource, planned, state *imageModel, diags *diag.Diagnostics) {
-	plan, err := r.hash(ctx, source, planned, state)
+	plan, err := r.hash(r.host.refreshed.date(ctx, state.Reference.ValueString()), source, planned, state)
 	if report(diags, invalidImage, err); err != nil {
 		return
 	}
@@ -163,8 +163,7 @@ func (r *imageResource) reasons(ctx context.Context, planned, state *imageModel,
 // warnOfStalePlan says what changed when Terraform is about to refuse a saved plan in words of its own.
 func (r *imageResource) warnOfStalePlan(ctx context.Context, source imageSource, planned, state *imageModel, plan *pipeline.Plan, diags *diag.Diagnostics) {
 	key := lastPlanKey(source, planned, state)
-	// An apply reads nothing first, so a run that has read the image is making a new plan.
-	_, newPlan := r.host.refreshed.Load(state.Reference.ValueString())
+	_, newPlan := r.host.refreshed.of(state.Reference.ValueString())
 	if changes := r.host.images.ChangesSinceLastPlan(key, plan); len(changes) > 0 && !newPlan {
 		diags.AddWarning(fmt.Sprintf("The inputs of image %s changed since the last plan", planned.Name),
 			strings.Join(changes, "\n")+"\n\nA plan made before this change cannot be applied. If Terraform reports an inconsistent final plan, "+

@@ -102,7 +102,7 @@ func (r *imageResource) Read(ctx context.Context, req resource.ReadRequest, resp
 	}
 	ctx, cancel := limit(ctx, "read", state.Timeouts.Read, imageQuickTimeout, diags)
 	defer cancel()
-	if r.host.refreshed.Store(state.Reference.ValueString(), true); !state.registers() {
+	if r.host.refreshed.note(state.Reference.ValueString()); !state.registers() {
 		return
 	}
 	digests, err := r.host.msb.ImageDigests(ctx)

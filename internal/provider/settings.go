@@ -2,7 +2,6 @@ package provider
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
@@ -50,10 +49,9 @@ type registryAuth struct {
 type host struct {
 	msb *msb.Client
 	// owner marks what is created now. What exists keeps the owner in its own state.
-	owner  string
-	images *pipeline.Pipeline
-	// refreshed holds the references of the images that this run of the provider has read.
-	refreshed sync.Map
+	owner     string
+	images    *pipeline.Pipeline
+	refreshed refreshes
 }
 
 func (p *msbProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {

@@ -96,6 +96,29 @@ func TestALargeTreeKeepsTheStateSmall(t *testing.T) {
 	require.Contains(t, m.Run("plan"), `steps[0].copy: the files of "tree" changed`)
 }
 
+func TestImagesOnOneContextShareItsWalk(t *testing.T) {
+	t.Parallel()
+	m := newModule(t)
+	m.Write("src/file", "one")
+	m.Write("main.tf", fmt.Sprintf(`resource "msb_image" "agent" {
+		count = 8
+		name  = "agent"
+		base  = %q
+		sudo  = false
+		steps = [{ copy = "src", to = "/src" }]
+	}`, testenv.Base(t)))
+	m.Apply()
+
+	// A slow msb holds every image in its read until all have begun theirs.
+	m.wrapMsb(`[ "$1" != --version ] || sleep 2`)
+	m.Env = append(m.Env, "TF_LOG_PROVIDER=debug")
+	m.Write("src/file", "two")
+	planned := m.Run("plan")
+	require.Contains(t, planned, "8 to change")
+	require.Less(t, strings.Count(planned, ": walking:"), 4)
+	require.Contains(t, planned, ": walking:")
+}
+
 func TestAnEditAfterThePlanStopsTheApply(t *testing.T) {
 	t.Parallel()
 	m := newModule(t)
