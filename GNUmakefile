@@ -44,7 +44,7 @@ lint:
 	@scripts/tools lint
 	go vet ./...
 	"$(TOOLS)/golangci-lint" run --timeout 20m
-	git grep -lE '^#!/(usr/bin/env |bin/)(ba)?sh' -- ':!*.go' ':!*.md' ':!*.tmpl' | xargs shellcheck
+	git grep -lE '^#!/(usr/bin/env |bin/)(ba)?sh' -- ':!*.go' ':!*.md' ':!*.tmpl' ':!*/testdata/*' | xargs shellcheck
 	"$(TOOLS)/terraform" fmt -check -recursive examples
 	git ls-files '*workflows/*.yml' | xargs "$(TOOLS)/actionlint"
 	go mod tidy -diff

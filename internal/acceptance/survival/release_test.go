@@ -39,10 +39,12 @@ func (m *module) places(toWords bool) *strings.Replacer {
 
 func (m *module) copyFiles(from, to string, toWords bool) {
 	for name, text := range filesIn(m.t, from) {
-		if !strings.HasSuffix(name, ".lock") && !strings.HasSuffix(name, ".backup") {
+		if !strings.HasSuffix(name, ".lock") && !strings.HasSuffix(name, ".backup") && filepath.Base(name) != provider {
 			testenv.WriteFiles(m.t, to, map[string]string{name: m.places(toWords).Replace(text)})
 		}
-		if filepath.Base(name) == "msb-shell" {
+		// The script runs the copy of the program beside it, which an upgrade renews.
+		if filepath.Base(name) == "msb-shell" && !toWords {
+			require.NoError(m.t, os.Symlink(testenv.Provider(m.t), filepath.Join(to, filepath.Dir(name), provider)))
 			require.NoError(m.t, os.Chmod(filepath.Join(to, name), 0o700))
 		}
 	}
@@ -94,7 +96,7 @@ func TestWhatEarlierReleasesStored(t *testing.T) {
 			}
 			require.Equal(t, allowed, changes, text)
 		}
-		require.Contains(t, testenv.Run(t, m.Command(m.Output("shell"), "-c", "true")).Stderr, "is off")
+		require.Contains(t, testenv.Run(t, m.Command(m.Output("shell"), "-c", "true")).Stderr, "it is disabled")
 		require.NotContains(t, m.Run("destroy", "-auto-approve"), "was left in msb")
 		require.Empty(t, m.references())
 		for name := range filesIn(t, m.store.Home+"/terraform") {
