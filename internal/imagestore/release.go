@@ -22,7 +22,10 @@ func (s *Store) Release(ctx context.Context, claim Claim, except ...string) (inU
 	if err != nil {
 		return nil, err
 	}
-	inUse, err = s.sweep(ctx)
+	// No later plan shows an image that is left now, so a failure gets a second try.
+	if inUse, err = s.sweep(ctx); err != nil && ctx.Err() == nil {
+		inUse, err = s.sweep(ctx)
+	}
 	return slices.DeleteFunc(inUse, func(reference string) bool { return !slices.Contains(released, reference) }), err
 }
 

@@ -86,6 +86,19 @@ func (s *Store) lock(ctx context.Context) (unlock func(), err error) {
 	return hostfile.Lock(ctx, filepath.Join(s.msb.RecordsDir(), "images.lock"))
 }
 
+// ClaimOn is the claim that a resource of the owner has on a reference, if one has.
+func (s *Store) ClaimOn(reference, owner string) (Claim, bool) {
+	r, _, _ := s.load(reference) // whatever changes the record reports one that cannot be read
+	return r.heldBy(owner)
+}
+
+func (r record) heldBy(owner string) (Claim, bool) {
+	if i := slices.IndexFunc(r.Claims, func(c Claim) bool { return c.Owner == owner && c.Holder != "" }); i >= 0 {
+		return r.Claims[i], true
+	}
+	return Claim{}, false
+}
+
 // Adopt claims an image that is being imported. It reuses the owner's claim if there is one,
 // because the import may be a plan that is never applied.
 func (s *Store) Adopt(ctx context.Context, owner string, image *msb.Image) (Claim, error) {
@@ -98,8 +111,8 @@ func (s *Store) Adopt(ctx context.Context, owner string, image *msb.Image) (Clai
 	if err != nil {
 		return Claim{}, err
 	}
-	if i := slices.IndexFunc(r.Claims, func(c Claim) bool { return c.Owner == owner && c.Holder != "" }); i >= 0 {
-		return r.Claims[i], nil
+	if claim, held := r.heldBy(owner); held {
+		return claim, nil
 	}
 	if r.Digest != image.Digest {
 		r.Digest, r.Metadata = image.Digest, nil

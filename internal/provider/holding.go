@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -27,9 +28,21 @@ func loadHolding(ctx context.Context, private privateState, diags *diag.Diagnost
 	diags.Append(found...)
 	var h holding
 	if err := json.Unmarshal(data, &h); err != nil || h.Holder == "" {
-		diags.AddError("The resource's state is incomplete", "Its private part is missing or damaged. Remove the resource with `terraform state rm`, and import it again.")
+		diags.AddError("The resource's state is incomplete", "Its private part is missing or damaged. Run this again without -refresh=false. If that fails too, remove the resource with `terraform state rm`, and import it again.")
 	}
 	return h
+}
+
+// restoreHolding puts back the holder that the host has on record, if the state has lost its own.
+// Terraform drops a resource's private state when the provider dies during an update.
+func restoreHolding(ctx context.Context, private privateState, recorded func() (holder string, err error), diags *diag.Diagnostics) {
+	if data, _ := private.GetKey(ctx, holdingKey); len(data) > 0 {
+		return
+	}
+	holder, err := recorded()
+	if report(diags, "Cannot restore the resource's state", err); err == nil {
+		holding{Holder: cmp.Or(holder, newHolding().Holder)}.store(ctx, private, diags)
+	}
 }
 
 func (h holding) store(ctx context.Context, private privateState, diags *diag.Diagnostics) {

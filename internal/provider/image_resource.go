@@ -105,6 +105,12 @@ func (r *imageResource) Read(ctx context.Context, req resource.ReadRequest, resp
 	if r.host.refreshed.note(state.Reference.ValueString()); !state.registers() {
 		return
 	}
+	// Terraform drops a resource's private state when the provider dies during an update.
+	if kept, _ := req.Private.GetKey(ctx, imageClaimKey); len(kept) == 0 {
+		if claim, held := r.host.images.Store.ClaimOn(state.Reference.ValueString(), state.Owner.ValueString()); held {
+			saveClaim(ctx, resp.Private, claim, diags)
+		}
+	}
 	digests, err := r.host.msb.ImageDigests(ctx)
 	if err != nil {
 		diags.AddError(fmt.Sprintf("Cannot read image %s", state.Name), err.Error())

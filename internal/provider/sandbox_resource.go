@@ -145,12 +145,16 @@ func (r *sandboxResource) Read(ctx context.Context, req resource.ReadRequest, re
 	diags := &resp.Diagnostics
 	ctx, cancel := context.WithTimeout(withLog(ctx), sandboxTimeout)
 	defer cancel()
-	held := loadHolding(ctx, req.Private, diags)
+	manager := r.manager()
+	restoreHolding(ctx, resp.Private, func() (string, error) { return manager.HolderOf(sandboxIdentity(ctx, req.State, holding{}, diags)) }, diags)
+	if diags.HasError() {
+		return
+	}
+	held := loadHolding(ctx, resp.Private, diags)
 	id := sandboxIdentity(ctx, req.State, held, diags)
 	if diags.HasError() {
 		return
 	}
-	manager := r.manager()
 	status, err := manager.Status(ctx, id)
 	if err != nil {
 		report(diags, "Cannot read the sandbox "+id.Name, err)

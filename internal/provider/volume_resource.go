@@ -132,6 +132,7 @@ func (r *volumeResource) Read(ctx context.Context, req resource.ReadRequest, res
 	if diags.HasError() {
 		return
 	}
+	restoreHolding(ctx, resp.Private, func() (string, error) { return r.store().HolderOf(held) }, diags)
 	holds, err := r.store().Holds(withLog(ctx), held)
 	report(diags, "Cannot read the volume", err)
 	if err == nil && !holds {

@@ -89,6 +89,15 @@ func (m *Manager) load(name string) (*record, error) {
 
 // save must not leave an older record in force when it fails. So it marks that in the length of
 // the lock's file, which takes no space and no writable directory.
+// HolderOf is the resource that keeps the owner's sandbox. It is empty when none does.
+func (m *Manager) HolderOf(id Identity) (string, error) {
+	stored, err := m.load(id.Name)
+	if stored == nil || stored.Owner != id.Owner {
+		return "", err
+	}
+	return stored.Holder, nil
+}
+
 func (m *Manager) save(r *record) error {
 	if err := disk.Save(m.recordPath(r.Spec.Name), *r); err != nil {
 		_ = os.Truncate(m.lockPath(r.Spec.Name), 1)

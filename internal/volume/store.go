@@ -53,6 +53,15 @@ func (c Claim) Validate() error {
 	return msb.CheckObjectName(c.Name)
 }
 
+// HolderOf is the resource that keeps the owner's volume. It is empty when none does.
+func (s Store) HolderOf(held Claim) (string, error) {
+	stored, _, err := hostfile.Load[Claim](s.path(held.Name))
+	if stored.Owner != held.Owner {
+		return "", err
+	}
+	return stored.Holder, err
+}
+
 func (c Claim) covers(volume msb.Volume) bool {
 	return c.Name == volume.Name && (c.CreatedAt == "" || c.CreatedAt == volume.CreatedAt)
 }

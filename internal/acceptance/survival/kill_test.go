@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -170,6 +171,30 @@ func TestKills(t *testing.T) {
 			k.Env = append(k.Env, "BUILDKIT_HOST=private", "PATH="+testenv.Tool(t, "bin")+":"+os.Getenv("PATH"))
 			s.trial(k, testenv.Rounds(2, s.points))
 		})
+	}
+}
+
+// A provider that dies during an update costs the resource its private state.
+func TestStateThatLostItsPrivatePart(t *testing.T) {
+	t.Parallel()
+	m := newModule(t)
+	m.Env = append(m.Env, "TF_VAR_token=value")
+	write := func(version int) {
+		m.Write("main.tf", imageOf(t, fmt.Sprintf("env = { VERSION = %d }", version))+secretModule+sandboxOf("absent:1", false, version)+`resource "msb_volume" "v" { name = "data" }`)
+	}
+	write(1)
+	m.Apply()
+	state := filesIn(t, m.Dir)["terraform.tfstate"]
+	lost := regexp.MustCompile(`"private": "[^"]*"`).ReplaceAllString(state, `"private": ""`)
+	require.NotEqual(t, state, lost)
+	m.Write("terraform.tfstate", lost)
+	write(2)
+	m.Apply()
+	require.Equal(t, []string{m.Output("reference")}, m.references())
+	m.Run(destroyArgs...)
+	require.Empty(t, m.store.Run(t, "volume", "ls", "--quiet"))
+	for name := range filesIn(t, m.store.Home+"/terraform") {
+		require.NotContains(t, name, ".json")
 	}
 }
 
