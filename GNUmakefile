@@ -29,10 +29,10 @@ test:
 	@# One package at a time, because each fills the processors by itself.
 	go test -p 1 -timeout 60m ./...
 
-# One part alone: make bench PART=Hash, or Plan, Shell, Memory or Image.
+# One part alone: make bench PART=Hash, or Plan, Shell, Memory or Image. ONCE=1 runs each slow build once.
 bench:
 	@scripts/tools test
-	@go test -C internal/bench -tags bench -timeout 2h -run 'Test/$(PART)'
+	@go test -C internal/bench -tags bench -timeout 2h -run 'Test/$(PART)' $(if $(ONCE),-once)
 
 lint:
 	@scripts/tools lint

@@ -43,13 +43,13 @@ func measureHash(t *testing.T, files int, warm, cold *timings) {
 	hash := func() string { return run(t, w.Command(testenv.Provider(t), "hash", ".")) }
 	want := hash()
 	var status, sums timings
-	for range rounds(21) {
+	for range 21 {
 		warm.measure(t, func() { require.Equal(t, want, hash()) })
 		status.measure(t, func() { require.Empty(t, run(t, w.Command("git", "status", "--porcelain"))) })
 	}
 	atMostTimes(2, fmt.Sprintf("hash of %d unchanged files", files), warm, "git status", &status)
 
-	for range rounds(5) {
+	for range 5 {
 		require.NoError(t, os.RemoveAll(cache))
 		cold.measure(t, func() { require.Equal(t, want, hash()) })
 		sums.measure(t, func() {

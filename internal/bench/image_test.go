@@ -31,14 +31,14 @@ func benchImage(t *testing.T) {
 	machines := make([]*machine, len(sides))
 
 	cold := make([]timings, len(sides))
-	for round := range rounds(3) {
+	for round := range slowRounds(3) {
 		for i, s := range sides {
 			build := func(t *testing.T) {
 				machines[i] = newMachine(t)
 				cold[i].measure(t, func() { s.build(t, machines[i], image) })
 			}
 			// The last round's machines stay for the rebuilds. A subtest's go when it ends.
-			if round == rounds(3)-1 {
+			if round == slowRounds(3)-1 {
 				build(t)
 			} else {
 				require.True(t, t.Run("cold", build))
@@ -50,7 +50,7 @@ func benchImage(t *testing.T) {
 
 	rebuild := func(changes int, change func(int)) []timings {
 		times := make([]timings, len(sides))
-		for round := range rounds(changes) {
+		for round := range changes {
 			change(round)
 			for i, s := range sides {
 				times[i].measure(t, func() { s.build(t, machines[i], image) })
@@ -67,7 +67,7 @@ func benchImage(t *testing.T) {
 	reportTraffic(t, machines[0], image)
 
 	added := []string{"tree", "bc", "ed", "time", "less"}
-	compare(3, "one apt package added", rebuild(len(added), func(round int) { image.Packages = append(image.Packages, added[round]) }))
+	compare(3, "one apt package added", rebuild(slowRounds(len(added)), func(round int) { image.Packages = append(image.Packages, added[round]) }))
 	profile(t, machines[0])
 }
 

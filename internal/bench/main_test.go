@@ -18,7 +18,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/testenv"
 )
 
-var trial = flag.Bool("trial", false, "run everything once, to try a change and not to report it")
+var once = flag.Bool("once", false, "run each build that installs packages once")
 
 func TestMain(m *testing.M) {
 	processor := "unknown"
@@ -38,8 +38,8 @@ func Test(t *testing.T) {
 	t.Run("Image", benchImage)
 }
 
-func rounds(n int) int {
-	if *trial {
+func slowRounds(n int) int {
+	if *once {
 		return 1
 	}
 	return n

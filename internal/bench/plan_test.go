@@ -38,7 +38,7 @@ func benchPlan(t *testing.T) {
 	}
 	one, twenty := applied(1), applied(20)
 	var ofOne, ofTwenty timings
-	for range rounds(11) {
+	for range 11 {
 		ofOne.measure(t, one.RequireEmptyPlan)
 		ofTwenty.measure(t, twenty.RequireEmptyPlan)
 	}

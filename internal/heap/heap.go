@@ -15,11 +15,13 @@ const (
 	goFloor = 4 << 20
 	// minPercent lets a large heap grow by half between collections, where Go lets it double.
 	minPercent = 50
+	// ceiling is what we stay under, unless the live heap leaves too little room below it.
+	ceiling = 180 << 20
 )
 
-// Pace takes over the collector's target, unless the user has set GOGC.
+// Pace takes over the collector's target, unless the user has set GOGC or GOMEMLIMIT.
 func Pace() {
-	if os.Getenv("GOGC") == "" {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		retarget(struct{}{})
 	}
 }
@@ -27,9 +29,10 @@ func Pace() {
 func retarget(struct{}) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(percentFor(int(live[0].Value.Uint64())))
+	held := int(live[0].Value.Uint64())
+	debug.SetGCPercent(max(100*(floor-held)/max(held, goFloor), minPercent))
+	// This also holds while the percentage is still that of a far smaller heap.
+	debug.SetMemoryLimit(int64(max(ceiling, held+held/3)))
 	// The next collection finds this unreachable.
 	runtime.AddCleanup(new(*byte), retarget, struct{}{})
 }
-
-func percentFor(live int) int { return max(100*(floor-live)/max(live, goFloor), minPercent) }

@@ -11,6 +11,7 @@ import (
 
 func TestTheTargetFollowsTheLiveHeap(t *testing.T) {
 	t.Setenv("GOGC", "")
+	t.Setenv("GOMEMLIMIT", "")
 	Pace()
 	requireGoal := func(low, high uint64) {
 		require.Eventually(t, func() bool {
@@ -23,6 +24,9 @@ func TestTheTargetFollowsTheLiveHeap(t *testing.T) {
 	requireGoal(48, 80)
 	large := make([]byte, 100<<20)
 	requireGoal(150, 160)
+	larger := make([]byte, 200<<20)
+	requireGoal(350, 400)
 	runtime.KeepAlive(large)
+	runtime.KeepAlive(larger)
 	requireGoal(48, 80)
 }
