@@ -35,10 +35,10 @@ soak:
 	MSB_SOAK=1 go test -v -p 1 -timeout 4h ./...
 	@scripts/fuzz
 
-# One part alone: make bench PART=Hash, or Plan, Shell, Memory or Image.
+# One part alone: make bench PART=Hash, or Plan, Shell, Memory or Image. ONCE=1 runs each slow build once.
 bench:
 	@scripts/tools test
-	@go test -C internal/bench -tags bench -timeout 2h -run 'Test/$(PART)'
+	@go test -C internal/bench -tags bench -timeout 2h -run 'Test/$(PART)' $(if $(ONCE),-once)
 
 lint:
 	@scripts/tools lint
