@@ -37,7 +37,10 @@ type change struct {
 	settled bool
 }
 
-func kindOf(address string) string { return address[:strings.Index(address, ".")] }
+func kindOf(address string) string {
+	kind, _, _ := strings.Cut(address, ".")
+	return kind
+}
 
 func (w *world) wire(address string, value tftypes.Value) *tfprotov6.DynamicValue {
 	kind := schemas.ResourceSchemas[kindOf(address)].ValueType()
