@@ -52,6 +52,7 @@ func (s scenario) trial(k *killer, points int) {
 				landed++
 			}
 			k.requireNoProcessLeft()
+			k.restoreTornState()
 			k.Run(args...)
 		}
 		if version != 0 {

@@ -2,6 +2,7 @@ package survival_test
 
 import (
 	"bufio"
+	"encoding/json"
 	"math/rand/v2"
 	"path/filepath"
 	"regexp"
@@ -134,6 +135,16 @@ func (k *killer) requireNoProcessLeft() {
 			return
 		}
 		require.True(k.t, time.Now().Before(deadline), "orphans: %v", left)
+	}
+}
+
+// restoreTornState does what a user must when a kill cuts Terraform's own write of its state
+// short: the local backend rewrites the file in place. No provider can mend that.
+func (k *killer) restoreTornState() {
+	files := filesIn(k.t, k.Dir)
+	if !json.Valid([]byte(files["terraform.tfstate"])) {
+		k.t.Log("Terraform tore its state, so its backup is restored")
+		k.Write("terraform.tfstate", files["terraform.tfstate.backup"])
 	}
 }
 
