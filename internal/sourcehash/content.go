@@ -50,7 +50,7 @@ func readContent(ctx context.Context, cache *statCache, at place) (content, erro
 	if err != nil {
 		return content{}, err
 	}
-	defer unix.Close(file) //nolint:errcheck // nothing was written
+	defer unix.Close(file)
 	for range readAttempts {
 		started := time.Now()
 		before, err := fstat(file)
