@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"sync"
+	"time"
 
 	"golang.org/x/mod/semver"
 
@@ -30,9 +31,11 @@ type Client struct {
 	// trusted skips the runs of msb that tell its version and the user's backend.
 	trusted bool
 
-	mu      sync.Mutex
-	binary  string
-	version string
+	mu       sync.Mutex
+	binary   string
+	version  string
+	failure  error
+	failedAt time.Time
 
 	listings coalesce.Group[struct{}, map[string]string]
 }
@@ -71,11 +74,21 @@ var versionOutput = regexp.MustCompile(`^msb (\d+\.\d+\.\d+)`)
 
 // Check finds msb and makes sure that it is new enough. It returns the program's path and version.
 func (c *Client) Check(ctx context.Context) (binary, version string, err error) {
+	asked := time.Now()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.binary != "" {
 		return c.binary, c.version, nil
 	}
+	// Those who queued behind a check share its failure, or each would wait out an msb that hangs.
+	if asked.Before(c.failedAt) {
+		return "", "", c.failure
+	}
+	defer func() {
+		if err != nil && ctx.Err() == nil {
+			c.failure, c.failedAt = err, time.Now()
+		}
+	}()
 	if binary, err = c.find(); err != nil || c.trusted {
 		return binary, "", err
 	}

@@ -17,6 +17,9 @@ const dockerImage = `
   }]`
 
 func TestVMDockerAndRestarts(t *testing.T) {
+	if !testenv.Soak() {
+		t.Skip("only in make soak: each boot takes a minute")
+	}
 	t.Parallel()
 	onVMHost(t, newest, dockerImage, func(m *vmModule) {
 		t := m.t
