@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/egress"
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
 
 func read(t *testing.T, path string) string {
@@ -50,7 +51,7 @@ func TestCertificatesAsPeopleSaveThem(t *testing.T) {
 func TestThePolicyFileMovesSafely(t *testing.T) {
 	t.Chdir(t.TempDir())
 	p := policy(t, egress.Config{Allow: []string{"a.test"}})
-	const path, killed, mine = "dossier é/net.yaml", "dossier é/.net.yaml5577006791947779410", "dossier é/.net.yaml2"
+	const path, killed, mine = "dossier é/net.yaml", "dossier é/" + hostfile.PartialPrefix + "5577006791", "dossier é/.net.yaml2"
 	require.NoError(t, p.MoveFile("", path))
 	require.NoError(t, os.WriteFile(killed, nil, 0o600))
 	require.NoError(t, os.WriteFile(mine, nil, 0o600))
