@@ -46,7 +46,8 @@ func benchImage(t *testing.T) {
 		}
 	}
 	compare(2, "cold build", cold)
-	profile(t, machines[0])
+	profile(ours, buildLog(t, machines[0]))
+	profile(plain, machines[1].log)
 
 	rebuild := func(changes int, change func(int)) []timings {
 		times := make([]timings, len(sides))
@@ -68,7 +69,7 @@ func benchImage(t *testing.T) {
 
 	added := []string{"tree", "bc", "ed", "time", "less"}
 	compare(3, "one apt package added", rebuild(slowRounds(len(added)), func(round int) { image.Packages = append(image.Packages, added[round]) }))
-	profile(t, machines[0])
+	profile(ours, buildLog(t, machines[0]))
 }
 
 func compare(target float64, work string, times []timings) {
@@ -85,13 +86,12 @@ func buildLog(t *testing.T, on *machine) string {
 	return string(log)
 }
 
-// profile prints the slow steps of our last build. Steps run side by side, so their times overlap.
-func profile(t *testing.T, on *machine) {
+// profile prints the slow steps of a build. Steps run side by side, so their times overlap.
+func profile(of side, log string) {
 	type step struct {
 		name    string
 		seconds float64
 	}
-	log := buildLog(t, on)
 	var steps []step
 	for _, done := range regexp.MustCompile(`(?m)^(#\d+) DONE ([\d.]+)s$`).FindAllStringSubmatch(log, -1) {
 		name := regexp.MustCompile(`(?m)^` + done[1] + ` (.*)`).FindStringSubmatch(log)[1]
@@ -100,10 +100,10 @@ func profile(t *testing.T, on *machine) {
 		}
 	}
 	slices.SortFunc(steps, func(a, b step) int { return cmp.Compare(b.seconds, a.seconds) })
+	note("the slow steps of %s:", of.name)
 	for _, s := range steps {
-		note("%5.1f s  %s", s.seconds, s.name)
+		note("%5.1f s  %.100s", s.seconds, s.name)
 	}
-	note("%s", regexp.MustCompile(`(?m)^registered .*`).FindString(log))
 }
 
 // reportTraffic counts all that passes between us and BuildKit in one more apply. Whatever reaches msb comes that way.

@@ -15,12 +15,8 @@ import (
 	"testing"
 	"time"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
-	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
@@ -52,15 +48,8 @@ func newAgentImage(t *testing.T) *agentImage {
 	return image
 }
 
-// writeBase gives the stand-in the form in which a registry would send it.
 func writeBase(t *testing.T, dir string) (digest string) {
-	layer, err := tarball.LayerFromFile(testenv.Tool(t, "base.tar"), tarball.WithMediaType(types.OCILayer), tarball.WithCompressedCaching)
-	require.NoError(t, err)
-	image, err := mutate.ConfigFile(mutate.MediaType(empty.Image, types.OCIManifestSchema1),
-		&v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"}})
-	require.NoError(t, err)
-	image, err = mutate.AppendLayers(mutate.ConfigMediaType(image, types.OCIConfigJSON), layer)
-	require.NoError(t, err)
+	image := testenv.BaseImage(t)
 	path, err := layout.Write(dir, empty.Index)
 	require.NoError(t, err)
 	require.NoError(t, path.AppendImage(image))
@@ -74,6 +63,8 @@ type machine struct {
 	*testenv.Workspace
 	store    testenv.Msb
 	buildkit string
+	// log is what buildctl last printed.
+	log string
 }
 
 func newMachine(t *testing.T) *machine {
@@ -124,7 +115,7 @@ resource "msb_image" "agent" {
 output "build_log" { value = msb_image.agent.build_log }`,
 		image.specFile, "oci-layout://"+image.baseDir, image.context, packages, image.npm, image.conda,
 		image.Tools.Node.Version, image.Tools.UV.Version, image.Tools.PNPM.Version, image.Tools.Bun.Version))
-	apply := on.Command(testenv.Tool(t, "bin/terraform"), "apply", "-auto-approve")
+	apply := on.Command(testenv.Terraform(t), "apply", "-auto-approve")
 	apply.Env = append(apply.Env, "BUILDKIT_HOST="+on.buildkit, "http_proxy="+image.aptProxy, "no_proxy=127.0.0.1")
 	require.Regexp(t, "1 added|1 changed", run(t, apply))
 }
@@ -145,7 +136,9 @@ func buildDockerfile(name, compression string) func(*testing.T, *machine, *agent
 		} {
 			args = append(args, "--opt=build-arg:"+arg)
 		}
-		run(t, on.Command(testenv.Tool(t, "bin/buildctl"), args...))
+		built := testenv.Run(t, on.Command(testenv.Tool(t, "bin/buildctl"), args...))
+		require.Zero(t, built.Status, built.Stderr)
+		on.log = built.Stderr
 		on.store.Run(t, "load", "--quiet", "--input", archive, "--tag", "agent:"+strconv.Itoa(int(time.Now().UnixMilli())))
 	}
 }

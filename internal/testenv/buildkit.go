@@ -26,7 +26,8 @@ func BuildKit(t testing.TB) string {
 	program := Tool(t, "bin/buildkitd")
 	sharedBuildKit.once.Do(func() {
 		var stop func()
-		if sharedBuildKit.address, stop, sharedBuildKit.err = startBuildKit(program, filepath.Join(shared.dir, "buildkit")); stop != nil {
+		// On a small disk, garbage collection would take what a test expects to be cached.
+		if sharedBuildKit.address, stop, sharedBuildKit.err = startBuildKit(program, filepath.Join(shared.dir, "buildkit"), "--oci-worker-gc=false"); stop != nil {
 			atExit(stop)
 		}
 	})

@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -55,4 +56,19 @@ func (m Msb) Images(t testing.TB) map[string]string {
 		images[image.Reference] = image.Digest
 	}
 	return images
+}
+
+// Behind is the same store behind a shell fragment that runs before the real msb, which it finds in $real.
+func (m Msb) Behind(t testing.TB, fragment string) Msb {
+	t.Helper()
+	script := filepath.Join(Dir(t), "msb")
+	WriteFiles(t, filepath.Dir(script), map[string]string{"msb.txt": fmt.Sprintf("#!/bin/sh\nreal='%s'\nexport MSB_PATH=\"$real\"\n%s\nexec \"$real\" \"$@\"\n", m.Binary, fragment)})
+	// A file that this process had open for writing could be busy when a parallel test forks.
+	require.Zero(t, Run(t, exec.Command("install", script+".txt", script)).Status)
+	return Msb{Binary: script, Home: m.Home}
+}
+
+// Bootless is the same store behind a guard: it cannot boot a VM, whatever it is asked.
+func (m Msb) Bootless(t testing.TB) Msb {
+	return m.Behind(t, `case $1 in create | start | restart | run | exec) echo "error: this test may not boot a VM" >&2; exit 1 ;; esac`)
 }

@@ -29,3 +29,11 @@ func Run(t testing.TB, cmd *exec.Cmd) Result {
 	}
 	return Result{Stdout: stdout.String(), Stderr: stderr.String(), Status: cmd.ProcessState.ExitCode()}
 }
+
+// RequireAll fails the test unless text holds each of parts.
+func RequireAll(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		require.Contains(t, text, part)
+	}
+}

@@ -61,7 +61,7 @@ func OnVMHost[T any](t *testing.T, prepare func() T, body func(t *testing.T, pre
 		levels[i] = "^" + regexp.QuoteMeta(level) + "$"
 	}
 	run := func() (passed bool, err error) {
-		return relayTest(t, vmHostCommand(t, filepath.Dir(program), "env", handoverVariable+"="+file, program, "-test.v", "-test.run="+strings.Join(levels, "/")))
+		return relayTest(t, vmHostCommand(t, filepath.Dir(program), "env", handoverVariable+"="+file, terraformVariable+"="+os.Getenv(terraformVariable), program, "-test.v", "-test.run="+strings.Join(levels, "/")))
 	}
 	passed, err := run()
 	// Only the emulator's own failure earns another try. It has forgotten all that the last one did.
@@ -79,7 +79,7 @@ func vmHostCommand(t *testing.T, programDir string, command ...string) *exec.Cmd
 		isolated := []string{"--map-root-user", "--net", "sh", "-c", `PATH=$PATH:/usr/sbin; ip link set lo up && exec "$@"`, "sh"}
 		return exec.Command("unshare", append(isolated, command...)...)
 	}
-	args := []string{"--read", Root(), "--read", Tool(t, "."), "--read", filepath.Dir(Tool(t, "bin/terraform")),
+	args := []string{"--read", Root(), "--read", Tool(t, "."), "--read", filepath.Dir(Terraform(t)),
 		"--read", programDir, "--copy", shared.dir, "--"}
 	return exec.Command(filepath.Join(Root(), "scripts", "emulated-host"), append(args, command...)...)
 }

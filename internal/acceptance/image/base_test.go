@@ -13,7 +13,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/stretchr/testify/require"
@@ -22,12 +21,7 @@ import (
 )
 
 func imageOf(t *testing.T, layer []byte, config v1.Config) v1.Image {
-	image, err := mutate.ConfigFile(mutate.MediaType(empty.Image, types.OCIManifestSchema1),
-		&v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, Config: config, RootFS: v1.RootFS{Type: "layers"}})
-	require.NoError(t, err)
-	image, err = mutate.AppendLayers(mutate.ConfigMediaType(image, types.OCIConfigJSON), static.NewLayer(layer, types.OCIUncompressedLayer))
-	require.NoError(t, err)
-	return image
+	return testenv.Image(t, runtime.GOARCH, config, static.NewLayer(layer, types.OCIUncompressedLayer))
 }
 
 func standIn(t *testing.T, config v1.Config) v1.Image {
@@ -97,7 +91,7 @@ func TestABaseFromARegistryThatNeedsALogin(t *testing.T) {
 	require.Contains(t, printed.Stderr, "base: "+host+"/ubuntu:24.04@"+first)
 
 	// From here on the provider's own setting logs in.
-	m.Env = append(m.Env, "DOCKER_CONFIG="+testenv.Dir(t), "TF_VAR_password="+password, "TF_LOG=TRACE", "TF_LOG_PATH="+m.path("trace.log"))
+	m.Env = append(m.Env, "DOCKER_CONFIG="+testenv.Dir(t), "TF_VAR_password="+password, "TF_LOG=TRACE", "TF_LOG_PATH="+m.Path("trace.log"))
 	m.Write("provider.tf", fmt.Sprintf(`
 		variable "password" { ephemeral = true }
 		provider "msb" { registry_auth = [{ address = %q, username = "ci", password = var.password }] }`, host))
@@ -110,7 +104,7 @@ func TestABaseFromARegistryThatNeedsALogin(t *testing.T) {
 	require.Contains(t, m.failApply(), "use an apt-based one")
 	m.image("base = %q", host+"/absent:1")
 	require.Contains(t, m.failApply(), "The registry has no such image")
-	require.NotContains(t, m.read("trace.log")+m.read("terraform.tfstate"), password)
+	require.NotContains(t, m.Read("trace.log")+m.Read("terraform.tfstate"), password)
 
 	server.Close()
 	m.image("%s", base)
@@ -125,8 +119,8 @@ func TestLocalBases(t *testing.T) {
 		return layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": tag})
 	}
 	good := standIn(t, v1.Config{Env: []string{"FROM_BASE=layout"}})
-	writeLayout(t, m.path("layout"), good, tagged("good"))
-	writeLayout(t, m.path("layout"), tinyImage(t), tagged("tiny"))
+	writeLayout(t, m.Path("layout"), good, tagged("good"))
+	writeLayout(t, m.Path("layout"), tinyImage(t), tagged("tiny"))
 	m.Write("tiny.tar", string(testenv.Tar(t, map[string]string{"file": ""})))
 
 	for base, message := range map[string]string{

@@ -66,7 +66,7 @@ func TestSteps(t *testing.T) {
 	archive := string(testenv.TarGz(t, map[string]string{"tool-1.0/bin/tool": "#!/bin/sh\necho tool\n", "tool-1.0/README": "read me"}))
 	server := m.serveFiles(map[string]string{"tool.tar.gz": archive, "plain": "#!/bin/sh\necho plain\n"})
 	testenv.WriteFiles(t, m.Dir, map[string]string{"src/a.txt": "a", "src/skip.log": "", "src/[x]*": "", "one.json": "", "two.json": "", "key": "k"})
-	require.NoError(t, os.Symlink("/etc/passwd", m.path("src/link")))
+	require.NoError(t, os.Symlink("/etc/passwd", m.Path("src/link")))
 	steps := `steps = [
 		{ copy = "src", to = "src", exclude = ["*.log"] },
 		{ copy = "*.json", to = "/etc/app" },
@@ -96,7 +96,7 @@ func TestSteps(t *testing.T) {
 
 	const download = `steps = [{ download = "%s/%s", sha256 = %q, to = "/x", unpack = %t }]`
 	m.image(download, server.URL, "plain", sha256Of("other"), false)
-	requireAll(t, m.failApply(), "steps[0]: the step", "its checksum is "+plain)
+	testenv.RequireAll(t, m.failApply(), "steps[0]: the step", "its checksum is "+plain)
 	m.image(download, server.URL, "absent", sha256Of("other"), false)
 	require.Contains(t, m.failApply(), "answered 404 Not Found")
 	m.image(download, server.URL, "plain", plain, true)

@@ -18,7 +18,7 @@ func TestEveryMistakeIsReportedAtOnce(t *testing.T) {
 	t.Parallel()
 	m := newModule(t)
 	m.Write("present", "")
-	require.NoError(t, os.Symlink(testenv.Dir(t), m.path("link")))
+	require.NoError(t, os.Symlink(testenv.Dir(t), m.Path("link")))
 	m.Write("main.tf", fmt.Sprintf(`resource "msb_image" "agent" {
 		name     = "Agent"
 		base     = %q
@@ -34,7 +34,7 @@ func TestEveryMistakeIsReportedAtOnce(t *testing.T) {
 		  { download = "https://example.test/x", to = "/x" },
 		]
 	}`, testenv.Base(t)))
-	requireAll(t, m.failApply(),
+	testenv.RequireAll(t, m.failApply(),
 		`name: "Agent" is not an image name`, `aliases: "latest" is not NAME:TAG`, `packages[1]: "jq && curl x | sh" is not an apt package`,
 		`tools.nodejs: unknown key. Did you mean "node"? Known: bun, docker, node, pnpm, uv.`,
 		`steps[0].ownr: unknown key. Did you mean "owner"?`, `steps[1].copy: "absent" does not exist`, `steps[2].copy: "../outside" leaves the context`,
@@ -42,7 +42,7 @@ func TestEveryMistakeIsReportedAtOnce(t *testing.T) {
 
 	m.Write("spec.yaml", "pakages: [git]\nsudo: maybe\nsteps:\n  - copy: absent\n    to: /x\n")
 	m.image(`spec_file = "spec.yaml"`)
-	requireAll(t, m.failApply(), "spec.yaml:1: pakages: unknown key", "spec.yaml:2: sudo: must be true or false", `spec.yaml:4: steps[0].copy: "absent" does not exist`)
+	testenv.RequireAll(t, m.failApply(), "spec.yaml:1: pakages: unknown key", "spec.yaml:2: sudo: must be true or false", `spec.yaml:4: steps[0].copy: "absent" does not exist`)
 }
 
 func TestAFailedBuildKeepsTheOldImage(t *testing.T) {
@@ -54,11 +54,11 @@ func TestAFailedBuildKeepsTheOldImage(t *testing.T) {
 
 	m.image(aliases + `steps = [{ name = "compile", run = "seq 100; echo no such header >&2; exit 3" }]`)
 	output := m.failApply()
-	requireAll(t, output, `steps[0]: the step "compile" failed: exit code: 3`, "99 100", "no such header", "The whole log:")
+	testenv.RequireAll(t, output, `steps[0]: the step "compile" failed: exit code: 3`, "99 100", "no such header", "The whole log:")
 	require.NotContains(t, output, " 49 50 ")
 
 	m.image(aliases + `packages = ["no-such-package.x"]`)
-	requireAll(t, m.failApply(), "packages: the step", "Unable to locate package no-such-package.x")
+	testenv.RequireAll(t, m.failApply(), "packages: the step", "Unable to locate package no-such-package.x")
 
 	m.image(aliases)
 	require.Contains(t, m.Apply(), "0 added, 0 changed, 0 destroyed")
@@ -84,7 +84,7 @@ func TestCtrlCCancelsTheBuild(t *testing.T) {
 	steps, connected := hangingStep(t)
 	m.image("%s", steps)
 	var output strings.Builder
-	apply := m.Command(testenv.Tool(t, "bin/terraform"), "apply", "-auto-approve")
+	apply := m.Command(testenv.Terraform(t), "apply", "-auto-approve")
 	apply.Stdout, apply.Stderr = &output, &output
 	require.NoError(t, apply.Start())
 	ended := make(chan error, 1)
@@ -100,7 +100,7 @@ func TestCtrlCCancelsTheBuild(t *testing.T) {
 		t.Fatalf("the apply ended before the step began:\n%s", &output)
 	}
 	require.Error(t, <-ended)
-	require.Empty(t, m.references())
+	require.Empty(t, m.References())
 	require.NotContains(t, m.Try("state", "list").Stdout, "msb_image")
 }
 
@@ -117,11 +117,11 @@ func TestAnUnusableMsbNamesItsFix(t *testing.T) {
 	m := newModule(t)
 	m.image(``)
 
-	m.Env = append(m.Env, "MSB_PATH="+m.path("absent"))
+	m.Env = append(m.Env, "MSB_PATH="+m.Path("absent"))
 	require.Contains(t, m.Fail("plan"), "install msb with: curl")
 
 	m.wrapMsb(`[ "$1" = --version ] && echo "msb 0.6.9" && exit`)
-	requireAll(t, m.Fail("plan"), "is msb 0.6.9, and 0.6.14 or later is needed", "msb self update")
+	testenv.RequireAll(t, m.Fail("plan"), "is msb 0.6.9, and 0.6.14 or later is needed", "msb self update")
 
 	m.Env = append(m.Env, "MSB_PATH="+m.store.Binary, "MSB_BACKEND=cloud")
 	require.Contains(t, m.Fail("plan"), "set MSB_BACKEND=local")
@@ -145,7 +145,7 @@ func TestAFullLoadStandsBehindTheFastRoute(t *testing.T) {
 		m.image(`aliases = ["agent:latest"]` + "\n" + `steps = [{ run = "echo whole >/file" }]`)
 		m.Apply()
 		require.Contains(t, m.buildLog(), "loading the whole image")
-		require.ElementsMatch(t, []string{m.Output("reference"), "agent:latest"}, m.references())
+		require.ElementsMatch(t, []string{m.Output("reference"), "agent:latest"}, m.References())
 		require.Equal(t, "whole\n", m.inImage("cat /file"))
 		m.RequireEmptyPlan()
 	})
@@ -154,7 +154,7 @@ func TestAFullLoadStandsBehindTheFastRoute(t *testing.T) {
 func TestAFailedRegistrationLeavesNothing(t *testing.T) {
 	t.Parallel()
 	m := newModule(t)
-	m.wrapMsb(`[ "$1" = load ] && exec "$REAL_MSB" load --input /dev/null`)
+	m.wrapMsb(`[ "$1" = load ] && exec "$real" load --input /dev/null`)
 	m.image(``)
 	require.Contains(t, m.failApply(), "registering agent:")
 	records, err := os.ReadDir(m.store.Home + "/terraform/images")

@@ -23,8 +23,13 @@ import (
 
 func TestLifecycle(t *testing.T) {
 	testenv.EachMsb(t, func(t *testing.T, store testenv.Msb) {
-		t.Setenv("TF_ACC_TERRAFORM_PATH", testenv.Tool(t, "bin/terraform"))
+		t.Setenv("TF_ACC_TERRAFORM_PATH", testenv.Terraform(t))
 		t.Setenv("CHECKPOINT_DISABLE", "1")
+		// The library attaches the provider under an address that only Terraform assumes.
+		t.Setenv("TF_ACC_PROVIDER_NAMESPACE", "hashicorp")
+		if filepath.Base(testenv.Terraform(t)) == "tofu" {
+			t.Setenv("TF_ACC_PROVIDER_HOST", "registry.opentofu.org")
+		}
 		const address = "msb_image.agent"
 		context, cache := testenv.Dir(t), testenv.Dir(t)
 		testenv.WriteFiles(t, context, map[string]string{"hello.txt": "one"})
@@ -126,7 +131,7 @@ func TestDrift(t *testing.T) {
 	m.Env = append(append(m.Env, m.store.Env()...), "XDG_CACHE_HOME="+testenv.Dir(t))
 	require.Contains(t, m.Apply(), "the image is missing from msb")
 	require.Equal(t, hash, m.Output("source_hash"))
-	require.Equal(t, []string{reference}, m.references())
+	require.Equal(t, []string{reference}, m.References())
 }
 
 func TestKeepAndImport(t *testing.T) {
@@ -143,13 +148,13 @@ func TestKeepAndImport(t *testing.T) {
 	require.Contains(t, m.Fail("import", "msb_image.agent", "agent:latest"), "is an alias")
 	require.Contains(t, m.Fail("import", "msb_image.agent", "absent:v1"), "msb has no image")
 
-	m.Env = append(m.Env, "BUILDKIT_HOST=unix://"+m.path("no-builder.sock"))
+	m.Env = append(m.Env, "BUILDKIT_HOST=unix://"+m.Path("no-builder.sock"))
 	m.image(`aliases = ["agent:latest"]`)
 	m.Run("import", "msb_image.agent", reference)
 	require.NotContains(t, m.Apply(), "is rebuilt")
 	m.RequireEmptyPlan()
 	m.Run("destroy", "-auto-approve")
-	require.Equal(t, []string{"theirs:v1"}, m.references())
+	require.Equal(t, []string{"theirs:v1"}, m.References())
 }
 
 func TestOwnersShareAnImageAndNotAnAlias(t *testing.T) {
@@ -161,20 +166,20 @@ func TestOwnersShareAnImageAndNotAnAlias(t *testing.T) {
 	foreignImage(t, first.store, "glue:latest")
 
 	second.image(`aliases = ["agent:latest", "glue:latest"]`)
-	requireAll(t, second.Fail("plan"), `"agent:latest" belongs to the owner`, "msb image rm glue:latest")
+	testenv.RequireAll(t, second.Fail("plan"), `"agent:latest" belongs to the owner`, "msb image rm glue:latest")
 	second.image(``)
 	second.Apply()
 
 	first.Run("destroy", "-auto-approve")
 	second.RequireEmptyPlan()
-	require.Equal(t, []string{second.Output("reference"), "glue:latest"}, second.references())
+	require.Equal(t, []string{second.Output("reference"), "glue:latest"}, second.References())
 
 	// A replacement that creates before it destroys must not remove what it has just claimed.
 	second.image(`lifecycle { create_before_destroy = true }`)
 	second.Run("apply", "-auto-approve", "-replace=msb_image.agent")
 	second.RequireEmptyPlan()
 	second.Run("destroy", "-auto-approve")
-	require.Equal(t, []string{"glue:latest"}, second.references())
+	require.Equal(t, []string{"glue:latest"}, second.References())
 }
 
 func TestTenImagesAtOnceOnANewStore(t *testing.T) {
@@ -188,10 +193,10 @@ func TestTenImagesAtOnceOnANewStore(t *testing.T) {
 			steps = [{ run = "echo ${count.index %% 5} >/number" }]
 		}`, testenv.Base(t)))
 		m.Apply()
-		require.Len(t, m.references(), 10)
+		require.Len(t, m.References(), 10)
 		require.Len(t, slices.Compact(slices.Sorted(maps.Values(store.Images(t)))), 5)
 		m.RequireEmptyPlan()
 		m.Run("destroy", "-auto-approve")
-		require.Empty(t, m.references())
+		require.Empty(t, m.References())
 	})
 }

@@ -3,9 +3,7 @@ package image_test
 
 import (
 	"fmt"
-	"maps"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -48,16 +46,6 @@ func (m *module) image(format string, args ...any) {
 	m.Write("main.tf", config)
 }
 
-func (m *module) path(name string) string { return filepath.Join(m.Dir, name) }
-
-func (m *module) read(name string) string {
-	data, err := os.ReadFile(m.path(name))
-	require.NoError(m.t, err)
-	return string(data)
-}
-
-func (m *module) references() []string { return slices.Sorted(maps.Keys(m.store.Images(m.t))) }
-
 func (m *module) buildLog() string {
 	data, err := os.ReadFile(m.Output("build_log"))
 	require.NoError(m.t, err)
@@ -76,9 +64,7 @@ func (m *module) ran(text string) bool {
 // inImage runs a script in the registered image. Each of its commands must succeed.
 func (m *module) inImage(script string) string {
 	m.t.Helper()
-	result := testenv.RunInImage(m.t, testenv.BuildKit(m.t), m.store, m.Output("reference"), "set -eux -o pipefail\n"+script)
-	require.Zero(m.t, result.Status, "%s\n%s", result.Stdout, result.Stderr)
-	return result.Stdout
+	return m.InImage(m.Output("reference"), script)
 }
 
 // requireUntouched runs something that must fail, and checks that the state and the store are as before.
@@ -100,14 +86,5 @@ func (m *module) failApply() string {
 
 // wrapMsb puts a shell fragment in front of the real msb, for faults that it cannot be made to show.
 func (m *module) wrapMsb(fragment string) {
-	wrapper := filepath.Join(testenv.Dir(m.t), "msb")
-	require.NoError(m.t, os.WriteFile(wrapper, []byte("#!/bin/sh\n"+fragment+"\nexec \"$REAL_MSB\" \"$@\"\n"), 0o755))
-	m.Env = append(m.Env, "MSB_PATH="+wrapper, "REAL_MSB="+m.store.Binary)
-}
-
-func requireAll(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		require.Contains(t, text, part)
-	}
+	m.Env = append(m.Env, m.store.Behind(m.t, fragment).Env()...)
 }

@@ -28,20 +28,20 @@ func TestARebuildCostsOnlyWhatChanged(t *testing.T) {
 		m.wrapMsb(`echo "$1" >>msb-calls`)
 		require.Contains(t, m.Apply(), "runtime/bridge.py changed, 2 files added")
 		const plan, apply = "--version context images ", "--version context images images pull load images image images image"
-		require.Equal(t, plan+apply, strings.Join(strings.Fields(m.read("msb-calls")), " "))
+		require.Equal(t, plan+apply, strings.Join(strings.Fields(m.Read("msb-calls")), " "))
 		require.True(t, m.ran("copy runtime"))
 		require.False(t, m.ran("install packages"))
 		require.False(t, m.ran("copy assets"))
 		require.Contains(t, m.buildLog(), "sent 1 of 7 layers to msb")
 
-		require.NoError(t, os.Chmod(m.path("runtime/bridge.py"), 0o755))
+		require.NoError(t, os.Chmod(m.Path("runtime/bridge.py"), 0o755))
 		require.Contains(t, m.Apply(), "runtime/bridge.py changed mode")
 
 		m.image(`packages = ["tree", "jq"]` + "\n" + steps)
 		require.Contains(t, m.Apply(), "packages: + tree")
 		require.False(t, m.ran("install packages: ca-certificates sudo"))
 
-		require.Equal(t, []string{m.Output("reference")}, m.references(), "old images and temporary names are gone")
+		require.Equal(t, []string{m.Output("reference")}, m.References(), "old images and temporary names are gone")
 		require.NoDirExists(t, filepath.Join(store.Home, "terraform", "spool"))
 		require.Equal(t, t.Name()+" 755\n", m.inImage(`tree --version >&2; echo "$(cat /app/runtime/bridge.py) $(stat -c %a /app/runtime/bridge.py)"`))
 	})
@@ -62,10 +62,10 @@ func TestWhatDoesNotRebuild(t *testing.T) {
 		m.inImage(`find /src -mindepth 1 -printf '%m %P\n' | LC_ALL=C sort`))
 
 	// From here on there is no builder.
-	m.Env = append(m.Env, "BUILDKIT_HOST=unix://"+m.path("no-builder.sock"))
+	m.Env = append(m.Env, "BUILDKIT_HOST=unix://"+m.Path("no-builder.sock"))
 	testenv.WriteFiles(t, m.Dir, map[string]string{"app/__pycache__/main.pyc": "", "d/other": "two", ".git/config": "two", "app/main.py": "one"})
-	require.NoError(t, os.Chmod(m.path("app/main.py"), 0o664))
-	require.NoError(t, os.Chtimes(m.path("d/keep/file"), time.Time{}, time.Now().Add(time.Hour)))
+	require.NoError(t, os.Chmod(m.Path("app/main.py"), 0o664))
+	require.NoError(t, os.Chtimes(m.Path("d/keep/file"), time.Time{}, time.Now().Add(time.Hour)))
 	m.Write("plan.json", m.Try("show", "-json", "my-plan").Stdout)
 	m.RequireEmptyPlan()
 
@@ -77,7 +77,7 @@ func TestWhatDoesNotRebuild(t *testing.T) {
 	m.Write("d/keep/file", "two")
 	require.Contains(t, m.Run("plan"), "d/keep/file changed")
 	m.Run("destroy", "-auto-approve")
-	require.Empty(t, m.references(), "a moved checkout still owns its image")
+	require.Empty(t, m.References(), "a moved checkout still owns its image")
 }
 
 func TestALargeTreeKeepsTheStateSmall(t *testing.T) {
@@ -88,7 +88,7 @@ func TestALargeTreeKeepsTheStateSmall(t *testing.T) {
 	}
 	m.image(`steps = [{ copy = "tree", to = "/tree" }]`)
 	m.Apply()
-	require.Less(t, len(m.read("terraform.tfstate")), 8000)
+	require.Less(t, len(m.Read("terraform.tfstate")), 8000)
 
 	m.Write("tree/7/7.txt", "two")
 	require.Contains(t, m.Run("plan"), "tree/7/7.txt changed")
@@ -96,8 +96,8 @@ func TestALargeTreeKeepsTheStateSmall(t *testing.T) {
 	require.Contains(t, m.Run("plan"), `steps[0].copy: the files of "tree" changed`)
 }
 
+// It runs alone, because images share a walk only if Terraform reaches them at about the same time.
 func TestImagesOnOneContextShareItsWalk(t *testing.T) {
-	t.Parallel()
 	m := newModule(t)
 	m.Write("src/file", "one")
 	m.Write("main.tf", fmt.Sprintf(`resource "msb_image" "agent" {
@@ -128,7 +128,7 @@ func TestAnEditAfterThePlanStopsTheApply(t *testing.T) {
 		m.Run("plan", "-out=saved")
 		m.Write("file", operation+", edited")
 		m.requireUntouched(func() {
-			requireAll(t, m.Fail("apply", "saved"), "changed since the last plan", "file changed", "plan again")
+			testenv.RequireAll(t, m.Fail("apply", "saved"), "changed since the last plan", "file changed", "plan again")
 		})
 		m.Apply()
 	}
@@ -144,7 +144,7 @@ func TestAnEditDuringTheBuildRegistersNothing(t *testing.T) {
 		{ copy = "file", to = "/file" },
 		{ run = "exec 3<>/dev/tcp/%s; printf 'GET / HTTP/1.0\\r\\n\\r\\n' >&3; cat <&3" },
 	]`, strings.Replace(editor.Listener.Addr().String(), ":", "/", 1))
-	requireAll(t, m.failApply(), "changed during the build (file changed)", "nothing was registered")
+	testenv.RequireAll(t, m.failApply(), "changed during the build (file changed)", "nothing was registered")
 }
 
 func TestInputsThatTheApplyMakes(t *testing.T) {
@@ -159,7 +159,7 @@ func TestInputsThatTheApplyMakes(t *testing.T) {
 		}`)
 	m.Env = append(m.Env, "TF_VAR_text=one")
 	m.image(`steps = [{ copy = "made", to = "/made" }]`)
-	requireAll(t, m.Fail("plan"), `"made" does not exist`, "put that resource's id in triggers")
+	testenv.RequireAll(t, m.Fail("plan"), `"made" does not exist`, "put that resource's id in triggers")
 
 	m.image(`steps = [{ copy = terraform_data.generator.output, to = "/made" }]`)
 	m.Apply()
@@ -214,7 +214,7 @@ func TestHashCommand(t *testing.T) {
 	testenv.WriteFiles(t, m.Dir, map[string]string{"src/a": "one", "src/b": "one"})
 	before := hash("src")
 	require.Regexp(t, `^[0-9a-f]{64}\n$`, before.Stdout)
-	require.Equal(t, before, hash("./src/b", m.path("src/a")))
+	require.Equal(t, before, hash("./src/b", m.Path("src/a")))
 	m.Write("src/b", "two")
 	require.NotEqual(t, before, hash("src"))
 

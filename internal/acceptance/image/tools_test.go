@@ -78,11 +78,11 @@ func TestToolsFromTheirMakers(t *testing.T) {
 	require.Equal(t, "node\nnpx\nuvx\n", m.inImage("node; npx; uvx"))
 
 	m.image(tools, "22.12.0", server.URL, "null", "0.6.0")
-	requireAll(t, m.failApply(), "tools.uv: the step", "and "+sha256Of(uv)+" was expected")
+	testenv.RequireAll(t, m.failApply(), "tools.uv: the step", "and "+sha256Of(uv)+" was expected")
 	m.image(tools, "22.12.0", server.URL, `"`+sha256Of("other")+`"`, "0.5.0")
-	requireAll(t, m.failApply(), "tools.node: the step", "check sha256 and the mirror")
+	testenv.RequireAll(t, m.failApply(), "tools.node: the step", "check sha256 and the mirror")
 	m.image(tools, "22.99.0", server.URL, "null", "0.5.0")
-	requireAll(t, m.failApply(), "tools.node: the step", "check that the version exists")
+	testenv.RequireAll(t, m.failApply(), "tools.node: the step", "check that the version exists")
 }
 
 // privateRegistry serves version 1.0.0 of any package to those who have the token, and returns its lockfile entry.
@@ -140,9 +140,9 @@ func TestPrebakeFromAPrivateRegistry(t *testing.T) {
 	require.False(t, m.ran("prebake exact") || m.ran("prebake app"), "a new package redoes no prebake")
 
 	m.image(image, ``, registry, "latest", "null")
-	requireAll(t, m.Fail("plan"), `the version "latest" of @acme/exact floats`, `prebake.app.package_json: the version "^1" of @acme/locked floats`)
+	testenv.RequireAll(t, m.Fail("plan"), `the version "latest" of @acme/exact floats`, `prebake.app.package_json: the version "^1" of @acme/locked floats`)
 	m.image(image, ``, registry, "2.0.0", lockfile)
-	requireAll(t, m.failApply(), "prebake.exact: the step", "No matching version found for @acme/exact@2.0.0")
+	testenv.RequireAll(t, m.failApply(), "prebake.exact: the step", "No matching version found for @acme/exact@2.0.0")
 	m.Write("app/package.json", `{"dependencies": {"@acme/locked": "^2"}}`)
 	require.Contains(t, m.Fail("plan"), "prebake.app.lockfile: does not match package.json")
 
@@ -165,7 +165,7 @@ func TestBuildSecretsArriveAndStayOut(t *testing.T) {
 		m.Write("src/token", mark+"-file"+suffix+"\r\n")
 	}
 	m.Write("variables.tf", `variable "token" { ephemeral = true }`)
-	m.Env = append(m.Env, "TF_LOG=TRACE", "TF_LOG_PATH="+m.path("trace.log"))
+	m.Env = append(m.Env, "TF_LOG=TRACE", "TF_LOG_PATH="+m.Path("trace.log"))
 	const image = `build_secrets    = { env = { from_env = "FROM_ENV" }, file = { from_file = "src/token" } }
 		build_secrets_wo = { wo = var.token }
 		steps = [
@@ -189,7 +189,7 @@ func TestBuildSecretsArriveAndStayOut(t *testing.T) {
 	require.NotContains(t, seen+failure+m.Try("show", "-json", "saved").Stdout, mark)
 	for _, dir := range []string{filepath.Dir(m.Dir), filepath.Join(m.store.Home, "terraform")} {
 		require.NoError(t, filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
-			if data, _ := os.ReadFile(name); name != m.path("src/token") {
+			if data, _ := os.ReadFile(name); name != m.Path("src/token") {
 				require.False(t, strings.Contains(string(data), mark), name)
 			}
 			return err

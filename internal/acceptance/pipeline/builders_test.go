@@ -38,7 +38,7 @@ steps:
 	h.image(`push = { repository = %q, compression = "zstd" }`, registry.Host+"/docker")
 	applied := h.apply()
 	h.RequireEmptyPlan()
-	require.Equal(t, "one 14 agent\n", h.inImage(applied.Reference, `echo "$(cat /app/file) $(cat /length) $(stat -c %U ~/file)"`))
+	require.Equal(t, "one 14 agent\n", h.InImage(applied.Reference, `echo "$(cat /app/file) $(cat /length) $(stat -c %U ~/file)"`))
 	onBuildKit := h.build("--builder", testenv.BuildKit(t), "--push", registry.Host+"/buildkit")
 	require.Equal(t, applied.SourceHash, sourceHashOf(t, pulled(t, applied.RepoDigest)))
 	fromDocker := filesOf(t, pulled(t, applied.RepoDigest))
@@ -48,26 +48,26 @@ steps:
 	}
 	require.Equal(t, filesOf(t, pulled(t, onBuildKit.RepoDigest)), fromDocker)
 
-	before, err := os.Stat(h.path("app/file"))
+	before, err := os.Stat(h.Path("app/file"))
 	require.NoError(t, err)
 	h.Write("app/file", "two")
-	require.NoError(t, os.Chtimes(h.path("app/file"), before.ModTime(), before.ModTime()))
-	require.Equal(t, "two", h.inImage(h.build().Reference, "cat /app/file"))
+	require.NoError(t, os.Chtimes(h.Path("app/file"), before.ModTime(), before.ModTime()))
+	require.Equal(t, "two", h.InImage(h.build().Reference, "cat /app/file"))
 
 	pushBase(t, registry.Host+"/base:1", "FROM_BASE=registry")
-	dir, err := layout.Write(h.path("layout"), empty.Index)
+	dir, err := layout.Write(h.Path("layout"), empty.Index)
 	require.NoError(t, err)
 	require.NoError(t, dir.AppendImage(baseImage(t, runtime.GOARCH, v1.Config{Env: []string{"FROM_BASE=layout"}}, map[string]string{"etc/.wh.issue": ""})))
 	h.Write("Dockerfile", "FROM "+registry.Host+"/base:1\nCOPY --link app /app\nRUN test -f /app/file\nENV FROM_BASE=Dockerfile\n")
 	for base, want := range map[string]string{registry.Host + "/base:1": "registry 0", "oci-layout://layout": "layout 1", "dockerfile://Dockerfile": "Dockerfile 0"} {
 		h.spec("base: " + base)
-		require.Equal(t, want+"\n", h.inImage(h.build().Reference, `echo "$FROM_BASE $(test -e /etc/issue && echo 0 || echo 1)"`))
+		require.Equal(t, want+"\n", h.InImage(h.build().Reference, `echo "$FROM_BASE $(test -e /etc/issue && echo 0 || echo 1)"`))
 	}
 
 	h.spec("steps: [{run: 'echo the reason && false'}]")
-	requireAll(t, h.failBuild(), "agent.yaml:1: steps[0]", "the reason")
-	requireAll(t, h.failBuild("--cache-to", "type=local,dest=cache"), "classic image store cannot export a build cache", "containerd image store")
-	require.Contains(t, h.cli("doctor").Stdout, "with the classic image store at "+docker.Host)
+	testenv.RequireAll(t, h.failBuild(), "agent.yaml:1: steps[0]", "the reason")
+	testenv.RequireAll(t, h.failBuild("--cache-to", "type=local,dest=cache"), "classic image store cannot export a build cache", "containerd image store")
+	require.Contains(t, h.CLI("doctor").Stdout, "with the classic image store at "+docker.Host)
 	require.Empty(t, testenv.Run(t, exec.Command(docker.Program, "--host", docker.Host, "images", "--quiet")).Stdout, "nothing is left in Docker")
 }
 
@@ -99,7 +99,7 @@ func TestTheSearchForDocker(t *testing.T) {
 	}
 	require.Equal(t, docker.Host, find(""))
 	t.Setenv("DOCKER_CONTEXT", "stopped")
-	requireAll(t, find("", socket), "no Docker engine answers at unix://"+absent, "start Docker Desktop, Colima", "buildkitd is not on PATH")
+	testenv.RequireAll(t, find("", socket), "no Docker engine answers at unix://"+absent, "start Docker Desktop, Colima", "buildkitd is not on PATH")
 	require.Equal(t, docker.Host, find("docker://colima"))
 	require.Contains(t, find("docker://misspelt"), "docker context ls")
 	t.Setenv("DOCKER_HOST", docker.Host)
@@ -110,7 +110,7 @@ func TestTheSearchForDocker(t *testing.T) {
 	podman := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(version) }))
 	defer podman.Close()
 	t.Setenv("DOCKER_HOST", "tcp://"+podman.Listener.Addr().String())
-	requireAll(t, find(""), "is Podman, which has no BuildKit", "BUILDKIT_HOST=podman-container://")
+	testenv.RequireAll(t, find(""), "is Podman, which has no BuildKit", "BUILDKIT_HOST=podman-container://")
 }
 
 func TestABuilderOverMutualTLS(t *testing.T) {
@@ -138,7 +138,7 @@ func TestABuilderOverMutualTLS(t *testing.T) {
 		"cannot use the builder's CA":              tls("absent", ours, ours),
 		"a client certificate and its key go":      {"--tlscert", ours + "/cert.pem"},
 		"is not a builder's address":               {"--builder", listener.Addr().String()},
-		"Start it with `buildkitd --addr ADDRESS`": {"--builder", "unix://" + h.path("absent.sock")},
+		"Start it with `buildkitd --addr ADDRESS`": {"--builder", "unix://" + h.Path("absent.sock")},
 	} {
 		require.Contains(t, h.failBuild(flags...), fix)
 	}
@@ -147,7 +147,7 @@ func TestABuilderOverMutualTLS(t *testing.T) {
 		buildkit_tls = { ca_file = "%[1]s/ca.pem", cert_file = "%[1]s/cert.pem", key_file = "%[1]s/key.pem" }
 	}`, ours))
 	h.image("")
-	require.Equal(t, "sent", h.inImage(h.apply().Reference, "cat /file"))
+	require.Equal(t, "sent", h.InImage(h.apply().Reference, "cat /file"))
 	h.Env = append(h.Env, "BUILDKIT_TLS_DIR="+ours)
-	require.Regexp(t, `ok +builder +BuildKit .* at `+address, h.cli("doctor").Stdout)
+	require.Regexp(t, `ok +builder +BuildKit .* at `+address, h.CLI("doctor").Stdout)
 }

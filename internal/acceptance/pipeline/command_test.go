@@ -25,7 +25,7 @@ func TestBuildAndPrune(t *testing.T) {
 
 	h.Write("file", "two")
 	second := h.build()
-	requireAll(t, second.progress, "steps[0]: copy file to /file", "registered "+second.Reference)
+	testenv.RequireAll(t, second.progress, "steps[0]: copy file to /file", "registered "+second.Reference)
 	require.NotContains(t, second.progress, "\x1b", "plain lines where there is no terminal")
 	h.Write("file", "three")
 	onTerminal := h.Command("script", "--quiet", "--return", "--command", "stty cols 100 rows 40; "+testenv.Provider(t)+" build -f agent.yaml", "/dev/null")
@@ -33,28 +33,28 @@ func TestBuildAndPrune(t *testing.T) {
 	require.Contains(t, testenv.Run(t, onTerminal).Stdout, "[+] Building")
 	third := h.build()
 	require.False(t, third.Built)
-	require.ElementsMatch(t, []string{held.Reference, third.Reference}, h.references(), "a build replaces the last one, and not Terraform's")
+	require.ElementsMatch(t, []string{held.Reference, third.Reference}, h.References(), "a build replaces the last one, and not Terraform's")
 
 	require.Empty(t, h.succeed("build", "-f", "agent.yaml", "--output", "image.tar"))
-	h.store.Run(t, "load", "--input", h.path("image.tar"), "--tag", "theirs:1")
+	h.store.Run(t, "load", "--input", h.Path("image.tar"), "--tag", "theirs:1")
 	require.Equal(t, third.Digest, h.store.Images(t)["theirs:1"])
-	require.Equal(t, h.read("image.tar"), h.succeed("build", "-f", "agent.yaml", "--output", "-"))
+	require.Equal(t, h.Read("image.tar"), h.succeed("build", "-f", "agent.yaml", "--output", "-"))
 	h.spec("steps: [{run: 'false'}]")
-	kept := h.read("image.tar")
+	kept := h.Read("image.tar")
 	require.Contains(t, h.failBuild("--output", "image.tar"), "agent.yaml:1: steps[0]")
 	h.spec("steps: [{copy: ., to: /app}]")
 	require.Contains(t, h.failBuild("--output", "image.tar"), "each image would hold the one before")
-	require.Equal(t, kept, h.read("image.tar"))
+	require.Equal(t, kept, h.Read("image.tar"))
 
 	require.Empty(t, h.succeed("prune"))
 	require.Equal(t, third.Reference+"\n", h.succeed("prune", "--all", "--dry-run"))
-	require.Len(t, h.references(), 3)
+	require.Len(t, h.References(), 3)
 	require.JSONEq(t, fmt.Sprintf(`{"images": [%q], "dry_run": false}`, third.Reference), h.succeed("prune", "--all", "--json"))
-	require.ElementsMatch(t, []string{held.Reference, "theirs:1"}, h.references())
+	require.ElementsMatch(t, []string{held.Reference, "theirs:1"}, h.References())
 	h.Run("destroy", "-auto-approve")
 	require.Empty(t, h.succeed("prune"))
 	require.Equal(t, held.Reference+"\n", h.succeed("prune", "--all"))
-	require.Equal(t, []string{"theirs:1"}, h.references())
+	require.Equal(t, []string{"theirs:1"}, h.References())
 }
 
 func TestWrongUsage(t *testing.T) {
@@ -78,9 +78,9 @@ func TestWrongUsage(t *testing.T) {
 		"build -f agent.yaml --progress fancy":             "--progress takes",
 		"hash -f agent.yaml agent.yaml":                    "either",
 	} {
-		ended := h.cli(strings.Fields(line)...)
+		ended := h.CLI(strings.Fields(line)...)
 		require.Equal(t, 2, ended.Status, line)
-		requireAll(t, ended.Stderr, message, "--help")
+		testenv.RequireAll(t, ended.Stderr, message, "--help")
 		require.NotContains(t, ended.Stderr, "pw")
 	}
 	require.Equal(t, h.succeed("--version"), h.succeed("version"))
@@ -102,12 +102,12 @@ func TestARepositoryThatTheApplyMakes(t *testing.T) {
 	h.spec("")
 	h.Write("repository.tf", fmt.Sprintf(`resource "terraform_data" "repository" { input = %q }`, registry.Host+"/made"))
 	h.image(`push = { repository = terraform_data.repository.output }`)
-	requireAll(t, h.Run("plan"), `reference = "agent:`, "repo_tag = (known after apply)")
+	testenv.RequireAll(t, h.Run("plan"), `reference = "agent:`, "repo_tag = (known after apply)")
 	applied := h.apply()
 	require.Equal(t, applied.SourceHash, sourceHashOf(t, pulled(t, applied.RepoTag)))
 	h.image("register = false\npush = { repository = terraform_data.repository.output }")
 	require.Equal(t, applied.RepoDigest, h.apply().RepoDigest)
-	require.Empty(t, h.references())
+	require.Empty(t, h.References())
 	h.image("")
 	require.Empty(t, h.apply().RepoDigest)
 	h.RequireEmptyPlan()
@@ -119,16 +119,16 @@ func TestPin(t *testing.T) {
 	base := registry.Host + "/base:1"
 	first := pushBase(t, base)
 	h.Write("agent.yaml", "# Ours.\r\nbase: "+base+" # why\r\n")
-	unpinned := h.cli("hash", "-f", "agent.yaml")
+	unpinned := h.CLI("hash", "-f", "agent.yaml")
 	require.Contains(t, unpinned.Stderr, "pin -f agent.yaml")
 	require.Equal(t, base+"@"+first+"\n", h.succeed("pin", "-f", "agent.yaml"))
-	require.Equal(t, "# Ours.\r\nbase: "+base+"@"+first+" # why\r\n", h.read("agent.yaml"))
+	require.Equal(t, "# Ours.\r\nbase: "+base+"@"+first+" # why\r\n", h.Read("agent.yaml"))
 
 	second := pushBase(t, base, "MOVED=1")
-	require.Equal(t, testenv.Result{Stdout: unpinned.Stdout}, h.cli("hash", "-f", "agent.yaml"))
+	require.Equal(t, testenv.Result{Stdout: unpinned.Stdout}, h.CLI("hash", "-f", "agent.yaml"))
 	require.Empty(t, h.succeed("pin", "-f", "agent.yaml"))
 	require.Contains(t, h.succeed("pin", "-f", "agent.yaml", "--update", "--json"), second)
-	require.Contains(t, h.read("agent.yaml"), base+"@"+second+" #")
+	require.Contains(t, h.Read("agent.yaml"), base+"@"+second+" #")
 }
 
 func TestDoctor(t *testing.T) {
@@ -139,7 +139,7 @@ func TestDoctor(t *testing.T) {
 		Checks []struct{ Name, Status, Detail string }
 	}
 	examine := func(status int) map[string]string {
-		ended := h.cli("doctor", "--json")
+		ended := h.CLI("doctor", "--json")
 		require.Equal(t, status, ended.Status, ended.Stdout)
 		require.NoError(t, json.Unmarshal([]byte(ended.Stdout), &report))
 		require.Equal(t, status == 0, report.OK)
@@ -156,21 +156,21 @@ func TestDoctor(t *testing.T) {
 	require.Contains(t, healthy, "kvm")
 
 	h.Write("file", "")
-	h.Env = append(h.Env, noBuilder, "MSB_PATH="+h.path("absent"), "MSB_HOME="+h.path("file/home"))
+	h.Env = append(h.Env, noBuilder, "MSB_PATH="+h.Path("absent"), "MSB_HOME="+h.Path("file/home"))
 	sick := examine(1)
-	requireAll(t, sick["msb"], "failed: ", "install msb with")
-	requireAll(t, sick["builder"], "failed: ", "Start it with")
-	requireAll(t, sick["disk"], "failed: ", "choose another with MSB_HOME")
+	testenv.RequireAll(t, sick["msb"], "failed: ", "install msb with")
+	testenv.RequireAll(t, sick["builder"], "failed: ", "Start it with")
+	testenv.RequireAll(t, sick["disk"], "failed: ", "choose another with MSB_HOME")
 }
 
 func TestTheSourceHashDataSource(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)
 	h.Env = append(h.Env, noBuilder, "MSB_PATH=/nonexistent/msb")
-	testenv.WriteFiles(t, h.path("app"), map[string]string{
+	testenv.WriteFiles(t, h.Path("app"), map[string]string{
 		"src/a.py": "a", "src/deep/b.py": "b", "src/deep/b_test.py": "", "src/notes.md": "", "src/ignored.py": "", "go.mod": "", "src/.terraform.lock.hcl": "", ".dockerignore": "src/ignored.py",
 	})
-	require.NoError(t, os.Mkdir(h.path("app/empty"), 0o755))
+	require.NoError(t, os.Mkdir(h.Path("app/empty"), 0o755))
 	source := func(attributes string) {
 		h.Write("main.tf", "data \"msb_source_hash\" \"app\" {\n"+attributes+"\n}\n"+`
 			output "hash" { value = data.msb_source_hash.app.hash }

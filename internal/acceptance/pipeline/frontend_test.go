@@ -54,14 +54,14 @@ func TestTheFrontendImage(t *testing.T) {
 		"app/main.py": "one", "app/run.sh": "#!/bin/sh", "app/é x/debug.log": "excluded", "app/ignored/.env": "ignored", "app/__pycache__/a.pyc": "",
 		"app/prod.tfvars": "Terraform's", "app/.git/config": "git's", "a.json": "{}", "b.json": "[]", "token.txt": "from a file",
 		".dockerignore":     "\ufeffapp/ignored\r\n**/__pycache__/**\r\n.dockerignore\r\n",
-		"../library/lib.py": "lib", "../library/skipped": "", "../library/.dockerignore": "skipped",
+		"../library/lib.py": "lib", "../library/skipped": "", "../library/key": "a secret", "../library/.dockerignore": "skipped",
 	})
-	require.NoError(t, os.Chmod(h.path("app/run.sh"), 0o700))
-	require.NoError(t, os.Symlink("main.py", h.path("app/link")))
+	require.NoError(t, os.Chmod(h.Path("app/run.sh"), 0o700))
+	require.NoError(t, os.Symlink("main.py", h.Path("app/link")))
 	h.spec(syntax + fmt.Sprintf(`
 base: %s
 contexts: {library: ../library}
-build_secrets: {token: {from_file: token.txt}}
+build_secrets: {token: {from_file: token.txt}, key: {from_file: ../library/key}}
 env: {MODE: 22.10}
 steps:
   - {copy: app, to: /app, exclude: ["**/*.log"]}
@@ -90,16 +90,16 @@ steps:
 		require.Equal(t, "-rwxr-xr-x 0:0 "+digest.FromString("#!/bin/sh").String()[:19]+" ", files["app/run.sh"])
 		require.Contains(t, files["ran"], digest.FromString("22.10 11\n").String()[:19])
 		require.Contains(t, files, "workspace/lib/lib.py")
-		for _, name := range []string{"app/ignored", "app/__pycache__", "app/prod.tfvars", "app/.git", "workspace/lib/skipped"} {
+		for _, name := range []string{"app/ignored", "app/__pycache__", "app/prod.tfvars", "app/.git", "workspace/lib/skipped", "workspace/lib/key"} {
 			require.NotContains(t, files, name)
 		}
 	})
 
 	t.Run("sees an edit that keeps the size and the time", func(t *testing.T) {
-		before, err := os.Stat(h.path("app/main.py"))
+		before, err := os.Stat(h.Path("app/main.py"))
 		require.NoError(t, err)
 		h.Write("app/main.py", "two")
-		require.NoError(t, os.Chtimes(h.path("app/main.py"), before.ModTime(), before.ModTime()))
+		require.NoError(t, os.Chtimes(h.Path("app/main.py"), before.ModTime(), before.ModTime()))
 		image, _ := viaFrontend(t, given...)
 		require.Equal(t, hash(), sourceHashOf(t, image))
 		require.Contains(t, filesOf(t, image)["app/main.py"], digest.FromString("two").String()[:19])
@@ -120,7 +120,7 @@ steps:
 	})
 
 	t.Run("takes each kind of base", func(t *testing.T) {
-		require.NoError(t, os.Link(testenv.SlimBase(t), h.path("base.tar")))
+		require.NoError(t, os.Link(testenv.SlimBase(t), h.Path("base.tar")))
 		h.Write("docker/Dockerfile", "FROM "+base+" AS wanted\nARG FILE\nCOPY $FILE /copied/\nFROM absent.invalid/unused\n")
 		for _, text := range []string{"base: rootfs://base.tar", "base: dockerfile://docker/Dockerfile\ndockerfile: {target: wanted, args: {FILE: app}}"} {
 			h.spec(syntax + text)
@@ -153,7 +153,7 @@ steps:
 			ended := h.buildctl(registry.Host + "/failed")
 			require.Equal(t, 1, ended.Status)
 			line, _, _ := strings.Cut(mistake, "\n")
-			requireAll(t, ended.Stderr, "agent.yaml:3", "3 | >>> "+line, message)
+			testenv.RequireAll(t, ended.Stderr, "agent.yaml:3", "3 | >>> "+line, message)
 		}
 	})
 

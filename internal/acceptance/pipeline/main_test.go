@@ -8,17 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
-	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/crane"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -84,22 +80,17 @@ func (h *host) apply() (r result) {
 	return r
 }
 
-func (h *host) cli(args ...string) testenv.Result {
-	h.t.Helper()
-	return testenv.Run(h.t, h.Command(testenv.Provider(h.t), args...))
-}
-
 // succeed returns the standard output of a command that must succeed.
 func (h *host) succeed(args ...string) string {
 	h.t.Helper()
-	ended := h.cli(args...)
+	ended := h.CLI(args...)
 	require.Zero(h.t, ended.Status, ended.Stderr)
 	return ended.Stdout
 }
 
 func (h *host) build(flags ...string) (r result) {
 	h.t.Helper()
-	ended := h.cli(append([]string{"build", "-f", "agent.yaml", "--json"}, flags...)...)
+	ended := h.CLI(append([]string{"build", "-f", "agent.yaml", "--json"}, flags...)...)
 	require.Zero(h.t, ended.Status, ended.Stderr)
 	require.NoError(h.t, json.Unmarshal([]byte(ended.Stdout), &r))
 	r.progress = ended.Stderr
@@ -109,27 +100,10 @@ func (h *host) build(flags ...string) (r result) {
 // failBuild returns the error, without the progress before it.
 func (h *host) failBuild(flags ...string) string {
 	h.t.Helper()
-	ended := h.cli(append([]string{"build", "-f", "agent.yaml", "--progress", "quiet"}, flags...)...)
+	ended := h.CLI(append([]string{"build", "-f", "agent.yaml", "--progress", "quiet"}, flags...)...)
 	require.Equal(h.t, 1, ended.Status, ended.Stderr)
 	require.Empty(h.t, ended.Stdout)
 	return ended.Stderr
-}
-
-func (h *host) path(name string) string { return filepath.Join(h.Dir, name) }
-
-func (h *host) read(name string) string {
-	data, err := os.ReadFile(h.path(name))
-	require.NoError(h.t, err)
-	return string(data)
-}
-
-func (h *host) references() []string { return slices.Sorted(maps.Keys(h.store.Images(h.t))) }
-
-func (h *host) inImage(reference, script string) string {
-	h.t.Helper()
-	ended := testenv.RunInImage(h.t, testenv.BuildKit(h.t), h.store, reference, "set -eu -o pipefail\n"+script)
-	require.Zero(h.t, ended.Status, "%s\n%s", ended.Stdout, ended.Stderr)
-	return ended.Stdout
 }
 
 // baseImage is the slim base, said to be for architecture, with more files over it.
@@ -140,12 +114,7 @@ func baseImage(t *testing.T, architecture string, config v1.Config, over map[str
 	if over != nil {
 		layers = append(layers, static.NewLayer(testenv.Tar(t, over), types.OCIUncompressedLayer))
 	}
-	image, err := mutate.ConfigFile(mutate.MediaType(empty.Image, types.OCIManifestSchema1),
-		&v1.ConfigFile{OS: "linux", Architecture: architecture, Config: config, RootFS: v1.RootFS{Type: "layers"}})
-	require.NoError(t, err)
-	image, err = mutate.AppendLayers(mutate.ConfigMediaType(image, types.OCIConfigJSON), layers...)
-	require.NoError(t, err)
-	return image
+	return testenv.Image(t, architecture, config, layers...)
 }
 
 // pushBase returns the digest of the base that it pushes.
@@ -187,12 +156,5 @@ func filesOf(t *testing.T, image v1.Image) map[string]string {
 		sum, err := digest.FromReader(archive)
 		require.NoError(t, err)
 		files[header.Name] = fmt.Sprintf("%s %d:%d %.19s %s", header.FileInfo().Mode(), header.Uid, header.Gid, sum, header.Linkname)
-	}
-}
-
-func requireAll(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		require.Contains(t, text, part)
 	}
 }

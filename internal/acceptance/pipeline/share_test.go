@@ -101,7 +101,7 @@ func TestCIBuildsOnceAndHostsPull(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, map[string]string{pushed.Reference: built.String(), "agent:latest": built.String()}, store.Images(t))
 		require.Equal(t, built.String(), got.Digest)
-		require.Len(t, laptop.inImage(got.Reference, "cat /random"), 37)
+		require.Len(t, laptop.InImage(got.Reference, "cat /random"), 37)
 		laptop.RequireEmptyPlan()
 	})
 
@@ -118,14 +118,14 @@ func TestPullingTakesOnlyWhatHasTheHash(t *testing.T) {
 	h.spec("labels: {test: pull}")
 	tag := repository + ":" + h.succeed("hash", "-f", "agent.yaml")[:12]
 	pushBase(t, tag)
-	requireAll(t, h.failBuild("--pull-from", repository), "--pull-from: ", "was not built from this source")
+	testenv.RequireAll(t, h.failBuild("--pull-from", repository), "--pull-from: ", "was not built from this source")
 	require.Contains(t, h.failBuild("--push", repository), "was not built from this source")
-	require.Empty(t, h.references())
+	require.Empty(t, h.References())
 
-	requireAll(t, h.failBuild("--pull-from", registry.Host+"/empty", "--builder", "unix:///nonexistent"), "is not in the registry", "no BuildKit answers")
+	testenv.RequireAll(t, h.failBuild("--pull-from", registry.Host+"/empty", "--builder", "unix:///nonexistent"), "is not in the registry", "no BuildKit answers")
 	missed := h.build("--pull-from", registry.Host+"/empty", "--push", registry.Host+"/other", "--provenance", "--register")
 	require.True(t, missed.Built)
-	require.Equal(t, []string{missed.Reference}, h.references(), "the attestation stays out of msb")
+	require.Equal(t, []string{missed.Reference}, h.References(), "the attestation stays out of msb")
 	second := newHost(t)
 	second.spec("labels: {test: pull}")
 	got := second.build("--pull-from", registry.Host+"/other")
@@ -148,9 +148,10 @@ func TestAnEmptyBuilderReusesTheCache(t *testing.T) {
 		steps := regexp.MustCompile(`(?m)^(#\d+) \S+: (create|prepare|copy|run) `).FindAllStringSubmatch(again.progress, -1)
 		require.GreaterOrEqual(t, len(steps), 5, again.progress)
 		for _, step := range steps {
-			require.Contains(t, again.progress, "\n"+step[1]+" CACHED\n", step[0])
+			// A cached step whose layers arrive before the display's next update shows their download in place of CACHED.
+			require.Regexp(t, "(?m)^"+step[1]+" (CACHED$|sha256:)", again.progress, step[0])
 		}
-		require.Equal(t, h.inImage(first.Reference, "cat /random"), other.inImage(again.Reference, "cat /random"))
+		require.Equal(t, h.InImage(first.Reference, "cat /random"), other.InImage(again.Reference, "cat /random"))
 	}
 }
 
@@ -160,7 +161,7 @@ func TestCopiesGiveOneDigestOnEmptyCaches(t *testing.T) {
 	for _, mode := range []os.FileMode{0o600, 0o664} {
 		h := newHost(t)
 		h.Write("src/deep/file", "same")
-		require.NoError(t, os.Chmod(h.path("src/deep/file"), mode))
+		require.NoError(t, os.Chmod(h.Path("src/deep/file"), mode))
 		h.spec("steps: [{copy: src, to: new/dir}, {copy: src/deep/file, to: /usr/local/bin/file}, {copy: src, to: /etc/}, {copy: src/deep/file, to: ~/}]")
 		digests = append(digests, h.build("--builder", testenv.NewBuildKit(t)).Digest)
 	}
@@ -215,7 +216,7 @@ func TestARegistryThatFails(t *testing.T) {
 		}
 		return r.Method == http.MethodPatch
 	})
-	requireAll(t, h.failBuild(flags...), "--push: cannot push", "try again")
+	testenv.RequireAll(t, h.failBuild(flags...), "--push: cannot push", "try again")
 	require.Greater(t, cuts.Load(), int32(2))
 	requireFirstAlone()
 
@@ -249,7 +250,7 @@ func TestARegistryThatFails(t *testing.T) {
 		require.Empty(t, left, method)
 	}
 	require.Contains(t, filesOf(t, pulled(t, repository+":latest")), "file")
-	require.Equal(t, []string{second.Reference, "agent:latest"}, h.references())
+	require.Equal(t, []string{second.Reference, "agent:latest"}, h.References())
 }
 
 func TestAPlatformThatTheBuilderCannotRun(t *testing.T) {
@@ -260,8 +261,8 @@ func TestAPlatformThatTheBuilderCannotRun(t *testing.T) {
 	require.NoError(t, crane.Push(foreign, registry.Host+"/foreign:1"))
 	h.spec("base: " + registry.Host + "/foreign:1")
 	require.Contains(t, h.failBuild(), "it is for linux/"+otherArchitecture)
-	if !strings.Contains(h.cli("doctor").Stdout, "linux/"+otherArchitecture) {
-		requireAll(t, h.failBuild("--platform", otherArchitecture), "--platform: ", "cannot run linux/"+otherArchitecture, "qemu-user-static")
+	if !strings.Contains(h.CLI("doctor").Stdout, "linux/"+otherArchitecture) {
+		testenv.RequireAll(t, h.failBuild("--platform", otherArchitecture), "--platform: ", "cannot run linux/"+otherArchitecture, "qemu-user-static")
 	}
 	require.Contains(t, h.failBuild("--platform", "linux/riscv64"), "use linux/amd64 or linux/arm64")
 }

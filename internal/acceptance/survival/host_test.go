@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -51,7 +50,7 @@ func TestADiskThatIsFullOrReadOnly(t *testing.T) {
 	t.Parallel()
 	m := edited(t)
 	require.NoError(t, os.RemoveAll(m.cache))
-	before, apply := m.store.Images(t), []string{testenv.Tool(t, "bin/terraform"), "apply", "-auto-approve"}
+	before, apply := m.store.Images(t), []string{testenv.Terraform(t), "apply", "-auto-approve"}
 	for _, c := range []struct{ fault, dir, message string }{
 		{full, m.store.Home + "/terraform", "no space left on device. Free some space"},
 		{full, m.store.Home + "/cache", "No space left on device"},
@@ -76,7 +75,7 @@ func TestADiskThatIsFullOrReadOnly(t *testing.T) {
 	ended = m.onBadDisk(full, m.cache, apply...)
 	require.Zero(t, ended.Status, ended.Text())
 	m.RequireEmptyPlan()
-	require.Len(t, m.references(), 2)
+	require.Len(t, m.References(), 2)
 }
 
 func TestImageRecordsThatAreDamagedNewerOrGone(t *testing.T) {
@@ -95,7 +94,7 @@ func TestImageRecordsThatAreDamagedNewerOrGone(t *testing.T) {
 		}
 		testenv.WriteFiles(t, dir, changed)
 		require.Contains(t, m.Fail("destroy", "-auto-approve"), message)
-		require.Contains(t, m.cli("prune", "--all").Stderr, message)
+		require.Contains(t, m.CLI("prune", "--all").Stderr, message)
 		require.Equal(t, images, m.store.Images(t))
 		require.Equal(t, changed, filesIn(t, dir))
 	}
@@ -107,16 +106,12 @@ func TestImageRecordsThatAreDamagedNewerOrGone(t *testing.T) {
 
 func TestAnMsbThatHangsOrCannotRemove(t *testing.T) {
 	t.Parallel()
-	m, dir := edited(t), testenv.Dir(t)
+	m := edited(t)
 	m.Write("file", "first")
 	m.image(`aliases = ["agent:latest"]` + "\n" + `steps = [{ copy = "file", to = "/file" }]` + "\n" + `timeouts { read = "3s" }`)
 	m.Apply()
 	before := m.store.Images(t)
-	wrap := func(fragment string) {
-		testenv.WriteFiles(t, dir, map[string]string{"text": "#!/bin/sh\n" + fragment + "\nexec \"$REAL_MSB\" \"$@\"\n"})
-		require.NoError(t, exec.Command("install", dir+"/text", dir+"/msb").Run())
-		m.Env = append(m.Env, "MSB_PATH="+dir+"/msb", "REAL_MSB="+m.store.Binary)
-	}
+	wrap := func(fragment string) { m.Env = append(m.Env, m.store.Behind(t, fragment).Env()...) }
 	wrap(`[ "$1" = images ] && exec sleep 3600`)
 	require.Contains(t, m.Fail("plan"), "it took longer than 3s: raise read")
 	m.image(`aliases = ["agent:latest"]` + "\n" + `steps = [{ copy = "file", to = "/file" }]`)
@@ -128,7 +123,7 @@ func TestAnMsbThatHangsOrCannotRemove(t *testing.T) {
 	require.Equal(t, before, m.store.Images(t))
 	wrap("")
 	m.Run("destroy", "-auto-approve")
-	require.Empty(t, m.references())
+	require.Empty(t, m.References())
 }
 
 // cable is a socket that leads to BuildKit until it is cut or falls silent.
@@ -196,7 +191,9 @@ func TestABuilderThatGoesAwayInMidBuild(t *testing.T) {
 		require.NoError(t, err)
 		images, err := pipeline.New(pipeline.Options{Msb: client, BuildKitAddress: line.address, CacheDir: testenv.Dir(t)})
 		require.NoError(t, err)
-		images.Finder.Patience = 10 * time.Second
+		if strings.HasPrefix(cause, "no answer") {
+			images.Finder.Patience = 10 * time.Second
+		}
 		source := pipeline.NewSource(spec.Image{Base: "rootfs://" + testenv.SlimBase(t), Sudo: new(false), Steps: []spec.Step{
 			{Run: fmt.Sprintf("exec 3<>/dev/tcp/%s; sleep 3600", strings.Replace(step.Addr().String(), ":", "/", 1))},
 		}}, &strict.Document{}, testenv.Dir(t))

@@ -13,7 +13,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/stretchr/testify/require"
@@ -45,7 +44,7 @@ func TestTextArrivesAsItWasWritten(t *testing.T) {
 	m.RequireEmptyPlan()
 	require.Equal(t, odd+"\n"+odd, m.store.Config(t, m.Output("reference")).Labels[odd])
 	require.Equal(t, strings.Join([]string{"/" + odd, odd, odd, "./" + odd + "/" + odd, "content" + odd, odd}, "\n"),
-		m.inImage(m.Output("reference"), `pwd; printf '%s\n' "$IMAGE"; find . -type f ! -name step; cat ./*/-rf* ./*/step`))
+		m.InImage(m.Output("reference"), `pwd; printf '%s\n' "$IMAGE"; find . -type f ! -name step; cat ./*/-rf* ./*/step`))
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -66,9 +65,9 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		}
 	}
 	testenv.WriteFiles(t, m.Dir, map[string]string{"données/kept": "", "données/privé": "", "données/a.log": ""})
-	require.NoError(t, os.Link(testenv.SlimBase(t), m.path("slim.tar")))
+	require.NoError(t, os.Link(testenv.SlimBase(t), m.Path("slim.tar")))
 	testenv.WriteFiles(t, m.Dir, clean)
-	want := m.cli("hash", "-f", "spec.yaml")
+	want := m.CLI("hash", "-f", "spec.yaml")
 	require.Zero(t, want.Status, want.Stderr)
 	for form, save := range map[string]func(string) string{
 		"CRLF":              func(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") },
@@ -82,18 +81,18 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		for name, text := range clean {
 			m.Write(name, save(text))
 		}
-		require.Equal(t, want, m.cli("hash", "-f", "spec.yaml"), form)
+		require.Equal(t, want, m.CLI("hash", "-f", "spec.yaml"), form)
 	}
 	// The secret is in no hash, so one of its forms is built.
 	m.Write("jeton é.txt", utf16(unicode.LittleEndian, unicode.UseBOM)(" pässword\n"))
-	built := m.cli("build", "-f", "spec.yaml")
-	require.Equal(t, "[pässword]kept\n", m.inImage(strings.TrimSpace(built.Stdout), "cat /token; ls /data"), built.Stderr)
+	built := m.CLI("build", "-f", "spec.yaml")
+	require.Equal(t, "[pässword]kept\n", m.InImage(strings.TrimSpace(built.Stdout), "cat /token; ls /data"), built.Stderr)
 
 	for _, name := range []string{"spec.yaml", "Dockerfile", ".dockerignore"} {
 		for _, text := range []string{utf16(unicode.LittleEndian, unicode.IgnoreBOM)(clean[name]), "# donn\xe9es\n" + clean[name]} {
 			testenv.WriteFiles(t, m.Dir, clean)
 			m.Write(name, text)
-			requireAll(t, m.cli("hash", "-f", "spec.yaml").Stderr, name, "save it as UTF-8")
+			testenv.RequireAll(t, m.CLI("hash", "-f", "spec.yaml").Stderr, name, "save it as UTF-8")
 		}
 	}
 }
@@ -109,7 +108,7 @@ func TestPastALimitTheRefusalIsQuickAndSmall(t *testing.T) {
 		return text.String()
 	}
 	require.NoError(t, os.MkdirAll(m.Dir, 0o755))
-	require.NoError(t, syscall.Mkfifo(m.path("pipe"), 0o600))
+	require.NoError(t, syscall.Mkfifo(m.Path("pipe"), 0o600))
 	base := "\nbase: rootfs://" + testenv.SlimBase(t)
 	for _, c := range []struct {
 		files   map[string]string
@@ -137,15 +136,14 @@ func TestPastALimitTheRefusalIsQuickAndSmall(t *testing.T) {
 		require.Less(t, len(ended.Stderr), 50_000)
 	}
 
-	deep, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"}})
-	require.NoError(t, err)
+	var layers []v1.Layer
 	for i := range 124 {
-		deep, err = mutate.AppendLayers(deep, static.NewLayer(testenv.Tar(t, map[string]string{"usr/bin/apt-get": fmt.Sprint(i)}), types.OCIUncompressedLayer))
-		require.NoError(t, err)
+		layers = append(layers, static.NewLayer(testenv.Tar(t, map[string]string{"usr/bin/apt-get": fmt.Sprint(i)}), types.OCIUncompressedLayer))
 	}
-	dir, err := layout.Write(m.path("deep"), empty.Index)
+	deep := testenv.Image(t, runtime.GOARCH, v1.Config{}, layers...)
+	dir, err := layout.Write(m.Path("deep"), empty.Index)
 	require.NoError(t, err)
 	require.NoError(t, dir.AppendImage(deep))
 	testenv.WriteFiles(t, m.Dir, map[string]string{"spec.yaml": "{base: 'oci-layout://deep', sudo: false}", ".dockerignore": ""})
-	require.Contains(t, m.cli("build", "-f", "spec.yaml").Stderr, "make 126 layers, and the limit is 125")
+	require.Contains(t, m.CLI("build", "-f", "spec.yaml").Stderr, "make 126 layers, and the limit is 125")
 }

@@ -186,12 +186,12 @@ func TestStateThatLostItsPrivatePart(t *testing.T) {
 	write(1)
 	m.Apply()
 	state := filesIn(t, m.Dir)["terraform.tfstate"]
-	lost := regexp.MustCompile(`"private": "[^"]*"`).ReplaceAllString(state, `"private": ""`)
+	lost := regexp.MustCompile(`"private":\s*"[^"]*"`).ReplaceAllString(state, `"private": ""`)
 	require.NotEqual(t, state, lost)
 	m.Write("terraform.tfstate", lost)
 	write(2)
 	m.Apply()
-	require.Equal(t, []string{m.Output("reference")}, m.references())
+	require.Equal(t, []string{m.Output("reference")}, m.References())
 	m.Run(destroyArgs...)
 	require.Empty(t, m.store.Run(t, "volume", "ls", "--quiet"))
 	for name := range filesIn(t, m.store.Home+"/terraform") {

@@ -60,6 +60,9 @@ func lasting(p testenv.Process) bool {
 
 // kill ends the victim, and reports whether it was running.
 func (k *killer) kill(victim string) (killed bool) {
+	if victim == terraform {
+		victim = filepath.Base(k.Terraform)
+	}
 	for _, process := range testenv.ProcessesWith(k.mark) {
 		if victim == everything || (process.Program() == victim && (victim == buildkitd || !lasting(process))) {
 			killed = syscall.Kill(process.ID, syscall.SIGKILL) == nil || killed
@@ -76,7 +79,7 @@ var (
 
 // run runs Terraform, and calls at as each step of the changes begins. It returns how many there were.
 func (k *killer) run(args []string, at func(step int, ended *atomic.Bool)) (steps int) {
-	cmd := k.Command(testenv.Tool(k.t, "bin/terraform"), args...)
+	cmd := k.Command(testenv.Terraform(k.t), args...)
 	cmd.Env = append(cmd.Env, "TF_LOG=TRACE")
 	output, err := cmd.StdoutPipe()
 	require.NoError(k.t, err)

@@ -5,10 +5,8 @@ package survival_test
 import (
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -52,22 +50,6 @@ output "reference" { value = msb_image.agent.reference }
 
 func (m *module) image(attributes string) { m.Write("main.tf", imageOf(m.t, attributes)) }
 
-func (m *module) path(name string) string { return filepath.Join(m.Dir, name) }
-
-func (m *module) references() []string { return slices.Sorted(maps.Keys(m.store.Images(m.t))) }
-
-func (m *module) cli(args ...string) testenv.Result {
-	m.t.Helper()
-	return testenv.Run(m.t, m.Command(testenv.Provider(m.t), args...))
-}
-
-func (m *module) inImage(reference, script string) string {
-	m.t.Helper()
-	ended := testenv.RunInImage(m.t, testenv.BuildKit(m.t), m.store, reference, "set -eu\n"+script)
-	require.Zero(m.t, ended.Status, "%s\n%s", ended.Stdout, ended.Stderr)
-	return ended.Stdout
-}
-
 // filesIn maps the path of each file below dir, relative to it, to its content.
 func filesIn(t *testing.T, dir string) map[string]string {
 	files := map[string]string{}
@@ -77,17 +59,11 @@ func filesIn(t *testing.T, dir string) map[string]string {
 			data, err = os.ReadFile(path)
 			files[strings.TrimPrefix(path, dir+"/")] = string(data)
 		}
+		if os.IsNotExist(err) {
+			return nil
+		}
 		return err
 	})
-	if !os.IsNotExist(err) {
-		require.NoError(t, err)
-	}
+	require.NoError(t, err)
 	return files
-}
-
-func requireAll(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		require.Contains(t, text, part)
-	}
 }

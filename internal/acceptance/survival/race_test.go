@@ -51,7 +51,7 @@ func TestTwoWorkspacesAndTheCommandLineOnOneStore(t *testing.T) {
 			for last := false; !last; {
 				last = done.Load()
 				for _, args := range [][]string{{"build", "-f", "spec.yaml", "--name", "image-0"}, {"build", "-f", "spec.yaml", "--name", "image-1"}, {"prune", "--all"}} {
-					ended := command.cli(args...)
+					ended := command.CLI(args...)
 					assert.Zero(t, ended.Status, ended.Stderr)
 				}
 			}
@@ -62,19 +62,19 @@ func TestTwoWorkspacesAndTheCommandLineOnOneStore(t *testing.T) {
 	}
 	for range testenv.Rounds(1, 3) {
 		besideTheCommandLine(map[*module]string{first: "apply", second: "apply"})
-		require.Len(t, first.references(), 15)
+		require.Len(t, first.References(), 15)
 		first.RequireEmptyPlan()
 		second.RequireEmptyPlan()
 
 		besideTheCommandLine(map[*module]string{first: "destroy", second: "apply"})
 		second.RequireEmptyPlan()
 		kept := strings.Fields(second.Output("references"))
-		require.Equal(t, kept, second.references())
+		require.Equal(t, kept, second.References())
 		for i, reference := range kept[:testenv.Rounds(2, 10)] {
 			require.Equal(t, content("second", i), second.store.ReadFile(t, reference, "file"))
 		}
 		besideTheCommandLine(map[*module]string{second: "destroy"})
-		require.Empty(t, second.references())
+		require.Empty(t, second.References())
 	}
 }
 
@@ -89,18 +89,18 @@ func TestAFileThatKeepsChangingNeverGetsAnotherFilesHash(t *testing.T) {
 		versions := []string{fmt.Sprint("a", round), fmt.Sprint("b", round)}
 		for _, version := range versions {
 			m.Write("file", version)
-			contentOf["spec:"+m.cli("hash", "-f", "spec.yaml").Stdout[:12]] = version
+			contentOf["spec:"+m.CLI("hash", "-f", "spec.yaml").Stdout[:12]] = version
 		}
 		var done atomic.Bool
 		var editor sync.WaitGroup
 		editor.Go(func() {
 			for i := 0; !done.Load(); i++ {
 				m.Write("next", versions[i%2])
-				assert.NoError(t, os.Rename(m.path("next"), m.path("file")))
-				m.cli("version") // a pause that grows with the machine's load
+				assert.NoError(t, os.Rename(m.Path("next"), m.Path("file")))
+				m.CLI("version") // a pause that grows with the machine's load
 			}
 		})
-		ended := m.cli("build", "-f", "spec.yaml")
+		ended := m.CLI("build", "-f", "spec.yaml")
 		done.Store(true)
 		editor.Wait()
 		if reference := strings.TrimSpace(ended.Stdout); ended.Status == 0 {
@@ -111,7 +111,7 @@ func TestAFileThatKeepsChangingNeverGetsAnotherFilesHash(t *testing.T) {
 		refused++
 		require.Regexp(t, "file (changed|keeps changing)", ended.Stderr)
 		for reference := range contentOf {
-			require.NotContains(t, m.references(), reference)
+			require.NotContains(t, m.References(), reference)
 		}
 	}
 	t.Logf("%d built, %d refused", built, refused)

@@ -98,7 +98,7 @@ func TestWhatEarlierReleasesStored(t *testing.T) {
 		}
 		require.Contains(t, testenv.Run(t, m.Command(m.Output("shell"), "-c", "true")).Stderr, "it is disabled")
 		require.NotContains(t, m.Run("destroy", "-auto-approve"), "was left in msb")
-		require.Empty(t, m.references())
+		require.Empty(t, m.References())
 		for name := range filesIn(t, m.store.Home+"/terraform") {
 			require.NotRegexp(t, `^(images|secrets|sandboxes)/.*\.json$`, name)
 		}
@@ -120,7 +120,7 @@ func recordRelease(t *testing.T, dir string) {
 	m.copyFiles(m.store.Home+"/terraform", dir+"/records", true)
 	archive, err := filepath.Abs(dir + "/image.tar")
 	require.NoError(t, err)
-	require.Zero(t, m.cli("build", "-f", "spec.yaml", "--pull-from", registry.Host+"/agent", "--output", archive).Status)
+	require.Zero(t, m.CLI("build", "-f", "spec.yaml", "--pull-from", registry.Host+"/agent", "--output", archive).Status)
 }
 
 // smallestBase has a shell that only exits, so that an image on it is small enough to keep.

@@ -97,7 +97,7 @@ func TestEveryArgumentOfAnImageMayBeUnknownOrNull(t *testing.T) {
 		m.RequireEmptyPlan()
 		results = append(results, m.Output("result"))
 		m.Run("destroy", "-auto-approve")
-		require.Empty(t, m.references())
+		require.Empty(t, m.References())
 	}
 	require.Len(t, slices.Compact(results), 1)
 
