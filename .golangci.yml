@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [bench]
+  build-tags: [bench, release]
 linters:
   default: standard
   enable:
@@ -12,6 +12,7 @@ linters:
     - misspell
     - nilerr
     - nolintlint
+    - revive
     - unconvert
     - unparam
     - usestdlibvars
@@ -22,23 +23,62 @@ linters:
     depguard:
       rules:
         only-the-provider-knows-terraform:
-          files: ["**/internal/**", "!**/internal/provider/**", "!$test"]
+          files: ["**/internal/**", "**/images/**", "!**/internal/provider/**", "!$test"]
           deny:
-            - pkg: github.com/hashicorp/terraform-
-              desc: only internal/provider imports Terraform
+            - {pkg: github.com/hashicorp/terraform-, desc: only provider imports Terraform}
+        the-faces-are-on-top:
+          files: ["**/internal/**", "**/images/**", "!$test"]
+          deny:
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/provider, desc: only main imports a face}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/cli, desc: only main imports a face}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/testenv, desc: it is for tests}
         specs-and-recipes-are-plain-data:
           files: ["**/internal/spec/**", "**/internal/recipe/**"]
           deny:
-            - pkg: github.com/moby/buildkit
-              desc: spec and recipe know nothing of LLB or of a daemon
-            - pkg: github.com/msb-terraform/terraform-provider-msb/internal/msb
-              desc: spec and recipe know nothing of msb
+            - {pkg: github.com/moby/buildkit, desc: spec and recipe know nothing of LLB or of a daemon}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/msb, desc: spec and recipe know nothing of msb}
+        the-recipe-follows-the-spec:
+          files: ["**/internal/spec/**", "!$test"]
+          deny:
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/recipe, desc: an image flows one way}
+        the-hash-follows-the-recipe:
+          files: ["**/internal/spec/**", "**/internal/recipe/**", "!$test"]
+          deny:
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/sourcehash, desc: an image flows one way}
+        llb-follows-the-hash:
+          files: ["**/internal/spec/**", "**/internal/recipe/**", "**/internal/sourcehash/**", "!$test"]
+          deny:
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/frontend, desc: an image flows one way}
+        buildkit-and-msb-follow-llb:
+          files: ["**/internal/spec/**", "**/internal/recipe/**", "**/internal/sourcehash/**", "**/internal/frontend/**", "!$test"]
+          deny:
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/builder, desc: an image flows one way}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/imagestore, desc: an image flows one way}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/pipeline, desc: an image flows one way}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/msb, desc: an image flows one way}
+        only-these-run-programs:
+          files: ["**/internal/**", "!**/internal/msb/**", "!**/internal/builder/**", "!**/internal/testenv/**", "!**/internal/acceptance/**",
+            "!**/internal/sandbox/attach.go", "!**/internal/sandbox/run.go", "!$test"]
+          deny:
+            - {pkg: os/exec, desc: "only msb runs msb, builder buildkitd, and the shell a user's command"}
+        core-packages-log-through-hclog:
+          files: ["**/internal/**", "!**/internal/testenv/**", "!**/internal/acceptance/**", "!$test"]
+          deny:
+            - {pkg: log$, desc: use go-hclog}
+            - {pkg: log/slog, desc: use go-hclog}
+    revive:
+      rules:
+        - name: package-comments
   exclusions:
     presets:
       - std-error-handling
 formatters:
   enable:
     - gofmt
+    - goimports
+  settings:
+    goimports:
+      local-prefixes: [github.com/msb-terraform]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

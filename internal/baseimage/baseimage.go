@@ -1,4 +1,4 @@
-// Package baseimage finds the digest of a base, with no help from BuildKit.
+// Package baseimage resolves a base, checks that it has apt, and reads one out of msb, with no help from BuildKit.
 package baseimage
 
 import (

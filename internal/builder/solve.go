@@ -71,7 +71,7 @@ func (b *Builder) solve(ctx context.Context, request Request, export client.Expo
 		return nil, refusal
 	case failed != nil:
 		return nil, failed
-	case strings.Contains(err.Error(), "cache") && len(request.CacheTo) > 0, strings.Contains(err.Error(), "error writing"):
+	case len(request.CacheTo) > 0 && (strings.Contains(err.Error(), "cache") || strings.Contains(err.Error(), "error writing")):
 		return nil, fmt.Errorf("BuildKit at %s failed: %w. Check that it can reach the cache to write, and that the login may push there", b.Address, plainError(err))
 	}
 	return nil, fmt.Errorf("BuildKit at %s failed: %w", b.Address, plainError(err))

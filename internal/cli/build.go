@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -77,7 +76,7 @@ func buildCommand() *cobra.Command {
 	flags.StringVar(&delivery.PullFrom, "pull-from", "", "pull from this `repository` if it has the source hash, and build only if not")
 	flags.StringArrayVar(&delivery.CacheFrom, "cache-from", nil, "a `cache` to read: a reference, type=registry,ref=REFERENCE or type=local,src=DIR")
 	flags.StringArrayVar(&delivery.CacheTo, "cache-to", nil, "a `cache` to write: a reference, type=registry,ref=REFERENCE or type=local,dest=DIR")
-	flags.StringVar(&f.progress, "progress", cmp.Or(os.Getenv("BUILDKIT_PROGRESS"), "auto"), "auto, tty, plain or quiet")
+	flags.StringVar(&f.progress, "progress", defaultProgress(), "auto, tty, plain or quiet")
 	_ = cmd.MarkFlagRequired("file")
 	return cmd
 }
@@ -118,7 +117,7 @@ func (f *buildFlags) settle(cmd *cobra.Command) error {
 		{strings.HasPrefix(f.output, "type="), "--output takes the path of the OCI archive alone, such as agent.tar"},
 		{f.output == "-" && *f.asJSON, "--json and --output - both need standard output: write the archive to a file"},
 		{f.output == "-" && term.IsTerminal(int(os.Stdout.Fd())), "standard output is a terminal: pipe the archive, or give --output a file"},
-		{!slices.Contains([]string{"auto", "tty", "plain", "quiet"}, f.progress), "--progress takes auto, tty, plain or quiet"},
+		{!slices.Contains(progressModes, f.progress), "--progress takes auto, tty, plain or quiet"},
 	} {
 		if mistake.made {
 			problems = append(problems, errors.New(mistake.text))
@@ -187,4 +186,14 @@ func (f *buildFlags) console() *builder.Console {
 		return &builder.Console{Out: os.Stderr, Mode: progressui.PlainMode}
 	}
 	return &builder.Console{Out: os.Stderr, Mode: progressui.DisplayMode(f.progress)}
+}
+
+var progressModes = []string{"auto", "tty", "plain", "quiet"}
+
+// defaultProgress ignores a mode that only buildx has.
+func defaultProgress() string {
+	if mode := os.Getenv("BUILDKIT_PROGRESS"); slices.Contains(progressModes, mode) {
+		return mode
+	}
+	return "auto"
 }

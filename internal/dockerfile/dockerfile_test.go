@@ -104,8 +104,16 @@ func TestPin(t *testing.T) {
 	const text = "from --platform=$P base:1 AS build\r\nCOPY --from=r.test/tool /a /\r\nRUN --mount=from=base:1,target=/b echo base:1\r\nFROM build"
 	tags := read(t, strings.Replace(text, "$P", "arm64", 1), spec.Dockerfile{}).Tags
 	require.Len(t, tags, 2)
-	base, tool := "base:1@"+tags["docker.io/library/base:1"].String(), "r.test/tool@"+tags["r.test/tool:latest"].String()
+	base, tool := "base:1@"+tags["docker.io/library/base:1"].String(), "r.test/tool:latest@"+tags["r.test/tool:latest"].String()
 	pinned := Pin([]byte(text), tags)
 	require.Equal(t, "from --platform=$P "+base+" AS build\r\nCOPY --from="+tool+" /a /\r\nRUN --mount=from="+base+",target=/b echo base:1\r\nFROM build", string(pinned))
-	require.Equal(t, strings.Replace(text, "r.test/tool", tool, 1), string(Unpin(pinned)), "a digest with no tag cannot be renewed")
+	require.Equal(t, strings.Replace(text, "r.test/tool", "r.test/tool:latest", 1), string(Unpin(pinned)))
+	untagged := "FROM r.test/tool@" + tags["r.test/tool:latest"].String()
+	require.Equal(t, untagged, string(Pin(Unpin([]byte(untagged)), tags)), "a digest with no tag cannot be renewed")
+}
+
+func TestPinLeavesAStageThatHasAnImagesName(t *testing.T) {
+	const rest = " AS node\nFROM node\nCOPY --from=node /out /\n"
+	tags := read(t, "FROM node"+rest, spec.Dockerfile{}).Tags
+	require.Equal(t, "FROM node:latest@"+tags["docker.io/library/node:latest"].String()+rest, string(Pin([]byte("FROM node"+rest), tags)))
 }

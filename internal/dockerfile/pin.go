@@ -2,39 +2,56 @@ package dockerfile
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
 	"github.com/opencontainers/go-digest"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
 )
 
-// imageName finds an image after FROM and its flags, or in the `from` of a COPY or of a mount.
-var imageName = regexp.MustCompile(`(?im)(^\x{feff}?[ \t]*FROM[ \t]+(?:--\S+[ \t]+)*|(?:--|,|=)from=)(\w[\w./:-]*)(@sha256:[0-9a-f]{64})?([\s,]|$)`)
+var (
+	// imageName finds an image after FROM and its flags, or in the `from` of a COPY or of a mount.
+	imageName = regexp.MustCompile(`(?im)(^\x{feff}?[ \t]*FROM[ \t]+(?:--\S+[ \t]+)*|(?:--|,|=)from=)(\w[\w./:-]*)(@sha256:[0-9a-f]{64})?([\s,]|$)`)
+	stageName = regexp.MustCompile(`(?im)^\x{feff}?[ \t]*FROM[ \t].*[ \t]AS[ \t]+(\S+)`)
+)
 
 // Pin gives each image of tags that text names in so many words its digest.
 func Pin(text []byte, tags map[string]digest.Digest) []byte {
-	return replaceDigests(text, func(name, written string) string {
+	return replaceImages(text, func(name, written string) string {
 		named, err := reference.ParseNormalizedNamed(name)
-		if err != nil || (written != "" && reference.IsNameOnly(named)) || tags[reference.TagNameOnly(named).String()] == "" {
-			return written
+		if err != nil || (written != "" && !spec.HasTag(name)) || tags[reference.TagNameOnly(named).String()] == "" {
+			return name + written
 		}
-		return "@" + tags[reference.TagNameOnly(named).String()].String()
+		return spec.Pinned(name, tags[reference.TagNameOnly(named).String()])
 	})
 }
 
 // Unpin drops the digest of each image that has a tag too.
 func Unpin(text []byte) []byte {
-	return replaceDigests(text, func(name, written string) string {
-		if strings.Contains(name[strings.LastIndex(name, "/")+1:], ":") {
-			return ""
+	return replaceImages(text, func(name, written string) string {
+		if spec.HasTag(name) {
+			return name
 		}
-		return written
+		return name + written
 	})
 }
 
-func replaceDigests(text []byte, replace func(name, written string) string) []byte {
-	return []byte(imageName.ReplaceAllStringFunc(string(text), func(match string) string {
-		parts := imageName.FindStringSubmatch(match)
-		return parts[1] + parts[2] + replace(parts[2], parts[3]) + parts[4]
-	}))
+// replaceImages leaves the name of a stage alone: in a FROM an earlier stage's, elsewhere any.
+func replaceImages(text []byte, replace func(name, digest string) string) []byte {
+	stages := stageName.FindAllSubmatchIndex(text, -1)
+	var edited []byte
+	copied := 0
+	for _, at := range imageName.FindAllSubmatchIndex(text, -1) {
+		name, end := string(text[at[4]:at[5]]), max(at[5], at[7])
+		isStage := slices.ContainsFunc(stages, func(stage []int) bool {
+			return strings.EqualFold(string(text[stage[2]:stage[3]]), name) && (stage[1] <= at[0] || text[at[4]-1] == '=')
+		})
+		if !isStage {
+			edited = append(append(edited, text[copied:at[4]]...), replace(name, string(text[at[5]:end]))...)
+			copied = end
+		}
+	}
+	return append(edited, text[copied:]...)
 }

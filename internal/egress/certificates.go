@@ -7,14 +7,14 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/credential"
+	"github.com/msb-terraform/terraform-provider-msb/internal/textfile"
 )
 
 const pemStart = "-----BEGIN"
 
 // parseCertificates reads each block by itself, because pem.Decode skips one that it cannot read.
 func parseCertificates(text string) ([]string, error) {
-	text, err := credential.DecodeFile([]byte(text))
+	text, err := textfile.DecodeValue([]byte(text))
 	if err != nil {
 		return nil, err
 	}

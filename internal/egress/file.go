@@ -8,8 +8,8 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 )
 
 // FileDigest is the SHA-256 of the file that MoveFile writes.
@@ -72,15 +72,8 @@ func readFile(path string) (absolute string, content []byte, err error) {
 	if absolute, err = hostfile.Absolute("", path); err != nil {
 		return "", nil, err
 	}
-	// Reading a pipe or a device could go on for ever.
-	if info, err := os.Stat(absolute); err == nil && (!info.Mode().IsRegular() || info.Size() > 4*maxEncoded) {
-		return absolute, nil, fmt.Errorf("%s is not a plain file of a policy's size: remove it, or choose another path", absolute)
-	}
-	if content, err = os.ReadFile(absolute); errors.Is(err, fs.ErrNotExist) {
-		return absolute, nil, nil
-	}
-	if err != nil {
-		return absolute, nil, err
+	if content, err = hostfile.ReadAtMost(absolute, 4*maxEncoded); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return absolute, nil, fmt.Errorf("%w, so it is not a plain file of a policy's size that can be read: remove it, or choose another path", err)
 	}
 	return absolute, content, nil
 }

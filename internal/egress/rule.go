@@ -180,7 +180,8 @@ func (r Rule) target() string {
 // MarshalText stores a rule as its canonical spelling.
 func (r Rule) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
 
-// UnmarshalText checks a stored rule as strictly as one that a user wrote.
+// UnmarshalText checks the form of a stored rule. It does not ask the public suffix list, because a
+// later list must not refuse a policy that is in force.
 func (r *Rule) UnmarshalText(text []byte) (err error) {
 	*r, err = ParseRule(string(text))
 	return err

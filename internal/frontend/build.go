@@ -1,4 +1,5 @@
-// Package frontend is our BuildKit frontend: it turns a recipe into LLB, and solves it.
+// Package frontend is our BuildKit frontend: it turns a recipe into LLB, and solves it. On the
+// client's side it has the session that supplies the files, downloads and secrets.
 package frontend
 
 import (
@@ -18,6 +19,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/dockerfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/outbound"
 	"github.com/msb-terraform/terraform-provider-msb/internal/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sourcehash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
@@ -156,7 +158,7 @@ func (b *build) imageConfig(base *dockerspec.DockerOCIImage) *dockerspec.DockerO
 
 // IsProxy reports whether a build argument is a proxy variable, which BuildKit keeps out of layers and cache keys.
 func IsProxy(name string) bool {
-	return slices.Contains([]string{"http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy"}, strings.ToLower(name))
+	return slices.Contains(outbound.ProxyNames, strings.ToLower(name))
 }
 
 func proxiesOf(buildArgs map[string]string) map[string]string {

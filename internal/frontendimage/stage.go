@@ -2,6 +2,7 @@ package frontendimage
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -83,8 +84,9 @@ func (in *invocation) stageAll(ctx context.Context, selections []*recipe.Selecti
 func (in *invocation) stage(ctx context.Context, open opener, ignore []byte, selection *recipe.Selection) (*staged, error) {
 	asked := request{Selection: *selection}
 	for _, name := range slices.Sorted(maps.Keys(in.image.BuildSecrets)) {
-		if file := in.image.BuildSecrets[name].FromFile; filepath.IsLocal(file) && selection.From == "" {
-			asked.Hidden = append(asked.Hidden, path.Clean(file))
+		file, err := filepath.Rel(cmp.Or(in.image.Contexts[selection.From], "."), in.image.BuildSecrets[name].FromFile)
+		if err == nil && file != "." && filepath.IsLocal(file) {
+			asked.Hidden = append(asked.Hidden, file)
 		}
 	}
 	// What will be left out is not sent to the builder at all.

@@ -59,3 +59,9 @@ func Expire(dir string, age time.Duration) {
 		}
 	}
 }
+
+// Within reports whether path is dir or lies below it. It follows no links.
+func Within(path, dir string) bool {
+	relative, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(relative)
+}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
@@ -100,4 +101,13 @@ func TestWritersDoNotTakeEachOthersFilesForLeftovers(t *testing.T) {
 		writers.Go(func() error { return Write(path, []byte("whole"), 0o600) })
 	}
 	require.NoError(t, writers.Wait())
+}
+
+func TestAWaitForALockEndsWithItsCause(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "records")
+	unlock, err := LockDir(t.Context(), dir, time.Minute)
+	require.NoError(t, err)
+	defer unlock()
+	_, err = LockDir(t.Context(), dir, time.Millisecond)
+	require.ErrorContains(t, err, "another run has held it for 1ms")
 }

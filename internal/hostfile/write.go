@@ -92,20 +92,3 @@ func Tidy(path string) {
 	// A child that was forked meanwhile shares the lock until it runs its program.
 	_ = unix.Flock(int(dir.Fd()), unix.LOCK_UN)
 }
-
-// ReadAtMost reads a user's file. It refuses one that is larger than limit, and does not wait on a pipe.
-func ReadAtMost(path string, limit int64) ([]byte, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err == nil && !info.Mode().IsRegular() {
-		return nil, errors.New(path + " is not a regular file")
-	}
-	data, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%s is larger than %d KiB", path, limit>>10)
-	}
-	return data, err
-}

@@ -1,7 +1,6 @@
 package imagestore
 
 import (
-	"bufio"
 	"context"
 	"crypto/rand"
 	"io"
@@ -15,10 +14,9 @@ import (
 
 	"github.com/containerd/containerd/v2/core/content"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-)
 
-// readSize is one round trip to BuildKit.
-const readSize = 4 << 20
+	"github.com/msb-terraform/terraform-provider-msb/internal/ociimage"
+)
 
 var loopbackName = regexp.MustCompile(`^127\.0\.0\.1:\d+/terraform-provider-msb-[a-z2-7]+:pull$`)
 
@@ -84,7 +82,7 @@ func (l *loopback) serveBlob(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	blob, err := l.blobs.ReaderAt(r.Context(), layer)
+	blob, err := ociimage.Open(r.Context(), l.blobs, layer)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusNotFound)
 		return
@@ -95,8 +93,7 @@ func (l *loopback) serveBlob(w http.ResponseWriter, r *http.Request) {
 	}
 	l.sentLayers.Add(1)
 	l.sentBytes.Add(layer.Size)
-	// The wrapper hides ReadFrom, which would copy in pieces of 32 KB. msb notices a short body.
-	_, _ = bufio.NewReaderSize(io.NewSectionReader(blob, 0, layer.Size), readSize).WriteTo(struct{ io.Writer }{w})
+	_, _ = io.Copy(w, blob) // msb notices a short body
 }
 
 func describe(w http.ResponseWriter, blob ocispec.Descriptor) {

@@ -8,10 +8,11 @@ import (
 	"io"
 	"path"
 
-	"github.com/containerd/containerd/v2/core/content"
 	"github.com/opencontainers/go-digest"
 	"github.com/opencontainers/image-spec/specs-go"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/ociimage"
 )
 
 // metadata is all of an image but its layers, byte for byte.
@@ -23,15 +24,15 @@ type metadata struct {
 func readMetadata(ctx context.Context, built Built) (*metadata, error) {
 	var m metadata
 	var err error
-	if m.Manifest, err = content.ReadBlob(ctx, built.Blobs(), built.Manifest()); err != nil {
-		return nil, fmt.Errorf("reading the manifest from BuildKit: %w", err)
+	if m.Manifest, err = ociimage.ReadDocument(ctx, built.Blobs(), built.Manifest()); err != nil {
+		return nil, fmt.Errorf("reading the manifest: %w", err)
 	}
 	manifest, err := m.parse()
 	if err != nil {
 		return nil, err
 	}
-	if m.Config, err = content.ReadBlob(ctx, built.Blobs(), manifest.Config); err != nil {
-		return nil, fmt.Errorf("reading the image's configuration from BuildKit: %w", err)
+	if m.Config, err = ociimage.ReadDocument(ctx, built.Blobs(), manifest.Config); err != nil {
+		return nil, fmt.Errorf("reading the image's configuration: %w", err)
 	}
 	return &m, nil
 }

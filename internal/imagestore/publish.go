@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 
 	"github.com/containerd/containerd/v2/core/content"
 	"github.com/hashicorp/go-hclog"
@@ -105,6 +106,7 @@ func (s *Store) publish(ctx context.Context, request Request, built Built) (dige
 			if err := s.point(ctx, alias, image, built); err != nil {
 				return "", err
 			}
+			change.keepLast()
 		}
 	}
 	return image.Digest, nil
@@ -146,12 +148,15 @@ func (c *change) write(r record) error {
 	return c.store.save(r)
 }
 
+// keepLast is for a record that msb now agrees with. Putting the old one back would disown the alias.
+func (c *change) keepLast() { c.previous = c.previous[:len(c.previous)-1] }
+
 func (c *change) undo(ctx context.Context) error {
 	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	var failures []error
-	for i := len(c.previous) - 1; i >= 0; i-- {
-		failures = append(failures, c.store.save(c.previous[i]))
+	for _, previous := range slices.Backward(c.previous) {
+		failures = append(failures, c.store.save(previous))
 	}
 	if _, err := c.store.sweep(ctx); err != nil {
 		hclog.FromContext(ctx).Warn("cannot clean up after a failed registration", "error", err)

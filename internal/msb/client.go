@@ -1,4 +1,4 @@
-// Package msb is the only code that runs the msb program. Every call has a time limit and
+// Package msb is the only code that runs the msb program. Every call but Attach has a time limit and
 // goes to one local store.
 package msb
 

@@ -10,13 +10,14 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"regexp"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/textfile"
 )
 
 const (
@@ -126,6 +127,9 @@ func (c *Client) run(ctx context.Context, request call) ([]byte, error) {
 	}, backoff.WithBackOff(waits), backoff.WithMaxElapsedTime(0))
 }
 
+// localBackend keeps msb on this host, whatever profile the user has chosen.
+var localBackend = []string{"MSB_BACKEND=local", "MSB_PROFILE="}
+
 func (c *Client) runOnce(ctx context.Context, binary string, request call) ([]byte, error) {
 	command, timeout := request.command(), cmp.Or(request.timeout, defaultTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer in %s", timeout))
@@ -138,7 +142,7 @@ func (c *Client) runOnce(ctx context.Context, binary string, request call) ([]by
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = request.stdin, &stdout, &stderr
 	cmd.Env = append(append(os.Environ(), request.env...), "MSB_HOME="+c.home, "NO_COLOR=1")
 	if !request.usersBackend {
-		cmd.Env = append(cmd.Env, "MSB_BACKEND=local", "MSB_PROFILE=")
+		cmd.Env = append(cmd.Env, localBackend...)
 	}
 	// In its own group, msb gets no Ctrl-C from the terminal: we decide when it may be cut short.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -172,9 +176,19 @@ func parseJSON[T any](command string, out []byte) (T, error) {
 	return value, nil
 }
 
-// msb draws spinners even when there is no terminal.
-var terminalCodes = regexp.MustCompile(`\x1b\[[0-9;?]*[ -/]*[@-~]|\r`)
-
+// plainText drops the spinners that msb draws even when there is no terminal.
 func plainText(output string) string {
-	return strings.TrimSpace(terminalCodes.ReplaceAllString(output, ""))
+	return strings.TrimSpace(strings.ReplaceAll(textfile.Plain(output), "\r", ""))
+}
+
+// execute runs cmd to its end. The status is negative after a signal.
+func execute(ctx context.Context, cmd *exec.Cmd) (status int, err error) {
+	if simulator, simulated := ctx.Value(simulatorKey{}).(Simulator); simulated {
+		return simulator(ctx, cmd)
+	}
+	err = cmd.Run()
+	if exit, exited := errors.AsType[*exec.ExitError](err); exited {
+		return exit.ExitCode(), nil
+	}
+	return 0, err
 }

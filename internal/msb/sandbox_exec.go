@@ -58,7 +58,7 @@ func (c *Client) Attach(ctx context.Context, command GuestCommand, terminal bool
 		ignoring := []string{"-c", `trap "" HUP INT QUIT TERM USR1 USR2; exec "$@"`, "sh", binary}
 		cmd = exec.Command("/bin/sh", append(ignoring, command.args("--stream")...)...)
 	}
-	cmd.Env = append(os.Environ(), "MSB_HOME="+c.home, "MSB_BACKEND=local", "MSB_PROFILE=")
+	cmd.Env = slices.Concat(os.Environ(), localBackend, []string{"MSB_HOME=" + c.home})
 	cmd.SysProcAttr = endsWithUs()
 	return cmd, nil
 }

@@ -2,7 +2,6 @@ package msb
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -23,26 +22,9 @@ type ImageDefaults struct {
 
 // DefaultsOf reads an image's defaults. It gives nil when msb says that it has no such image.
 func (c *Client) DefaultsOf(ctx context.Context, reference string) (*ImageDefaults, error) {
-	out, err := c.run(ctx, call{args: []string{"image", "inspect", reference, "--format", "json"}})
-	if said(err, "image not found") {
-		return nil, nil
-	}
-	if err != nil {
+	image, err := c.InspectImage(ctx, reference)
+	if image == nil || err != nil {
 		return nil, err
-	}
-	image, err := parseJSON[struct {
-		Digest string
-		Config struct {
-			Env     []string
-			Labels  map[string]string
-			Workdir string `json:"working_dir"`
-		}
-	}]("image inspect", out)
-	if err != nil {
-		return nil, err
-	}
-	if image.Digest == "" {
-		return nil, fmt.Errorf("cannot read the output of `msb image inspect`: %s has no digest", reference)
 	}
 	// msb hands down neither these labels nor a variable that has no value.
 	maps.DeleteFunc(image.Config.Labels, func(key, _ string) bool {

@@ -2,7 +2,6 @@ package msb
 
 import (
 	"context"
-	"errors"
 	"os/exec"
 )
 
@@ -23,16 +22,4 @@ func CheckBoot(ctx context.Context) error {
 		return nil
 	}
 	return CheckHypervisor()
-}
-
-// execute runs cmd to its end. The status is negative after a signal.
-func execute(ctx context.Context, cmd *exec.Cmd) (status int, err error) {
-	if simulator, simulated := ctx.Value(simulatorKey{}).(Simulator); simulated {
-		return simulator(ctx, cmd)
-	}
-	err = cmd.Run()
-	if exit, exited := errors.AsType[*exec.ExitError](err); exited {
-		return exit.ExitCode(), nil
-	}
-	return 0, err
 }

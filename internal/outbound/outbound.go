@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -86,10 +87,13 @@ func (n Network) Transport() (*http.Transport, error) {
 	return transport, nil
 }
 
+// ProxyNames are the proxy variables, in lower case.
+var ProxyNames = []string{"http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy"}
+
 // Proxies is the proxy variables that are set, by their names in lower case.
 func Proxies() map[string]string {
 	proxies := map[string]string{}
-	for _, name := range []string{"http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy"} {
+	for _, name := range ProxyNames {
 		for _, spelling := range []string{name, strings.ToUpper(name)} {
 			if value := os.Getenv(spelling); value != "" {
 				proxies[name] = value
@@ -99,13 +103,19 @@ func Proxies() map[string]string {
 	return proxies
 }
 
-// ProxyPasswords is the passwords in the proxy variables, as they are written there.
+// proxyPassword reads the text itself, because url.Parse refuses or respells what curl and apt take.
+var proxyPassword = regexp.MustCompile(`^(?:\w+://[^:]*:(.+)|[^:/]*:([^/].*))@`)
+
+// ProxyPasswords is the passwords in the proxy variables, as they are written there and decoded.
 func ProxyPasswords() []string {
 	var passwords []string
 	for _, address := range Proxies() {
-		if parsed, err := url.Parse(address); err == nil && parsed.User != nil {
-			_, written, _ := strings.Cut(parsed.User.String(), ":")
+		if found := proxyPassword.FindStringSubmatch(address); found != nil {
+			written := found[1] + found[2]
 			passwords = append(passwords, written)
+			if decoded, err := url.PathUnescape(written); err == nil && decoded != written {
+				passwords = append(passwords, decoded)
+			}
 		}
 	}
 	return passwords

@@ -47,7 +47,7 @@ func (p *Pipeline) Pin(ctx context.Context, source *Source, update bool) (Pinned
 		return unchanged, nil
 	}
 	tag, _, _ := strings.Cut(written, "@")
-	pinned := tag + "@" + now.String()
+	pinned := spec.Pinned(tag, now)
 	text, err := os.ReadFile(source.specFile)
 	if err == nil {
 		text, err = spec.WithBase(text, pinned)
@@ -84,7 +84,7 @@ func (p *Pipeline) pinDockerfile(ctx context.Context, source *Source, base spec.
 		return Pinned{}, source.at("base", err.Error())
 	}
 	if len(after.Tags) > 0 {
-		return Pinned{}, fmt.Errorf("%s names an image through a variable, so nothing was changed. Write these where their names are set:\n  %s",
+		return Pinned{}, fmt.Errorf("%s names an image through a variable, or in a form that cannot be edited, so nothing was changed. Write these where their names are set:\n  %s",
 			path, strings.Join(WithDigests(after.Tags), "\n  "))
 	}
 	edited := file.Text

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/credential"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/outbound"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+	"github.com/msb-terraform/terraform-provider-msb/internal/textfile"
 )
 
 // secretFiles lists the files that hold build secrets, by the secrets' names.
@@ -41,7 +41,7 @@ func (s *Source) secretValues() (map[string]string, error) {
 			problems = append(problems, s.at(at.Key("from_file"), "cannot be read ("+err.Error()+"): correct the path")...)
 		}
 		// What is not text, such as a key store, goes as it is.
-		if values[name], err = credential.DecodeFile(data); err != nil {
+		if values[name], err = textfile.DecodeValue(data); err != nil {
 			values[name] = string(data)
 		}
 		// OpenSSH refuses a key that lacks its last line break.

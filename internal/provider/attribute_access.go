@@ -84,9 +84,3 @@ func requiredText(from schema.Attribute, modifiers ...planmodifier.String) schem
 func asTextSet(list schema.Attribute) schema.SetAttribute {
 	return schema.SetAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: list.GetMarkdownDescription()}
 }
-
-func addWarnings(diags *diag.Diagnostics, summary string, warnings []string) {
-	for _, warning := range warnings {
-		diags.AddWarning(summary, warning)
-	}
-}

@@ -1,15 +1,12 @@
 package provider
 
 import (
-	"errors"
 	"maps"
 	"math/big"
 	"reflect"
 	"slices"
 	"strconv"
 
-	"github.com/hashicorp/terraform-plugin-framework/diag"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
@@ -99,22 +96,4 @@ func mappingNode(entries map[string]tftypes.Value) *yaml.Node {
 		mapping.Content = append(mapping.Content, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: key}, nodeOf(entries[key]))
 	}
 	return mapping
-}
-
-// report adds err to diags. Each of a user's mistakes becomes an error of its own, at its attribute.
-func report(diags *diag.Diagnostics, summary string, err error) {
-	problems, ok := errors.AsType[strict.Problems](err)
-	if !ok && err != nil {
-		diags.AddError(summary, err.Error())
-	}
-	for _, problem := range problems {
-		switch {
-		case problem.File != "":
-			diags.AddAttributeError(path.Root("spec_file"), summary, problem.Error())
-		case problem.Path == "":
-			diags.AddError(summary, problem.Error())
-		default:
-			diags.AddAttributeError(path.Root(problem.Path.Root()), summary, problem.Error())
-		}
-	}
 }

@@ -118,3 +118,8 @@ func (r *egressPolicyResource) Delete(ctx context.Context, req resource.DeleteRe
 		report(&resp.Diagnostics, "Cannot remove the policy's file", egress.RemoveFile(file))
 	}
 }
+
+func (r *egressPolicyResource) ImportState(_ context.Context, _ resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	resp.Diagnostics.AddError("A policy cannot be imported",
+		"msb has no such object: a policy exists only in the configuration. Declare the msb_egress_policy, and apply.")
+}

@@ -9,11 +9,16 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 )
 
+type privateState interface {
+	GetKey(ctx context.Context, key string) ([]byte, diag.Diagnostics)
+	SetKey(ctx context.Context, key string, value []byte) diag.Diagnostics
+}
+
 // holding is the private state of a resource that holds an object on the host.
 type holding struct {
 	// Holder is random, and tells this resource from another of the same name and owner.
 	Holder string `json:"holder"`
-	// Adopt is the creation time of an imported VM, until an apply has made it ours.
+	// Adopt is the creation time of an imported VM or volume, until it is made ours.
 	Adopt string `json:"adopt,omitempty"`
 	// Unready is set by a refresh that found the guest's programs not ready.
 	Unready bool `json:"unready,omitempty"`

@@ -14,22 +14,24 @@ import (
 
 // ImportState takes a reference. The image's labels give its hashes; its spec cannot be recovered.
 func (r *imageResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	defer imageIdentity.follow(ctx, &resp.State, resp.Identity, &resp.Diagnostics)
 	ctx, diags := withLog(ctx), &resp.Diagnostics
 	if r.host.missing(diags) {
 		return
 	}
+	reference := imageIdentity.imported(ctx, req, diags)
 	const summary = "Cannot import the image"
-	image, err := r.host.msb.RequireImage(ctx, req.ID)
+	image, err := r.host.msb.RequireImage(ctx, reference)
 	if report(diags, summary, err); err != nil {
 		return
 	}
-	name, hash := req.ID[:max(strings.LastIndex(req.ID, ":"), 0)], image.Config.Labels[frontend.SourceHashLabel]
+	name, hash := reference[:max(strings.LastIndex(reference, ":"), 0)], image.Config.Labels[frontend.SourceHashLabel]
 	switch {
 	case len(hash) < spec.TagDigits:
-		diags.AddError(summary, fmt.Sprintf("This provider did not build %q. Read it with the data source msb_image.", req.ID))
+		diags.AddError(summary, fmt.Sprintf("This provider did not build %q. Read it with the data source msb_image.", reference))
 		return
-	case spec.Reference(name, hash) != req.ID:
-		diags.AddError(summary, fmt.Sprintf("%q is an alias. Import the image by its own reference, which ends in :%.12s.", req.ID, hash))
+	case spec.Reference(name, hash) != reference:
+		diags.AddError(summary, fmt.Sprintf("%q is an alias. Import the image by its own reference, which ends in :%.12s.", reference, hash))
 		return
 	}
 	claim, err := r.host.images.Store.Adopt(ctx, r.host.owner, image)
@@ -38,9 +40,13 @@ func (r *imageResource) ImportState(ctx context.Context, req resource.ImportStat
 	}
 	saveClaim(ctx, resp.Private, claim, diags)
 	for attribute, value := range map[string]string{
-		"name": name, "reference": req.ID, "digest": image.Digest, "owner": r.host.owner,
+		"name": name, "reference": reference, "digest": image.Digest, "owner": r.host.owner,
 		"source_hash": hash, "base_digest": image.Config.Labels[frontend.BaseDigestLabel],
 	} {
 		diags.Append(resp.State.SetAttribute(ctx, path.Root(attribute), value)...)
 	}
+	diags.AddWarning("The spec of image "+reference+" cannot be recovered",
+		"An image holds the hash of what it was built from, and not the base's name, the packages, the tools, the steps or the files. "+
+			"So a generated configuration has only the name, and applying that would replace the image with a bare one. "+
+			"Write the configuration that built it: then the plan shows no rebuild.")
 }

@@ -26,6 +26,7 @@ const (
 )
 
 func (r *imageResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	defer imageIdentity.follow(ctx, &resp.State, resp.Identity, &resp.Diagnostics)
 	diags := &resp.Diagnostics
 	planned := readImage(ctx, req.Plan, req.Plan.Raw, diags)
 	if r.host.missing(diags) || diags.HasError() {
@@ -41,6 +42,7 @@ func (r *imageResource) Create(ctx context.Context, req resource.CreateRequest, 
 }
 
 func (r *imageResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	defer imageIdentity.follow(ctx, &resp.State, resp.Identity, &resp.Diagnostics)
 	diags := &resp.Diagnostics
 	planned, state := readImage(ctx, req.Plan, req.Plan.Raw, diags), readImage(ctx, req.State, req.State.Raw, diags)
 	if r.host.missing(diags) || diags.HasError() {
@@ -95,6 +97,7 @@ func (r *imageResource) apply(ctx context.Context, config tfsdk.Config, planned,
 
 // Read keeps an image that has drifted in the state, with no digest, so that its base stays resolved.
 func (r *imageResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	imageIdentity.follow(ctx, &req.State, resp.Identity, &resp.Diagnostics)
 	diags := &resp.Diagnostics
 	state := readImage(ctx, req.State, req.State.Raw, diags)
 	if r.host == nil || diags.HasError() {
@@ -159,20 +162,6 @@ func (r *imageResource) Delete(ctx context.Context, req resource.DeleteRequest, 
 		diags.AddWarning(fmt.Sprintf("Image %s was left in msb", state.Name),
 			"The record of who else uses it is gone. If nobody does, remove it with: msb image rm "+reference)
 	}
-}
-
-// limit bounds an operation by its entry in the timeouts block, and joins it to Terraform's log.
-func limit(ctx context.Context, operation string, configured func(context.Context, time.Duration) (time.Duration, diag.Diagnostics),
-	fallback time.Duration, diags *diag.Diagnostics,
-) (context.Context, context.CancelFunc) {
-	timeout, problems := configured(ctx, fallback)
-	diags.Append(problems...)
-	return context.WithTimeoutCause(withLog(ctx), timeout, fmt.Errorf("it took longer than %s: raise %s in the timeouts block", timeout, operation))
-}
-
-type privateState interface {
-	GetKey(ctx context.Context, key string) ([]byte, diag.Diagnostics)
-	SetKey(ctx context.Context, key string, value []byte) diag.Diagnostics
 }
 
 func saveClaim(ctx context.Context, private privateState, claim imagestore.Claim, diags *diag.Diagnostics) {

@@ -29,11 +29,9 @@ func defaultOwner() (string, error) {
 	workspace := os.Getenv("TF_WORKSPACE")
 	if workspace == "" {
 		// The file exists only once a workspace has been selected.
-		selected, _ := os.ReadFile(filepath.Join(terraformDataDir(), "environment"))
+		selected, _ := os.ReadFile(filepath.Join(cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform"), "environment"))
 		workspace = cmp.Or(strings.TrimSpace(string(selected)), "default")
 	}
 	readable := notInOwnerTag.ReplaceAllString(filepath.Base(dir)+"-"+workspace, "_")
 	return fmt.Sprintf("%.60s-%.12s", readable, hostfile.Key(dir+"\x00"+workspace)), nil
 }
-
-func terraformDataDir() string { return cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform") }

@@ -1,5 +1,5 @@
 // Package provider is the Terraform face of the project: schemas, plans and diagnostics.
-// It is the only package that imports Terraform.
+// Apart from main, it is the only package that imports Terraform.
 package provider
 
 import (

@@ -18,7 +18,7 @@ import (
 )
 
 // recreatingArguments are those whose change can cost the root disk.
-var recreatingArguments = []string{"image", "egress", "secrets", "mounts", "volumes", "ports", "docker", "env_passthrough", "root_disk"}
+var recreatingArguments = []string{"image", "on_image_change", "egress", "secrets", "mounts", "volumes", "ports", "docker", "env_passthrough", "root_disk"}
 
 // sandboxPlan is the planning of one sandbox.
 type sandboxPlan struct {
@@ -43,7 +43,7 @@ func (r *sandboxResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	if !p.creating {
 		p.held = loadHolding(ctx, req.Private, diags)
 	}
-	p.id = sandboxIdentity(ctx, req.Plan, p.held, diags)
+	p.id = sandboxIn(ctx, req.Plan, p.held, diags)
 	p.id.Owner = cmp.Or(p.id.Owner, r.host.owner)
 
 	config, doc := decodeSandbox(req.Config)
@@ -113,7 +113,7 @@ func (p *sandboxPlan) explain(ctx context.Context) {
 		p.refuse("Cannot boot the sandbox "+p.id.Name, msb.CheckBoot(ctx))
 	}
 	preview, err := p.manager.Preview(ctx, p.id, p.spec, !p.held.Unready)
-	if report(p.diags, "Cannot plan the sandbox "+p.id.Name, err); p.diags.HasError() {
+	if p.refuse("Cannot plan the sandbox "+p.id.Name, err); err != nil || p.diags.HasError() {
 		return
 	}
 	if preview.Obstacle != nil {

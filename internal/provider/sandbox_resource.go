@@ -3,11 +3,9 @@ package provider
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -44,6 +42,10 @@ func (r *sandboxResource) Metadata(_ context.Context, req resource.MetadataReque
 	resp.TypeName = req.ProviderTypeName + "_sandbox"
 }
 
+func (r *sandboxResource) IdentitySchema(_ context.Context, _ resource.IdentitySchemaRequest, resp *resource.IdentitySchemaResponse) {
+	resp.IdentitySchema = sandboxIdentity.schema()
+}
+
 func (r *sandboxResource) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
 	config, doc := decodeSandbox(req.Config)
 	doc.Add(config.Check())
@@ -58,13 +60,9 @@ func (r *sandboxResource) ValidateConfig(_ context.Context, req resource.Validat
 	}
 }
 
-// sandboxIdentity reads who a sandbox is from a plan or a state.
-func sandboxIdentity(ctx context.Context, source attributeSource, held holding, diags *diag.Diagnostics) sandbox.Identity {
+// sandboxIn reads who a sandbox is from a plan or a state.
+func sandboxIn(ctx context.Context, source attributeSource, held holding, diags *diag.Diagnostics) sandbox.Identity {
 	return sandbox.Identity{Name: getText(ctx, source, "name", diags), Owner: getText(ctx, source, "owner", diags), Holder: held.Holder, Adopt: held.Adopt}
-}
-
-func timeoutsIn(ctx context.Context, source attributeSource, diags *diag.Diagnostics) timeouts.Value {
-	return getAttribute[timeouts.Value](ctx, source, "timeouts", diags)
 }
 
 // resolve turns a configuration that is wholly known into a Spec.
@@ -84,10 +82,11 @@ func (r *sandboxResource) finish(id sandbox.Identity, outcome sandbox.Outcome, d
 }
 
 func (r *sandboxResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	defer sandboxIdentity.follow(ctx, &resp.State, resp.Identity, &resp.Diagnostics)
 	diags, held := &resp.Diagnostics, newHolding()
 	ctx, cancel := limit(ctx, "create", timeoutsIn(ctx, req.Plan, diags).Create, sandboxTimeout, diags)
 	defer cancel()
-	id := sandboxIdentity(ctx, req.Plan, held, diags)
+	id := sandboxIn(ctx, req.Plan, held, diags)
 	if r.host.missing(diags) || diags.HasError() {
 		return
 	}
@@ -110,11 +109,12 @@ func (r *sandboxResource) Create(ctx context.Context, req resource.CreateRequest
 }
 
 func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	defer sandboxIdentity.follow(ctx, &resp.State, resp.Identity, &resp.Diagnostics)
 	diags := &resp.Diagnostics
 	ctx, cancel := limit(ctx, "update", timeoutsIn(ctx, req.Plan, diags).Update, sandboxTimeout, diags)
 	defer cancel()
 	held := loadHolding(ctx, req.Private, diags)
-	id := sandboxIdentity(ctx, req.State, held, diags)
+	id := sandboxIn(ctx, req.State, held, diags)
 	if r.host.missing(diags) || diags.HasError() {
 		return
 	}
@@ -123,7 +123,7 @@ func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest
 	if err == nil {
 		outcome, err = r.manager().Apply(ctx, id, spec)
 	} else {
-		err = errors.Join(err, r.manager().Fail(ctx, id, err))
+		report(diags, "Cannot record the failed apply", r.manager().Fail(ctx, id, err))
 	}
 	values := r.finish(id, outcome, diags)
 	if err == nil {
@@ -139,6 +139,7 @@ func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest
 }
 
 func (r *sandboxResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	sandboxIdentity.follow(ctx, &req.State, resp.Identity, &resp.Diagnostics)
 	if r.host == nil {
 		return
 	}
@@ -146,12 +147,12 @@ func (r *sandboxResource) Read(ctx context.Context, req resource.ReadRequest, re
 	ctx, cancel := context.WithTimeout(withLog(ctx), sandboxTimeout)
 	defer cancel()
 	manager := r.manager()
-	restoreHolding(ctx, resp.Private, func() (string, error) { return manager.HolderOf(sandboxIdentity(ctx, req.State, holding{}, diags)) }, diags)
+	restoreHolding(ctx, resp.Private, func() (string, error) { return manager.HolderOf(sandboxIn(ctx, req.State, holding{}, diags)) }, diags)
 	if diags.HasError() {
 		return
 	}
 	held := loadHolding(ctx, resp.Private, diags)
-	id := sandboxIdentity(ctx, req.State, held, diags)
+	id := sandboxIn(ctx, req.State, held, diags)
 	if diags.HasError() {
 		return
 	}
@@ -180,39 +181,11 @@ func (r *sandboxResource) Delete(ctx context.Context, req resource.DeleteRequest
 	diags := &resp.Diagnostics
 	ctx, cancel := limit(ctx, "delete", timeoutsIn(ctx, req.State, diags).Delete, sandboxTimeout, diags)
 	defer cancel()
-	id := sandboxIdentity(ctx, req.State, loadHolding(ctx, req.Private, diags), diags)
+	id := sandboxIn(ctx, req.State, loadHolding(ctx, req.Private, diags), diags)
 	if r.host.missing(diags) || diags.HasError() {
 		return
 	}
 	warnings, err := r.manager().Remove(ctx, id)
 	addWarnings(diags, "The sandbox "+id.Name+" needs attention", warnings)
 	report(diags, "Cannot remove the sandbox "+id.Name, err)
-}
-
-// ImportState changes nothing on the host, since a plan runs it too. The next apply takes the VM over.
-func (r *sandboxResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
-	diags := &resp.Diagnostics
-	if r.host.missing(diags) {
-		return
-	}
-	ctx, cancel := context.WithTimeout(withLog(ctx), sandboxTimeout)
-	defer cancel()
-	found, status, err := r.manager().Lookup(ctx, req.ID)
-	if err == nil && status.VM == nil {
-		err = fmt.Errorf("msb has no sandbox %q: see `msb ls`", req.ID)
-	}
-	if err != nil {
-		report(diags, "Cannot import the sandbox", err)
-		return
-	}
-	held := newHolding()
-	if held.Adopt = status.VM.CreatedAt; found.Owner == r.host.owner {
-		held.Holder = cmp.Or(found.Holder, held.Holder)
-	}
-	held.store(ctx, resp.Private, diags)
-	attributeValues{
-		"name": types.StringValue(req.ID), "image": types.StringValue(status.VM.Image), "owner": types.StringValue(r.host.owner),
-		"cpus": types.Int64Value(int64(status.VM.CPUs)), "memory": types.StringValue(status.VM.Memory.String()),
-		"shell": types.StringValue(r.manager().ShellPath(sandbox.Identity{Name: req.ID, Owner: r.host.owner})),
-	}.setIn(ctx, &resp.State, diags)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
 )
 
-// What the resource and the data source both report.
+// The descriptions of what is computed. The data source shares them.
 const (
 	sandboxStatusDoc  = "`running`, `stopped`, `crashed` or another of msb's statuses; `absent` when there is no VM; `foreign` when another's VM has the name."
 	sandboxActiveDoc  = "Whether it is enabled, its last apply succeeded, the same VM still runs as configured, and each `ready` check passes."

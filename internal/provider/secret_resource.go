@@ -56,7 +56,15 @@ func (r *secretResource) Schema(_ context.Context, _ resource.SchemaRequest, res
 	}
 	attributes["revision"] = computedText("Changes when the value does. It is random, and says nothing about the value.")
 	attributes["placeholder"] = computedText("What the guest sees in place of the value. Use it wherever a guest's configuration needs the credential.")
-	attributes["binding"] = schema.ObjectAttribute{Computed: true, AttributeTypes: bindingType, MarkdownDescription: "What to put in a sandbox's `secrets`."}
+	attributes["binding"] = schema.SingleNestedAttribute{
+		Computed: true, MarkdownDescription: "What to put in a sandbox's `secrets`. It will never have other keys, so a module can declare its type.",
+		Attributes: map[string]schema.Attribute{
+			"name":     computedText("The secret's `name`."),
+			"hosts":    schema.ListAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "Its `hosts`, normalised and sorted."},
+			"options":  computedText("Its other settings, as versioned JSON."),
+			"revision": computedText("Its `revision`."),
+		},
+	}
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "A credential that a sandbox can use and cannot read. The guest holds a placeholder, and msb puts the value in its place in " +
 			"HTTPS requests to `hosts`. Set exactly one of `from_env`, `from_file` and `value_wo`.",
@@ -225,4 +233,9 @@ func (r *secretResource) Delete(ctx context.Context, req resource.DeleteRequest,
 		diags.AddWarning("The secret "+name+" is still in use",
 			fmt.Sprintf("It is removed from this host when these sandboxes stop using it, which may be later in this apply: %s.", strings.Join(users, ", ")))
 	}
+}
+
+func (r *secretResource) ImportState(_ context.Context, _ resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	resp.Diagnostics.AddError("A secret cannot be imported",
+		"Its value cannot be recovered: nothing gives it back. Declare the msb_secret with from_env, from_file or value_wo, and apply.")
 }

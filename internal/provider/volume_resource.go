@@ -39,6 +39,10 @@ func (r *volumeResource) Schema(_ context.Context, _ resource.SchemaRequest, res
 	resp.Schema = schema.Schema{MarkdownDescription: "Storage that outlives a sandbox's VM. Destroying it deletes its data.", Attributes: attributes}
 }
 
+func (r *volumeResource) IdentitySchema(_ context.Context, _ resource.IdentitySchemaRequest, resp *resource.IdentitySchemaResponse) {
+	resp.IdentitySchema = volumeIdentity.schema()
+}
+
 // volumeInput is a decoded configuration or state.
 type volumeInput struct {
 	name      string
@@ -101,6 +105,7 @@ func (r *volumeResource) values(made msb.Volume, owner string) attributeValues {
 }
 
 func (r *volumeResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	defer volumeIdentity.follow(ctx, &resp.State, resp.Identity, &resp.Diagnostics)
 	diags := &resp.Diagnostics
 	in, held := readVolume(req.Config.Raw, diags), newHolding()
 	if r.host.missing(diags) || diags.HasError() {
@@ -124,6 +129,7 @@ func heldVolume(ctx context.Context, state attributeSource, diags *diag.Diagnost
 }
 
 func (r *volumeResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	volumeIdentity.follow(ctx, &req.State, resp.Identity, &resp.Diagnostics)
 	if r.host == nil {
 		return
 	}
@@ -133,6 +139,12 @@ func (r *volumeResource) Read(ctx context.Context, req resource.ReadRequest, res
 		return
 	}
 	restoreHolding(ctx, resp.Private, func() (string, error) { return r.store().HolderOf(held) }, diags)
+	// The first read of an import may belong to a plan that is never applied, and claims nothing.
+	if private := loadHolding(ctx, resp.Private, diags); private.Adopt == "" {
+		held.Holder = private.Holder
+	} else {
+		holding{Holder: private.Holder}.store(ctx, resp.Private, diags)
+	}
 	holds, err := r.store().Holds(withLog(ctx), held)
 	report(diags, "Cannot read the volume", err)
 	if err == nil && !holds {
@@ -142,6 +154,7 @@ func (r *volumeResource) Read(ctx context.Context, req resource.ReadRequest, res
 
 // Update only ever records another spelling of the same size.
 func (r *volumeResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	defer volumeIdentity.follow(ctx, &resp.State, resp.Identity, &resp.Diagnostics)
 	diags := &resp.Diagnostics
 	wanted := readVolume(req.Config.Raw, diags)
 	if have, _ := msb.ParseMiB(getText(ctx, req.State, "size", diags)); wanted.size != have {
@@ -172,11 +185,12 @@ func (r *volumeResource) Delete(ctx context.Context, req resource.DeleteRequest,
 }
 
 func (r *volumeResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	defer volumeIdentity.follow(ctx, &resp.State, resp.Identity, &resp.Diagnostics)
 	diags := &resp.Diagnostics
 	if r.host.missing(diags) {
 		return
 	}
-	found, holder, err := r.store().Importable(withLog(ctx), req.ID, r.host.owner)
+	found, holder, err := r.store().Importable(withLog(ctx), volumeIdentity.imported(ctx, req, diags), r.host.owner)
 	if err != nil {
 		report(diags, "Cannot import the volume", err)
 		return
@@ -186,5 +200,5 @@ func (r *volumeResource) ImportState(ctx context.Context, req resource.ImportSta
 		values["size"] = types.StringValue(found.Size().String())
 	}
 	values.setIn(ctx, &resp.State, diags)
-	holding{Holder: cmp.Or(holder, newHolding().Holder)}.store(ctx, resp.Private, diags)
+	holding{Holder: cmp.Or(holder, newHolding().Holder), Adopt: found.CreatedAt}.store(ctx, resp.Private, diags)
 }

@@ -61,9 +61,8 @@ type Mount struct {
 	Target string
 	From   *Source `json:",omitempty"`
 	// File mounts this one file of From.
-	File  string `json:",omitempty"`
-	Cache *Cache `json:",omitempty"`
-	// Secret is an ID. Its value is no part of the recipe.
+	File   string  `json:",omitempty"`
+	Cache  *Cache  `json:",omitempty"`
 	Secret *Secret `json:",omitempty"`
 	Tmpfs  bool    `json:",omitempty"`
 }
@@ -75,7 +74,7 @@ type Cache struct {
 	Wait bool `json:",omitempty"`
 }
 
-// Secret names a value that the build's client supplies.
+// Secret names a value that the build's client supplies, and that is no part of the recipe.
 type Secret struct {
 	ID       string
 	Optional bool `json:",omitempty"`
@@ -101,7 +100,7 @@ type Source struct {
 	Output   *Output    `json:",omitempty"`
 }
 
-// Selection is files of the context. The hash takes in the files that it selects, not its patterns.
+// Selection is files of the context. The hash takes in the files that it selects, not its excludes.
 type Selection struct {
 	Origin strict.Path `json:"-"`
 	// From names one of the spec's other contexts.

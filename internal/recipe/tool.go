@@ -2,6 +2,7 @@ package recipe
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -50,7 +51,7 @@ func toolSteps(parts []part) []Step {
 	if files := gather(parts, func(p part) []Text { return p.home }); len(files) > 0 {
 		steps = append(steps, Step{
 			Label: Label{"write the agent's settings", "tools"},
-			Copy:  &Copy{From: Source{Texts: files}, To: spec.AgentHome, Owner: "1000:1000"},
+			Copy:  &Copy{From: Source{Texts: files}, To: spec.AgentHome, Owner: fmt.Sprintf("%d:%[1]d", spec.AgentID)},
 		})
 	}
 	if len(steps) == 0 {

@@ -149,8 +149,14 @@ func (a *applier) converge(ctx context.Context) error {
 			return err
 		}
 		return a.recreate(ctx)
-	case c.cost == Restart || a.vm.Status != msb.StatusRunning || a.probe(ctx, a.spec, a.record.VM.Boot) != nil:
+	case c.cost == Restart || a.vm.Status != msb.StatusRunning:
 		return a.restart(ctx)
+	}
+	switch err := a.probe(ctx, a.spec, a.record.VM.Boot); {
+	case isUnready(err):
+		return a.restart(ctx)
+	case err != nil:
+		return fmt.Errorf("the guest could not be asked if it is ready (%w), so it was left running. Apply again. If it stays so, first run: msb stop --force %s", err, a.id.Name)
 	case c.cost == Live:
 		return a.changeLive(ctx, c)
 	}

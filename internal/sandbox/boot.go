@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 )
 
 const (
@@ -39,11 +39,17 @@ func guestScript(sandbox, script string, args ...string) msb.GuestCommand {
 	return msb.GuestCommand{Sandbox: sandbox, Args: append([]string{"/bin/sh", "-c", string(text), script}, args...)}
 }
 
-// inGuest runs a command, and words a failure as what the guest printed.
+// guestError is a failure that a command in the guest reported, as against one of msb itself.
+type guestError struct{ error }
+
+// inGuest runs a command, and words a failure as what was printed.
 func (m *Manager) inGuest(ctx context.Context, command msb.GuestCommand, patience time.Duration) (string, error) {
 	out, err := m.msb.Exec(ctx, command, patience)
 	if failure, ok := errors.AsType[*msb.Error](err); ok && failure.Stderr != "" {
-		return "", errors.New(failure.Stderr)
+		if err = errors.New(failure.Stderr); len(failure.Stdout) > 0 {
+			err = guestError{err}
+		}
+		return "", err
 	}
 	return out, err
 }
@@ -173,6 +179,12 @@ func (m *Manager) probe(ctx context.Context, spec Spec, boot *bootRecord) error 
 		}
 	}
 	return nil
+}
+
+// isUnready tells a probe that got an answer from one that did not. Only the first is a reason to restart.
+func isUnready(probed error) bool {
+	_, answered := errors.AsType[guestError](probed)
+	return answered
 }
 
 // keepLog saves what explains a failed first boot before its VM goes. Its error says where.

@@ -15,6 +15,7 @@ import (
 	"github.com/distribution/reference"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/egress"
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/session"
@@ -353,16 +354,11 @@ func (k *checker) target(at strict.Path, guest string, taken map[string]strict.P
 	switch {
 	case k.Touch(field):
 		return guest
-	case guest == "/" || slices.ContainsFunc(guestOwnDirs, func(dir string) bool { return within(guest, dir) }):
+	case guest == "/" || slices.ContainsFunc(guestOwnDirs, func(dir string) bool { return hostfile.Within(guest, dir) }):
 		k.Addf(field, "%s is the guest's own, and cannot be mounted over: choose another path", guest)
 	case taken[guest] != "":
 		k.Addf(field, "%s is also the target of %s: give each its own", guest, taken[guest])
 	}
 	taken[guest] = at
 	return guest
-}
-
-// within reports whether the clean path inner is dir or lies below it.
-func within(inner, dir string) bool {
-	return inner == dir || strings.HasPrefix(inner, strings.TrimSuffix(dir, "/")+"/")
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 )
 
@@ -51,7 +52,7 @@ func (s *Spec) occupies(guest string) bool {
 // shows reports whether a mount already puts wanted in its place.
 func (s *Spec) shows(wanted msb.Mount) bool {
 	return slices.ContainsFunc(s.Mounts, func(m msb.Mount) bool {
-		return m.Host != "" && within(wanted.Host, m.Host) && path.Join(m.Guest, strings.TrimPrefix(wanted.Host, m.Host)) == wanted.Guest
+		return m.Host != "" && hostfile.Within(wanted.Host, m.Host) && path.Join(m.Guest, strings.TrimPrefix(wanted.Host, m.Host)) == wanted.Guest
 	})
 }
 

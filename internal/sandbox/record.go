@@ -6,9 +6,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
 )
 
@@ -87,8 +87,6 @@ func (m *Manager) load(name string) (*record, error) {
 	return &stored, nil
 }
 
-// save must not leave an older record in force when it fails. So it marks that in the length of
-// the lock's file, which takes no space and no writable directory.
 // HolderOf is the resource that keeps the owner's sandbox. It is empty when none does.
 func (m *Manager) HolderOf(id Identity) (string, error) {
 	stored, err := m.load(id.Name)
@@ -98,6 +96,8 @@ func (m *Manager) HolderOf(id Identity) (string, error) {
 	return stored.Holder, nil
 }
 
+// save must not leave an older record in force when it fails. So it marks that in the length of
+// the lock's file, which takes no space and no writable directory.
 func (m *Manager) save(r *record) error {
 	if err := disk.Save(m.recordPath(r.Spec.Name), *r); err != nil {
 		_ = os.Truncate(m.lockPath(r.Spec.Name), 1)
@@ -108,6 +108,5 @@ func (m *Manager) save(r *record) error {
 
 // lock makes the caller the sandbox's one writer.
 func (m *Manager) lock(ctx context.Context, name string) (unlock func(), err error) {
-	unlock, err = hostfile.Lock(ctx, m.lockPath(name))
-	return unlock, err
+	return hostfile.Lock(ctx, m.lockPath(name))
 }

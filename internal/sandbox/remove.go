@@ -6,8 +6,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 )
 
 // Remove deletes id's VM and record, and whatever only they kept. Another's VM of the same

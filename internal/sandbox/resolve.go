@@ -80,7 +80,7 @@ func (k *checker) hostMounts(configs []MountConfig, volumes []msb.Mount) []hostM
 	}
 	for _, mount := range mounts {
 		for _, outer := range mounts {
-			if !outer.isDir && outer.Guest != mount.Guest && within(mount.Guest, outer.Guest) {
+			if !outer.isDir && outer.Guest != mount.Guest && hostfile.Within(mount.Guest, outer.Guest) {
 				k.Addf(mount.at().Key("guest"), "%s lies below the file that %s mounts: choose another path", mount.Guest, outer.at())
 			}
 			if link := linkBelow(outer.Host, mount.written); link != "" && !outer.ReadOnly {
@@ -119,7 +119,7 @@ func linkBelow(dir, path string) string {
 		if err != nil {
 			continue
 		}
-		if within(parent, dir) {
+		if hostfile.Within(parent, dir) {
 			return path
 		}
 		if !filepath.IsAbs(target) {
@@ -144,7 +144,7 @@ func canonical(path string) string {
 func (m *Manager) checkExposure(k *checker, spec Spec) {
 	records := canonical(m.msb.RecordsDir())
 	for _, mount := range spec.Mounts {
-		if mount.Host != "" && (within(records, mount.Host) || within(mount.Host, records)) {
+		if mount.Host != "" && (hostfile.Within(records, mount.Host) || hostfile.Within(mount.Host, records)) {
 			k.Addf("mounts", "%s would show the guest %s, which holds secrets and the sandbox's own records: mount a narrower path, or move msb_home", mount.Host, records)
 		}
 	}
@@ -155,7 +155,7 @@ func (m *Manager) checkExposure(k *checker, spec Spec) {
 			k.Addf("env_passthrough", "%s holds the value of the secret %s, which the guest must not see: remove it", origin.Env, binding.Name)
 		}
 		for _, mount := range spec.Mounts {
-			if origin.File != "" && mount.Host != "" && within(canonical(origin.File), mount.Host) {
+			if origin.File != "" && mount.Host != "" && hostfile.Within(canonical(origin.File), mount.Host) {
 				k.Addf("mounts", "%s would show the guest %s, the value of the secret %s: move that file out of it", mount.Host, origin.File, binding.Name)
 			}
 		}

@@ -95,7 +95,7 @@ func (m *Manager) Run(ctx context.Context, command Command) (int, error) {
 func (s Spec) guestPath(host string) string {
 	var closest msb.Mount
 	for _, mount := range s.Mounts {
-		if mount.Host != "" && within(host, mount.Host) && len(mount.Host) > len(closest.Host) {
+		if mount.Host != "" && hostfile.Within(host, mount.Host) && len(mount.Host) > len(closest.Host) {
 			closest = mount
 		}
 	}

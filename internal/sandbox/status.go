@@ -77,7 +77,7 @@ func (m *Manager) read(ctx context.Context, name string, identify func(*record, 
 	status := m.status(id, stored, vm)
 	if status.Active {
 		if err := m.probe(ctx, stored.Spec, stored.VM.Boot); err != nil {
-			status.Active, status.Unready, status.Problem = false, true, firstLine(err)
+			status.Active, status.Unready, status.Problem = false, isUnready(err), firstLine(err)
 		}
 	}
 	return id, status, ctx.Err()

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 )
 
 // ThisRun names the run of Terraform that started this process.

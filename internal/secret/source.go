@@ -3,13 +3,12 @@ package secret
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/credential"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/textfile"
 )
 
 const (
@@ -65,14 +64,14 @@ func (s Source) read() (string, error) {
 			return "", fmt.Errorf("%w: %s is not set, or is empty. Export it where Terraform runs", ErrUnavailable, s)
 		}
 	case s.File != "":
-		content, err := readFile(s.File)
+		content, err := hostfile.ReadAtMost(s.File, maxFileBytes)
+		if errors.Is(err, hostfile.ErrTooLarge) {
+			return "", s.tooLong()
+		}
 		if err != nil {
 			return "", fmt.Errorf("%w: %w. Create the file, or correct from_file", ErrUnavailable, err)
 		}
-		if len(content) > maxFileBytes {
-			return "", s.tooLong()
-		}
-		if value, err = credential.DecodeFile(content); err != nil {
+		if value, err = textfile.DecodeValue(content); err != nil {
 			return "", fmt.Errorf("%s %w", s, err)
 		}
 	}
@@ -91,17 +90,4 @@ func (s Source) read() (string, error) {
 
 func (s Source) tooLong() error {
 	return fmt.Errorf("%s holds more than %d bytes, which is too long for a token: check that it is the right one", s, maxValueBytes)
-}
-
-func readFile(path string) ([]byte, error) {
-	// Opening a pipe could wait for ever.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", path)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, maxFileBytes+1))
 }

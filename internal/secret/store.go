@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 )
 
 // lockPatience is ample, because no holder of the lock runs msb.
@@ -65,13 +65,7 @@ func (s Store) path(id string) string { return filepath.Join(s.Dir, id+".json") 
 
 // lock also removes what a killed write left, which may hold a value.
 func (s Store) lock(ctx context.Context) (func(), error) {
-	ctx, cancel := context.WithTimeout(ctx, lockPatience)
-	defer cancel()
-	unlock, err := hostfile.Lock(ctx, s.Dir+".lock")
-	if err == nil {
-		hostfile.Tidy(s.Dir)
-	}
-	return unlock, err
+	return hostfile.LockDir(ctx, s.Dir, lockPatience)
 }
 
 func (s Store) load(revision Revision) (record, bool, error) {

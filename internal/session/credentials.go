@@ -16,8 +16,8 @@ var (
 	opaqueText = regexp.MustCompile(`^(?i:(bearer|basic|token) +)?[A-Za-z0-9][A-Za-z0-9_.=+/-]{11,}$`)
 )
 
-// LooksLikeToken guesses whether the value of a header or variable is a real credential.
-func LooksLikeToken(key, value string) bool {
+// looksLikeToken guesses whether the value of a header or variable is a real credential.
+func looksLikeToken(key, value string) bool {
 	return credential.In(value) ||
 		(secretKey.MatchString(key) && opaqueText.MatchString(value) && !strings.Contains(value, msb.Placeholder("")))
 }
@@ -33,9 +33,9 @@ func (c Config) Credentials(at strict.Path) []strict.Path {
 		}
 		address := server.address()
 		password, _ := address.User.Password()
-		exposed := LooksLikeToken("password", password)
+		exposed := credential.In(address.String()) || looksLikeToken("password", password)
 		for key, values := range address.Query() {
-			exposed = exposed || LooksLikeToken(key, values[0])
+			exposed = exposed || looksLikeToken(key, values[0])
 		}
 		if exposed {
 			found = append(found, path.Key("url"))
@@ -48,7 +48,7 @@ func (c Config) Credentials(at strict.Path) []strict.Path {
 func CredentialsIn(at strict.Path, values map[string]string) []strict.Path {
 	var found []strict.Path
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if LooksLikeToken(key, values[key]) {
+		if looksLikeToken(key, values[key]) {
 			found = append(found, at.Key(key))
 		}
 	}

@@ -84,6 +84,7 @@ func TestCredentialsAreNoticed(t *testing.T) {
 	const opaque = "0123456789abcdefghij"
 	for server, wanted := range map[string]bool{
 		"headers: {Authorization: Bearer " + opaque + "}": true, "env: {ANY: ghp_" + opaque + "}": true, "env: {API_KEY: " + opaque + "}": true,
+		`url: "https://ghp_` + opaque + `@a.test/"`:   true,
 		`url: "https://a.test/?token=` + opaque + `"`: true, "command: [x, --key=sk-" + opaque + "]": true,
 		"headers: {Authorization: Bearer $MSB_GITHUB_TOKEN}": false, "env: {TOKEN_FILE: /run/tokens/github.txt, MAX_TOKENS: 4096, ID: " + opaque + "}": false,
 	} {

@@ -4,10 +4,9 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/crc32"
+	"io"
 	"os"
-	"path/filepath"
-
-	"github.com/google/renameio/v2"
+	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
@@ -27,19 +26,6 @@ func readCacheFile(path, header string) (body []byte, found bool) {
 }
 
 func writeCacheFile(path, header string, body []byte) error {
-	dir := filepath.Dir(path)
-	if err := hostfile.MakeDir(dir); err != nil {
-		return err
-	}
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o600))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Cleanup() }()
-	for _, part := range [][]byte{[]byte(header), body, binary.LittleEndian.AppendUint32(nil, crc32.ChecksumIEEE(body))} {
-		if _, err := file.Write(part); err != nil {
-			return err
-		}
-	}
-	return file.CloseAtomicallyReplace()
+	sum := binary.LittleEndian.AppendUint32(nil, crc32.ChecksumIEEE(body))
+	return hostfile.WriteFrom(path, io.MultiReader(strings.NewReader(header), bytes.NewReader(body), bytes.NewReader(sum)), 0o600)
 }

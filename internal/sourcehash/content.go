@@ -42,6 +42,10 @@ func (h *Hasher) content(ctx context.Context, cache *statCache, at place, key st
 		hclog.FromContext(ctx).Debug("hashing a large file", "path", at.path())
 		return readContent(ctx, cache, at)
 	})
+	if err != nil && ctx.Err() == nil {
+		// The error may be that another image's walk was cancelled.
+		return readContent(ctx, cache, at)
+	}
 	return shared.(content), err
 }
 

@@ -30,22 +30,20 @@ func (h *Hasher) inPlace(ctx context.Context, from *Context, cache *statCache, r
 
 func (h *Hasher) entriesInPlace(ctx context.Context, from *Context, cache *statCache, reads ...recipe.Read) (entries []Entry, err error) {
 	for _, read := range reads {
-		matches, isPattern, err := expand(from.dir, read.Path)
-		if err != nil {
-			return nil, err
+		matches, expanded := []string{read.Path}, isPattern(from.dir, read.Path)
+		if expanded {
+			if matches, err = glob(from.dir, read.Path, !from.ignore.asksForGit()); err != nil {
+				return nil, err
+			}
 		}
 		found := false
 		for _, match := range matches {
 			tree, err := h.selectTree(ctx, from, cache, &recipe.Selection{Path: match, Exclude: read.Exclude})
-			if isPattern && errors.Is(err, errLeftOut) {
+			if expanded && errors.Is(err, errLeftOut) {
 				continue
 			}
 			if err != nil {
 				return nil, err
-			}
-			// A pattern must not bring in what only a name may ask for.
-			if isPattern && path.Base(match) == ".git" && !from.ignore.asksForGit() {
-				continue
 			}
 			found, entries = true, slices.Grow(append(entries, wayTo(from.dir, match)...), len(tree.Entries))
 			for _, entry := range tree.Entries {
@@ -79,17 +77,6 @@ func inWalkOrder(a, b string) int {
 		}
 	}
 	return cmp.Compare(len(a), len(b))
-}
-
-// expand takes a path that exists for itself, whatever characters it has.
-func expand(dir, pattern string) (matches []string, isPattern bool, err error) {
-	if _, err := os.Lstat(filepath.Join(dir, pattern)); err == nil || !strings.ContainsAny(pattern, "*?[") {
-		return []string{pattern}, false, nil
-	}
-	if matches, err = fs.Glob(os.DirFS(dir), pattern); err != nil {
-		return nil, true, fmt.Errorf("%q is not a pattern (%w): close its brackets, or escape them with \\", pattern, err)
-	}
-	return matches, true, nil
 }
 
 // wayTo is the directories and links that a path passes. It is known to end inside dir.

@@ -50,7 +50,7 @@ func (h *Hasher) Paths(ctx context.Context, from *Context, include, exclude []st
 // passes on what it can of exclude, so that an excluded directory is not read at all.
 func readOf(pattern string, exclude []string) recipe.Read {
 	read := recipe.Read{Path: path.Clean(pattern)}
-	if strings.Contains(pattern, "**") {
+	if strings.Contains(read.Path, "**") {
 		dir, _ := path.Split(read.Path[:strings.IndexAny(read.Path, "*?[")])
 		read = recipe.Read{Path: path.Clean(dir), Exclude: []string{"**", "!" + read.Path[len(dir):]}}
 	}

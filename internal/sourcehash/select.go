@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/recipe"
 )
 
@@ -51,13 +51,12 @@ func (h *Hasher) readTree(ctx context.Context, from *Context, cache *statCache, 
 	w := &walker{hasher: h, from: from, cache: cache, exclude: exclude, mode: selection.Mode}
 	for _, dir := range slices.Concat(h.skip, from.hidden) {
 		// A context inside one of these directories was chosen on purpose.
-		if resolved, err := realPath(dir); err == nil && !inside(resolved, from.dir) {
+		if resolved, err := realPath(dir); err == nil && !hostfile.Within(from.dir, resolved) {
 			w.skip = append(w.skip, resolved)
 		}
 	}
 
-	_, err = os.Lstat(filepath.Join(from.dir, selection.Path))
-	if err != nil && strings.ContainsAny(selection.Path, "*?[") && !selection.OneFile {
+	if isPattern(from.dir, selection.Path) && !selection.OneFile {
 		entries, err := w.selectMatches(ctx, selection.Path)
 		return newTree(from.dir, entries, false), err
 	}
@@ -73,9 +72,9 @@ func (w *walker) selectMatches(ctx context.Context, pattern string) ([]Entry, er
 	if strings.Contains(pattern, "**") {
 		return nil, fmt.Errorf("%q: ** works only in exclude. Copy the directory, with exclude = [\"**\", \"!**/*.EXT\"]", pattern)
 	}
-	matches, err := fs.Glob(os.DirFS(w.from.dir), pattern)
+	matches, err := glob(w.from.dir, pattern, w.isGit(".git"))
 	if err != nil {
-		return nil, fmt.Errorf("%q is not a pattern (%w): close its brackets, or escape them with \\", pattern, err)
+		return nil, err
 	}
 	slices.SortStableFunc(matches, func(a, b string) int { return strings.Compare(path.Base(a), path.Base(b)) })
 	var all []Entry
@@ -144,11 +143,11 @@ func (w *walker) resolve(given string) (source string, info fileInfo, err error)
 	if err != nil {
 		return "", info, err
 	}
-	if !inside(w.from.dir, resolved) {
+	if !hostfile.Within(resolved, w.from.dir) {
 		return "", info, fmt.Errorf("%q leads out of the context %s: move it inside, or set the context to a directory that holds it", given, w.from.dir)
 	}
 	source, _ = filepath.Rel(w.from.dir, resolved)
-	if slices.ContainsFunc(strings.Split(source, "/"), hasTerraformName) || slices.ContainsFunc(w.skip, func(dir string) bool { return inside(dir, resolved) }) {
+	if slices.ContainsFunc(strings.Split(source, "/"), hasTerraformName) || slices.ContainsFunc(w.skip, func(dir string) bool { return hostfile.Within(resolved, dir) }) {
 		return "", info, terraformError(given)
 	}
 	info, err = lstat(resolved)
@@ -161,9 +160,4 @@ func (w *walker) ignoredError(given string) error {
 
 func terraformError(given string) error {
 	return fmt.Errorf("%q %w: Terraform's state, plans and variable files, the files of build secrets and the provider's own files never reach an image", given, errLeftOut)
-}
-
-func inside(dir, p string) bool {
-	relative, err := filepath.Rel(dir, p)
-	return err == nil && filepath.IsLocal(relative)
 }

@@ -2,6 +2,7 @@ package sourcehash
 
 import (
 	"bytes"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -226,4 +227,18 @@ steps: [{download: "http://a.test/a", to: /a, unpack: true}]`))
 		}
 		require.NotEqual(t, before, Sum(r, "sha256:0", nil), script)
 	}
+}
+
+func TestNoWildcardLeadsIntoGit(t *testing.T) {
+	from := newContext(t, map[string]string{".git/config": "token", "app/config": "", "app/.git/config": "token"})
+	for pattern, want := range map[string]string{"*/config": "app/config", "*/*": "app/config", ".git/conf*": ".git/config", "app/**/../config": "app/config"} {
+		tree, err := NewHasher(t.TempDir()).Paths(t.Context(), from, []string{pattern}, nil)
+		require.NoError(t, err, pattern)
+		assert.Equal(t, []string{want}, slices.Collect(maps.Keys(tree.FileSums())), pattern)
+	}
+	got, err := selected(t, from, recipe.Selection{Path: "*/config"})
+	require.NoError(t, err)
+	assert.Equal(t, "config", got)
+	_, err = selected(t, from, recipe.Selection{Path: "app/*/config"})
+	assert.ErrorContains(t, err, "matches no file")
 }

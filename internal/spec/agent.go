@@ -75,7 +75,7 @@ type NPMRegistry struct {
 // BuildSecret says where a secret's value is on the host.
 type BuildSecret struct {
 	FromEnv  string `yaml:"from_env" doc:"An environment variable."`
-	FromFile string `yaml:"from_file" doc:"A file, absolute or relative to the context. Its final newline is not part of the value, and no ‹copy› takes it."`
+	FromFile string `yaml:"from_file" doc:"A file, absolute or relative to the context. The blank space around its text is not part of the value, and no ‹copy› takes it."`
 }
 
 // NeedsPluginSDK reports whether set takes the SDK's place in one of OpenCode's directories.

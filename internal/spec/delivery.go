@@ -22,7 +22,7 @@ const (
 // Delivery says where an image goes, and where it may come from. None of it is in the hash.
 type Delivery struct {
 	Register  *bool    `yaml:"register" doc:"Whether to put the image into msb. Set it to false on a runner that only pushes: it then needs no msb. Default: true."`
-	Push      *Push    `yaml:"push" doc:"Pushes the image to a registry, tagged with its source hash. An image that is already there is not built again."`
+	Push      *Push    `yaml:"push" doc:"Pushes the image to a registry, tagged with its source hash. One that is already there is not pushed again. To skip its build too, set ‹pull_from›."`
 	PullFrom  string   `yaml:"pull_from" doc:"A repository that ‹push› fills. When it has this source hash the image is pulled, and no BuildKit is needed. Whoever may push there decides what you run."`
 	CacheFrom []string `yaml:"cache_from" doc:"Build caches to read: an image reference, ‹type=registry,ref=REFERENCE› or ‹type=local,src=DIR›. One that is missing is skipped."`
 	CacheTo   []string `yaml:"cache_to" doc:"Build caches to write after a build: an image reference, ‹type=registry,ref=REFERENCE› or ‹type=local,dest=DIR›. ‹mode› defaults to ‹max›."`

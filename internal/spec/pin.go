@@ -6,7 +6,9 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strings"
 
+	"github.com/opencontainers/go-digest"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -68,4 +70,15 @@ func offsetOf(text []byte, node *yaml.Node) int {
 		}
 	}
 	return len(text)
+}
+
+// HasTag reports whether an image's name, with no digest, ends in a tag.
+func HasTag(name string) bool { return strings.Contains(name[strings.LastIndex(name, "/")+1:], ":") }
+
+// Pinned is a name at a digest. It always has a tag, by which the digest can be renewed.
+func Pinned(name string, at digest.Digest) string {
+	if !HasTag(name) {
+		name += ":latest"
+	}
+	return name + "@" + at.String()
 }

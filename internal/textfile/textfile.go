@@ -1,13 +1,14 @@
-// Package textfile reads text as people and their editors save it.
+// Package textfile turns what editors save, and what programs print, into plain text.
 package textfile
 
 import (
 	"bytes"
 	"errors"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
+	encoding "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
@@ -19,11 +20,18 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 // Decode reads UTF-8 or marked UTF-16. The text has no byte-order mark, and its lines end in \n.
 // Its only error is ErrNotText.
 func Decode(content []byte) (string, error) {
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	decoded, _, err := transform.Bytes(encoding.BOMOverride(transform.Nop), content)
 	// After a mark, the decoder replaces what it cannot read.
 	replaced := !utf8.Valid(content) && bytes.ContainsRune(decoded, utf8.RuneError)
 	if err != nil || replaced || !utf8.Valid(decoded) || bytes.IndexByte(decoded, 0) >= 0 {
 		return "", ErrNotText
 	}
 	return lineEnds.Replace(string(decoded)), nil
+}
+
+// DecodeValue gives the value that a person meant to save in a file: its text, with no blank
+// space around it.
+func DecodeValue(content []byte) (string, error) {
+	text, err := Decode(content)
+	return strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }), err
 }

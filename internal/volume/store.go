@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 )
 
 // lockPatience outlasts the slowest that msb may be with one disk.
@@ -71,13 +71,7 @@ func (s Store) dir() string { return filepath.Join(s.Msb.RecordsDir(), "volumes"
 func (s Store) path(name string) string { return filepath.Join(s.dir(), hostfile.Key(name)+".json") }
 
 func (s Store) lock(ctx context.Context) (func(), error) {
-	ctx, cancel := context.WithTimeout(ctx, lockPatience)
-	defer cancel()
-	unlock, err := hostfile.Lock(ctx, s.dir()+".lock")
-	if err == nil {
-		hostfile.Tidy(s.dir())
-	}
-	return unlock, err
+	return hostfile.LockDir(ctx, s.dir(), lockPatience)
 }
 
 // List gives the volumes by name, at a moment when none is being made or removed.
@@ -108,7 +102,8 @@ func (s Store) look(ctx context.Context, name string) (*msb.Volume, *Claim, erro
 }
 
 // Holds reports whether the volume that held names is still its holder's to keep. It is not once
-// it is gone, or released by a destroy whose end Terraform did not see.
+// it is gone, or released by a destroy whose end Terraform did not see. If held has a holder, it
+// claims a volume that nobody has: Terraform makes no other call once an import is in the state.
 func (s Store) Holds(ctx context.Context, held Claim) (bool, error) {
 	unlock, err := s.lock(ctx)
 	if err != nil {
@@ -121,6 +116,8 @@ func (s Store) Holds(ctx context.Context, held Claim) (bool, error) {
 		return false, err
 	case volume == nil:
 		return false, s.forget(held)
+	case claim == nil && held.Holder != "" && volume.CreatedAt == held.CreatedAt:
+		_ = disk.Save(s.path(held.Name), held) // a plan must work where it cannot write
 	}
 	return volume.CreatedAt == held.CreatedAt && (claim == nil || claim.Holder != ""), nil
 }

@@ -39,7 +39,7 @@ func TestBadInputFailsThePlan(t *testing.T) {
 func TestNoKVMFailsThePlan(t *testing.T) {
 	m := bootless(t, newest)
 	m.main("resource \"msb_sandbox\" \"x\" {\n name = \"x\"\n image = \"a:1\"\n}")
-	cmd := m.Command(testenv.Tool(t, "bin/terraform"), "plan")
+	cmd := m.Command(testenv.Terraform(t), "plan")
 	if _, err := os.Stat("/dev/kvm"); err == nil {
 		// Only this command's own view of the device is covered.
 		cmd = m.Command("unshare", "--map-root-user", "--mount", "sh", "-c", `mount --bind main.tf /dev/kvm && exec "$@"`, "sh", cmd.Path, "plan")

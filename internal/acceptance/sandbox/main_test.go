@@ -5,10 +5,10 @@ package sandbox_test
 import (
 	"archive/zip"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -35,16 +35,7 @@ func newModule(t *testing.T, store testenv.Msb) *module {
 
 // bootless is a module whose msb is real but cannot boot a VM, whatever the provider asks of it.
 func bootless(t *testing.T, version string) *module {
-	return newModule(t, wrap(t, testenv.NewMsb(t, version), `case $1 in create | start | restart | run | exec) echo "error: this test may not boot a VM" >&2; exit 1 ;; esac`))
-}
-
-// wrap gives the same store behind a script that runs before the real msb, which it finds in $real.
-func wrap(t *testing.T, store testenv.Msb, before string) testenv.Msb {
-	script := filepath.Join(testenv.Dir(t), "msb")
-	testenv.WriteFiles(t, filepath.Dir(script), map[string]string{"msb.txt": fmt.Sprintf("#!/bin/sh\nreal='%s'\nexport MSB_PATH=\"$real\"\n%s\nexec \"$real\" \"$@\"\n", store.Binary, before)})
-	// A file that this process had open for writing could be busy when a parallel test forks.
-	require.Zero(t, testenv.Run(t, exec.Command("install", script+".txt", script)).Status)
-	return testenv.Msb{Binary: script, Home: store.Home}
+	return newModule(t, testenv.NewMsb(t, version).Bootless(t))
 }
 
 func (m *module) main(format string, args ...any) {
@@ -144,15 +135,19 @@ func readFile(t *testing.T, path string) string {
 func filesHolding(t *testing.T, dir, text string) []string {
 	t.Helper()
 	var found []string
+	disks := []string{".ext4", ".erofs", ".raw", ".qcow2"}
 	require.NoError(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() {
-			return err
+		if err == nil && entry.Type().IsRegular() && entry.Name() != "terraform-provider-msb" && !slices.Contains(disks, filepath.Ext(path)) {
+			var content []byte
+			if content, err = os.ReadFile(path); strings.Contains(string(content), text) {
+				found = append(found, path)
+			}
 		}
-		big := entry.Name() == "terraform-provider-msb" || slices.Contains([]string{".ext4", ".erofs", ".raw", ".qcow2"}, filepath.Ext(path))
-		if !big && strings.Contains(readFile(t, path), text) {
-			found = append(found, path)
+		// A running VM renames its heartbeat file all the time.
+		if errors.Is(err, fs.ErrNotExist) && path != dir {
+			return nil
 		}
-		return nil
+		return err
 	}))
 	return found
 }

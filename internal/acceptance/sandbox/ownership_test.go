@@ -21,7 +21,7 @@ func TestNothingIsDestroyedInDoubt(t *testing.T) {
 	report := func(status string) {
 		testenv.WriteFiles(t, dir, map[string]string{"vm": strings.Replace(recorded, `"Running"`, `"`+status+`"`, 1)})
 	}
-	m.Env = append(m.Env, wrap(t, m.store, fmt.Sprintf(`case $1 in
+	m.Env = append(m.Env, m.store.Behind(t, fmt.Sprintf(`case $1 in
 		inspect) [ -e '%[1]s/vm' ] && exec cat '%[1]s/vm' ;;
 		stop | modify | rm) echo "$1" >>'%[1]s/changes'; exec rm '%[1]s/vm' ;;
 	esac`, dir)).Env()...)

@@ -83,7 +83,7 @@ func TestVMAgentSandbox(t *testing.T) {
 		host, logs := testenv.Dir(t), testenv.Dir(t)
 		testenv.WriteFiles(t, host, map[string]string{"repo/sub/file": "one\n", "notes.txt": "notes\n"})
 		git(t, host+"/repo", "init -q && git add . && git commit -qm first && git worktree add -q ../tree")
-		m.Env = append(m.Env, wrap(t, m.store, `printf '%s\n' "$*" >>'`+logs+`/argv'`).Env()...)
+		m.Env = append(m.Env, m.store.Behind(t, `printf '%s\n' "$*" >>'`+logs+`/argv'`).Env()...)
 		m.Env = append(m.Env, "TF_VAR_token="+mark+"-first", "EXTRA_VALUE="+mark+"-extra", "PASSED=passed-value")
 		// traced keeps all that terraform says, to search it for the mark.
 		traced := func(args ...string) string {
@@ -258,7 +258,7 @@ func assertShellIsTransparent(m *vmModule, dir string) {
 	t, shell := m.t, m.dev().Shell
 	cmd := m.Command(testenv.Provider(t), "exec", "dev", "--", "sh", "-c", `pwd; id -un; cat; echo "$1" >&2; exit 42`, "sh", "two 'words'")
 	cmd.Dir, cmd.Stdin = dir, strings.NewReader("in\x00put\r\n")
-	counted := wrap(t, m.store, `echo "$1" >>"$0.calls"`)
+	counted := m.store.Behind(t, `echo "$1" >>"$0.calls"`)
 	cmd.Env = append(cmd.Env, counted.Env()...)
 	assert.Equal(t, testenv.Result{Stdout: "/workspace/sub\nagent\nin\x00put\r\n", Stderr: "two 'words'\n", Status: 42}, testenv.Run(t, cmd))
 	assert.Equal(t, "inspect\nexec\n", readFile(t, counted.Binary+".calls"))

@@ -15,7 +15,7 @@ import (
 
 // reporting has the real msb report another status for a running sandbox.
 func reporting(t *testing.T, store testenv.Msb, status string) []string {
-	return wrap(t, store, `if [ "$1" = inspect ]; then "$real" "$@" | sed 's/"Running"/"`+status+`"/'; exit; fi`).Env()
+	return store.Behind(t, `if [ "$1" = inspect ]; then "$real" "$@" | sed 's/"Running"/"`+status+`"/'; exit; fi`).Env()
 }
 
 // This runs on the oldest msb and TestVMDockerAndRestarts on the newest, to keep the suite short.
@@ -93,7 +93,7 @@ resource "msb_sandbox" "dev" {
 
 		m.step("a failed rotation is not applied, and the next apply retries")
 		env := slices.Concat(m.Env, []string{"TOKEN_VALUE=" + mark + "-2"})
-		m.Env = slices.Concat(env, wrap(t, m.store, `if [ "$1" = modify ]; then echo "error: cannot take $API_TOKEN" >&2; exit 1; fi`).Env())
+		m.Env = slices.Concat(env, m.store.Behind(t, `if [ "$1" = modify ]; then echo "error: cannot take $API_TOKEN" >&2; exit 1; fi`).Env())
 		failure := m.Fail("apply", "-auto-approve")
 		assert.Contains(t, failure, "cannot take $MSB_API_TOKEN")
 		assert.NotContains(t, failure, mark)

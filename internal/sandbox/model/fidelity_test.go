@@ -38,7 +38,7 @@ func TestTheSimulatorAnswersAsMsbDoesWithoutAVM(t *testing.T) {
 			require.NoError(t, os.MkdirAll(filepath.Join(home, "sandboxes", "left"), 0o700))
 		}
 		for _, line := range []string{
-			"inspect left --format json", "rm left", "stop left --quiet", "modify left --format json --cpus=1", "image inspect a:1 --format json",
+			"inspect left --format json", "rm left", "stop left --quiet", "modify left --format json --cpus=1", "image inspect --format json -- a:1",
 			"ls --format json", "images --format json", "volume create left --quiet", "volume rm left",
 			"volume create d --quiet", "volume create d --quiet", "volume ls --format json", "volume rm d", "volume rm d",
 			"volume create k --quiet --kind=disk --size=128M", "volume ls --format json",

@@ -39,6 +39,27 @@ func (w *world) requireIntact(before snapshot) {
 	}
 }
 
+func TestOnlyTheGuestsOwnAnswerRestartsIt(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.converge(everything())
+		boot := w.machine().BootID
+		mend := w.spoilCall("exec", func(_ context.Context, cmd *exec.Cmd) (int, bool) {
+			fmt.Fprint(cmd.Stderr, "error: database is locked")
+			return 1, true
+		})
+		require.ErrorContains(w.t, w.apply(w.configure(everything())), "so it was left running")
+		require.NotContains(w.t, w.planWarnings, "restarted")
+		require.False(w.t, w.state[dev].active())
+		mend()
+		w.converge(everything())
+		require.Equal(w.t, boot, w.machine().BootID)
+
+		w.machine().Started = nil
+		w.converge(everything())
+		require.NotEqual(w.t, boot, w.machine().BootID)
+	})
+}
+
 func TestAnMsbThatCannotBeBelievedDestroysNothing(t *testing.T) {
 	printing := func(text string) func(context.Context, *exec.Cmd) (int, bool) {
 		return func(_ context.Context, cmd *exec.Cmd) (int, bool) {

@@ -71,8 +71,8 @@ func (s *store) run(call invocation) (string, error) {
 	case "images":
 		return "[]", nil
 	case "image inspect":
-		if !strings.HasPrefix(call.args[2], "base:") {
-			return "", fmt.Errorf("image not found: %s", call.args[2])
+		if reference := call.args[len(call.args)-1]; !strings.HasPrefix(reference, "base:") {
+			return "", fmt.Errorf("image not found: %s", reference)
 		}
 		return `{"digest":"sha256:6f30","config":{"env":["PATH=/usr/local/bin:/usr/sbin:/usr/bin","IMG=1","MALFORMED"],"labels":{"il":"x","service.name":"x"},"working_dir":"/home/ubuntu"}}`, nil
 	case "ls":

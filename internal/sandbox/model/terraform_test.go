@@ -123,7 +123,7 @@ func (w *world) planOne(address string, config tftypes.Value) (planned instance,
 	prior, proposed := w.state[address], entries(config)
 	for _, attribute := range schemas.ResourceSchemas[kindOf(address)].Block.Attributes {
 		if given := proposed[attribute.Name]; attribute.WriteOnly || (attribute.Computed && (given.Type() == nil || given.IsNull())) {
-			proposed[attribute.Name] = convert(entries(prior.value)[attribute.Name], attribute.Type)
+			proposed[attribute.Name] = convert(entries(prior.value)[attribute.Name], attribute.ValueType())
 		}
 	}
 	response := must(server.PlanResourceChange(w.ctx, &tfprotov6.PlanResourceChangeRequest{

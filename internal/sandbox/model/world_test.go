@@ -20,9 +20,10 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-log/tflogtest"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/provider"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
+	"github.com/msb-terraform/terraform-provider-msb/internal/testenv"
 )
 
 const (
@@ -34,7 +35,7 @@ const (
 )
 
 var (
-	soak    = os.Getenv("MSB_SOAK") == "1"
+	soak    = testenv.Soak()
 	server  = providerserver.NewProtocol6(provider.New("test")())()
 	schemas = must(server.GetProviderSchema(context.Background(), &tfprotov6.GetProviderSchemaRequest{}))
 

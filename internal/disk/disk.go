@@ -1,5 +1,5 @@
-// Package disk makes each change to the files of sandboxes, secrets, volumes and policies, so
-// that a test can stop the provider at any of them.
+// Package disk writes and removes the records and small files of sandboxes, secrets, volumes and
+// policies, so that a test can stop the provider at any of them.
 package disk
 
 import (

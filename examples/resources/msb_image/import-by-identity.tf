@@ -1,0 +1,4 @@
+import {
+  to       = msb_image.agent
+  identity = { reference = "agent:1fb41a826655" }
+}

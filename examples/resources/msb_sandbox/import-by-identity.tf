@@ -1,0 +1,4 @@
+import {
+  to       = msb_sandbox.dev
+  identity = { name = "dev" }
+}

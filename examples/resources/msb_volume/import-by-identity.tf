@@ -1,0 +1,4 @@
+import {
+  to       = msb_volume.cache
+  identity = { name = "npm-cache" }
+}

@@ -1,0 +1,30 @@
+package hostfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrTooLarge marks a file that is past ReadAtMost's limit.
+var ErrTooLarge = errors.New("is larger than")
+
+// ReadAtMost reads a user's file. It refuses one that is larger than limit, and does not wait on a pipe.
+func ReadAtMost(path string, limit int64) ([]byte, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && !info.Mode().IsRegular() {
+		return nil, errors.New(path + " is not a regular file")
+	}
+	data, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if int64(len(data)) > limit {
+		return nil, fmt.Errorf("%s %w %d KiB", path, ErrTooLarge, limit>>10)
+	}
+	return data, err
+}

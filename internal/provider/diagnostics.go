@@ -1,0 +1,34 @@
+package provider
+
+import (
+	"errors"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+// report adds err to diags. Each of a user's mistakes becomes an error of its own, at its attribute.
+func report(diags *diag.Diagnostics, summary string, err error) {
+	problems, ok := errors.AsType[strict.Problems](err)
+	if !ok && err != nil {
+		diags.AddError(summary, err.Error())
+	}
+	for _, problem := range problems {
+		switch {
+		case problem.File != "":
+			diags.AddAttributeError(path.Root("spec_file"), summary, problem.Error())
+		case problem.Path == "":
+			diags.AddError(summary, problem.Error())
+		default:
+			diags.AddAttributeError(path.Root(problem.Path.Root()), summary, problem.Error())
+		}
+	}
+}
+
+func addWarnings(diags *diag.Diagnostics, summary string, warnings []string) {
+	for _, warning := range warnings {
+		diags.AddWarning(summary, warning)
+	}
+}

@@ -1,0 +1,68 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
+)
+
+// ImportState changes nothing on the host, since a plan runs it too. The next apply takes the VM over.
+func (r *sandboxResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	defer sandboxIdentity.follow(ctx, &resp.State, resp.Identity, &resp.Diagnostics)
+	diags := &resp.Diagnostics
+	if r.host.missing(diags) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(withLog(ctx), sandboxTimeout)
+	defer cancel()
+	name := sandboxIdentity.imported(ctx, req, diags)
+	found, status, err := r.manager().Lookup(ctx, name)
+	if err == nil && status.VM == nil {
+		err = fmt.Errorf("msb has no sandbox %q: see `msb ls`", name)
+	}
+	if err != nil {
+		report(diags, "Cannot import the sandbox", err)
+		return
+	}
+	held := newHolding()
+	if held.Adopt = status.VM.CreatedAt; found.Owner == r.host.owner {
+		held.Holder = cmp.Or(found.Holder, held.Holder)
+	}
+	held.store(ctx, resp.Private, diags)
+	attributeValues{
+		"name": types.StringValue(name), "image": types.StringValue(status.VM.Image), "owner": types.StringValue(r.host.owner),
+		"cpus": types.Int64Value(int64(status.VM.CPUs)), "memory": types.StringValue(status.VM.Memory.String()),
+		"enabled": types.BoolValue(status.VM.Status == msb.StatusRunning),
+		"shell":   types.StringValue(r.manager().ShellPath(sandbox.Identity{Name: name, Owner: r.host.owner})),
+	}.setIn(ctx, &resp.State, diags)
+	diags.AddWarning("Only part of the sandbox "+name+" can be recovered",
+		"A generated configuration has its name, image, enabled, cpus and memory. Add these by hand, from `msb inspect "+name+"`: "+
+			strings.Join(unrecovered(status.VM), ", ")+". The next apply makes the VM match the configuration, and the plan says if that costs its disk.")
+}
+
+// unrecovered names the arguments that vm would need, and that an import does not fill in. Most
+// are other resources' values, and msb does not tell a sandbox's own settings from its image's.
+func unrecovered(vm *msb.Sandbox) []string {
+	var arguments []string
+	need := func(needed bool, argument string) {
+		if needed {
+			arguments = append(arguments, argument)
+		}
+	}
+	need(vm.Network.OpenByDefault || len(vm.Network.Rules) > 0, "egress (without it the sandbox reaches nothing)")
+	need(len(vm.Secrets) > 0, "secrets (msb does not give their values back)")
+	need(slices.ContainsFunc(vm.Mounts, func(m msb.Mount) bool { return m.Host != "" }), "mounts")
+	need(slices.ContainsFunc(vm.Mounts, func(m msb.Mount) bool { return m.Host == "" }), "volumes or docker")
+	need(len(vm.Ports) > 0, "ports")
+	need(vm.MaxCPUs > vm.CPUs, "max_cpus")
+	need(vm.MaxMemory > vm.Memory, "max_memory")
+	return append(arguments, "any env, labels, workdir, root_disk, session and on_start of its own")
+}
