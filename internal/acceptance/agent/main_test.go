@@ -1,4 +1,5 @@
-// Package agent_test runs the real OpenCode and Docker in images that the provider has built.
+// Package agent_test runs the real OpenCode and Docker in images that the provider has built, and
+// the examples and modules, which build on the same cached layers.
 package agent_test
 
 import (

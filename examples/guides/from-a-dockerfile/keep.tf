@@ -1,0 +1,5 @@
+resource "msb_image" "agent" {
+  name    = "agent"
+  base    = "dockerfile://Dockerfile"
+  aliases = ["agent:latest"]
+}

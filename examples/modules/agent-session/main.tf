@@ -1,0 +1,52 @@
+locals {
+  session_configs = { for id, session in var.sessions : id => {
+    session_id          = id
+    provider            = session.provider
+    model               = session.model
+    repo_owner          = session.repo_owner
+    repo_name           = session.repo_name
+    branch              = session.branch
+    base_sha            = session.base_sha
+    working_branch_name = session.working_branch_name
+    opencode_session_id = session.opencode_session_id
+    repositories        = session.repositories
+    mcp_servers         = var.mcp_servers
+  } }
+}
+
+resource "msb_egress_policy" "this" {
+  name    = var.name
+  allow   = var.allow
+  deny    = var.deny
+  include = var.include_policies
+}
+
+resource "msb_secret" "this" {
+  for_each = var.secrets
+
+  name              = each.key
+  hosts             = each.value.hosts
+  passthrough_hosts = each.value.passthrough_hosts
+  from_env          = each.value.from_env
+  from_file         = each.value.from_file
+  value_wo          = each.value.from_env == null && each.value.from_file == null ? var.secret_values[each.key] : null
+}
+
+resource "msb_sandbox" "this" {
+  for_each = var.sessions
+
+  name     = "${var.name}-${each.key}"
+  enabled  = each.value.enabled
+  when_off = each.value.when_off
+  image    = var.image
+  cpus     = var.cpus
+  memory   = var.memory
+  docker   = var.docker ? {} : null
+  on_start = var.on_start
+
+  egress  = msb_egress_policy.this.policy
+  secrets = [for secret in msb_secret.this : secret.binding]
+  session = local.session_configs[each.key]
+  env     = each.value.env
+  mounts  = each.value.checkout == null ? [] : [{ host = each.value.checkout, guest = "/workspace" }]
+}

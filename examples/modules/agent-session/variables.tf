@@ -1,0 +1,163 @@
+variable "name" {
+  description = "Each sandbox is named NAME-SESSION."
+  type        = string
+  default     = "agent"
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^[A-Za-z0-9][A-Za-z0-9._-]*$", var.name))
+    error_message = "Use letters, digits and . _ -, and start with a letter or a digit."
+  }
+}
+
+variable "image" {
+  description = "An image in msb's store, such as the reference of the module agent-image."
+  type        = string
+  nullable    = false
+}
+
+variable "allow" {
+  description = "What every sandbox may reach, beside its secrets' hosts. All else is denied."
+  type        = set(string)
+  default     = []
+  nullable    = false
+}
+
+variable "deny" {
+  description = "Exceptions to allow."
+  type        = set(string)
+  default     = []
+  nullable    = false
+}
+
+variable "include_policies" {
+  description = "The policy of other msb_egress_policy resources, whose rules and settings apply too."
+  type        = set(string)
+  default     = []
+  nullable    = false
+}
+
+variable "secrets" {
+  description = "Credentials, by the variable that holds the placeholder in the guest. One with neither from_env nor from_file takes its value from secret_values."
+  type = map(object({
+    hosts             = set(string)
+    from_env          = optional(string)
+    from_file         = optional(string)
+    passthrough_hosts = optional(set(string))
+  }))
+  default  = {}
+  nullable = false
+
+  validation {
+    condition     = alltrue([for secret in var.secrets : secret.from_env == null || secret.from_file == null])
+    error_message = "Give a secret from_env or from_file, not both."
+  }
+
+  validation {
+    condition     = alltrue([for secret in var.secrets : length(secret.hosts) > 0])
+    error_message = "Give each secret at least one host that may receive its value."
+  }
+}
+
+variable "secret_values" {
+  description = "The values of the secrets that name no other source. They reach neither the state nor a plan."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+  sensitive   = true
+  ephemeral   = true
+
+  validation {
+    condition     = alltrue([for name, secret in var.secrets : secret.from_env != null || secret.from_file != null || contains(keys(var.secret_values), name)])
+    error_message = "A secret has no value: give it from_env or from_file, or an entry here under its name."
+  }
+}
+
+variable "sessions" {
+  description = "One sandbox each, by the session's ID."
+  type = map(object({
+    provider            = string
+    model               = string
+    enabled             = optional(bool, true)
+    when_off            = optional(string, "refuse")
+    checkout            = optional(string)
+    env                 = optional(map(string))
+    repo_owner          = optional(string)
+    repo_name           = optional(string)
+    branch              = optional(string)
+    base_sha            = optional(string)
+    working_branch_name = optional(string)
+    opencode_session_id = optional(string)
+    repositories = optional(list(object({
+      repo_owner = string
+      repo_name  = string
+      branch     = string
+      base_sha   = optional(string)
+    })))
+  }))
+  nullable = false
+
+  validation {
+    condition     = alltrue([for id in keys(var.sessions) : can(regex("^[A-Za-z0-9._-]+$", id))])
+    error_message = "A session's ID is part of its sandbox's name: use letters, digits and . _ -."
+  }
+
+  validation {
+    condition     = alltrue([for session in var.sessions : contains(["refuse", "host"], session.when_off)])
+    error_message = "when_off is refuse or host."
+  }
+}
+
+variable "mcp_servers" {
+  description = "The MCP servers of every session. Write a credential as $MSB_NAME, the placeholder of the secret NAME."
+  type = list(object({
+    id          = string
+    name        = string
+    type        = string
+    enabled     = optional(bool)
+    command     = optional(list(string))
+    url         = optional(string)
+    env         = optional(map(string))
+    headers     = optional(map(string))
+    repo_scopes = optional(list(string))
+  }))
+  default = null
+}
+
+variable "cpus" {
+  description = "The virtual processors of each sandbox."
+  type        = number
+  default     = 2
+  nullable    = false
+
+  validation {
+    condition     = var.cpus >= 1 && floor(var.cpus) == var.cpus
+    error_message = "Give a whole number, 1 or more."
+  }
+}
+
+variable "memory" {
+  description = "The memory of each sandbox."
+  type        = string
+  default     = "4G"
+  nullable    = false
+}
+
+variable "docker" {
+  description = "Whether each sandbox runs a Docker daemon. The image must have one."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "on_start" {
+  description = "Commands to start after each boot, as in msb_sandbox."
+  type = list(object({
+    run     = string
+    name    = optional(string)
+    user    = optional(string)
+    ready   = optional(string)
+    timeout = optional(string)
+  }))
+  default = null
+}
