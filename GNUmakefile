@@ -2,11 +2,13 @@ VERSION ?= 0.1.0
 # Terraform and OpenTofu both look here before they ask a registry.
 MIRROR ?= $(HOME)/.terraform.d/plugins
 PLUGIN = $(MIRROR)/registry.terraform.io/msb-terraform/msb/$(VERSION)/$(shell go env GOOS)_$(shell go env GOARCH)/terraform-provider-msb_v$(VERSION)
+MODULES ?= dist/modules
 TOOLS = $(CURDIR)/.tools/bin
 SCHEMA = images/spec.schema.json
-DOCS = PATH="$(TOOLS):$$PATH" CHECKPOINT_DISABLE=1 "$(TOOLS)/tfplugindocs" generate --provider-name msb
+# The oldest Terraform does not report resource identities.
+DOCS = PATH="$$(dirname "$$(realpath "$(TOOLS)/terraform-newest")"):$$PATH" CHECKPOINT_DISABLE=1 "$(TOOLS)/tfplugindocs" generate --provider-name msb
 
-.PHONY: build install frontend demo test soak bench lint docs check-docs
+.PHONY: build install frontend demo test test-release soak bench snapshot modules lint docs check-docs
 
 build:
 	CGO_ENABLED=0 go build -ldflags "-X main.version=$(VERSION)" -o terraform-provider-msb .
@@ -18,16 +20,36 @@ install: build
 
 # make frontend IMAGE=ghcr.io/acme/msb-frontend:1
 frontend:
-	go run ./images/frontend/publish $(IMAGE)
+	CGO_ENABLED=0 GOFLAGS=-trimpath go run ./images/frontend/publish $(IMAGE)
 
 demo:
 	@scripts/demo
 
+# make test TERRAFORM=tofu, or terraform-oldest or terraform-newest
+export MSB_TEST_TERRAFORM = $(TERRAFORM)
 test:
 	@scripts/tools test
 	go build ./...
 	@# One package at a time, because each fills the processors by itself.
 	go test -p 1 -timeout 60m ./...
+
+# Compiles every platform, which takes as long as a third of the other tests.
+test-release:
+	@scripts/tools test release
+	go test -tags release -count 1 -timeout 60m ./internal/acceptance/release
+
+snapshot:
+	@scripts/tools release
+	VERSION=$(VERSION) scripts/snapshot
+
+# The registry takes one module from each repository.
+modules:
+	@for module in $(notdir $(wildcard examples/modules/*)); do \
+	  to="$(MODULES)/terraform-msb-$$module" && mkdir -p "$$to" && \
+	  find "$$to" -mindepth 1 -maxdepth 1 ! -name .git -exec rm -rf {} + && \
+	  git -C "examples/modules/$$module" ls-files -z | tar -c -C "examples/modules/$$module" --null -T - | tar -x -C "$$to" && \
+	  cp LICENSE "$$to" && echo "$$to" || exit 1; \
+	done
 
 # Many more rounds of each seeded trial, every VM scenario on each msb, and fuzzing.
 soak:
@@ -38,7 +60,7 @@ soak:
 # One part alone: make bench PART=Hash, or Plan, Shell, Memory or Image. ONCE=1 runs each slow build once.
 bench:
 	@scripts/tools test
-	@go test -C internal/bench -tags bench -timeout 2h -run 'Test/$(PART)' $(if $(ONCE),-once)
+	@go test -C internal/bench -tags bench -timeout 2h -run 'Test/($(PART))' $(if $(ONCE),-once)
 
 lint:
 	@scripts/tools lint
