@@ -104,6 +104,9 @@ func profile(of side, log string) {
 	for _, s := range steps {
 		note("%5.1f s  %.100s", s.seconds, s.name)
 	}
+	if registered := regexp.MustCompile(`(?m)^registered .*`).FindString(log); registered != "" {
+		note("%s", registered)
+	}
 }
 
 // reportTraffic counts all that passes between us and BuildKit in one more apply. Whatever reaches msb comes that way.

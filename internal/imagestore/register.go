@@ -43,6 +43,7 @@ func (s *Store) registerChanges(ctx context.Context, request Request, image *met
 	if err != nil {
 		return err
 	}
+	started := time.Now()
 	err = s.msb.PullFromLoopback(ctx, registry.reference)
 	sent := registry.close()
 	if err != nil {
@@ -51,8 +52,8 @@ func (s *Store) registerChanges(ctx context.Context, request Request, image *met
 	if err := s.loadArchive(ctx, request.Reference, image.writeStub); err != nil {
 		return err
 	}
-	_, _ = fmt.Fprintf(request.Log, "registered %s: sent %d of %d layers to msb, %s\n",
-		request.Reference, sent.layers, len(registry.layers), units.HumanSize(float64(sent.bytes)))
+	_, _ = fmt.Fprintf(request.Log, "registered %s: sent %d of %d layers to msb, %s in %.1fs\n",
+		request.Reference, sent.layers, len(registry.layers), units.HumanSize(float64(sent.bytes)), time.Since(started).Seconds())
 	return nil
 }
 

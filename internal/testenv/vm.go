@@ -60,8 +60,13 @@ func OnVMHost[T any](t *testing.T, prepare func() T, body func(t *testing.T, pre
 	for i, level := range levels {
 		levels[i] = "^" + regexp.QuoteMeta(level) + "$"
 	}
+	command := []string{"env", handoverVariable + "=" + file}
+	for _, name := range []string{soakVariable, terraformVariable} {
+		command = append(command, name+"="+os.Getenv(name))
+	}
+	command = append(command, program, "-test.v", "-test.run="+strings.Join(levels, "/"))
 	run := func() (passed bool, err error) {
-		return relayTest(t, vmHostCommand(t, filepath.Dir(program), "env", handoverVariable+"="+file, terraformVariable+"="+os.Getenv(terraformVariable), program, "-test.v", "-test.run="+strings.Join(levels, "/")))
+		return relayTest(t, vmHostCommand(t, filepath.Dir(program), command...))
 	}
 	passed, err := run()
 	// Only the emulator's own failure earns another try. It has forgotten all that the last one did.
