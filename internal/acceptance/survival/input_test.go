@@ -129,8 +129,9 @@ func TestPastALimitTheRefusalIsQuickAndSmall(t *testing.T) {
 		files := map[string]string{"spec.yaml": base, ".dockerignore": ""}
 		maps.Copy(files, c.files)
 		testenv.WriteFiles(t, m.Dir, files)
-		// The kernel ends a run that takes more than 256 MB, or 20 seconds of a processor.
-		ended := testenv.Run(t, m.Command("prlimit", "--data=268435456", "--cpu=20", testenv.Provider(t), "hash", "-f", "spec.yaml"))
+		// The kernel ends a run that maps more than 384 MiB, or takes 20 seconds of a processor. The worst
+		// of these holds under half of that. Each thread's stack counts in full, so stacks are kept small.
+		ended := testenv.Run(t, m.Command("prlimit", "--data=402653184", "--stack=1048576", "--cpu=20", testenv.Provider(t), "hash", "-f", "spec.yaml"))
 		require.Equal(t, 1, ended.Status, "%s: %.500s", c.message, ended.Stderr)
 		require.Contains(t, ended.Stderr, c.message)
 		require.Less(t, len(ended.Stderr), 50_000)

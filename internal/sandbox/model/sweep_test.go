@@ -25,7 +25,7 @@ var transitions = []struct {
 
 func TestAKillAtEveryPoint(t *testing.T) { sweep(t, kills, count(19, 1)) }
 
-func TestAFailureAtEveryPoint(t *testing.T) { sweep(t, failures, count(41, 2)) }
+func TestAFailureAtEveryPoint(t *testing.T) { sweep(t, failures, count(41, 1)) }
 
 // sweep strikes each call and write of each transition with each kind of fault, or every stride-th of those.
 func sweep(t *testing.T, kinds []faultKind, stride int) {
