@@ -79,7 +79,7 @@ func (r *imageResource) planImage(ctx context.Context, source imageSource, plann
 	if (registers || !planned.SourceHash.Equal(state.SourceHash)) && !state.Reference.IsNull() {
 		// The name is in the summary because Terraform folds warnings that share one.
 		diags.AddWarning(fmt.Sprintf("Image %s is rebuilt", planned.Name),
-			strings.Join(r.reasons(ctx, planned, state, plan), "\n")+"\n\nFollow the build with:\n  tail -F "+planned.BuildLog.ValueString())
+			strings.Join(r.reasons(ctx, planned, state, plan), "\n")+"\n\nThe build's log, to follow with tail -F:\n  "+planned.BuildLog.ValueString())
 	}
 }
 

@@ -163,9 +163,12 @@ func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 		if previous != "" && r.host != nil {
 			changed, err = r.store().Changed(previous, in.source)
 		}
-		if errors.Is(err, secret.ErrUnavailable) {
+		switch unavailable := errors.Is(err, secret.ErrUnavailable); {
+		case unavailable && previous == "":
+			diags.AddWarning("Cannot read the secret "+in.use.Name, fmt.Sprintf("The apply fails unless it can. Now %v.", err))
+		case unavailable:
 			diags.AddWarning("Cannot read the secret "+in.use.Name, fmt.Sprintf("This plan assumes that it has not changed, and an apply that needs it must be able to read it. Now %v.", err))
-		} else {
+		default:
 			report(diags, invalidSecret, err)
 		}
 		// Any update reads the value again, which may have changed by then.

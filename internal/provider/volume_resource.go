@@ -80,6 +80,10 @@ func (r *volumeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	if wanted.sizeKnown && getAttribute[types.String](ctx, req.Config, "kind", diags).IsNull() {
 		attributeValues{"kind": types.StringValue(wanted.kind())}.setIn(ctx, &resp.Plan, diags)
 	}
+	// Terraform plans a replacement again, with no state.
+	if err := volume.CheckNewSize(wanted.size); err != nil && req.State.Raw.IsNull() {
+		diags.AddAttributeError(path.Root("size"), "Invalid volume", "size: "+err.Error())
+	}
 	if req.State.Raw.IsNull() || diags.HasError() {
 		return
 	}

@@ -72,7 +72,7 @@ func (a *applier) imageDefaults(ctx context.Context) (*msb.ImageDefaults, error)
 		}
 	}
 	if defaults == nil && err == nil {
-		err = fmt.Errorf("msb's store has no image %s. Build it with an msb_image, or set pull = true to get it from its registry", a.spec.Image)
+		err = fmt.Errorf("msb's store has no image %s. Give the reference of an msb_image, not its name, or set pull = true to get it from its registry", a.spec.Image)
 	}
 	return defaults, err
 }

@@ -1,12 +1,24 @@
 package volume
 
 import (
+	"fmt"
+
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 // MinDisk leaves room for the file system that msb formats a disk with.
 const MinDisk msb.MiB = 128
+
+var errTooSmall = fmt.Errorf("is too small to format: give at least %s", MinDisk)
+
+// CheckNewSize is for a volume that is yet to be made. An imported one may be smaller.
+func CheckNewSize(size msb.MiB) error {
+	if size > 0 && size < MinDisk {
+		return errTooSmall
+	}
+	return nil
+}
 
 // Config is a volume as a user writes it.
 type Config struct {
@@ -26,8 +38,8 @@ func (c Config) Capacity() (msb.MiB, strict.Problems) {
 		var err error
 		if size, err = msb.ParseMiB(*c.Size); err != nil {
 			problems.Addf("size", "%v", err)
-		} else if size < MinDisk {
-			problems.Addf("size", "is too small to format: give at least %s", MinDisk)
+		} else if size == 0 {
+			problems.Addf("size", "%v", errTooSmall)
 		}
 	}
 	switch {

@@ -32,7 +32,7 @@ func generate(t *testing.T, w *testenv.Workspace, address, key, value string) te
 func TestAnImportedVolumeHasAnEmptyPlan(t *testing.T) {
 	t.Parallel()
 	testenv.EachTerraform(t, func(t *testing.T, w *testenv.Workspace) {
-		for _, flags := range [][]string{nil, {"--kind=disk", "--size=128M"}} {
+		for _, flags := range [][]string{nil, {"--kind=disk", "--size=100M"}} {
 			w.Store.Run(t, append([]string{"volume", "create", "data"}, flags...)...)
 			testenv.RequireAll(t, generate(t, w, "msb_volume.v", "name", "data").Text(), "1 to import, 0 to add, 0 to change, 0 to destroy")
 			other := testenv.NewWorkspace(t, w.Store)

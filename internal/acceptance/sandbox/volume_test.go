@@ -27,7 +27,9 @@ resource "msb_volume" "disk" {
 			assert.DirExists(t, m.state("msb_volume.many").Path)
 			m.edit("count = 10", "count = 1", "128M", "128MiB")
 			assert.Contains(t, m.Apply(), "0 added, 1 changed, 9 destroyed")
-			m.edit("128MiB", "256M")
+			m.edit("128MiB", "100M")
+			assert.Contains(t, m.Fail("plan"), "size: is too small to format")
+			m.edit("100M", "256M")
 			assert.Contains(t, m.Apply(), "1 added, 0 changed, 1 destroyed")
 
 			other := newModule(t, m.store)
