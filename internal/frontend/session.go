@@ -15,9 +15,9 @@ import (
 	"github.com/moby/buildkit/frontend/dockerui"
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
 	"github.com/moby/buildkit/session"
+	"github.com/moby/buildkit/session/filesync"
 	dockerspec "github.com/moby/docker-image-spec/specs-go/v1"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-	"github.com/tonistiigi/fsutil"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/ociimage"
@@ -55,12 +55,12 @@ func (s Session) Build(ctx context.Context, c gateway.Client) (*gateway.Result, 
 // abort must end the build. It is called when a file no longer has the bytes that were hashed.
 func (s Session) SolveOptions(downloads *http.Client, abort func(error)) (client.SolveOpt, error) {
 	uploads := newUploads(downloads)
-	options := client.SolveOpt{LocalMounts: map[string]fsutil.FS{}, Session: []session.Attachable{uploads}}
+	trees, mostFiles := filesync.StaticDirSource{}, 0
 	var platforms []string
 	for _, job := range s.Jobs {
 		platforms = append(platforms, job.Recipe.Platform)
 		for selection, tree := range job.Trees {
-			options.LocalMounts[localName(job, selection)] = newTreeFS(tree, abort)
+			trees[localName(job, selection)], mostFiles = &treeFS{tree, abort}, max(mostFiles, len(tree.Entries))
 		}
 		for source := range recipe.Sources(job.Recipe.Steps) {
 			if source.Download != nil {
@@ -71,6 +71,7 @@ func (s Session) SolveOptions(downloads *http.Client, abort func(error)) (client
 			uploads.offerFlattened(s.Base, job.Recipe.Platform)
 		}
 	}
+	options := client.SolveOpt{Session: []session.Attachable{uploads, newFileSync(trees, mostFiles)}}
 	options.FrontendAttrs = map[string]string{
 		"platform":                    strings.Join(platforms, ","),
 		"build-arg:SOURCE_DATE_EPOCH": strconv.FormatInt(s.Jobs[0].Recipe.Epoch, 10),

@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/tonistiigi/fsutil"
@@ -18,19 +17,8 @@ import (
 
 // treeFS shows BuildKit a hashed tree in place of the host's directory.
 type treeFS struct {
-	tree   *sourcehash.Tree
-	byPath func() map[string]*sourcehash.Entry
-	abort  func(error)
-}
-
-func newTreeFS(tree *sourcehash.Tree, abort func(error)) *treeFS {
-	return &treeFS{tree: tree, abort: abort, byPath: sync.OnceValue(func() map[string]*sourcehash.Entry {
-		entries := make(map[string]*sourcehash.Entry, len(tree.Entries))
-		for i := range tree.Entries {
-			entries[tree.Entries[i].Path] = &tree.Entries[i]
-		}
-		return entries
-	})}
+	tree  *sourcehash.Tree
+	abort func(error)
 }
 
 // Walk gives the whole tree: our LLB asks for nothing less, so nothing is ever skipped.
@@ -57,7 +45,7 @@ func contentTime(entry *sourcehash.Entry) int64 {
 // Open never fails, because fsutil sends a file that it cannot open as an empty one.
 func (t *treeFS) Open(path string) (io.ReadCloser, error) {
 	file := &sentFile{abort: t.abort, err: &fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist}}
-	if entry := t.byPath()[strings.TrimPrefix(path, "/")]; entry != nil {
+	if entry := t.tree.Find(strings.TrimPrefix(path, "/")); entry != nil {
 		file.content, file.err = t.tree.Open(entry)
 	}
 	return file, nil

@@ -242,3 +242,17 @@ func TestNoWildcardLeadsIntoGit(t *testing.T) {
 	_, err = selected(t, from, recipe.Selection{Path: "app/*/config"})
 	assert.ErrorContains(t, err, "matches no file")
 }
+
+func TestFindKnowsEveryEntry(t *testing.T) {
+	from := newContext(t, map[string]string{"x/a/b": "", "x/a b": "", "x/a-b/c": "", "x/a.b": "", "x/ä": "", "x/B": "", "w/z/a": "", "y/a0": ""})
+	for _, selection := range []*recipe.Selection{{Path: "."}, {Path: "*/*"}, {Path: "x/a.b"}, {InPlace: []recipe.Read{{Path: "y"}, {Path: "x/a*"}}}} {
+		trees, err := NewHasher(t.TempDir()).Select(t.Context(), from, []*recipe.Selection{selection})
+		require.NoError(t, err)
+		tree := trees[selection]
+		require.NotEmpty(t, tree.Entries)
+		for i, entry := range tree.Entries {
+			assert.Same(t, &tree.Entries[i], tree.Find(entry.Path), entry.Path)
+		}
+		assert.Nil(t, tree.Find("absent"))
+	}
+}

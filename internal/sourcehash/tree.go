@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sort"
 )
 
 // Tree is what one selection holds, with nothing of the host left in it: no times, no owners,
@@ -49,6 +50,14 @@ func newTree(contextDir string, entries []Entry, oneFile bool) *Tree {
 	}
 	_ = out.Flush()
 	return &Tree{Entries: entries, OneFile: oneFile, Digest: hex.EncodeToString(sum.Sum(nil)), contextDir: contextDir}
+}
+
+// Find is the entry at a path of the tree, or nil.
+func (t *Tree) Find(path string) *Entry {
+	if i, found := sort.Find(len(t.Entries), func(i int) int { return inWalkOrder(path, t.Entries[i].Path) }); found {
+		return &t.Entries[i]
+	}
+	return nil
 }
 
 // Open reads a file of the tree. If the file no longer has the bytes that were hashed, the
