@@ -33,7 +33,7 @@ test:
 	@# One package at a time, because each fills the processors by itself.
 	go test -p 1 -timeout 60m ./...
 
-# Compiles every platform, which takes as long as a third of the other tests.
+# Apart from make test, because it compiles every platform.
 test-release:
 	@scripts/tools test release
 	go test -tags release -count 1 -timeout 60m ./internal/acceptance/release
