@@ -11,8 +11,11 @@ import (
 
 // isPattern takes a path that exists for itself, whatever characters it has.
 func isPattern(dir, given string) bool {
+	if !strings.ContainsAny(given, "*?[") {
+		return false
+	}
 	_, err := os.Lstat(filepath.Join(dir, given))
-	return err != nil && strings.ContainsAny(given, "*?[")
+	return err != nil
 }
 
 // glob lists what a pattern matches. With skipGit no wildcard stands for .git, which only its

@@ -10,12 +10,10 @@ import (
 // MinDisk leaves room for the file system that msb formats a disk with.
 const MinDisk msb.MiB = 128
 
-var errTooSmall = fmt.Errorf("is too small to format: give at least %s", MinDisk)
-
 // CheckNewSize is for a volume that is yet to be made. An imported one may be smaller.
 func CheckNewSize(size msb.MiB) error {
 	if size > 0 && size < MinDisk {
-		return errTooSmall
+		return fmt.Errorf("is too small to format: give at least %s", MinDisk)
 	}
 	return nil
 }
@@ -38,8 +36,6 @@ func (c Config) Capacity() (msb.MiB, strict.Problems) {
 		var err error
 		if size, err = msb.ParseMiB(*c.Size); err != nil {
 			problems.Addf("size", "%v", err)
-		} else if size == 0 {
-			problems.Addf("size", "%v", errTooSmall)
 		}
 	}
 	switch {
