@@ -61,22 +61,21 @@ func writeBase(t *testing.T, dir string) (digest string) {
 // machine is an empty BuildKit and an empty msb store, for one side alone.
 type machine struct {
 	*testenv.Workspace
-	store    testenv.Msb
 	buildkit string
 	// log is what buildctl last printed.
 	log string
 }
 
 func newMachine(t *testing.T) *machine {
-	w, store := newWorkspace(t)
-	return &machine{Workspace: w, store: store, buildkit: testenv.NewBuildKit(t)}
+	w, _ := newWorkspace(t)
+	return &machine{Workspace: w, buildkit: testenv.NewBuildKit(t)}
 }
 
 // dropOldImages saves disk. It is not timed, though our own apply includes the same.
 func (m *machine) dropOldImages(t *testing.T) {
-	references := slices.Sorted(maps.Keys(m.store.Images(t)))
+	references := slices.Sorted(maps.Keys(m.Store.Images(t)))
 	for _, old := range references[:len(references)-1] {
-		m.store.Run(t, "image", "rm", old)
+		m.Store.Run(t, "image", "rm", old)
 	}
 }
 
@@ -139,6 +138,6 @@ func buildDockerfile(name, compression string) func(*testing.T, *machine, *agent
 		built := testenv.Run(t, on.Command(testenv.Tool(t, "bin/buildctl"), args...))
 		require.Zero(t, built.Status, built.Stderr)
 		on.log = built.Stderr
-		on.store.Run(t, "load", "--quiet", "--input", archive, "--tag", "agent:"+strconv.Itoa(int(time.Now().UnixMilli())))
+		on.Store.Run(t, "load", "--quiet", "--input", archive, "--tag", "agent:"+strconv.Itoa(int(time.Now().UnixMilli())))
 	}
 }

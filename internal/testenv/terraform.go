@@ -72,9 +72,7 @@ func (w *Workspace) Path(name string) string { return filepath.Join(w.Dir, name)
 // Read reads one file of the module.
 func (w *Workspace) Read(name string) string {
 	w.t.Helper()
-	data, err := os.ReadFile(w.Path(name))
-	require.NoError(w.t, err)
-	return string(data)
+	return ReadFile(w.t, w.Path(name))
 }
 
 // References lists the images in the store.

@@ -97,3 +97,11 @@ func WriteFiles(t testing.TB, dir string, files map[string]string) {
 		require.NoError(t, os.WriteFile(path, []byte(content), 0o644))
 	}
 }
+
+// ReadFile is the text of a file that must exist.
+func ReadFile(t testing.TB, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return string(data)
+}

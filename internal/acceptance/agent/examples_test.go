@@ -24,9 +24,7 @@ func newBootless(t *testing.T) *testenv.Workspace {
 }
 
 func repositoryFile(t *testing.T, name string) string {
-	data, err := os.ReadFile(filepath.Join(testenv.Root(), name))
-	require.NoError(t, err)
-	return string(data)
+	return testenv.ReadFile(t, filepath.Join(testenv.Root(), name))
 }
 
 // override changes what an example cannot have in a test: the base, and a sandbox that is on.
@@ -49,7 +47,7 @@ func TestTheReferenceExamples(t *testing.T) {
 		require.Len(t, files, count, "one example for each page")
 		for _, file := range files {
 			dir := filepath.Base(filepath.Dir(file))
-			w.Write(dir+"-"+filepath.Base(file), repositoryFile(t, strings.TrimPrefix(file, testenv.Root())))
+			w.Write(dir+"-"+filepath.Base(file), testenv.ReadFile(t, file))
 		}
 	}
 	pages := func(kind string) int {

@@ -80,7 +80,7 @@ func TestABaseFromARegistryThatNeedsALogin(t *testing.T) {
 	m.Env = append(m.Env, "DOCKER_CONFIG="+docker)
 	m.Apply()
 	require.Equal(t, first, m.Output("base_digest"))
-	config := m.store.Config(t, m.Output("reference"))
+	config := m.Store.Config(t, m.Output("reference"))
 	require.Empty(t, append(config.Entrypoint, config.Cmd...))
 	require.Equal(t, "agent", config.User)
 	require.Subset(t, config.Env, []string{"FROM_BASE=1", "PATH=/opt/base/bin:/usr/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin:/bin:/home/agent/.local/bin"})

@@ -36,7 +36,7 @@ func TestMicroVMsBootTheImage(t *testing.T) {
 			m.image(`packages = ["jq"]`+"\n"+`steps = [{ copy = "hello.txt", to = "/app/" }, %s]`, large)
 			m.Write("hello.txt", "hello\n")
 			m.Apply()
-			images = append(images, built{m.store, m.Output("reference")})
+			images = append(images, built{m.Store, m.Output("reference")})
 		}
 		return images
 	}, func(t *testing.T, images []built) {

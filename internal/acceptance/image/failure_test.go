@@ -123,7 +123,7 @@ func TestAnUnusableMsbNamesItsFix(t *testing.T) {
 	m.wrapMsb(`[ "$1" = --version ] && echo "msb 0.6.9" && exit`)
 	testenv.RequireAll(t, m.Fail("plan"), "is msb 0.6.9, and 0.6.14 or later is needed", "msb self update")
 
-	m.Env = append(m.Env, "MSB_PATH="+m.store.Binary, "MSB_BACKEND=cloud")
+	m.Env = append(m.Env, "MSB_PATH="+m.Store.Binary, "MSB_BACKEND=cloud")
 	require.Contains(t, m.Fail("plan"), "set MSB_BACKEND=local")
 }
 
@@ -157,7 +157,7 @@ func TestAFailedRegistrationLeavesNothing(t *testing.T) {
 	m.wrapMsb(`[ "$1" = load ] && exec "$real" load --input /dev/null`)
 	m.image(``)
 	require.Contains(t, m.failApply(), "registering agent:")
-	records, err := os.ReadDir(m.store.Home + "/terraform/images")
+	records, err := os.ReadDir(m.Store.Home + "/terraform/images")
 	require.NoError(t, err)
 	require.Empty(t, records)
 }

@@ -120,15 +120,15 @@ func TestDrift(t *testing.T) {
 	m.Apply()
 	reference, hash := m.Output("reference"), m.Output("source_hash")
 
-	foreignImage(t, m.store, reference)
-	retagged := m.store.Images(t)[reference]
+	foreignImage(t, m.Store, reference)
+	retagged := m.Store.Images(t)[reference]
 	require.Contains(t, m.Apply(), reference+" was retagged")
-	require.NotEqual(t, retagged, m.store.Images(t)[reference])
-	require.Equal(t, m.Output("digest"), m.store.Images(t)[reference])
+	require.NotEqual(t, retagged, m.Store.Images(t)[reference])
+	require.Equal(t, m.Output("digest"), m.Store.Images(t)[reference])
 
 	// The same state on a new runner.
-	m.store = testenv.NewMsb(t, testenv.MsbVersions[0])
-	m.Env = append(append(m.Env, m.store.Env()...), "XDG_CACHE_HOME="+testenv.Dir(t))
+	m.Store = testenv.NewMsb(t, testenv.MsbVersions[0])
+	m.Env = append(append(m.Env, m.Store.Env()...), "XDG_CACHE_HOME="+testenv.Dir(t))
 	require.Contains(t, m.Apply(), "the image is missing from msb")
 	require.Equal(t, hash, m.Output("source_hash"))
 	require.Equal(t, []string{reference}, m.References())
@@ -139,11 +139,11 @@ func TestKeepAndImport(t *testing.T) {
 	m := newModule(t)
 	m.image(`keep_on_destroy = true` + "\n" + `aliases = ["agent:latest"]`)
 	m.Apply()
-	reference, kept := m.Output("reference"), m.store.Images(t)
+	reference, kept := m.Output("reference"), m.Store.Images(t)
 	m.Run("destroy", "-auto-approve")
-	require.Equal(t, kept, m.store.Images(t))
+	require.Equal(t, kept, m.Store.Images(t))
 
-	foreignImage(t, m.store, "theirs:v1")
+	foreignImage(t, m.Store, "theirs:v1")
 	require.Contains(t, m.Fail("import", "msb_image.agent", "theirs:v1"), "did not build")
 	require.Contains(t, m.Fail("import", "msb_image.agent", "agent:latest"), "is an alias")
 	require.Contains(t, m.Fail("import", "msb_image.agent", "absent:v1"), "msb has no image")
@@ -160,10 +160,10 @@ func TestKeepAndImport(t *testing.T) {
 func TestOwnersShareAnImageAndNotAnAlias(t *testing.T) {
 	t.Parallel()
 	first := newModule(t)
-	second := newModuleOn(t, first.store)
+	second := newModuleOn(t, first.Store)
 	first.image(`aliases = ["agent:latest"]`)
 	first.Apply()
-	foreignImage(t, first.store, "glue:latest")
+	foreignImage(t, first.Store, "glue:latest")
 
 	second.image(`aliases = ["agent:latest", "glue:latest"]`)
 	testenv.RequireAll(t, second.Fail("plan"), `"agent:latest" belongs to the owner`, "msb image rm glue:latest")

@@ -19,8 +19,7 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 // module is a root module with one image in it, called "agent".
 type module struct {
 	*testenv.Workspace
-	t     *testing.T
-	store testenv.Msb
+	t *testing.T
 }
 
 func newModule(t *testing.T) *module {
@@ -28,7 +27,7 @@ func newModule(t *testing.T) *module {
 }
 
 func newModuleOn(t *testing.T, store testenv.Msb) *module {
-	m := &module{Workspace: testenv.NewWorkspace(t, store), t: t, store: store}
+	m := &module{Workspace: testenv.NewWorkspace(t, store), t: t}
 	m.Env = append(m.Env, "BUILDKIT_HOST="+testenv.BuildKit(t))
 	return m
 }
@@ -71,9 +70,9 @@ func (m *module) inImage(script string) string {
 func (m *module) requireUntouched(fail func()) {
 	m.t.Helper()
 	resources := func() string { return m.Try("state", "show", "msb_image.agent").Stdout }
-	images, state := m.store.Images(m.t), resources()
+	images, state := m.Store.Images(m.t), resources()
 	fail()
-	require.Equal(m.t, images, m.store.Images(m.t))
+	require.Equal(m.t, images, m.Store.Images(m.t))
 	require.Equal(m.t, state, resources())
 }
 
@@ -86,5 +85,5 @@ func (m *module) failApply() string {
 
 // wrapMsb puts a shell fragment in front of the real msb, for faults that it cannot be made to show.
 func (m *module) wrapMsb(fragment string) {
-	m.Env = append(m.Env, m.store.Behind(m.t, fragment).Env()...)
+	m.Env = append(m.Env, m.Store.Behind(m.t, fragment).Env()...)
 }

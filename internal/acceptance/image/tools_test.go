@@ -179,7 +179,7 @@ func TestBuildSecretsArriveAndStayOut(t *testing.T) {
 	seen := m.Run("apply", "saved")
 	require.Equal(t, sha256Of(mark+"-env|"+mark+"-file|"+mark+"-wo\n")+"  -\n", m.inImage(`cat sum; ls -A /src; ls /run/secrets 2>/dev/null || true`))
 
-	seen += fmt.Sprint(m.store.Config(t, m.Output("reference")))
+	seen += fmt.Sprint(m.Store.Config(t, m.Output("reference")))
 	rotate("-rotated")
 	m.RequireEmptyPlan()
 
@@ -187,7 +187,7 @@ func TestBuildSecretsArriveAndStayOut(t *testing.T) {
 	failure := m.failApply()
 	require.Contains(t, failure, "***|***|*** ***")
 	require.NotContains(t, seen+failure+m.Try("show", "-json", "saved").Stdout, mark)
-	for _, dir := range []string{filepath.Dir(m.Dir), filepath.Join(m.store.Home, "terraform")} {
+	for _, dir := range []string{filepath.Dir(m.Dir), filepath.Join(m.Store.Home, "terraform")} {
 		require.NoError(t, filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
 			if data, _ := os.ReadFile(name); name != m.Path("src/token") {
 				require.False(t, strings.Contains(string(data), mark), name)

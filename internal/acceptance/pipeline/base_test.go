@@ -33,7 +33,7 @@ COPY unread /
 	h.image(`build_secrets_wo = { token = "1234" }`)
 	applied := h.apply()
 	require.Equal(t, "hello ab 4 yes agent\n", h.InImage(applied.Reference, `echo "$(cat /made) $FROM_DOCKERFILE $(id -un)"`))
-	require.Empty(t, h.store.Config(t, applied.Reference).Entrypoint)
+	require.Empty(t, h.Store.Config(t, applied.Reference).Entrypoint)
 
 	second := pushBase(t, base, "SOURCES=src", "MOVED=1")
 	h.Write("unread", "changed")

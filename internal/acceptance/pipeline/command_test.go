@@ -36,8 +36,8 @@ func TestBuildAndPrune(t *testing.T) {
 	require.ElementsMatch(t, []string{held.Reference, third.Reference}, h.References(), "a build replaces the last one, and not Terraform's")
 
 	require.Empty(t, h.succeed("build", "-f", "agent.yaml", "--output", "image.tar"))
-	h.store.Run(t, "load", "--input", h.Path("image.tar"), "--tag", "theirs:1")
-	require.Equal(t, third.Digest, h.store.Images(t)["theirs:1"])
+	h.Store.Run(t, "load", "--input", h.Path("image.tar"), "--tag", "theirs:1")
+	require.Equal(t, third.Digest, h.Store.Images(t)["theirs:1"])
 	require.Equal(t, h.Read("image.tar"), h.succeed("build", "-f", "agent.yaml", "--output", "-"))
 	h.spec("steps: [{run: 'false'}]")
 	kept := h.Read("image.tar")
@@ -152,7 +152,7 @@ func TestDoctor(t *testing.T) {
 	healthy := examine(0)
 	require.Contains(t, healthy["msb"], "ok: "+testenv.MsbVersions[0])
 	require.Contains(t, healthy["builder"], "ok: BuildKit")
-	require.Contains(t, healthy["disk"], "free for "+h.store.Home)
+	require.Contains(t, healthy["disk"], "free for "+h.Store.Home)
 	require.Contains(t, healthy, "kvm")
 
 	h.Write("file", "")

@@ -33,8 +33,7 @@ const noBuilder = "BUILDKIT_HOST=unix:///nonexistent/buildkitd.sock"
 // host is one machine of a team: a checkout, an msb store and a builder.
 type host struct {
 	*testenv.Workspace
-	t     *testing.T
-	store testenv.Msb
+	t *testing.T
 }
 
 func newHost(t *testing.T) *host {
@@ -42,7 +41,7 @@ func newHost(t *testing.T) *host {
 }
 
 func newHostOn(t *testing.T, store testenv.Msb) *host {
-	h := &host{Workspace: testenv.NewWorkspace(t, store), t: t, store: store}
+	h := &host{Workspace: testenv.NewWorkspace(t, store), t: t}
 	h.Env = append(h.Env, "BUILDKIT_HOST="+testenv.BuildKit(t))
 	return h
 }

@@ -182,7 +182,7 @@ func TestARegistryThatFails(t *testing.T) {
 		latest, err := crane.Digest(repository + ":latest")
 		require.NoError(t, err)
 		require.Equal(t, first.Digest, latest)
-		require.Equal(t, map[string]string{first.Reference: first.Digest, "agent:latest": first.Digest}, h.store.Images(t))
+		require.Equal(t, map[string]string{first.Reference: first.Digest, "agent:latest": first.Digest}, h.Store.Images(t))
 	}
 	h.Write("file", strings.Repeat("new layer ", 1000))
 	h.spec("steps: [{copy: file, to: /file}]")

@@ -25,12 +25,11 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 // module is a root module with helpers for sandboxes.
 type module struct {
 	*testenv.Workspace
-	t     *testing.T
-	store testenv.Msb
+	t *testing.T
 }
 
 func newModule(t *testing.T, store testenv.Msb) *module {
-	return &module{Workspace: testenv.NewWorkspace(t, store), t: t, store: store}
+	return &module{Workspace: testenv.NewWorkspace(t, store), t: t}
 }
 
 // bootless is a module whose msb is real but cannot boot a VM, whatever the provider asks of it.
@@ -46,7 +45,7 @@ func (m *module) main(format string, args ...any) {
 // edit replaces text that main.tf must hold, in pairs of old and new.
 func (m *module) edit(pairs ...string) {
 	m.t.Helper()
-	text := readFile(m.t, filepath.Join(m.Dir, "main.tf"))
+	text := m.Read("main.tf")
 	for i := 0; i < len(pairs); i += 2 {
 		require.Contains(m.t, text, pairs[i])
 		text = strings.Replace(text, pairs[i], pairs[i+1], 1)
@@ -121,14 +120,7 @@ func (m *module) requireRefusal(shell, why string) {
 // listed gives the names that `msb ls` or `msb volume ls` prints.
 func (m *module) listed(command ...string) []string {
 	m.t.Helper()
-	return strings.Fields(m.store.Run(m.t, append(command, "--quiet")...))
-}
-
-func readFile(t *testing.T, path string) string {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	require.NoError(t, err)
-	return string(content)
+	return strings.Fields(m.Store.Run(m.t, append(command, "--quiet")...))
 }
 
 // filesHolding lists the files below dir that contain text, apart from disks and programs.

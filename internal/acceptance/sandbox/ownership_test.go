@@ -17,11 +17,11 @@ import (
 // the owner "me", with other statuses, and notes each call that would change that sandbox.
 func TestNothingIsDestroyedInDoubt(t *testing.T) {
 	m, dir := bootless(t, newest), testenv.Dir(t)
-	recorded := readFile(t, filepath.Join(testenv.Root(), "internal", "msb", "testdata", "inspect-0.7.2.json"))
+	recorded := testenv.ReadFile(t, filepath.Join(testenv.Root(), "internal", "msb", "testdata", "inspect-0.7.2.json"))
 	report := func(status string) {
 		testenv.WriteFiles(t, dir, map[string]string{"vm": strings.Replace(recorded, `"Running"`, `"`+status+`"`, 1)})
 	}
-	m.Env = append(m.Env, m.store.Behind(t, fmt.Sprintf(`case $1 in
+	m.Env = append(m.Env, m.Store.Behind(t, fmt.Sprintf(`case $1 in
 		inspect) [ -e '%[1]s/vm' ] && exec cat '%[1]s/vm' ;;
 		stop | modify | rm) echo "$1" >>'%[1]s/changes'; exec rm '%[1]s/vm' ;;
 	esac`, dir)).Env()...)
@@ -38,7 +38,7 @@ func TestNothingIsDestroyedInDoubt(t *testing.T) {
 
 	report("Stopped")
 	m.Apply()
-	assert.Equal(t, "rm\n", readFile(t, dir+"/changes"), "the import asked for that")
+	assert.Equal(t, "rm\n", testenv.ReadFile(t, dir+"/changes"), "the import asked for that")
 	require.NoError(t, os.Remove(dir+"/changes"))
 
 	report("Running")

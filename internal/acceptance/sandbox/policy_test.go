@@ -34,11 +34,11 @@ output "api" { value = provider::msb::egress_allows(msb_egress_policy.agent.poli
 	m.RequireEmptyPlan()
 
 	file := filepath.Join(m.Dir, "conf", "net.yaml")
-	written := readFile(t, file)
+	written := testenv.ReadFile(t, file)
 	for _, drift := range []func(){func() { m.Write("conf/net.yaml", "policy: open\n") }, func() { require.NoError(t, os.Remove(file)) }} {
 		drift()
 		assert.Contains(t, m.Apply(), "1 changed")
-		assert.Equal(t, written, readFile(t, file))
+		assert.Equal(t, written, testenv.ReadFile(t, file))
 	}
 
 	m.Write("mine.yaml", "mine")
@@ -46,7 +46,7 @@ output "api" { value = provider::msb::egress_allows(msb_egress_policy.agent.poli
 	assert.Contains(t, m.Fail("apply", "-auto-approve"), "no msb_egress_policy wrote it")
 	m.destroy()
 	assert.NoFileExists(t, file)
-	assert.Equal(t, "mine", readFile(t, filepath.Join(m.Dir, "mine.yaml")))
+	assert.Equal(t, "mine", m.Read("mine.yaml"))
 }
 
 func TestSessionConfigFunction(t *testing.T) {

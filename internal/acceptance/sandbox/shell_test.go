@@ -51,8 +51,8 @@ func TestShellReachesTheHostOnlyWhenToldTo(t *testing.T) {
 	}
 	onHost()
 
-	record := filepath.Join(m.store.Home, "terraform", "sandboxes", "dev.json")
-	require.NoError(t, os.WriteFile(record, []byte(readFile(t, record)[:40]), 0o600))
+	record := filepath.Join(m.Store.Home, "terraform", "sandboxes", "dev.json")
+	require.NoError(t, os.WriteFile(record, []byte(testenv.ReadFile(t, record)[:40]), 0o600))
 	m.requireRefusal(dev.Shell, "is damaged")
 	assert.Contains(t, m.Fail("destroy", "-auto-approve"), "is damaged")
 	require.NoError(t, os.Remove(record))
@@ -61,7 +61,7 @@ func TestShellReachesTheHostOnlyWhenToldTo(t *testing.T) {
 
 	// msb's answer is unreadable, but only while an apply holds the sandbox's lock.
 	m.edit(`"missing:1"`, `"missing:2"`)
-	m.Env = append(m.Env, m.store.Behind(t, `if [ "$1" = inspect ] && ! flock -ns "$MSB_HOME/terraform/sandboxes/dev.lock" true; then echo '{'; exit; fi`).Env()...)
+	m.Env = append(m.Env, m.Store.Behind(t, `if [ "$1" = inspect ] && ! flock -ns "$MSB_HOME/terraform/sandboxes/dev.lock" true; then echo '{'; exit; fi`).Env()...)
 	assert.Contains(t, m.Fail("apply", "-auto-approve"), "cannot read the output of `msb inspect`")
 	m.requireRefusal(dev.Shell, "the last apply failed")
 	m.Env = env
@@ -81,7 +81,7 @@ func TestMovedCheckoutAndRenamedResourceKeepTheirSandbox(t *testing.T) {
 	m.Write("src/file", "")
 	m.main(disabledModule)
 	m.Apply()
-	other := newModule(t, m.store)
+	other := newModule(t, m.Store)
 	other.Write("src/file", "")
 	other.main(disabledModule)
 	assert.Contains(t, other.Fail("apply", "-auto-approve"), "is held by the owner")

@@ -83,7 +83,7 @@ func TestVMAgentSandbox(t *testing.T) {
 		host, logs := testenv.Dir(t), testenv.Dir(t)
 		testenv.WriteFiles(t, host, map[string]string{"repo/sub/file": "one\n", "notes.txt": "notes\n"})
 		git(t, host+"/repo", "init -q && git add . && git commit -qm first && git worktree add -q ../tree")
-		m.Env = append(m.Env, m.store.Behind(t, `printf '%s\n' "$*" >>'`+logs+`/argv'`).Env()...)
+		m.Env = append(m.Env, m.Store.Behind(t, `printf '%s\n' "$*" >>'`+logs+`/argv'`).Env()...)
 		m.Env = append(m.Env, "TF_VAR_token="+mark+"-first", "EXTRA_VALUE="+mark+"-extra", "PASSED=passed-value")
 		// traced keeps all that terraform says, to search it for the mark.
 		traced := func(args ...string) string {
@@ -154,25 +154,25 @@ func TestVMAgentSandbox(t *testing.T) {
 
 		m.step("the mark is nowhere else")
 		assert.NotContains(t, planContent(t, logs+"/plan.zip"), mark)
-		assertAll(t, readFile(t, logs+"/argv"), "--secret=API_TOKEN", "--env=PASSED")
-		assert.NotContains(t, readFile(t, logs+"/argv"), "passed-value")
-		assert.Contains(t, readFile(t, logs+"/trace"), "ran msb")
+		assertAll(t, testenv.ReadFile(t, logs+"/argv"), "--secret=API_TOKEN", "--env=PASSED")
+		assert.NotContains(t, testenv.ReadFile(t, logs+"/argv"), "passed-value")
+		assert.Contains(t, testenv.ReadFile(t, logs+"/trace"), "ran msb")
 		assert.Empty(t, filesHolding(t, logs, mark))
 		assert.Empty(t, filesHolding(t, m.Dir, mark))
 		assert.Empty(t, filesHolding(t, m.Dir, "passed-value"))
 		assertNoCommandLineHolds(t, mark)
-		assert.Equal(t, "/home/agent/planted", strings.TrimSpace(m.store.Run(t, "exec", "dev", "--user=root", "--", "sh", "-c", fmt.Sprintf(
+		assert.Equal(t, "/home/agent/planted", strings.TrimSpace(m.Store.Run(t, "exec", "dev", "--user=root", "--", "sh", "-c", fmt.Sprintf(
 			`m=%s; m=${m}%s; echo "$m" >/home/agent/planted; grep -rlsF "$m" /proc/[0-9]*/environ /proc/cmdline /.msb /run /tmp /var/tmp /var/log /etc /root /home /data; true`, mark[:4], mark[4:]))))
-		stored := filesHolding(t, m.store.Home, mark)
+		stored := filesHolding(t, m.Store.Home, mark)
 		require.Len(t, stored, 1)
-		assert.Equal(t, filepath.Join(m.store.Home, "terraform", "secrets"), filepath.Dir(stored[0]))
+		assert.Equal(t, filepath.Join(m.Store.Home, "terraform", "secrets"), filepath.Dir(stored[0]))
 
 		m.step("off")
 		m.edit("enabled         = true", "enabled         = false")
 		m.Apply()
 		assert.False(t, m.dev().Active)
 		assert.Equal(t, m.dev().DesiredRevision, m.dev().AppliedRevision)
-		assert.Equal(t, readFile(t, "/proc/sys/kernel/random/boot_id"), m.guest(printBootID)+"\n", "when_off = host")
+		assert.Equal(t, testenv.ReadFile(t, "/proc/sys/kernel/random/boot_id"), m.guest(printBootID)+"\n", "when_off = host")
 		assert.Equal(t, "Stopped", m.vm().Status)
 
 		m.step("on again, with its disk, and with another variable")
@@ -199,7 +199,7 @@ func TestVMAgentSandbox(t *testing.T) {
 		assertAll(t, m.Apply(), "The volume data is still in use", "The secret API_TOKEN is still in use")
 		m.assertVerdicts(nothing)
 		assert.Empty(t, m.listed("volume", "ls"))
-		assert.Empty(t, filesHolding(t, m.store.Home, mark))
+		assert.Empty(t, filesHolding(t, m.Store.Home, mark))
 
 		m.step("destroy")
 		m.destroy()
@@ -258,10 +258,10 @@ func assertShellIsTransparent(m *vmModule, dir string) {
 	t, shell := m.t, m.dev().Shell
 	cmd := m.Command(testenv.Provider(t), "exec", "dev", "--", "sh", "-c", `pwd; id -un; cat; echo "$1" >&2; exit 42`, "sh", "two 'words'")
 	cmd.Dir, cmd.Stdin = dir, strings.NewReader("in\x00put\r\n")
-	counted := m.store.Behind(t, `echo "$1" >>"$0.calls"`)
+	counted := m.Store.Behind(t, `echo "$1" >>"$0.calls"`)
 	cmd.Env = append(cmd.Env, counted.Env()...)
 	assert.Equal(t, testenv.Result{Stdout: "/workspace/sub\nagent\nin\x00put\r\n", Stderr: "two 'words'\n", Status: 42}, testenv.Run(t, cmd))
-	assert.Equal(t, "inspect\nexec\n", readFile(t, counted.Binary+".calls"))
+	assert.Equal(t, "inspect\nexec\n", testenv.ReadFile(t, counted.Binary+".calls"))
 
 	// The signal goes to the whole process group, as an agent sends it.
 	signalled := func(script string, signal syscall.Signal) (string, int) {

@@ -51,17 +51,17 @@ resource "msb_sandbox" "dev" {
 		assert.Equal(t, m.Image, m.dev().CurrentImage)
 
 		m.step("restarted by hand, so without its daemon")
-		m.store.Run(t, "restart", "dev", "--quiet")
+		m.Store.Run(t, "restart", "dev", "--quiet")
 		plan := m.Try("plan", "-detailed-exitcode")
 		assert.Equal(t, 2, plan.Status)
 		assertAll(t, plan.Text(), "restarted outside Terraform", "will be restarted")
 
 		m.step("stuck in starting, and the stated way out")
 		env := m.Env
-		m.Env = append(m.Env, reporting(t, m.store, "Starting")...)
+		m.Env = append(m.Env, reporting(t, m.Store, "Starting")...)
 		assertAll(t, m.Fail("destroy", "-auto-approve", "-refresh=false"), `stays in the status "starting"`, "msb rm --force dev")
 		m.Env = env
-		m.store.Run(t, "rm", "--force", "dev")
+		m.Store.Run(t, "rm", "--force", "dev")
 		m.edit(`"40s"`, `"30m"`, "other:1", m.Image, "docker  ", "enabled = false\ndocker  ")
 		assert.Contains(t, m.Apply(), "its VM has been removed")
 		m.destroy()

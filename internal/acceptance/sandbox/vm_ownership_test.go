@@ -55,16 +55,16 @@ resource "msb_sandbox" "dev" {
 			assert.Contains(t, failure, reason)
 			log := regexp.MustCompile(`log is kept in (\S+)`).FindStringSubmatch(failure)
 			require.NotNil(t, log, failure)
-			assert.Contains(t, readFile(t, log[1]), reason)
+			assert.Contains(t, testenv.ReadFile(t, log[1]), reason)
 			assert.Empty(t, m.listed("ls"))
 			assert.Empty(t, m.listed("volume", "ls"))
 		}
-		assert.NotContains(t, readFile(t, filepath.Join(m.Dir, "terraform.tfstate")), "msb_sandbox")
+		assert.NotContains(t, m.Read("terraform.tfstate"), "msb_sandbox")
 
 		m.step("a sandbox made by hand, from the policy's file, is left alone")
-		m.store.Run(t, "create", m.Image, "--name=dev", "--quiet", "--pull=never", "--memory=1G", "--no-dns-rebind-protection", "--net-conf", filepath.Join(m.Dir, "net.yaml"))
+		m.Store.Run(t, "create", m.Image, "--name=dev", "--quiet", "--pull=never", "--memory=1G", "--no-dns-rebind-protection", "--net-conf", filepath.Join(m.Dir, "net.yaml"))
 		byFile := verdicts{"api.good.test:80": true, "api.good.test:8080": false, "other.test:80": false, "198.51.100.10:80": true, "198.51.100.10:8080": false}
-		assert.Equal(t, byFile, m.reach(byFile, func(script string) string { return m.store.Run(t, "exec", "dev", "--", "sh", "-c", script) }))
+		assert.Equal(t, byFile, m.reach(byFile, func(script string) string { return m.Store.Run(t, "exec", "dev", "--", "sh", "-c", script) }))
 		byHand := m.vm()
 		m.main(sandbox, `secrets = [msb_secret.token.binding]`)
 		assertAll(t, m.Fail("apply", "-auto-approve"), "was not made by Terraform", "left alone")
@@ -79,12 +79,12 @@ resource "msb_sandbox" "dev" {
 		boot := m.guest(printBootID)
 
 		m.step("another owner's sandbox of the same name")
-		other := newModule(t, m.store)
+		other := newModule(t, m.Store)
 		other.main("resource \"msb_sandbox\" \"dev\" {\n  name = \"dev\"\n  image = %q\n  enabled = false\n}", m.Image)
 		assertAll(t, other.Fail("apply", "-auto-approve"), "belongs to the owner", m.dev().Owner)
 
 		m.step("a failed build")
-		image := readFile(t, filepath.Join(m.Dir, "image.tf"))
+		image := m.Read("image.tf")
 		m.Write("image.tf", regexp.MustCompile(`packages = .*`).ReplaceAllString(image, `steps = [{ run = "false" }]`))
 		m.Env = append(m.Env, "BUILDKIT_HOST=unix://"+filepath.Join(testenv.Dir(t), "none.sock"))
 		assertAll(t, m.Fail("apply", "-auto-approve"), "will be recreated", "with msb_image.agent")
@@ -93,7 +93,7 @@ resource "msb_sandbox" "dev" {
 
 		m.step("a failed rotation is not applied, and the next apply retries")
 		env := slices.Concat(m.Env, []string{"TOKEN_VALUE=" + mark + "-2"})
-		m.Env = slices.Concat(env, m.store.Behind(t, `if [ "$1" = modify ]; then echo "error: cannot take $API_TOKEN" >&2; exit 1; fi`).Env())
+		m.Env = slices.Concat(env, m.Store.Behind(t, `if [ "$1" = modify ]; then echo "error: cannot take $API_TOKEN" >&2; exit 1; fi`).Env())
 		failure := m.Fail("apply", "-auto-approve")
 		assert.Contains(t, failure, "cannot take $MSB_API_TOKEN")
 		assert.NotContains(t, failure, mark)
@@ -106,14 +106,14 @@ resource "msb_sandbox" "dev" {
 		m.requireActive()
 
 		m.step("an unknown status destroys nothing")
-		m.Env = slices.Concat(env, reporting(t, m.store, "Hibernating"))
+		m.Env = slices.Concat(env, reporting(t, m.Store, "Hibernating"))
 		assertAll(t, m.Fail("destroy", "-auto-approve", "-target=msb_sandbox.dev"), `status "hibernating"`, "nothing was changed")
 		m.Env = env
 		assert.Equal(t, ours, m.vm())
 		assert.Equal(t, boot, m.guest(printBootID))
 
 		m.step("stopped by hand")
-		m.store.Run(t, "stop", "dev", "--quiet", "--force")
+		m.Store.Run(t, "stop", "dev", "--quiet", "--force")
 		m.requireRefusal(shell, "its VM's status is")
 		plan := m.Try("plan", "-detailed-exitcode")
 		assert.Equal(t, 2, plan.Status)
@@ -121,7 +121,7 @@ resource "msb_sandbox" "dev" {
 		assert.NotEqual(t, "Running", m.vm().Status)
 
 		m.step("recreated by hand with an open network")
-		m.store.Run(t, "create", m.Image, "--name=dev", "--quiet", "--pull=never", "--replace")
+		m.Store.Run(t, "create", m.Image, "--name=dev", "--quiet", "--pull=never", "--replace")
 		byHand = m.vm()
 		m.requireRefusal(shell, "not this configuration's")
 		assertAll(t, m.destroy(), "was left alone")

@@ -24,7 +24,7 @@ type built struct {
 
 func buildImage(t *testing.T, version, arguments string) built {
 	m := bootless(t, version)
-	store := testenv.Msb{Binary: testenv.NewMsb(t, version).Binary, Home: m.store.Home}
+	store := testenv.Msb{Binary: testenv.NewMsb(t, version).Binary, Home: m.Store.Home}
 	m.Env = append(m.Env, "BUILDKIT_HOST="+testenv.BuildKit(t))
 	m.Write("image.tf", fmt.Sprintf(`
 resource "msb_image" "agent" {
@@ -64,7 +64,7 @@ func onVMHost(t *testing.T, version, imageArguments string, body func(*vmModule)
 		// On this machine's own KVM, nothing else would end the VMs of a failed test.
 		t.Cleanup(func() {
 			for _, name := range m.listed("ls") {
-				m.store.Run(t, "rm", "--force", name)
+				m.Store.Run(t, "rm", "--force", name)
 			}
 		})
 		body(m)
@@ -114,7 +114,7 @@ func (m *vmModule) vm() (report struct {
 },
 ) {
 	m.t.Helper()
-	require.NoError(m.t, json.Unmarshal([]byte(m.store.Run(m.t, "inspect", "dev", "--format", "json")), &report))
+	require.NoError(m.t, json.Unmarshal([]byte(m.Store.Run(m.t, "inspect", "dev", "--format", "json")), &report))
 	return report
 }
 

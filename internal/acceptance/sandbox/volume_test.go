@@ -32,7 +32,7 @@ resource "msb_volume" "disk" {
 			m.edit("100M", "256M")
 			assert.Contains(t, m.Apply(), "1 added, 0 changed, 1 destroyed")
 
-			other := newModule(t, m.store)
+			other := newModule(t, m.Store)
 			other.main(`resource "msb_volume" "v" { name = "dir0" }`)
 			assert.Contains(t, other.Fail("apply", "-auto-approve"), "belongs to the owner")
 			assert.Contains(t, other.Fail("import", "msb_volume.v", "dir0"), "belongs to the owner")
@@ -41,8 +41,8 @@ resource "msb_volume" "disk" {
 			assert.Contains(t, m.Fail("destroy", "-auto-approve", "-target=msb_volume.many"), `is used by the sandbox "x"`)
 			other.destroy()
 
-			m.store.Run(t, "volume", "rm", "disk")
-			m.store.Run(t, "volume", "create", "disk", "--kind=disk", "--size=256M")
+			m.Store.Run(t, "volume", "rm", "disk")
+			m.Store.Run(t, "volume", "create", "disk", "--kind=disk", "--size=256M")
 			assert.Contains(t, m.Run("destroy", "-auto-approve", "-refresh=false"), "no longer this resource's")
 			assert.Equal(t, []string{"disk"}, m.listed("volume", "ls"))
 			assert.Contains(t, m.Fail("apply", "-auto-approve"), "choose another name, or import it")

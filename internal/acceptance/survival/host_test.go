@@ -50,19 +50,19 @@ func TestADiskThatIsFullOrReadOnly(t *testing.T) {
 	t.Parallel()
 	m := edited(t)
 	require.NoError(t, os.RemoveAll(m.cache))
-	before, apply := m.store.Images(t), []string{testenv.Terraform(t), "apply", "-auto-approve"}
+	before, apply := m.Store.Images(t), []string{testenv.Terraform(t), "apply", "-auto-approve"}
 	for _, c := range []struct{ fault, dir, message string }{
-		{full, m.store.Home + "/terraform", "no space left on device. Free some space"},
-		{full, m.store.Home + "/cache", "No space left on device"},
-		{readOnly, m.store.Home + "/terraform", "read-only file system. Make that directory writable"},
-		{readOnly, m.store.Home, "(?i)read.?only"},
+		{full, m.Store.Home + "/terraform", "no space left on device. Free some space"},
+		{full, m.Store.Home + "/cache", "No space left on device"},
+		{readOnly, m.Store.Home + "/terraform", "read-only file system. Make that directory writable"},
+		{readOnly, m.Store.Home, "(?i)read.?only"},
 		{readOnly, m.cache, "set the provider's cache_dir"},
 	} {
 		ended := m.onBadDisk(c.fault, c.dir, apply...)
 		require.Equal(t, 1, ended.Status, "%s: %s", c.dir, ended.Text())
 		require.Regexp(t, c.message, ended.Text())
-		require.Equal(t, before, m.store.Images(t))
-		require.Equal(t, "first", m.store.ReadFile(t, "agent:latest", "file"))
+		require.Equal(t, before, m.Store.Images(t))
+		require.Equal(t, "first", m.Store.ReadFile(t, "agent:latest", "file"))
 	}
 
 	out := testenv.Dir(t)
@@ -82,8 +82,8 @@ func TestImageRecordsThatAreDamagedNewerOrGone(t *testing.T) {
 	t.Parallel()
 	m := edited(t)
 	m.Write("file", "first")
-	dir := filepath.Join(m.store.Home, "terraform", "images")
-	records, images := filesIn(t, dir), m.store.Images(t)
+	dir := filepath.Join(m.Store.Home, "terraform", "images")
+	records, images := filesIn(t, dir), m.Store.Images(t)
 	for message, change := range map[string]func(string) string{
 		"is damaged":                     func(text string) string { return text[:len(text)/2] },
 		"upgrade terraform-provider-msb": func(text string) string { return strings.Replace(text, `"version": 1`, `"version": 2`, 1) },
@@ -95,13 +95,13 @@ func TestImageRecordsThatAreDamagedNewerOrGone(t *testing.T) {
 		testenv.WriteFiles(t, dir, changed)
 		require.Contains(t, m.Fail("destroy", "-auto-approve"), message)
 		require.Contains(t, m.CLI("prune", "--all").Stderr, message)
-		require.Equal(t, images, m.store.Images(t))
+		require.Equal(t, images, m.Store.Images(t))
 		require.Equal(t, changed, filesIn(t, dir))
 	}
 	require.NoError(t, os.RemoveAll(dir))
 	require.Contains(t, m.Apply(), "0 added, 0 changed, 0 destroyed")
 	require.Contains(t, m.Run("destroy", "-auto-approve"), "was left in msb")
-	require.Equal(t, images, m.store.Images(t))
+	require.Equal(t, images, m.Store.Images(t))
 }
 
 func TestAnMsbThatHangsOrCannotRemove(t *testing.T) {
@@ -110,8 +110,8 @@ func TestAnMsbThatHangsOrCannotRemove(t *testing.T) {
 	m.Write("file", "first")
 	m.image(`aliases = ["agent:latest"]` + "\n" + `steps = [{ copy = "file", to = "/file" }]` + "\n" + `timeouts { read = "3s" }`)
 	m.Apply()
-	before := m.store.Images(t)
-	wrap := func(fragment string) { m.Env = append(m.Env, m.store.Behind(t, fragment).Env()...) }
+	before := m.Store.Images(t)
+	wrap := func(fragment string) { m.Env = append(m.Env, m.Store.Behind(t, fragment).Env()...) }
 	wrap(`[ "$1" = images ] && exec sleep 3600`)
 	require.Contains(t, m.Fail("plan"), "it took longer than 3s: raise read")
 	m.image(`aliases = ["agent:latest"]` + "\n" + `steps = [{ copy = "file", to = "/file" }]`)
@@ -120,7 +120,7 @@ func TestAnMsbThatHangsOrCannotRemove(t *testing.T) {
 
 	wrap(`[ "$1 $2" = "image rm" ] && kill -KILL $$`)
 	require.Contains(t, m.Fail("destroy", "-auto-approve"), "`msb image rm`")
-	require.Equal(t, before, m.store.Images(t))
+	require.Equal(t, before, m.Store.Images(t))
 	wrap("")
 	m.Run("destroy", "-auto-approve")
 	require.Empty(t, m.References())

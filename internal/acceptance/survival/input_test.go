@@ -42,7 +42,7 @@ func TestTextArrivesAsItWasWritten(t *testing.T) {
 		]`, quoted("/"+odd), quoted(odd+"\n"+odd), quoted(odd), quoted("/cache "+odd)))
 	m.Apply()
 	m.RequireEmptyPlan()
-	require.Equal(t, odd+"\n"+odd, m.store.Config(t, m.Output("reference")).Labels[odd])
+	require.Equal(t, odd+"\n"+odd, m.Store.Config(t, m.Output("reference")).Labels[odd])
 	require.Equal(t, strings.Join([]string{"/" + odd, odd, odd, "./" + odd + "/" + odd, "content" + odd, odd}, "\n"),
 		m.InImage(m.Output("reference"), `pwd; printf '%s\n' "$IMAGE"; find . -type f ! -name step; cat ./*/-rf* ./*/step`))
 }

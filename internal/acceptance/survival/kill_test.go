@@ -67,7 +67,7 @@ func (s scenario) trial(k *killer, points int) {
 }
 
 func listed(k *killer, command ...string) []string {
-	return strings.Fields(k.store.Run(k.t, append(command, "--quiet")...))
+	return strings.Fields(k.Store.Run(k.t, append(command, "--quiet")...))
 }
 
 func token(version int) string { return fmt.Sprintf("marked-token-%d-", version) }
@@ -82,7 +82,7 @@ resource "msb_secret" "token" {
 `
 
 func requireOnlyToken(k *killer, version int) {
-	stored := fmt.Sprint(filesIn(k.t, filepath.Join(k.store.Home, "terraform")))
+	stored := fmt.Sprint(filesIn(k.t, filepath.Join(k.Store.Home, "terraform")))
 	require.Equal(k.t, min(version, 1), strings.Count(stored, "marked-token-"), "stored values")
 	if version != 0 {
 		require.Contains(k.t, stored, token(version))
@@ -97,15 +97,15 @@ var scenarios = []scenario{{
 		k.Write("main.tf", imageOf(k.t, `aliases = ["agent:latest"]`+"\n"+`steps = [{ copy = "file", to = "/file" }, { run = "cp /file /copy" }]`))
 	},
 	check: func(k *killer, version int) {
-		images := k.store.Images(k.t)
+		images := k.Store.Images(k.t)
 		if version == 0 {
 			require.Empty(k.t, images)
 			return
 		}
 		reference := k.Output("reference")
 		require.Equal(k.t, map[string]string{reference: images[reference], "agent:latest": images[reference]}, images)
-		require.Equal(k.t, reference, "agent:"+k.store.Config(k.t, reference).Labels[frontend.SourceHashLabel][:12])
-		require.Equal(k.t, fmt.Sprint(version), k.store.ReadFile(k.t, reference, "copy"))
+		require.Equal(k.t, reference, "agent:"+k.Store.Config(k.t, reference).Labels[frontend.SourceHashLabel][:12])
+		require.Equal(k.t, fmt.Sprint(version), k.Store.ReadFile(k.t, reference, "copy"))
 	},
 }, {
 	name: "secret", victims: []string{terraform, provider, everything}, points: 36, longest: 5 * time.Millisecond,
@@ -193,8 +193,8 @@ func TestStateThatLostItsPrivatePart(t *testing.T) {
 	m.Apply()
 	require.Equal(t, []string{m.Output("reference")}, m.References())
 	m.Run(destroyArgs...)
-	require.Empty(t, m.store.Run(t, "volume", "ls", "--quiet"))
-	for name := range filesIn(t, m.store.Home+"/terraform") {
+	require.Empty(t, m.Store.Run(t, "volume", "ls", "--quiet"))
+	for name := range filesIn(t, m.Store.Home+"/terraform") {
 		require.NotContains(t, name, ".json")
 	}
 }
@@ -212,7 +212,7 @@ func TestKillsAroundAMicroVM(t *testing.T) {
 		m := newModule(t)
 		m.image("")
 		m.Apply()
-		return built{m.store, m.Output("reference")}
+		return built{m.Store, m.Output("reference")}
 	}, func(t *testing.T, image built) {
 		k := newKiller(t, image.Store, 1)
 		s := scenario{

@@ -31,8 +31,7 @@ const (
 // killer runs Terraform on one module, and kills a program of that run.
 type killer struct {
 	*testenv.Workspace
-	t     *testing.T
-	store testenv.Msb
+	t *testing.T
 	// mark is in the environment of every process of this module, its private buildkitd included.
 	mark, cache string
 	random      *rand.Rand
@@ -41,7 +40,7 @@ type killer struct {
 }
 
 func newKiller(t *testing.T, store testenv.Msb, seed uint64) *killer {
-	k := &killer{Workspace: testenv.NewWorkspace(t, store), t: t, store: store, cache: testenv.Dir(t), random: rand.New(rand.NewPCG(seed, 0)), patience: 2 * time.Minute}
+	k := &killer{Workspace: testenv.NewWorkspace(t, store), t: t, cache: testenv.Dir(t), random: rand.New(rand.NewPCG(seed, 0)), patience: 2 * time.Minute}
 	k.mark = "TMPDIR=" + testenv.Dir(t)
 	k.Env = append(k.Env, k.mark, "XDG_CACHE_HOME="+k.cache, "TF_DISABLE_PLUGIN_TLS=1")
 	t.Cleanup(func() {
@@ -154,7 +153,7 @@ func (k *killer) restoreTornState() {
 // records is our files in the store, but for the locks, which must all be free.
 func (k *killer) records() map[string]string {
 	k.t.Helper()
-	dir := filepath.Join(k.store.Home, "terraform")
+	dir := filepath.Join(k.Store.Home, "terraform")
 	files := filesIn(k.t, dir)
 	for name := range files {
 		require.False(k.t, strings.HasPrefix(filepath.Base(name), ".") || strings.HasPrefix(name, "spool/"), "a temporary file is left: %s", name)

@@ -21,7 +21,6 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 type module struct {
 	*testenv.Workspace
 	t     *testing.T
-	store testenv.Msb
 	cache string
 }
 
@@ -30,7 +29,7 @@ func newModule(t *testing.T) *module {
 }
 
 func newModuleOn(t *testing.T, store testenv.Msb) *module {
-	m := &module{Workspace: testenv.NewWorkspace(t, store), t: t, store: store, cache: testenv.Dir(t)}
+	m := &module{Workspace: testenv.NewWorkspace(t, store), t: t, cache: testenv.Dir(t)}
 	m.Env = append(m.Env, "BUILDKIT_HOST="+testenv.BuildKit(t), "XDG_CACHE_HOME="+m.cache)
 	return m
 }

@@ -17,7 +17,7 @@ import (
 func TestTwoWorkspacesAndTheCommandLineOnOneStore(t *testing.T) {
 	t.Parallel()
 	first := newModule(t)
-	second, command := newModuleOn(t, first.store), newModuleOn(t, first.store)
+	second, command := newModuleOn(t, first.Store), newModuleOn(t, first.Store)
 	// Both have the same ten names. The even ones have the same content too, and so do some names within each.
 	content := func(own string, i int) string { return []string{"shared", own}[i%2] + fmt.Sprint(i%5) }
 	for own, m := range map[string]*module{"first": first, "second": second} {
@@ -71,7 +71,7 @@ func TestTwoWorkspacesAndTheCommandLineOnOneStore(t *testing.T) {
 		kept := strings.Fields(second.Output("references"))
 		require.Equal(t, kept, second.References())
 		for i, reference := range kept[:testenv.Rounds(2, 10)] {
-			require.Equal(t, content("second", i), second.store.ReadFile(t, reference, "file"))
+			require.Equal(t, content("second", i), second.Store.ReadFile(t, reference, "file"))
 		}
 		besideTheCommandLine(map[*module]string{second: "destroy"})
 		require.Empty(t, second.References())
@@ -105,7 +105,7 @@ func TestAFileThatKeepsChangingNeverGetsAnotherFilesHash(t *testing.T) {
 		editor.Wait()
 		if reference := strings.TrimSpace(ended.Stdout); ended.Status == 0 {
 			built++
-			require.Equal(t, contentOf[reference], m.store.ReadFile(t, reference, "file"))
+			require.Equal(t, contentOf[reference], m.Store.ReadFile(t, reference, "file"))
 			continue
 		}
 		refused++

@@ -29,7 +29,7 @@ const releases = "testdata/releases"
 // places swaps the paths of one run and the words that stand for them in a fixture.
 func (m *module) places(toWords bool) *strings.Replacer {
 	var pairs []string
-	for word, path := range map[string]string{"@STORE@": m.store.Home, "@MODULE@": m.Dir, "@MSB@": m.store.Binary, "@PROVIDER@": testenv.Provider(m.t), "@CACHE@": m.cache} {
+	for word, path := range map[string]string{"@STORE@": m.Store.Home, "@MODULE@": m.Dir, "@MSB@": m.Store.Binary, "@PROVIDER@": testenv.Provider(m.t), "@CACHE@": m.cache} {
 		if pairs = append(pairs, word, path); toWords {
 			pairs[len(pairs)-2], pairs[len(pairs)-1] = path, word
 		}
@@ -83,10 +83,10 @@ func TestWhatEarlierReleasesStored(t *testing.T) {
 		m := newModule(t)
 		m.Env = append(m.Env, "BUILDKIT_HOST=unix:///nonexistent")
 		m.copyFiles(fixture+"/module", m.Dir, false)
-		m.copyFiles(fixture+"/records", m.store.Home+"/terraform", false)
+		m.copyFiles(fixture+"/records", m.Store.Home+"/terraform", false)
 		reference := m.Output("reference")
 		for _, tag := range []string{reference, "agent:latest"} {
-			m.store.Run(t, "load", "--input", fixture+"/image.tar", "--tag", tag)
+			m.Store.Run(t, "load", "--input", fixture+"/image.tar", "--tag", tag)
 		}
 		// msb gives a volume a new identity when it is made again, so the fixture's stays missing.
 		for flag, allowed := range map[string]map[string]string{"-refresh=false": {}, "-refresh=true": {"msb_volume.data": "create"}} {
@@ -99,7 +99,7 @@ func TestWhatEarlierReleasesStored(t *testing.T) {
 		require.Contains(t, testenv.Run(t, m.Command(m.Output("shell"), "-c", "true")).Stderr, "it is disabled")
 		require.NotContains(t, m.Run("destroy", "-auto-approve"), "was left in msb")
 		require.Empty(t, m.References())
-		for name := range filesIn(t, m.store.Home+"/terraform") {
+		for name := range filesIn(t, m.Store.Home+"/terraform") {
 			require.NotRegexp(t, `^(images|secrets|sandboxes)/.*\.json$`, name)
 		}
 	}
@@ -117,7 +117,7 @@ func recordRelease(t *testing.T, dir string) {
 	})
 	m.Apply()
 	m.copyFiles(m.Dir, dir+"/module", true)
-	m.copyFiles(m.store.Home+"/terraform", dir+"/records", true)
+	m.copyFiles(m.Store.Home+"/terraform", dir+"/records", true)
 	archive, err := filepath.Abs(dir + "/image.tar")
 	require.NoError(t, err)
 	require.Zero(t, m.CLI("build", "-f", "spec.yaml", "--pull-from", registry.Host+"/agent", "--output", archive).Status)

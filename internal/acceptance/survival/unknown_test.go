@@ -67,7 +67,7 @@ func TestEveryArgumentOfAnImageMayBeUnknownOrNull(t *testing.T) {
 	}
 	hash := map[string]string{"root": `"."`, "include": `[«"file"»]`, "exclude": `[«"x"»]`, "dockerignore": "true", "list_files": "true"}
 	settings := map[string]string{
-		"msb_path": fmt.Sprintf("%q", m.store.Binary), "msb_home": fmt.Sprintf("%q", m.store.Home), "owner": `"me"`, "cache_dir": fmt.Sprintf("%q", testenv.Dir(t)),
+		"msb_path": fmt.Sprintf("%q", m.Store.Binary), "msb_home": fmt.Sprintf("%q", m.Store.Home), "owner": `"me"`, "cache_dir": fmt.Sprintf("%q", testenv.Dir(t)),
 		"buildkit_address": fmt.Sprintf("%q", testenv.BuildKit(t)), "buildkit_idle_timeout": `"1m"`, "buildkit_tls": "{ server_name = «null» }",
 		"ca_files": "[«null»]", "registry_auth": `[{ address = «"r.test"», username = «"u"», password = «"p"» }]`,
 	}
