@@ -31,38 +31,38 @@ linters:
           deny:
             - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/provider, desc: only main imports a face}
             - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/cli, desc: only main imports a face}
-            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/testenv, desc: it is for tests}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/test/testenv, desc: it is for tests}
         specs-and-recipes-are-plain-data:
-          files: ["**/internal/spec/**", "**/internal/recipe/**"]
+          files: ["**/internal/image/spec/**", "**/internal/image/recipe/**"]
           deny:
             - {pkg: github.com/moby/buildkit, desc: spec and recipe know nothing of LLB or of a daemon}
             - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/msb, desc: spec and recipe know nothing of msb}
         the-recipe-follows-the-spec:
-          files: ["**/internal/spec/**", "!$test"]
+          files: ["**/internal/image/spec/**", "!$test"]
           deny:
-            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/recipe, desc: an image flows one way}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/image/recipe, desc: an image flows one way}
         the-hash-follows-the-recipe:
-          files: ["**/internal/spec/**", "**/internal/recipe/**", "!$test"]
+          files: ["**/internal/image/spec/**", "**/internal/image/recipe/**", "!$test"]
           deny:
-            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/sourcehash, desc: an image flows one way}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/image/hash, desc: an image flows one way}
         llb-follows-the-hash:
-          files: ["**/internal/spec/**", "**/internal/recipe/**", "**/internal/sourcehash/**", "!$test"]
+          files: ["**/internal/image/spec/**", "**/internal/image/recipe/**", "**/internal/image/hash/**", "!$test"]
           deny:
-            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/frontend, desc: an image flows one way}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/image/llb, desc: an image flows one way}
         buildkit-and-msb-follow-llb:
-          files: ["**/internal/spec/**", "**/internal/recipe/**", "**/internal/sourcehash/**", "**/internal/frontend/**", "!$test"]
+          files: ["**/internal/image/spec/**", "**/internal/image/recipe/**", "**/internal/image/hash/**", "**/internal/image/llb/**", "!$test"]
           deny:
-            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/builder, desc: an image flows one way}
-            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/imagestore, desc: an image flows one way}
-            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/pipeline, desc: an image flows one way}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/image/builder, desc: an image flows one way}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/image/store, desc: an image flows one way}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/image$, desc: an image flows one way}
             - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/msb, desc: an image flows one way}
         only-these-run-programs:
-          files: ["**/internal/**", "!**/internal/msb/**", "!**/internal/builder/**", "!**/internal/testenv/**", "!**/internal/acceptance/**",
+          files: ["**/internal/**", "!**/internal/msb/**", "!**/internal/image/builder/**", "!**/internal/test/testenv/**", "!**/internal/test/acceptance/**",
             "!**/internal/sandbox/attach.go", "!**/internal/sandbox/run.go", "!$test"]
           deny:
             - {pkg: os/exec, desc: "only msb runs msb, builder buildkitd, and the shell a user's command"}
         core-packages-log-through-hclog:
-          files: ["**/internal/**", "!**/internal/testenv/**", "!**/internal/acceptance/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/test/testenv/**", "!**/internal/test/acceptance/**", "!$test"]
           deny:
             - {pkg: log$, desc: use go-hclog}
             - {pkg: log/slog, desc: use go-hclog}

@@ -36,7 +36,7 @@ test:
 # Apart from make test, because it compiles every platform.
 test-release:
 	@scripts/tools test release
-	go test -tags release -count 1 -timeout 60m ./internal/acceptance/release
+	go test -tags release -count 1 -timeout 60m ./internal/test/acceptance/release
 
 snapshot:
 	@scripts/tools release
@@ -60,7 +60,7 @@ soak:
 # One part alone: make bench PART=Hash, or Plan, Shell, Memory or Image. ONCE=1 runs each slow build once.
 bench:
 	@scripts/tools test
-	@go test -C internal/bench -tags bench -timeout 2h -run 'Test/($(PART))' $(if $(ONCE),-once)
+	@go test -C internal/test/bench -tags bench -timeout 2h -run 'Test/($(PART))' $(if $(ONCE),-once)
 
 lint:
 	@scripts/tools lint

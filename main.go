@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/cli"
-	"github.com/msb-terraform/terraform-provider-msb/internal/heap"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/provider"
 )
 
@@ -17,13 +17,13 @@ import (
 var version = "dev"
 
 func main() {
-	heap.Pace()
+	paceHeap()
 	if len(os.Args) > 1 || os.Getenv("TF_PLUGIN_MAGIC_COOKIE") == "" {
 		os.Exit(cli.Main(version, os.Args[1:]))
 	}
 	provider.ExitWithTerraform()
 	provider.QuietSDK()
-	err := providerserver.Serve(context.Background(), provider.New(version), providerserver.ServeOpts{Address: provider.Address})
+	err := providerserver.Serve(context.Background(), provider.New(version, msb.Local()), providerserver.ServeOpts{Address: provider.Address})
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)

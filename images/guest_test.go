@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/testenv"
+	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
 // guest is the part of a sandbox that the guest's commands see, in a temporary directory.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/testenv"
+	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
 // newWrapperGuest has an OpenCode that prints its arguments and its input.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/testenv"
+	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
 const notInstalled = "exit 127"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/testenv"
+	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
 var usersManifests = map[string]string{"package.json": "my manifest", "package-lock.json": "my lock"}

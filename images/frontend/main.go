@@ -9,15 +9,15 @@ import (
 	"github.com/moby/buildkit/util/appcontext"
 	_ "github.com/moby/buildkit/util/grpcutil/encoding/proto" // the codec that BuildKit's messages need
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/frontendimage"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/frontend"
 )
 
 func main() {
 	var err error
-	if len(os.Args) == 2 && os.Args[1] == frontendimage.StageCommand {
-		err = frontendimage.Stage(appcontext.Context())
+	if len(os.Args) == 2 && os.Args[1] == frontend.StageCommand {
+		err = frontend.Stage(appcontext.Context())
 	} else {
-		err = grpcclient.RunFromEnvironment(appcontext.Context(), frontendimage.Build)
+		err = grpcclient.RunFromEnvironment(appcontext.Context(), frontend.Build)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 

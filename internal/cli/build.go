@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/builder"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/imagestore"
-	"github.com/msb-terraform/terraform-provider-msb/internal/pipeline"
-	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/store"
 )
 
 type buildFlags struct {
@@ -140,8 +140,8 @@ func (f *buildFlags) run(cmd *cobra.Command) error {
 		return fmt.Errorf("--output: a step copies %s, so each image would hold the one before: write it outside the context, or name it in .dockerignore", f.output)
 	}
 	f.source.warnIfUnpinned(cmd, plan)
-	target := pipeline.Target{Name: f.name, Aliases: f.aliases, Claim: f.claim(), Console: f.console()}
-	var applied pipeline.Result
+	target := image.Target{Name: f.name, Aliases: f.aliases, Claim: f.claim(), Console: f.console()}
+	var applied image.Result
 	err = withArchive(f.output, cmd.OutOrStdout(), func(archive io.Writer) error {
 		target.Archive = archive
 		applied, err = images.Apply(ctx, plan, target)
@@ -172,9 +172,9 @@ func (f *buildFlags) run(cmd *cobra.Command) error {
 }
 
 // claim belongs to the spec's file, as a Terraform configuration's belongs to its directory.
-func (f *buildFlags) claim() imagestore.Claim {
+func (f *buildFlags) claim() store.Claim {
 	path, _ := hostfile.Absolute("", f.source.file) // it has been read
-	return imagestore.CommandLineClaim(fmt.Sprintf("build-%.12s", hostfile.Key(path)), f.name)
+	return store.CommandLineClaim(fmt.Sprintf("build-%.12s", hostfile.Key(path)), f.name)
 }
 
 func (f *buildFlags) console() *builder.Console {

@@ -6,13 +6,11 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"github.com/msb-terraform/terraform-provider-msb/internal/doctor"
 )
 
 type doctorResult struct {
-	OK     bool           `json:"ok"`
-	Checks []doctor.Check `json:"checks"`
+	OK     bool      `json:"ok"`
+	Checks []finding `json:"checks"`
 }
 
 func doctorCommand() *cobra.Command {
@@ -30,8 +28,8 @@ func doctorCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		result := doctorResult{Checks: doctor.Examine(cmd.Context(), client, images.Finder, images.CacheDir())}
-		result.OK = !slices.ContainsFunc(result.Checks, func(check doctor.Check) bool { return check.Status == doctor.Failed })
+		result := doctorResult{Checks: examine(cmd.Context(), client, images.Finder, images.CacheDir())}
+		result.OK = !slices.ContainsFunc(result.Checks, func(check finding) bool { return check.Status == failed })
 		var lines []string
 		for _, check := range result.Checks {
 			lines = append(lines, fmt.Sprintf("%-8s%-9s%s", check.Status, check.Name, strings.ReplaceAll(check.Detail, "\n", "\n"+strings.Repeat(" ", 17))))

@@ -30,7 +30,7 @@ every other case it is not run, and the exit status is %d.`, sandbox.ExitRefused
 		RunE: func(cmd *cobra.Command, args []string) error {
 			command.Sandbox, command.Args = args[0], args[1:]
 			status := 0
-			client, err := msb.New(binary, home)
+			client, err := msb.New(msb.Local(), binary, home)
 			if err == nil {
 				status, err = sandbox.New(client).Run(cmd.Context(), command)
 			}

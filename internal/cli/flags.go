@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/builder"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/pipeline"
-	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -31,12 +31,12 @@ func (f *hostFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.tls.ServerName, "tlsservername", "", "the `name` in the builder's certificate")
 }
 
-func (f hostFlags) open() (*pipeline.Pipeline, *msb.Client, error) {
-	client, err := msb.New("", "")
+func (f hostFlags) open() (*image.Pipeline, *msb.Client, error) {
+	client, err := msb.New(msb.Local(), "", "")
 	if err != nil {
 		return nil, nil, err
 	}
-	images, err := pipeline.New(pipeline.Options{Msb: client, BuildKitAddress: f.address})
+	images, err := image.New(image.Options{Msb: client, BuildKitAddress: f.address})
 	if err == nil {
 		images.Finder.TLS = f.tls
 	}
@@ -87,8 +87,8 @@ func inFlagsWords(err error) error {
 	return problems
 }
 
-func (f specFlags) read() (*pipeline.Source, error) {
-	source := pipeline.NewSource(f.given, &strict.Document{}, f.context)
+func (f specFlags) read() (*image.Source, error) {
+	source := image.NewSource(f.given, &strict.Document{}, f.context)
 	source.Delivery = f.delivery
 	if err := source.ReadFile(f.file); err != nil {
 		return nil, fmt.Errorf("cannot read the spec (%w): give -f the path of a YAML file", err)
@@ -97,21 +97,21 @@ func (f specFlags) read() (*pipeline.Source, error) {
 	return source, nil
 }
 
-func (f specFlags) plan(ctx context.Context, images *pipeline.Pipeline) (*pipeline.Plan, error) {
+func (f specFlags) plan(ctx context.Context, images *image.Pipeline) (*image.Plan, error) {
 	source, err := f.read()
 	if err != nil {
 		return nil, err
 	}
-	plan, err := images.Plan(ctx, source, pipeline.ResolvedBase{})
+	plan, err := images.Plan(ctx, source, image.ResolvedBase{})
 	return plan, inFlagsWords(err)
 }
 
-func (f specFlags) warnIfUnpinned(cmd *cobra.Command, plan *pipeline.Plan) {
+func (f specFlags) warnIfUnpinned(cmd *cobra.Command, plan *image.Plan) {
 	var lines string
 	if plan.Unpinned {
 		lines = fmt.Sprintf("  base: %s@%s\n", plan.Resolved.Name, plan.Resolved.Digest)
 	}
-	for _, reference := range pipeline.WithDigests(plan.Resolved.Images) {
+	for _, reference := range image.WithDigests(plan.Resolved.Images) {
 		lines += "  " + reference + "\n"
 	}
 	if lines != "" {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/pipeline"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sourcehash"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 )
 
 type hashResult struct {
@@ -19,7 +19,7 @@ type hashResult struct {
 	Platform   string            `json:"platform,omitempty"`
 	Base       string            `json:"base,omitempty"`
 	BaseDigest string            `json:"base_digest,omitempty"`
-	Inputs     sourcehash.Inputs `json:"inputs,omitempty"`
+	Inputs     hash.Inputs       `json:"inputs,omitempty"`
 	Files      map[string]string `json:"files"`
 }
 
@@ -53,7 +53,7 @@ func hashCommand() *cobra.Command {
 			return err
 		}
 		var result hashResult
-		var trees []*sourcehash.Tree
+		var trees []*hash.Tree
 		if source.file != "" {
 			result, trees, err = hashSpec(cmd, images, source)
 		} else {
@@ -72,7 +72,7 @@ func hashCommand() *cobra.Command {
 	return cmd
 }
 
-func hashSpec(cmd *cobra.Command, images *pipeline.Pipeline, source specFlags) (result hashResult, trees []*sourcehash.Tree, err error) {
+func hashSpec(cmd *cobra.Command, images *image.Pipeline, source specFlags) (result hashResult, trees []*hash.Tree, err error) {
 	plan, err := source.plan(cmd.Context(), images)
 	if err != nil {
 		return result, nil, err
@@ -87,8 +87,8 @@ func hashSpec(cmd *cobra.Command, images *pipeline.Pipeline, source specFlags) (
 	}, trees, nil
 }
 
-func hashPaths(ctx context.Context, hasher *sourcehash.Hasher, contextDir string, paths, exclude []string) (hashResult, []*sourcehash.Tree, error) {
-	from, err := sourcehash.OpenContext(cmp.Or(contextDir, "."), "")
+func hashPaths(ctx context.Context, hasher *hash.Hasher, contextDir string, paths, exclude []string) (hashResult, []*hash.Tree, error) {
+	from, err := hash.OpenContext(cmp.Or(contextDir, "."), "")
 	if err != nil {
 		return hashResult{}, nil, err
 	}
@@ -107,5 +107,5 @@ func hashPaths(ctx context.Context, hasher *sourcehash.Hasher, contextDir string
 	if err != nil {
 		return hashResult{}, nil, err
 	}
-	return hashResult{Hash: tree.Digest}, []*sourcehash.Tree{tree}, nil
+	return hashResult{Hash: tree.Digest}, []*hash.Tree{tree}, nil
 }

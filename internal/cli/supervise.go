@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/builder"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
 )
 
 func superviseCommand() *cobra.Command {

@@ -29,8 +29,8 @@ func TestARecordThatCannotBeReadIsNeverMissing(t *testing.T) {
 	require.NoError(t, err)
 	require.False(t, found)
 
-	require.NoError(t, Save(path, note{"kept"}))
-	require.Error(t, Save(path, note{}))
+	require.NoError(t, Save(OS{}, path, note{"kept"}))
+	require.Error(t, Save(OS{}, path, note{}))
 	loaded, _, err := Load[note](path)
 	require.NoError(t, err)
 	require.Equal(t, note{"kept"}, loaded)

@@ -21,7 +21,7 @@ type envelope struct {
 }
 
 // Save validates record and writes it to path.
-func Save[R Record](path string, record R) error {
+func Save[R Record](files FS, path string, record R) error {
 	if err := record.Validate(); err != nil {
 		return fmt.Errorf("refusing to write the record %s: %w", path, err)
 	}
@@ -33,7 +33,7 @@ func Save[R Record](path string, record R) error {
 	if err != nil {
 		return err
 	}
-	return Write(path, append(data, '\n'), 0o600)
+	return files.Write(path, append(data, '\n'), 0o600)
 }
 
 // Load reads the record at path. A record that is damaged or too new is an error, never

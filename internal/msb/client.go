@@ -15,7 +15,6 @@ import (
 
 	"golang.org/x/mod/semver"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/coalesce"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
 
@@ -26,6 +25,7 @@ const installCommand = "curl -fsSL https://install.microsandbox.dev | sh"
 
 // Client runs one msb program on one store.
 type Client struct {
+	system  System
 	home    string
 	setting string
 	// trusted skips the runs of msb that tell its version and the user's backend.
@@ -37,12 +37,12 @@ type Client struct {
 	failure  error
 	failedAt time.Time
 
-	listings coalesce.Group[struct{}, map[string]string]
+	listings hostfile.SharedReads[struct{}, map[string]string]
 }
 
 // New makes a client without running anything. An empty binary means MSB_PATH, then PATH, then
 // the store's bin directory. An empty home means MSB_HOME, then ~/.microsandbox.
-func New(binary, home string) (*Client, error) {
+func New(system System, binary, home string) (*Client, error) {
 	if binary == "" {
 		binary = os.Getenv("MSB_PATH")
 	}
@@ -56,12 +56,14 @@ func New(binary, home string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{home: home, setting: binary}, nil
+	return &Client{system: system, home: home, setting: binary}, nil
 }
 
 // Trusted is a client that runs msb without first checking it. It is for commands in a VM that a
 // checked msb has booted, whose rules no later msb can change. Its Check gives no version.
-func (c *Client) Trusted() *Client { return &Client{home: c.home, setting: c.setting, trusted: true} }
+func (c *Client) Trusted() *Client {
+	return &Client{system: c.system, home: c.home, setting: c.setting, trusted: true}
+}
 
 // Home is the store's directory.
 func (c *Client) Home() string { return c.home }

@@ -11,8 +11,8 @@ import (
 
 const kvmDevice = "/dev/kvm"
 
-// CheckHypervisor says why this machine cannot boot a microVM, if that can be told without trying.
-func CheckHypervisor() error {
+// checkHypervisor says why this machine cannot boot a microVM, if that can be told without trying.
+func checkHypervisor() error {
 	if info, err := os.Stat(kvmDevice); err != nil || info.Mode()&os.ModeCharDevice == 0 {
 		return errors.New("this machine has no KVM (" + kvmDevice + "), so msb cannot boot a sandbox. " +
 			"Turn on virtualization in the firmware, or nested virtualization for a cloud machine, or give the container the device")

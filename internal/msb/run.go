@@ -17,7 +17,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/textfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
 
 const (
@@ -150,7 +150,7 @@ func (c *Client) runOnce(ctx context.Context, binary string, request call) ([]by
 	cmd.WaitDelay = stopGrace
 
 	started := time.Now()
-	status, err := execute(ctx, cmd)
+	status, err := c.system.Runner.Run(ctx, cmd)
 	hclog.FromContext(ctx).Debug("ran msb", "args", request.args, "took", time.Since(started), "status", status, "error", err)
 	switch {
 	case err == nil && status == 0:
@@ -178,17 +178,5 @@ func parseJSON[T any](command string, out []byte) (T, error) {
 
 // plainText drops the spinners that msb draws even when there is no terminal.
 func plainText(output string) string {
-	return strings.TrimSpace(strings.ReplaceAll(textfile.Plain(output), "\r", ""))
-}
-
-// execute runs cmd to its end. The status is negative after a signal.
-func execute(ctx context.Context, cmd *exec.Cmd) (status int, err error) {
-	if simulator, simulated := ctx.Value(simulatorKey{}).(Simulator); simulated {
-		return simulator(ctx, cmd)
-	}
-	err = cmd.Run()
-	if exit, exited := errors.AsType[*exec.ExitError](err); exited {
-		return exit.ExitCode(), nil
-	}
-	return 0, err
+	return strings.TrimSpace(strings.ReplaceAll(hostfile.PlainText(output), "\r", ""))
 }

@@ -88,19 +88,7 @@ type Secret struct {
 	Headers, Query, Body bool
 }
 
-// SecretOptionsVersion is the first msb that takes a secret's options on the command line.
-const SecretOptionsVersion = "0.7.0"
-
-// StrictVersion is the first msb that we know to have a strict mode.
-const StrictVersion = "0.6.18"
-
-// Before ManyConnectionsVersion, msb refuses a limit above FewConnections.
-const (
-	ManyConnectionsVersion = "0.7.0"
-	FewConnections         = 4096
-)
-
-// HasOptions reports whether s needs SecretOptionsVersion.
+// HasOptions reports whether s needs Features.SecretOptions.
 func (s Secret) HasOptions() bool { return !s.Headers || s.Query || s.Body || len(s.Passthrough) > 0 }
 
 // Placeholder is what the guest sees in place of the named secret.

@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// answering gives a client, and a context under which simulator answers all of its calls.
-func answering(t *testing.T, simulator Simulator) (*Client, context.Context) {
-	return &Client{home: "/store", binary: "/msb", version: "0.7.2"}, WithSimulator(t.Context(), simulator)
+// answering gives a client whose calls simulator answers.
+func answering(t *testing.T, simulator RunnerFunc) (*Client, context.Context) {
+	return &Client{system: System{Runner: simulator}, home: "/store", binary: "/msb", version: "0.7.2"}, t.Context()
 }
 
 // Whatever msb prints, an answer is either an error or complete, and only msb's own words mean "there is none".

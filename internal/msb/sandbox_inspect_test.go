@@ -27,7 +27,7 @@ func TestEachReleaseReportsTheSameSandbox(t *testing.T) {
 		}, sandbox.Mounts, version)
 		assert.Equal(t, []Port{{Address: "127.0.0.1", Host: 8080, Guest: 80, Protocol: "tcp"}}, sandbox.Ports, version)
 		secret := Secret{Name: "TOK", Hosts: []string{"*.b.test", "a.test"}, Headers: true}
-		if AtLeast(version, SecretOptionsVersion) {
+		if FeaturesOf(version).SecretOptions {
 			secret.Query, secret.Body, secret.Passthrough = true, true, []string{"*.y.test", "x.test"}
 		}
 		assert.Equal(t, []Secret{secret}, sandbox.Secrets, version)

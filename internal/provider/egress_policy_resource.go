@@ -15,12 +15,14 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/egress"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
 
 const invalidPolicy = "Invalid egress policy"
 
-type egressPolicyResource struct{}
+type egressPolicyResource struct{ files hostfile.FS }
 
 func (r *egressPolicyResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
 	resp.TypeName = req.ProviderTypeName + "_egress_policy"
@@ -97,7 +99,7 @@ func (r *egressPolicyResource) write(ctx context.Context, plan tfsdk.Plan, previ
 	if !valid {
 		return
 	}
-	if err := policy.MoveFile(previous, file.ValueString()); err != nil {
+	if err := policy.MoveFile(r.files, previous, file.ValueString()); err != nil {
 		diags.AddAttributeError(path.Root("path"), "Cannot write the policy's file", err.Error())
 		return
 	}
@@ -115,7 +117,7 @@ func (r *egressPolicyResource) Read(ctx context.Context, req resource.ReadReques
 
 func (r *egressPolicyResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	if file := getText(ctx, req.State, "path", &resp.Diagnostics); file != "" {
-		report(&resp.Diagnostics, "Cannot remove the policy's file", egress.RemoveFile(file))
+		report(&resp.Diagnostics, "Cannot remove the policy's file", egress.RemoveFile(r.files, file))
 	}
 }
 

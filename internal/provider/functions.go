@@ -7,8 +7,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/function"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/egress"
-	"github.com/msb-terraform/terraform-provider-msb/internal/session"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/session"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 

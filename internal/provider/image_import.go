@@ -8,8 +8,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/frontend"
-	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/llb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
 // ImportState takes a reference. The image's labels give its hashes; its spec cannot be recovered.
@@ -25,7 +25,7 @@ func (r *imageResource) ImportState(ctx context.Context, req resource.ImportStat
 	if report(diags, summary, err); err != nil {
 		return
 	}
-	name, hash := reference[:max(strings.LastIndex(reference, ":"), 0)], image.Config.Labels[frontend.SourceHashLabel]
+	name, hash := reference[:max(strings.LastIndex(reference, ":"), 0)], image.Config.Labels[llb.SourceHashLabel]
 	switch {
 	case len(hash) < spec.TagDigits:
 		diags.AddError(summary, fmt.Sprintf("This provider did not build %q. Read it with the data source msb_image.", reference))
@@ -41,7 +41,7 @@ func (r *imageResource) ImportState(ctx context.Context, req resource.ImportStat
 	saveClaim(ctx, resp.Private, claim, diags)
 	for attribute, value := range map[string]string{
 		"name": name, "reference": reference, "digest": image.Digest, "owner": r.host.owner,
-		"source_hash": hash, "base_digest": image.Config.Labels[frontend.BaseDigestLabel],
+		"source_hash": hash, "base_digest": image.Config.Labels[llb.BaseDigestLabel],
 	} {
 		diags.Append(resp.State.SetAttribute(ctx, path.Root(attribute), value)...)
 	}

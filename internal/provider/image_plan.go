@@ -14,9 +14,9 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/pipeline"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sourcehash"
-	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
 // ModifyPlan hashes the image. A rebuild is an update, never a replacement, because Terraform
@@ -84,7 +84,7 @@ func (r *imageResource) planImage(ctx context.Context, source imageSource, plann
 }
 
 // planPush asks no registry: what was pushed is taken to be there.
-func planPush(source imageSource, planned, state *imageModel, plan *pipeline.Plan) {
+func planPush(source imageSource, planned, state *imageModel, plan *image.Plan) {
 	switch {
 	case source.pushUnknown:
 	case source.Delivery.Push == nil:
@@ -96,13 +96,13 @@ func planPush(source imageSource, planned, state *imageModel, plan *pipeline.Pla
 	}
 }
 
-func (r *imageResource) hash(ctx context.Context, source imageSource, planned, state *imageModel) (*pipeline.Plan, error) {
+func (r *imageResource) hash(ctx context.Context, source imageSource, planned, state *imageModel) (*image.Plan, error) {
 	known := state.resolvedBase()
 	if planned.FollowBaseTag.ValueBool() {
 		known.Name, known.Images = "", nil
 	} else if state.BaseName.IsNull() && known.Digest != "" {
 		// An imported image tells its base's digest and not its name. The hash shows whether they belong together.
-		assumed := pipeline.ResolvedBase{Name: source.Image.WithDefaults().Base, Digest: known.Digest}
+		assumed := image.ResolvedBase{Name: source.Image.WithDefaults().Base, Digest: known.Digest}
 		if plan, err := source.plan(ctx, r.host.images, assumed); err != nil || plan.SourceHash == state.SourceHash.ValueString() {
 			return plan, err
 		}
@@ -110,12 +110,12 @@ func (r *imageResource) hash(ctx context.Context, source imageSource, planned, s
 	return source.plan(ctx, r.host.images, known)
 }
 
-func (m *imageModel) resolvedBase() pipeline.ResolvedBase {
-	return pipeline.ResolvedBase{Name: m.BaseName.ValueString(), Digest: digest.Digest(m.BaseDigest.ValueString()), Images: m.inputs().Images()}
+func (m *imageModel) resolvedBase() image.ResolvedBase {
+	return image.ResolvedBase{Name: m.BaseName.ValueString(), Digest: digest.Digest(m.BaseDigest.ValueString()), Images: m.inputs().Images()}
 }
 
-func (m *imageModel) inputs() sourcehash.Inputs {
-	inputs := sourcehash.Inputs{}
+func (m *imageModel) inputs() hash.Inputs {
+	inputs := hash.Inputs{}
 	for key, element := range m.Inputs.Elements() {
 		if text, ok := element.(types.String); ok {
 			inputs[key] = text.ValueString()
@@ -126,7 +126,7 @@ func (m *imageModel) inputs() sourcehash.Inputs {
 
 // setResults keeps from the state what describes an unchanged image, so that another host or
 // another version of the provider plans no change.
-func (r *imageResource) setResults(ctx context.Context, planned, state *imageModel, plan *pipeline.Plan, diags *diag.Diagnostics) {
+func (r *imageResource) setResults(ctx context.Context, planned, state *imageModel, plan *image.Plan, diags *diag.Diagnostics) {
 	reference := spec.Reference(planned.Name.ValueString(), plan.SourceHash)
 	planned.Reference = types.StringValue(reference)
 	planned.SourceHash = types.StringValue(plan.SourceHash)
@@ -145,7 +145,7 @@ func (r *imageResource) setResults(ctx context.Context, planned, state *imageMod
 	}
 }
 
-func (r *imageResource) reasons(ctx context.Context, planned, state *imageModel, plan *pipeline.Plan) []string {
+func (r *imageResource) reasons(ctx context.Context, planned, state *imageModel, plan *image.Plan) []string {
 	switch {
 	case !planned.SourceHash.Equal(state.SourceHash) && state.Inputs.IsNull():
 		return []string{"the imported image was built from other inputs"}
@@ -161,7 +161,7 @@ func (r *imageResource) reasons(ctx context.Context, planned, state *imageModel,
 }
 
 // warnOfStalePlan says what changed when Terraform is about to refuse a saved plan in words of its own.
-func (r *imageResource) warnOfStalePlan(ctx context.Context, source imageSource, planned, state *imageModel, plan *pipeline.Plan, diags *diag.Diagnostics) {
+func (r *imageResource) warnOfStalePlan(ctx context.Context, source imageSource, planned, state *imageModel, plan *image.Plan, diags *diag.Diagnostics) {
 	key := lastPlanKey(source, planned, state)
 	_, newPlan := r.host.refreshed.of(state.Reference.ValueString())
 	if changes := r.host.images.ChangesSinceLastPlan(key, plan); len(changes) > 0 && !newPlan {

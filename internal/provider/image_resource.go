@@ -14,8 +14,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/imagestore"
-	"github.com/msb-terraform/terraform-provider-msb/internal/pipeline"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/store"
 )
 
 const (
@@ -34,7 +34,7 @@ func (r *imageResource) Create(ctx context.Context, req resource.CreateRequest, 
 	}
 	ctx, cancel := limit(ctx, "create", planned.Timeouts.Create, imageBuildTimeout, diags)
 	defer cancel()
-	claim := imagestore.NewClaim(planned.Owner.ValueString())
+	claim := store.NewClaim(planned.Owner.ValueString())
 	if r.apply(ctx, req.Config, planned, &imageModel{}, claim, diags); !diags.HasError() {
 		diags.Append(resp.State.Set(ctx, planned)...)
 		saveClaim(ctx, resp.Private, claim, diags)
@@ -58,7 +58,7 @@ func (r *imageResource) Update(ctx context.Context, req resource.UpdateRequest, 
 }
 
 // apply builds and registers what was planned, sets its digest, and then lets go of what it replaces.
-func (r *imageResource) apply(ctx context.Context, config tfsdk.Config, planned, state *imageModel, claim imagestore.Claim, diags *diag.Diagnostics) {
+func (r *imageResource) apply(ctx context.Context, config tfsdk.Config, planned, state *imageModel, claim store.Claim, diags *diag.Diagnostics) {
 	summary := fmt.Sprintf("Cannot build image %s", planned.Name)
 	source := newImageSource(planned, config.Raw)
 	plan, err := source.plan(ctx, r.host.images, planned.resolvedBase())
@@ -70,7 +70,7 @@ func (r *imageResource) apply(ctx context.Context, config tfsdk.Config, planned,
 		diags.AddError(summary, "Its inputs changed after the plan, so nothing was built. Plan again.\n\n"+strings.Join(changes, "\n"))
 		return
 	}
-	target := pipeline.Target{Name: planned.Name.ValueString(), Aliases: planned.aliases(), Claim: claim, AlreadyPushed: !planned.RepoDigest.IsUnknown()}
+	target := image.Target{Name: planned.Name.ValueString(), Aliases: planned.aliases(), Claim: claim, AlreadyPushed: !planned.RepoDigest.IsUnknown()}
 	result, err := r.host.images.Apply(ctx, plan, target)
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("the build was cancelled, and nothing was registered")
@@ -164,18 +164,18 @@ func (r *imageResource) Delete(ctx context.Context, req resource.DeleteRequest, 
 	}
 }
 
-func saveClaim(ctx context.Context, private privateState, claim imagestore.Claim, diags *diag.Diagnostics) {
+func saveClaim(ctx context.Context, private privateState, claim store.Claim, diags *diag.Diagnostics) {
 	encoded, _ := json.Marshal(claim) // two strings always encode
 	diags.Append(private.SetKey(ctx, imageClaimKey, encoded)...)
 }
 
 // loadClaim gives a new claim, which releases nothing, if the state has lost its own.
-func loadClaim(ctx context.Context, private privateState, state *imageModel, diags *diag.Diagnostics) imagestore.Claim {
+func loadClaim(ctx context.Context, private privateState, state *imageModel, diags *diag.Diagnostics) store.Claim {
 	encoded, problems := private.GetKey(ctx, imageClaimKey)
 	diags.Append(problems...)
-	var claim imagestore.Claim
+	var claim store.Claim
 	if json.Unmarshal(encoded, &claim) != nil || claim.Holder == "" {
-		return imagestore.NewClaim(state.Owner.ValueString())
+		return store.NewClaim(state.Owner.ValueString())
 	}
 	return claim
 }

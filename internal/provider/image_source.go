@@ -11,9 +11,10 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/pipeline"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sourcehash"
-	"github.com/msb-terraform/terraform-provider-msb/internal/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -24,7 +25,7 @@ const (
 
 // imageSource is the spec of a configuration.
 type imageSource struct {
-	*pipeline.Source
+	*image.Source
 	// deferred is set when a value is unknown. Another resource may then make the files too, so none is read.
 	deferred bool
 	// pushUnknown is set when where the image is pushed is not known yet, and its hash is.
@@ -50,7 +51,7 @@ func newImageSource(config *imageModel, raw tftypes.Value) imageSource {
 	}
 	encoded, _ := json.Marshal(attributes) // plain data always encodes
 	source := imageSource{
-		Source:   pipeline.NewSource(attributes, doc, config.Context.ValueString()),
+		Source:   image.NewSource(attributes, doc, config.Context.ValueString()),
 		deferred: len(doc.Unknown) > 0 || config.SpecFile.IsUnknown() || config.Context.IsUnknown() || config.FollowBaseTag.IsUnknown(),
 		identity: fmt.Sprint(config.Name, config.SpecFile, config.Context, string(encoded)),
 	}
@@ -101,21 +102,21 @@ func (r *imageResource) ValidateConfig(ctx context.Context, req resource.Validat
 	err := source.Problems().Err()
 	// Files are the plan's business. But no plan follows a mistake, so look at them now and report all at once.
 	if err != nil && !source.deferred && source.unreadable == nil {
-		if defaults, hostErr := (settings{}).host(); hostErr == nil {
+		if defaults, hostErr := (settings{}).host(msb.Local()); hostErr == nil {
 			err = defaults.images.Mistakes(withLog(ctx), source.Source)
 		}
 	}
 	report(&resp.Diagnostics, invalidImage, err)
 }
 
-func (s imageSource) plan(ctx context.Context, images *pipeline.Pipeline, known pipeline.ResolvedBase) (*pipeline.Plan, error) {
+func (s imageSource) plan(ctx context.Context, images *image.Pipeline, known image.ResolvedBase) (*image.Plan, error) {
 	if s.unreadable != nil {
 		return nil, s.unreadable
 	}
 	plan, err := images.Plan(ctx, s.Source, known)
 	problems, _ := errors.AsType[strict.Problems](err)
 	for i := range problems {
-		if strings.Contains(problems[i].Message, sourcehash.DoesNotExist) {
+		if strings.Contains(problems[i].Message, hash.DoesNotExist) {
 			problems[i].Message += ". " + madeByTheApply
 		}
 	}

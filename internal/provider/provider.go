@@ -9,6 +9,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/function"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 )
 
 // Address is the provider's source address.
@@ -16,11 +18,12 @@ const Address = "registry.terraform.io/msb-terraform/msb"
 
 type msbProvider struct {
 	version string
+	system  msb.System
 }
 
 // New makes the provider.
-func New(version string) func() provider.Provider {
-	return func() provider.Provider { return &msbProvider{version: version} }
+func New(version string, system msb.System) func() provider.Provider {
+	return func() provider.Provider { return &msbProvider{version: version, system: system} }
 }
 
 func (p *msbProvider) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provider.MetadataResponse) {
@@ -30,7 +33,7 @@ func (p *msbProvider) Metadata(_ context.Context, _ provider.MetadataRequest, re
 func (p *msbProvider) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
 		func() resource.Resource { return &imageResource{} },
-		func() resource.Resource { return &egressPolicyResource{} },
+		func() resource.Resource { return &egressPolicyResource{files: p.system.Files} },
 		func() resource.Resource { return &secretResource{} },
 		func() resource.Resource { return &volumeResource{} },
 		func() resource.Resource { return &sandboxResource{} },

@@ -12,7 +12,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
@@ -110,7 +109,7 @@ func (p *sandboxPlan) explain(ctx context.Context) {
 	name := "The sandbox " + p.id.Name
 	enabled := p.spec.Enabled && !slices.Contains(p.unknown, "enabled")
 	if enabled {
-		p.refuse("Cannot boot the sandbox "+p.id.Name, msb.CheckBoot(ctx))
+		p.refuse("Cannot boot the sandbox "+p.id.Name, p.manager.CheckHypervisor())
 	}
 	preview, err := p.manager.Preview(ctx, p.id, p.spec, !p.held.Unready)
 	if p.refuse("Cannot plan the sandbox "+p.id.Name, err); err != nil || p.diags.HasError() {

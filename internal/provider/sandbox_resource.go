@@ -12,9 +12,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/imagestore"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/store"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
-	"github.com/msb-terraform/terraform-provider-msb/internal/session"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/session"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -27,7 +27,7 @@ type sandboxResource struct{ hostResource }
 
 func (r *sandboxResource) manager() *sandbox.Manager {
 	manager := sandbox.New(r.host.msb)
-	manager.SweepImages = imagestore.New(r.host.msb).Sweep
+	manager.SweepImages = store.New(r.host.msb).Sweep
 	return manager
 }
 

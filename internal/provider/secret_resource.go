@@ -17,7 +17,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
-	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 

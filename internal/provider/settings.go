@@ -11,11 +11,11 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/builder"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/outbound"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/outbound"
-	"github.com/msb-terraform/terraform-provider-msb/internal/pipeline"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -50,7 +50,7 @@ type host struct {
 	msb *msb.Client
 	// owner marks what is created now. What exists keeps the owner in its own state.
 	owner     string
-	images    *pipeline.Pipeline
+	images    *image.Pipeline
 	refreshed refreshes
 }
 
@@ -126,7 +126,7 @@ func (p *msbProvider) Configure(ctx context.Context, req provider.ConfigureReque
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &config)...); resp.Diagnostics.HasError() {
 		return
 	}
-	h, err := config.host()
+	h, err := config.host(p.system)
 	if err != nil {
 		report(&resp.Diagnostics, "Cannot configure the msb provider", err)
 		return
@@ -134,8 +134,8 @@ func (p *msbProvider) Configure(ctx context.Context, req provider.ConfigureReque
 	resp.ResourceData, resp.DataSourceData = h, h
 }
 
-func (s settings) host() (*host, error) {
-	client, err := msb.New(s.MsbPath.ValueString(), s.MsbHome.ValueString())
+func (s settings) host(system msb.System) (*host, error) {
+	client, err := msb.New(system, s.MsbPath.ValueString(), s.MsbHome.ValueString())
 	if err != nil {
 		return nil, err
 	}
@@ -149,7 +149,7 @@ func (s settings) host() (*host, error) {
 	return h, err
 }
 
-func (s settings) pipeline(client *msb.Client) (*pipeline.Pipeline, error) {
+func (s settings) pipeline(client *msb.Client) (*image.Pipeline, error) {
 	var problems strict.Problems
 	var network outbound.Network
 	if s.CAFiles != nil {
@@ -171,7 +171,7 @@ func (s settings) pipeline(client *msb.Client) (*pipeline.Pipeline, error) {
 		}
 		network.Logins = append(network.Logins, outbound.Login{Registry: auth.Address, Username: auth.Username, Password: auth.Password})
 	}
-	images, err := pipeline.New(pipeline.Options{Msb: client, BuildKitAddress: s.BuildKitAddress.ValueString(), CacheDir: s.CacheDir.ValueString(), Network: network})
+	images, err := image.New(image.Options{Msb: client, BuildKitAddress: s.BuildKitAddress.ValueString(), CacheDir: s.CacheDir.ValueString(), Network: network})
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sourcehash"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -60,9 +60,9 @@ func (d *sourceHashDataSource) Read(ctx context.Context, req datasource.ReadRequ
 		return
 	}
 	root, err := hostfile.Absolute("", model.Root.ValueString())
-	var from *sourcehash.Context
+	var from *hash.Context
 	if err == nil {
-		from, err = sourcehash.OpenContext(root, "")
+		from, err = hash.OpenContext(root, "")
 	}
 	if err != nil {
 		diags.AddAttributeError(path.Root("root"), summary, "root: "+err.Error())

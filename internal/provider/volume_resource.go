@@ -18,7 +18,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
-	"github.com/msb-terraform/terraform-provider-msb/internal/volume"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/volume"
 )
 
 type volumeResource struct{ hostResource }

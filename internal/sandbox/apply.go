@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
 
 // cleanupPatience is for the work that must follow a failure even when time has run out.

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 )
 
@@ -199,7 +198,7 @@ func (a *applier) keepLog(cause error) error {
 		}
 	}
 	path := filepath.Join(a.msb.RecordsDir(), "logs", "sandbox-"+a.id.Name+".log")
-	if err := disk.Write(path, log.Bytes(), 0o600); err != nil {
+	if err := a.msb.Files().Write(path, log.Bytes(), 0o600); err != nil {
 		return fmt.Errorf("the VM's log could not be kept: %w", err)
 	}
 	return fmt.Errorf("the failed VM's log is kept in %s", path)

@@ -14,13 +14,13 @@ import (
 
 	"github.com/distribution/reference"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/egress"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
-	"github.com/msb-terraform/terraform-provider-msb/internal/session"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/session"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/volume"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
-	"github.com/msb-terraform/terraform-provider-msb/internal/volume"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
 
 func baseConfig() Config {

@@ -6,8 +6,8 @@
 package sandbox
 
 import (
-	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
-	"github.com/msb-terraform/terraform-provider-msb/internal/session"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/session"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 

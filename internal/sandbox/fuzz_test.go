@@ -24,7 +24,7 @@ func FuzzMount(f *testing.F) {
 		f.Add(seed[0], seed[1], seed[2])
 	}
 	root := canonical(f.TempDir())
-	client, err := msb.New("/bin/sh", filepath.Join(root, "store"))
+	client, err := msb.New(msb.Local(), "/bin/sh", filepath.Join(root, "store"))
 	require.NoError(f, err)
 	f.Fuzz(func(t *testing.T, dir, guest, quota string) {
 		host := filepath.Join(root, "shared-"+strings.ReplaceAll(dir, "/", "_"))
@@ -40,7 +40,7 @@ func FuzzMount(f *testing.F) {
 			return
 		}
 		var flags []string
-		ctx := msb.WithSimulator(t.Context(), func(_ context.Context, cmd *exec.Cmd) (int, error) {
+		runner := msb.RunnerFunc(func(_ context.Context, cmd *exec.Cmd) (int, error) {
 			for _, arg := range cmd.Args {
 				if value, is := strings.CutPrefix(arg, "--mount-dir="); is {
 					flags = append(flags, value)
@@ -49,7 +49,9 @@ func FuzzMount(f *testing.F) {
 			_, err := io.WriteString(cmd.Stdout, map[string]string{"--version": "msb 0.7.2", "context": `{"kind":"local"}`}[cmd.Args[1]])
 			return 0, err
 		})
-		require.NoError(t, client.CreateSandbox(ctx, msb.NewSandbox{Name: "dev", Machine: m.machine(spec)}, nil))
+		simulated, err := msb.New(msb.System{Runner: runner}, "/bin/sh", client.Home())
+		require.NoError(t, err)
+		require.NoError(t, simulated.CreateSandbox(t.Context(), msb.NewSandbox{Name: "dev", Machine: m.machine(spec)}, nil))
 		require.Len(t, flags, 1)
 		parts := strings.Split(flags[0], ":")
 		require.Equal(t, []string{host, path.Clean(guest)}, parts[:len(parts)-1])

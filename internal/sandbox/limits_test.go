@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/egress"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
 
 func numbered[T any](count int, item func(i int) T) (items []T) {

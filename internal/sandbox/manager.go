@@ -10,8 +10,8 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
-	"github.com/msb-terraform/terraform-provider-msb/internal/volume"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/volume"
 )
 
 const (
@@ -35,10 +35,13 @@ type Manager struct {
 // New makes a Manager without touching the store.
 func New(client *msb.Client) *Manager {
 	m := &Manager{msb: client}
-	m.Secrets = secret.Store{Dir: filepath.Join(client.RecordsDir(), "secrets"), Users: m.secretUsers}
+	m.Secrets = secret.Store{Dir: filepath.Join(client.RecordsDir(), "secrets"), Files: client.Files(), Users: m.secretUsers}
 	m.Volumes = volume.Store{Msb: client, Users: m.volumeUsers}
 	return m
 }
+
+// CheckHypervisor says why no sandbox can boot here.
+func (m *Manager) CheckHypervisor() error { return m.msb.CheckHypervisor() }
 
 // Identity says who is asking about which sandbox.
 type Identity struct {

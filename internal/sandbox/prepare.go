@@ -11,16 +11,15 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
-	"github.com/msb-terraform/terraform-provider-msb/internal/volume"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/volume"
 )
 
 // prepareBoot gathers all that a boot needs from the host, while a running VM is still untouched.
 func (a *applier) prepareBoot(ctx context.Context) (msb.SecretValues, map[string]msb.Volume, error) {
-	if err := errors.Join(msb.CheckBoot(ctx), a.checkFeatures(ctx, a.spec), a.checkPorts()); err != nil {
+	if err := errors.Join(a.msb.CheckHypervisor(), a.checkFeatures(ctx, a.spec), a.checkPorts()); err != nil {
 		return nil, nil, err
 	}
 	values, err := a.values(ctx, a.spec.Secrets)
@@ -49,7 +48,7 @@ func (a *applier) writeCA(ctx context.Context, certificate string) error {
 		return err
 	}
 	defer unlock()
-	return disk.Write(path, []byte(certificate), 0o600)
+	return a.msb.Files().Write(path, []byte(certificate), 0o600)
 }
 
 func (a *applier) values(ctx context.Context, bindings []secret.Binding) (msb.SecretValues, error) {

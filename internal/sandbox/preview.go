@@ -69,20 +69,20 @@ func isSet(name string) bool {
 }
 
 func (m *Manager) checkFeatures(ctx context.Context, spec Spec) error {
-	_, version, err := m.msb.Check(ctx)
+	features, err := m.msb.Features(ctx)
 	if err != nil {
 		return err
 	}
-	if spec.Policy.Strict && !msb.AtLeast(version, msb.StrictVersion) {
-		return fmt.Errorf("the policy's strict needs msb %s or later, and this is %s. Upgrade it with: msb self update", msb.StrictVersion, version)
+	if spec.Policy.Strict && !features.Strict {
+		return fmt.Errorf("the policy's strict needs msb %s or later, and this is %s. Upgrade it with: msb self update", msb.FirstWith(func(f msb.Features) bool { return f.Strict }), features.Version)
 	}
-	if spec.Policy.Limits.Connections > msb.FewConnections && !msb.AtLeast(version, msb.ManyConnectionsVersion) {
-		return fmt.Errorf("the policy's rate_limit.connections can be at most %d in msb %s. Lower it, or upgrade with: msb self update", msb.FewConnections, version)
+	if features.MaxConnections > 0 && spec.Policy.Limits.Connections > features.MaxConnections {
+		return fmt.Errorf("the policy's rate_limit.connections can be at most %d in msb %s. Lower it, or upgrade with: msb self update", features.MaxConnections, features.Version)
 	}
 	for _, use := range spec.secretUses() {
-		if use.HasOptions() && !msb.AtLeast(version, msb.SecretOptionsVersion) {
+		if use.HasOptions() && !features.SecretOptions {
 			return fmt.Errorf("the substitution and passthrough_hosts of the secret %s need msb %s or later, and this is %s. Remove them, or upgrade with: msb self update",
-				use.Name, msb.SecretOptionsVersion, version)
+				use.Name, msb.FirstWith(func(f msb.Features) bool { return f.SecretOptions }), features.Version)
 		}
 	}
 	return nil

@@ -6,10 +6,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
 
 // interrupted is the Failure from the start of an apply until its end, so that a crash counts as one.
@@ -99,7 +98,7 @@ func (m *Manager) HolderOf(id Identity) (string, error) {
 // save must not leave an older record in force when it fails. So it marks that in the length of
 // the lock's file, which takes no space and no writable directory.
 func (m *Manager) save(r *record) error {
-	if err := disk.Save(m.recordPath(r.Spec.Name), *r); err != nil {
+	if err := hostfile.Save(m.msb.Files(), m.recordPath(r.Spec.Name), *r); err != nil {
 		_ = os.Truncate(m.lockPath(r.Spec.Name), 1)
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 )
 
@@ -83,7 +82,7 @@ func (m *Manager) forget(ctx context.Context, id Identity, insist bool) (warning
 	if err := m.retireShell(id); err != nil {
 		return warnings, err
 	}
-	if err := disk.Remove(m.recordPath(id.Name)); err != nil {
+	if err := m.msb.Files().Remove(m.recordPath(id.Name)); err != nil {
 		return warnings, err
 	}
 	// Two sandboxes that go at once may each have left something for the other's sake.

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
-	"github.com/msb-terraform/terraform-provider-msb/internal/session"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/session"
 )
 
 // newHost gives a Manager, and a home directory in which script has run.
@@ -24,7 +24,7 @@ func newHost(t *testing.T, script string) (*Manager, string) {
 		"GIT_AUTHOR_NAME=t", "GIT_AUTHOR_EMAIL=t@example.test", "GIT_COMMITTER_NAME=t", "GIT_COMMITTER_EMAIL=t@example.test")
 	out, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", out)
-	client, err := msb.New("", filepath.Join(home, ".microsandbox"))
+	client, err := msb.New(msb.Local(), "", filepath.Join(home, ".microsandbox"))
 	require.NoError(t, err)
 	return New(client), home
 }

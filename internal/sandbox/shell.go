@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
 
@@ -49,17 +48,17 @@ func (m *Manager) installShell(ctx context.Context, id Identity) error {
 	for i, word := range words {
 		words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 	}
-	return disk.Write(m.ShellPath(id), []byte("#!/bin/sh\nexec "+strings.Join(words, " ")+" -- \"$@\"\n"), 0o700)
+	return m.msb.Files().Write(m.ShellPath(id), []byte("#!/bin/sh\nexec "+strings.Join(words, " ")+" -- \"$@\"\n"), 0o700)
 }
 
 // retireShell leaves a shell that refuses. An agent that found none could fall back to the host's.
 func (m *Manager) retireShell(id Identity) error {
 	script := fmt.Sprintf("#!/bin/sh\necho 'error: refusing to run the command: this sandbox does not exist. Run terraform apply.' >&2\nexit %d\n", ExitRefused)
 	// The program goes first: that frees space, and without it a refresh sees that the shell is gone.
-	if err := disk.Remove(m.programPath(id)); err != nil {
+	if err := m.msb.Files().Remove(m.programPath(id)); err != nil {
 		return err
 	}
-	return disk.Write(m.ShellPath(id), []byte(script), 0o700)
+	return m.msb.Files().Write(m.ShellPath(id), []byte(script), 0o700)
 }
 
 func copySelf(target string) error {

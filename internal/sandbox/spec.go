@@ -3,10 +3,10 @@ package sandbox
 import (
 	"encoding/json"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/egress"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
 
 // Spec is a checked Config, in one canonical form. It is stored and hashed: a new field must be

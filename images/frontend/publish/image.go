@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/frontendimage"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/frontend"
 )
 
 // labels tell BuildKit what the frontend understands, and that it needs no network of its own.
@@ -27,7 +27,7 @@ var labels = map[string]string{
 func imageOf(program []byte, platform v1.Platform) (v1.Image, error) {
 	var files bytes.Buffer
 	archive := tar.NewWriter(&files)
-	err := archive.WriteHeader(&tar.Header{Name: strings.TrimPrefix(frontendimage.Program, "/"), Mode: 0o755, Size: int64(len(program))})
+	err := archive.WriteHeader(&tar.Header{Name: strings.TrimPrefix(frontend.Program, "/"), Mode: 0o755, Size: int64(len(program))})
 	if err == nil {
 		_, err = archive.Write(program)
 	}
@@ -41,7 +41,7 @@ func imageOf(program []byte, platform v1.Platform) (v1.Image, error) {
 	}
 	image, err := mutate.ConfigFile(mutate.MediaType(empty.Image, types.OCIManifestSchema1), &v1.ConfigFile{
 		OS: platform.OS, Architecture: platform.Architecture, RootFS: v1.RootFS{Type: "layers"},
-		Config: v1.Config{Entrypoint: []string{frontendimage.Program}, Labels: labels},
+		Config: v1.Config{Entrypoint: []string{frontend.Program}, Labels: labels},
 	})
 	if err != nil {
 		return nil, err

@@ -19,7 +19,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/outbound"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/outbound"
 )
 
 func main() {

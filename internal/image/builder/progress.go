@@ -1,0 +1,94 @@
+package builder
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/moby/buildkit/client"
+	"github.com/moby/buildkit/util/progress/progressui"
+	"github.com/opencontainers/go-digest"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/llb"
+)
+
+// progress writes a build's log, and remembers which step failed and what it last printed.
+type progress struct {
+	statuses chan *client.SolveStatus
+	displays sync.WaitGroup
+	tails    map[digest.Digest]*tail
+	failed   *client.Vertex
+}
+
+// Console shows a build to a user who is waiting for it.
+type Console struct {
+	Out  io.Writer
+	Mode progressui.DisplayMode
+}
+
+func watchProgress(consoles []Console, secrets []string) (*progress, error) {
+	var displays []progressui.Display
+	for _, console := range consoles {
+		display, err := progressui.NewDisplay(console.Out, console.Mode)
+		if err != nil {
+			return nil, err
+		}
+		displays = append(displays, display)
+	}
+	p := &progress{statuses: make(chan *client.SolveStatus), tails: map[digest.Digest]*tail{}}
+	var feeds []chan *client.SolveStatus
+	for _, display := range displays {
+		feed := make(chan *client.SolveStatus)
+		feeds = append(feeds, feed)
+		// Not the build's context: a cancelled build's last words belong in the log too.
+		p.displays.Go(func() { _, _ = display.UpdateFrom(context.Background(), feed) })
+	}
+	p.displays.Go(func() {
+		masks := newRedactor(secrets)
+		for status := range p.statuses {
+			masks.redact(status)
+			p.note(status)
+			for _, feed := range feeds {
+				feed <- status
+			}
+		}
+		for _, feed := range feeds {
+			close(feed)
+		}
+	})
+	return p, nil
+}
+
+func (p *progress) note(status *client.SolveStatus) {
+	for _, entry := range status.Logs {
+		if p.tails[entry.Vertex] == nil {
+			p.tails[entry.Vertex] = &tail{}
+		}
+		p.tails[entry.Vertex].write(entry.Data)
+	}
+	for _, vertex := range status.Vertexes {
+		// The steps beside a failed one are cancelled, and are not the cause.
+		if p.failed == nil && vertex.Error != "" && !strings.Contains(vertex.Error, context.Canceled.Error()) {
+			p.failed = vertex
+		}
+	}
+}
+
+// wait returns once the log is complete, with the step of ours that failed, if one did.
+func (p *progress) wait() *llb.StepError {
+	p.displays.Wait()
+	if p.failed == nil {
+		return nil
+	}
+	label, ours := llb.LabelOf(p.failed.Name)
+	if !ours {
+		return nil
+	}
+	failure := &llb.StepError{Label: label, Cause: plainError(errors.New(p.failed.Error))}
+	if last := p.tails[p.failed.Digest]; last != nil {
+		failure.Output = last.lines()
+	}
+	return failure
+}

@@ -1,0 +1,150 @@
+package builder
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/docker/cli/cli/config/types"
+	"github.com/moby/buildkit/client"
+	gateway "github.com/moby/buildkit/frontend/gateway/client"
+	"github.com/moby/buildkit/session/auth/authprovider"
+	"github.com/moby/buildkit/session/secrets/secretsprovider"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/llb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/outbound"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+)
+
+// Request is one build.
+type Request struct {
+	Session  llb.Session
+	Secrets  map[string]string
+	Consoles []Console
+	// Compression is empty for plain layers.
+	Compression        string
+	Provenance         bool
+	CacheFrom, CacheTo []string
+	// Scratch makes an empty directory that lasts as long as the image is used.
+	Scratch func(context.Context) (string, error)
+}
+
+func (b *Builder) solve(ctx context.Context, request Request, export client.ExportEntry) (*client.SolveResponse, error) {
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	options, err := b.solveOptions(request, abort)
+	if err != nil {
+		return nil, err
+	}
+	options.Exports = []client.ExportEntry{export}
+
+	progress, err := watchProgress(request.Consoles, slices.AppendSeq(outbound.ProxyPasswords(), maps.Values(request.Secrets)))
+	if err != nil {
+		return nil, err
+	}
+	var refusal *llb.StepError // the trip through BuildKit would keep only its text
+	response, err := b.client.Build(ctx, options, "terraform-provider-msb", func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
+		result, err := request.Session.Build(ctx, c)
+		refusal, _ = errors.AsType[*llb.StepError](err)
+		return result, err
+	}, progress.statuses)
+	failed := progress.wait()
+	switch {
+	case err == nil:
+		return response, nil
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case b.isGone(ctx):
+		return nil, fmt.Errorf("BuildKit at %s went away during the build (%w), and nothing was registered. See its log, and run this again",
+			b.Address, cmp.Or(context.Cause(b.watch), plainError(err)))
+	case refusal != nil:
+		refusal.Cause = plainError(refusal.Cause)
+		return nil, refusal
+	case failed != nil:
+		return nil, failed
+	case len(request.CacheTo) > 0 && (strings.Contains(err.Error(), "cache") || strings.Contains(err.Error(), "error writing")):
+		return nil, fmt.Errorf("BuildKit at %s failed: %w. Check that it can reach the cache to write, and that the login may push there", b.Address, plainError(err))
+	}
+	return nil, fmt.Errorf("BuildKit at %s failed: %w", b.Address, plainError(err))
+}
+
+func (b *Builder) solveOptions(request Request, abort func(error)) (client.SolveOpt, error) {
+	transport, err := b.network.Transport()
+	if err != nil {
+		return client.SolveOpt{}, err
+	}
+	options, err := request.Session.SolveOptions(&http.Client{Transport: transport}, abort)
+	if err != nil {
+		return options, err
+	}
+	if options.CacheImports, err = caches(request.CacheFrom); err != nil {
+		return options, err
+	}
+	if options.CacheExports, err = caches(request.CacheTo); err != nil {
+		return options, err
+	}
+	if b.docker != nil && b.docker.noBridge {
+		options.FrontendAttrs["force-network-mode"], options.AllowedEntitlements = "host", []string{"network.host"}
+	}
+	if request.Provenance {
+		// The other mode would record the build's arguments, and with them a proxy's password.
+		options.FrontendAttrs["attest:provenance"] = "mode=min"
+	}
+	for name, value := range outbound.Proxies() {
+		options.FrontendAttrs["build-arg:"+name] = value
+	}
+	bundle, err := b.network.CABundle()
+	secrets := map[string][]byte{recipe.CASecret: bundle, recipe.BuildIDSecret: []byte(rand.Text())}
+	for name, value := range request.Secrets {
+		secrets[name] = []byte(value)
+	}
+	options.Session = append(options.Session,
+		secretsprovider.FromMap(secrets),
+		authprovider.NewDockerAuthProvider(authprovider.DockerAuthProviderConfig{AuthConfigProvider: registryLogins(b.network)}),
+	)
+	return options, err
+}
+
+func caches(written []string) ([]client.CacheOptionsEntry, error) {
+	var entries []client.CacheOptionsEntry
+	for _, text := range written {
+		cache, err := spec.ParseCache(text)
+		if err != nil {
+			return nil, err
+		}
+		entry := client.CacheOptionsEntry{Type: "registry", Attrs: map[string]string{"ref": cache.Reference, "mode": cache.Mode}}
+		if cache.Dir != "" {
+			dir, err := hostfile.Absolute("", cache.Dir)
+			if err != nil {
+				return nil, err
+			}
+			entry = client.CacheOptionsEntry{Type: "local", Attrs: map[string]string{"src": dir, "dest": dir, "mode": cache.Mode}}
+		}
+		entries = append(entries, entry)
+	}
+	return entries, nil
+}
+
+func registryLogins(network outbound.Network) authprovider.AuthConfigProvider {
+	return func(ctx context.Context, host string, _ []string, _ authprovider.ExpireCachedAuthCheck) (types.AuthConfig, error) {
+		login, err := network.Credentials(ctx, host)
+		if err != nil {
+			return types.AuthConfig{}, err
+		}
+		return types.AuthConfig{Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken, RegistryToken: login.RegistryToken}, nil
+	}
+}
+
+var wrapping = regexp.MustCompile(`rpc error: code = \w+ desc = |failed to solve: |process ".*" did not complete successfully: |executor failed running \[.*\]: `)
+
+// plainError drops the words that gRPC and BuildKit wrap around a cause.
+func plainError(err error) error { return errors.New(wrapping.ReplaceAllString(err.Error(), "")) }

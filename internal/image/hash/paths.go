@@ -1,0 +1,92 @@
+package hash
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+)
+
+// Paths selects files for a hash that no recipe is part of. Each of include is a path or a
+// pattern, and must select a file. exclude is written as in .dockerignore. The order of include
+// does not matter, and naming a directory comes to the same as naming all that it holds.
+func (h *Hasher) Paths(ctx context.Context, from *Context, include, exclude []string) (*Tree, error) {
+	excluded, err := newFilter(exclude)
+	if err != nil {
+		return nil, err
+	}
+	cache := h.statCache(from.dir)
+	defer cache.save(ctx)
+	var entries []Entry
+	for _, pattern := range include {
+		found, err := h.entriesInPlace(ctx, from, cache, readOf(pattern, exclude))
+		if err != nil {
+			return nil, err
+		}
+		files := slices.DeleteFunc(found, func(entry Entry) bool {
+			return entry.Mode.IsDir() || (excluded != nil && excluded.matchFromTop(entry.Path).excluded)
+		})
+		if len(files) == 0 {
+			return nil, fmt.Errorf("%q selects no file in %s: correct it, or what excludes its files", pattern, from.dir)
+		}
+		// The longer list takes the other in, so that a large tree is not copied.
+		if len(files) > len(entries) {
+			entries, files = files, entries
+		}
+		entries = append(entries, files...)
+	}
+	return newTree(from.dir, inOrderOnce(entries), false), nil
+}
+
+// readOf turns a pattern with ** into a walk of the directory before its first wildcard. It
+// passes on what it can of exclude, so that an excluded directory is not read at all.
+func readOf(pattern string, exclude []string) recipe.Read {
+	read := recipe.Read{Path: path.Clean(pattern)}
+	if strings.Contains(read.Path, "**") {
+		dir, _ := path.Split(read.Path[:strings.IndexAny(read.Path, "*?[")])
+		read = recipe.Read{Path: path.Clean(dir), Exclude: []string{"**", "!" + read.Path[len(dir):]}}
+	}
+	if slices.ContainsFunc(exclude, func(p string) bool { return strings.HasPrefix(strings.TrimSpace(p), "!") }) {
+		return read
+	}
+	for _, excluded := range exclude {
+		if below, ok := strings.CutPrefix(excluded, read.Path+"/"); ok && !strings.HasPrefix(below, "!") {
+			read.Exclude = append(read.Exclude, below)
+		} else if read.Path == "." || strings.HasPrefix(excluded, "**/") {
+			read.Exclude = append(read.Exclude, excluded)
+		}
+	}
+	return read
+}
+
+// FileSums maps each file to its SHA-256, and each link to that of its text.
+func (t *Tree) FileSums() map[string]string {
+	sums := make(map[string]string, len(t.Entries))
+	for _, entry := range t.Entries {
+		switch {
+		case entry.Mode&fs.ModeSymlink != 0:
+			sums[printable(entry.Source)] = digest.FromString(entry.Link).Encoded()
+		case !entry.Mode.IsDir():
+			sums[printable(entry.Source)] = hex.EncodeToString(entry.Sum[:])
+		}
+	}
+	return sums
+}
+
+// Holds reports whether a file of this host is in the tree.
+func (t *Tree) Holds(hostPath string) bool {
+	resolved, err := realPath(hostPath)
+	source, _ := filepath.Rel(t.contextDir, resolved)
+	return err == nil && slices.ContainsFunc(t.Entries, func(entry Entry) bool { return entry.Source == source })
+}
+
+// WithoutIgnoreFile is the same directory, read as if it had no ignore file.
+func (c *Context) WithoutIgnoreFile() *Context { return &Context{dir: c.dir, hidden: c.hidden} }

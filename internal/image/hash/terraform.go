@@ -1,0 +1,57 @@
+package hash
+
+import (
+	"archive/zip"
+	"bytes"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Terraform's own files hold secrets and change with every run, so they are never selected.
+
+var (
+	terraformNames    = []string{".terraform", ".terraform.lock.hcl", "terraform.tfstate.d", ".terraform.tfstate.lock.info", ".terraformrc", "terraform.rc", ".terraform.d"}
+	terraformSuffixes = []string{".tfstate", ".tfplan", ".tfvars", ".tfvars.json"}
+	// State, and the JSON forms of a state or a plan.
+	terraformJSON = regexp.MustCompile(`^\s*\{\s*"(version":\s*\d+|format_version":\s*"[\d.]+"),\s*"terraform_version":`)
+)
+
+// TerraformPatterns names the same files for an ignore file.
+func TerraformPatterns() []string {
+	patterns := []string{"**/*.tfstate.*backup"}
+	for _, name := range terraformNames {
+		patterns = append(patterns, "**/"+name)
+	}
+	for _, suffix := range terraformSuffixes {
+		patterns = append(patterns, "**/*"+suffix)
+	}
+	return patterns
+}
+
+func hasTerraformName(name string) bool {
+	// This runs for every file, and nearly every name ends here.
+	if !strings.Contains(name, ".tf") && !strings.Contains(name, "terraform") {
+		return false
+	}
+	return slices.Contains(terraformNames, name) ||
+		slices.ContainsFunc(terraformSuffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) }) ||
+		(strings.Contains(name, ".tfstate.") && strings.HasSuffix(name, ".backup"))
+}
+
+// hasTerraformContent finds a plan or a state under any name. head is the start of the file.
+func hasTerraformContent(head []byte, file io.ReaderAt, size int64) bool {
+	if !bytes.HasPrefix(head, []byte("PK\x03\x04")) {
+		head = head[:min(len(head), 128)]
+		return bytes.Contains(head, []byte("terraform_version")) && terraformJSON.Match(head)
+	}
+	archive, err := zip.NewReader(file, size)
+	if err != nil {
+		return false
+	}
+	holds := func(name string) bool {
+		return slices.ContainsFunc(archive.File, func(f *zip.File) bool { return f.Name == name })
+	}
+	return holds("tfplan") && holds("tfstate")
+}

@@ -1,0 +1,70 @@
+// Package image takes an image the whole way: spec, recipe, hash, BuildKit, msb. The provider
+// and the command line both go through it, so one spec gives one image.
+package image
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/base"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/outbound"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/store"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+)
+
+// Options say how this host builds. Only Msb is required.
+type Options struct {
+	Msb             *msb.Client
+	BuildKitAddress string
+	CacheDir        string
+	Network         outbound.Network
+}
+
+// Pipeline is safe for concurrent use.
+type Pipeline struct {
+	Hasher *hash.Hasher
+	Store  *store.Store
+	Finder builder.Finder
+
+	cacheDir string
+	registry oci.Client
+	bases    base.Resolver
+}
+
+// New runs nothing and writes nothing.
+func New(options Options) (*Pipeline, error) {
+	if options.CacheDir == "" {
+		dir, err := os.UserCacheDir()
+		if err != nil {
+			return nil, fmt.Errorf("no cache directory (%w): set the provider's cache_dir, or XDG_CACHE_HOME", err)
+		}
+		options.CacheDir = filepath.Join(dir, "terraform-provider-msb")
+	}
+	cacheDir, err := hostfile.Absolute("", options.CacheDir)
+	if err != nil {
+		return nil, err
+	}
+	// A context may hold these, and they change with every run.
+	skip := []string{options.Msb.Home()}
+	if dataDir := os.Getenv("TF_DATA_DIR"); dataDir != "" {
+		skip = append(skip, dataDir)
+	}
+	hasher := hash.NewHasher(cacheDir, skip...)
+	registries := oci.Client{Network: options.Network}
+	return &Pipeline{
+		Hasher:   hasher,
+		Store:    store.New(options.Msb),
+		Finder:   builder.NewFinder(options.BuildKitAddress, cacheDir, options.Network),
+		cacheDir: cacheDir,
+		registry: registries,
+		bases:    base.Resolver{Registry: registries, Hasher: hasher, Msb: options.Msb, CacheDir: cacheDir},
+	}, nil
+}
+
+// CacheDir holds what only saves time.
+func (p *Pipeline) CacheDir() string { return p.cacheDir }

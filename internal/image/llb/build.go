@@ -1,0 +1,172 @@
+// Package llb is our BuildKit frontend: it turns a recipe into LLB, and solves it. On the
+// client's side it has the session that supplies the files, downloads and secrets.
+package llb
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/containerd/platforms"
+	"github.com/moby/buildkit/client/llb"
+	"github.com/moby/buildkit/frontend/dockerui"
+	gateway "github.com/moby/buildkit/frontend/gateway/client"
+	"github.com/moby/buildkit/solver/pb"
+	dockerspec "github.com/moby/docker-image-spec/specs-go/v1"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/outbound"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+// The labels that tell what an image was built from.
+const (
+	SourceHashLabel = spec.LabelPrefix + "source-hash"
+	BaseDigestLabel = spec.LabelPrefix + "base-digest"
+)
+
+// maxLayers is Docker's limit, just under what an overlay file system stacks.
+const maxLayers = 125
+
+// Job is one image for one platform, with all that its source hash was taken of.
+type Job struct {
+	Recipe *recipe.Recipe
+	Base   spec.Base
+	// Dockerfile is set when the base is one.
+	Dockerfile *dockerfile.Base
+	Trees      hash.Trees
+	SourceHash string
+}
+
+// Supply says where BuildKit finds what a job reads. It is all that differs between a build in
+// our own process and one in the frontend image.
+type Supply interface {
+	// Base loads a base that is no Dockerfile.
+	Base(context.Context, ocispec.Platform) (llb.State, *dockerspec.DockerOCIImage, error)
+	// Files is the tree that was hashed.
+	Files(*recipe.Selection) llb.State
+	URL(*recipe.Download) string
+	// Locate ties an operation to its line in the spec.
+	Locate(strict.Path) llb.ConstraintsOpt
+}
+
+// Planner gives the job for a platform, such as "linux/amd64".
+type Planner func(ctx context.Context, platform string) (*Job, Supply, error)
+
+// Build is the one build function. It builds each of the client's target platforms.
+func Build(ctx context.Context, ui *dockerui.Client, plan Planner) (*gateway.Result, error) {
+	built, err := ui.Build(ctx, func(ctx context.Context, platform *ocispec.Platform, _ int) (*dockerui.BuildResult, error) {
+		job, supply, err := plan(ctx, platforms.Format(*platform))
+		if err != nil {
+			return nil, err
+		}
+		return (&build{job: job, supply: supply, ui: ui, platform: *platform}).run(ctx)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return built.Finalize()
+}
+
+type build struct {
+	job      *Job
+	supply   Supply
+	ui       *dockerui.Client
+	platform ocispec.Platform
+}
+
+func (b *build) run(ctx context.Context) (*dockerui.BuildResult, error) {
+	base, baseImage, err := b.loadBase(ctx)
+	if err != nil {
+		return nil, &StepError{Label: recipe.Label{Name: "load the base", Origin: "base"}, Cause: err}
+	}
+	if layers := max(len(baseImage.RootFS.DiffIDs), 1) + len(b.job.Recipe.Steps); layers > maxLayers {
+		return nil, &StepError{Label: recipe.Label{Name: "count the layers", Origin: "base"},
+			Cause: fmt.Errorf("the base and the steps make %d layers, and the limit is %d: join some steps, or use a base with fewer layers", layers, maxLayers)}
+	}
+	if err := b.checkBase(ctx, base); err != nil {
+		return nil, err
+	}
+	caps, proxies := b.ui.BuildOpts().LLBCaps, proxiesOf(b.ui.BuildArgs)
+	image := b.imageConfig(baseImage)
+	convert := &converter{
+		job:          b.job,
+		supply:       b.supply,
+		base:         base,
+		imageEnv:     image.Config.Env,
+		canMerge:     caps.Supports(pb.CapMergeOp) == nil && caps.Supports(pb.CapDiffOp) == nil,
+		secretsAsEnv: caps.Supports(pb.CapExecSecretEnv) == nil,
+		options: []llb.RunOption{llb.Network(b.ui.NetworkMode), llb.WithProxy(llb.ProxyEnv{
+			HTTPProxy: proxies["http_proxy"], HTTPSProxy: proxies["https_proxy"], FTPProxy: proxies["ftp_proxy"],
+			AllProxy: proxies["all_proxy"], NoProxy: proxies["no_proxy"],
+		})},
+	}
+	for _, host := range b.ui.ExtraHosts {
+		convert.options = append(convert.options, llb.AddExtraHost(host.Host, host.IP))
+	}
+	files, err := b.solve(ctx, convert.root(b.job.Recipe.Steps), false)
+	if err != nil {
+		return nil, fmt.Errorf("solving the recipe: %w", err)
+	}
+	return &dockerui.BuildResult{Reference: files, Image: image, BaseImage: baseImage, Epoch: image.Created}, nil
+}
+
+func (b *build) solve(ctx context.Context, state llb.State, evaluate bool) (gateway.Reference, error) {
+	constraints := []llb.ConstraintsOpt{llb.Platform(b.platform), llb.WithCaps(b.ui.BuildOpts().LLBCaps)}
+	if b.ui.IsNoCache("") {
+		constraints = append(constraints, llb.IgnoreCache)
+	}
+	definition, err := state.Marshal(ctx, constraints...)
+	if err != nil {
+		return nil, err
+	}
+	result, err := b.ui.GatewayClient().Solve(ctx, gateway.SolveRequest{Definition: definition.ToPB(), CacheImports: b.ui.CacheImports, Evaluate: evaluate})
+	if err != nil {
+		return nil, err
+	}
+	return result.SingleRef()
+}
+
+// imageConfig takes from the base only what still holds: no entrypoint, command, health check or volume.
+func (b *build) imageConfig(base *dockerspec.DockerOCIImage) *dockerspec.DockerOCIImage {
+	config := b.job.Recipe.Config
+	labels := map[string]string{}
+	for _, more := range []map[string]string{
+		base.Config.Labels, config.Labels, b.ui.Labels,
+		{SourceHashLabel: b.job.SourceHash, BaseDigestLabel: b.job.Base.Digest.String()},
+	} {
+		maps.Copy(labels, more)
+	}
+	image := &dockerspec.DockerOCIImage{}
+	image.Platform, image.RootFS, image.History = b.platform, base.RootFS, base.History
+	image.Created = new(time.Unix(b.job.Recipe.Epoch, 0).UTC())
+	image.Config.ImageConfig = ocispec.ImageConfig{
+		User:       config.User,
+		WorkingDir: config.Workdir,
+		Env:        config.Environ(base.Config.Env),
+		Labels:     labels,
+	}
+	return image
+}
+
+// IsProxy reports whether a build argument is a proxy variable, which BuildKit keeps out of layers and cache keys.
+func IsProxy(name string) bool {
+	return slices.Contains(outbound.ProxyNames, strings.ToLower(name))
+}
+
+func proxiesOf(buildArgs map[string]string) map[string]string {
+	proxies := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(buildArgs)) {
+		if IsProxy(name) {
+			proxies[strings.ToLower(name)] = buildArgs[name]
+		}
+	}
+	return proxies
+}

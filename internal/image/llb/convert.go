@@ -1,0 +1,164 @@
+package llb
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/moby/buildkit/client/llb"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+)
+
+// converter turns steps into LLB. It decides nothing about what the image holds.
+type converter struct {
+	job      *Job
+	base     llb.State
+	imageEnv []string
+	supply   Supply
+	// options go with every command: the proxy, and the network that the client asks for.
+	options []llb.RunOption
+	// secretsAsEnv is false before BuildKit 0.10.
+	secretsAsEnv bool
+	// canMerge is false on Docker's classic image store, where branches are copied in one by one.
+	canMerge bool
+}
+
+// root is the base with steps applied.
+func (c *converter) root(steps []recipe.Step) llb.State {
+	state := c.base
+	beforeCopies := state
+	for _, step := range steps {
+		switch {
+		case step.Run != nil:
+			state = c.run(state, step.Label, step.Run).Root()
+		case step.Layer != nil && c.canMerge:
+			state = merge(state, c.source(step.Layer))
+		case step.Layer != nil:
+			state = state.File(llb.Copy(c.source(step.Layer), "/", "/", &llb.CopyInfo{CopyDirContentsOnly: true}), vertexName(step.Label))
+		case step.Copy.Apart && c.canMerge:
+			// Copying onto the real root, not onto scratch, follows its links and keeps its directories' owners.
+			state = merge(state, llb.Diff(beforeCopies, c.copy(beforeCopies, step), llb.WithCustomName("set apart "+string(step.Origin))))
+		default:
+			beforeCopies, state = state, c.copy(state, step)
+		}
+	}
+	return state
+}
+
+func merge(lower, upper llb.State) llb.State {
+	return llb.Merge([]llb.State{lower, upper}, llb.WithCustomName("merge"))
+}
+
+func (c *converter) copy(onto llb.State, step recipe.Step) llb.State {
+	from := &step.Copy.From
+	// The name of a user's file is not a pattern, so wildcards stay off.
+	info := &llb.CopyInfo{CopyDirContentsOnly: true, CreateDestPath: true}
+	action := llb.Copy(c.source(from), "/"+c.singleFile(from), step.Copy.To, info, llb.WithUser(step.Copy.Owner), llb.WithCreatedTime(c.epoch()))
+	// A directory that gains an entry takes the present time. Copying nothing onto it sets that back.
+	nothing := llb.Scratch().File(llb.Mkdir("/empty", 0o755, llb.WithCreatedTime(c.epoch())), llb.WithCustomName("prepare a directory"))
+	for dir := path.Dir(step.Copy.To); dir != "/"; dir = path.Dir(dir) {
+		action = action.Copy(nothing, "/empty", dir+"/", info, llb.WithCreatedTime(c.epoch()))
+	}
+	return onto.File(action, vertexName(step.Label), c.supply.Locate(step.Origin))
+}
+
+// singleFile is the name of a source's file, or empty when the source is a directory.
+func (c *converter) singleFile(source *recipe.Source) string {
+	switch {
+	case source.Download != nil:
+		return source.Download.Name
+	case source.Context != nil && c.job.Trees[source.Context].OneFile:
+		return c.job.Trees[source.Context].Entries[0].Path
+	}
+	return ""
+}
+
+func (c *converter) source(source *recipe.Source) llb.State {
+	switch {
+	case source.Context != nil:
+		return c.supply.Files(source.Context)
+	case source.Download != nil:
+		file := source.Download
+		return llb.HTTP(c.supply.URL(file), llb.Checksum(file.Digest), llb.Filename(file.Name), llb.Chmod(file.Mode),
+			vertexName(file.Label), c.supply.Locate(file.Origin))
+	case source.Output != nil:
+		output := source.Output
+		return c.run(c.root(output.On), output.Label, &output.Run).AddMount(recipe.OutputDir, llb.Scratch())
+	default:
+		return c.texts(source.Texts)
+	}
+}
+
+func (c *converter) texts(texts []recipe.Text) llb.State {
+	created := llb.WithCreatedTime(c.epoch())
+	var action *llb.FileAction
+	for _, text := range texts {
+		if dir := path.Dir(text.Path); dir != "." {
+			action = action.Mkdir(dir, 0o755, llb.WithParents(true), created)
+		}
+		action = action.Mkfile(text.Path, text.Mode, []byte(text.Content), created)
+	}
+	return llb.Scratch().File(action, llb.WithCustomName("write "+texts[0].Path))
+}
+
+func (c *converter) run(on llb.State, label recipe.Label, run *recipe.Run) llb.ExecState {
+	if !c.secretsAsEnv {
+		run = withSecretsFromFiles(*run)
+	}
+	options := append([]llb.RunOption{llb.Args(run.Args), llb.User(run.User), llb.Dir(run.Dir), vertexName(label), c.supply.Locate(label.Origin)}, c.options...)
+	env := []string{"PATH=" + recipe.SystemPath}
+	if run.ImageEnv {
+		env = append(env, c.imageEnv...)
+	}
+	for _, pair := range append(env, run.Env...) {
+		name, value, _ := strings.Cut(pair, "=")
+		options = append(options, llb.AddEnv(name, value))
+	}
+	for _, mount := range run.Mounts {
+		options = append(options, c.mount(mount))
+	}
+	return on.Run(options...)
+}
+
+// withSecretsFromFiles mounts each secret that is meant as a variable, and has a shell set it.
+func withSecretsFromFiles(run recipe.Run) *recipe.Run {
+	// The dot keeps the shell from dropping a final line break.
+	const export = `set -- "$(cat -- "$2" && echo .)" "$@" && export "$2=${1%.}" && shift 3 && exec "$@"`
+	run.Mounts = slices.Clone(run.Mounts)
+	for i, mount := range run.Mounts {
+		if mount.Secret != nil && mount.Secret.AsEnv {
+			file := "/dev/msb-build/env/" + mount.Target
+			run.Args = append([]string{"/bin/bash", "-c", export, "bash", mount.Target, file}, run.Args...)
+			run.Mounts[i] = recipe.Mount{Target: file, Secret: &recipe.Secret{ID: mount.Secret.ID}}
+		}
+	}
+	return &run
+}
+
+func (c *converter) mount(mount recipe.Mount) llb.RunOption {
+	switch {
+	case mount.Tmpfs:
+		return llb.AddMount(mount.Target, llb.Scratch(), llb.Tmpfs())
+	case mount.Secret != nil:
+		options := []llb.SecretOption{llb.SecretID(mount.Secret.ID), llb.SecretFileOpt(0, 0, 0o444), llb.SecretAsEnv(mount.Secret.AsEnv)}
+		if mount.Secret.Optional {
+			options = append(options, llb.SecretOptional)
+		}
+		return llb.AddSecret(mount.Target, options...)
+	case mount.Cache != nil:
+		sharing := llb.CacheMountPrivate
+		if mount.Cache.Wait {
+			sharing = llb.CacheMountLocked
+		}
+		// Open to all, because only the running step knows its user's number.
+		empty := llb.Scratch().File(llb.Mkdir("/cache", 0o777, llb.WithCreatedTime(c.epoch())), llb.WithCustomName("prepare a cache"))
+		id := path.Join("msb", c.job.Recipe.Platform, c.job.Base.Digest.Encoded(), mount.Cache.ID)
+		return llb.AddMount(mount.Target, empty, llb.SourcePath("/cache"), llb.AsPersistentCacheDir(id, sharing))
+	default:
+		return llb.AddMount(mount.Target, c.source(mount.From), llb.SourcePath("/"+mount.File), llb.Readonly)
+	}
+}
+
+func (c *converter) epoch() time.Time { return time.Unix(c.job.Recipe.Epoch, 0) }

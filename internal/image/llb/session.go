@@ -1,0 +1,155 @@
+package llb
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/containerd/containerd/v2/core/content"
+	"github.com/containerd/containerd/v2/plugins/content/local"
+	"github.com/moby/buildkit/client"
+	"github.com/moby/buildkit/client/llb"
+	"github.com/moby/buildkit/frontend/dockerui"
+	gateway "github.com/moby/buildkit/frontend/gateway/client"
+	"github.com/moby/buildkit/session"
+	"github.com/moby/buildkit/session/filesync"
+	dockerspec "github.com/moby/docker-image-spec/specs-go/v1"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+// layoutStore is the name under which the client offers a base's OCI layout.
+const layoutStore = "msb-base"
+
+// Session is a build in our own process, which offers BuildKit all that it reads from this host.
+type Session struct {
+	// Jobs are the platforms of one spec.
+	Jobs []*Job
+	// Base is what their base is loaded from: itself, or the layout that one in msb was saved to.
+	Base spec.Base
+	// NoLayouts is set for Docker's classic image store, which is sent a layout as one tar.
+	NoLayouts bool
+}
+
+// Build is the function for client.Build.
+func (s Session) Build(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
+	ui, err := dockerui.NewClient(c)
+	if err != nil {
+		return nil, err
+	}
+	return Build(ctx, ui, func(_ context.Context, platform string) (*Job, Supply, error) {
+		job := s.Jobs[slices.IndexFunc(s.Jobs, func(job *Job) bool { return job.Recipe.Platform == platform })]
+		return job, sessionSupply{s, c, job}, nil
+	})
+}
+
+// SolveOptions is the client's half of Build: the files, downloads and base that its LLB refers to.
+// abort must end the build. It is called when a file no longer has the bytes that were hashed.
+func (s Session) SolveOptions(downloads *http.Client, abort func(error)) (client.SolveOpt, error) {
+	uploads := newUploads(downloads)
+	trees, mostFiles := filesync.StaticDirSource{}, 0
+	var platforms []string
+	for _, job := range s.Jobs {
+		platforms = append(platforms, job.Recipe.Platform)
+		for selection, tree := range job.Trees {
+			trees[localName(job, selection)], mostFiles = &treeFS{tree, abort}, max(mostFiles, len(tree.Entries))
+		}
+		for source := range recipe.Sources(job.Recipe.Steps) {
+			if source.Download != nil {
+				uploads.offerURL(source.Download.Digest, source.Download.URL)
+			}
+		}
+		if s.Base.Kind == spec.FromOCILayout && s.NoLayouts {
+			uploads.offerFlattened(s.Base, job.Recipe.Platform)
+		}
+	}
+	options := client.SolveOpt{Session: []session.Attachable{uploads, newFileSync(trees, mostFiles)}}
+	options.FrontendAttrs = map[string]string{
+		"platform":                    strings.Join(platforms, ","),
+		"build-arg:SOURCE_DATE_EPOCH": strconv.FormatInt(s.Jobs[0].Recipe.Epoch, 10),
+	}
+	switch s.Base.Kind {
+	case spec.FromRootfs:
+		uploads.offerFile(s.Base.Digest, s.Base.Location)
+	case spec.FromOCILayout:
+		store, err := local.NewStore(s.Base.Location)
+		if err != nil {
+			return options, err
+		}
+		options.OCIStores = map[string]content.Store{layoutStore: store}
+	}
+	return options, nil
+}
+
+// localName stays the same from build to build, so that BuildKit asks only for the files that changed.
+func localName(job *Job, selection *recipe.Selection) string {
+	key := fmt.Sprintf("%q %q %q %d", selection.From, selection.Path, selection.Exclude, selection.Mode)
+	if selection.InPlace != nil {
+		key += job.Recipe.Platform // a Dockerfile may read other files for each
+	}
+	return "files-" + hostfile.Key(key)
+}
+
+type sessionSupply struct {
+	session Session
+	client  gateway.Client
+	job     *Job
+}
+
+func (s sessionSupply) Files(selection *recipe.Selection) llb.State {
+	name := localName(s.job, selection)
+	label := recipe.Label{Name: "send " + selection.Path, Origin: selection.Origin}
+	return llb.Local(name, llb.SessionID(s.client.BuildOpts().SessionID), llb.SharedKeyHint(name), vertexName(label))
+}
+
+func (sessionSupply) URL(file *recipe.Download) string { return uploadURL(file.Digest, file.URL) }
+
+// Locate adds nothing: the name of the failed step tells us its line.
+func (sessionSupply) Locate(strict.Path) llb.ConstraintsOpt {
+	return (*llb.SourceMap)(nil).Location(nil)
+}
+
+func (s sessionSupply) Base(ctx context.Context, platform ocispec.Platform) (llb.State, *dockerspec.DockerOCIImage, error) {
+	base := s.session.Base
+	switch base.Kind {
+	case spec.FromRegistry:
+		return RegistryBase(ctx, s.client, base, platform)
+	case spec.FromRootfs:
+		archive := llb.HTTP(uploadURL(base.Digest, ""), llb.Checksum(base.Digest), llb.Filename("rootfs"), loading(base))
+		return Unpack(archive, "rootfs"), &dockerspec.DockerOCIImage{}, nil
+	}
+	layout, err := openLayout(ctx, base, s.job.Recipe.Platform)
+	if err != nil {
+		return llb.State{}, nil, err
+	}
+	contents, err := layout.Contents(ctx)
+	if err != nil {
+		return llb.State{}, nil, err
+	}
+	image, err := decodeConfig(contents.Config)
+	if err != nil {
+		return llb.State{}, nil, err
+	}
+	if s.session.NoLayouts {
+		image.RootFS, image.History = ocispec.RootFS{}, nil
+		return Unpack(llb.HTTP(uploadURL(base.Digest, s.job.Recipe.Platform), llb.Filename("rootfs"), loading(s.job.Base)), "rootfs"), image, nil
+	}
+	store := llb.OCIStore(s.client.BuildOpts().SessionID, layoutStore)
+	return llb.OCILayout("localhost/"+layoutStore+"@"+base.Digest.String(), store, llb.Platform(platform), loading(s.job.Base)), image, nil
+}
+
+func openLayout(ctx context.Context, base spec.Base, platform string) (oci.Image, error) {
+	image, err := oci.OpenLayout(ctx, base.Location, base.Digest)
+	if err != nil {
+		return image, err
+	}
+	return image.Platform(ctx, platform)
+}

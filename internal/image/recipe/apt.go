@@ -1,0 +1,87 @@
+package recipe
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+// BuildIDSecret is the ID under which a client may supply a text that is new in every build. As a
+// secret, it is no part of a cache key.
+const BuildIDSecret = "msb/build-id"
+
+// packages installs our own needs first, in a layer that every image on the same base shares.
+// What the tools need comes next, so that a new package of the user's redoes none of it.
+func (a author) packages(forTools []Step) []Step {
+	var steps []Step
+	switch {
+	case *a.image.Sudo:
+		steps = append(steps, a.aptInstall("sudo", "ca-certificates", "sudo"))
+	case len(a.image.Packages) > 0 || len(a.image.Apt.Sources) > 0 || len(forTools) > 0 || a.image.Tools != spec.Tools{}:
+		steps = append(steps, a.aptInstall("packages", "ca-certificates"))
+	}
+	steps = append(steps, forTools...)
+	for _, name := range slices.Sorted(maps.Keys(a.image.Apt.Sources)) {
+		steps = append(steps, aptSource(name, a.image.Apt.Sources[name]))
+	}
+	if len(a.image.Packages) > 0 {
+		steps = append(steps, a.aptInstall("packages", a.image.Packages...))
+	}
+	return steps
+}
+
+func (a author) aptInstall(origin strict.Path, packages ...string) Step {
+	packages = slices.Compact(slices.Sorted(slices.Values(packages)))
+	run := a.withApt(script("apt-install.sh", packages...), "image")
+	// Packages must not start their services during a build.
+	run.Mounts = append(run.Mounts,
+		Mount{Target: "/usr/sbin/policy-rc.d", File: "policy", From: &Source{Texts: []Text{{Path: "policy", Mode: 0o755, Content: "#!/bin/sh\nexit 101\n"}}}})
+	return Step{Label: Label{"install packages: " + shorten(strings.Join(packages, " ")), origin}, Run: run}
+}
+
+// workshop is a root with the given packages, for a command whose output alone reaches the image.
+func (a author) workshop(packages ...string) []Step {
+	run := a.withApt(script("apt-unpack.sh", append([]string{"ca-certificates"}, packages...)...), "workshop")
+	return append(a.foundation(), Step{Label: Label{"fetch for the build: " + strings.Join(packages, " "), "base"}, Run: outputOnly(run)})
+}
+
+// withApt queues a command for the cache of its lane. Commands in different lanes run side by side.
+func (a author) withApt(run *Run, lane string) *Run {
+	run = a.online(run)
+	run.Mounts = append(run.Mounts,
+		scriptMount("apt-lists.sh", "lists"),
+		Mount{Target: scratchDir + "/build-id", Secret: &Secret{ID: BuildIDSecret, Optional: true}},
+		Mount{Target: scratchDir + "/apt", Cache: &Cache{ID: "apt-" + lane, Wait: true}},
+	)
+	return run
+}
+
+func aptSource(name string, source spec.AptSource) Step {
+	label := Label{"add the apt source " + name, strict.Path("apt.sources").Key(name)}
+	components := source.Components
+	if flat := slices.ContainsFunc(source.Suites, func(s string) bool { return strings.HasSuffix(s, "/") }); !flat && len(components) == 0 {
+		components = []string{"main"}
+	}
+	// The spec's rules leave no space or line break in any of these.
+	entry := "Types: deb\nURIs: " + source.URL + "\nSuites: " + strings.Join(source.Suites, " ") + "\n"
+	if len(components) > 0 {
+		entry += "Components: " + strings.Join(components, " ") + "\n"
+	}
+
+	var key Source
+	switch {
+	case source.KeyFile != "":
+		key.Context = &Selection{Origin: label.Origin.Key("key_file"), Path: path.Clean(source.KeyFile), Mode: 0o644, OneFile: true}
+	case source.KeyURL != "":
+		key.Download = &Download{Label: Label{"download the key of " + name, label.Origin}, URL: source.KeyURL, Digest: sha256Of(source.KeySHA256), Name: "key", Mode: 0o644}
+	default:
+		key.Texts = []Text{{Path: "key", Mode: 0o644, Content: source.Key}}
+	}
+	run := script("apt-source.sh", name, entry)
+	run.Mounts = append(run.Mounts, Mount{Target: scratchDir + "/key", From: &key})
+	return Step{Label: label, Run: run}
+}

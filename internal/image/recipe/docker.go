@@ -1,0 +1,23 @@
+package recipe
+
+import "github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+
+func (a author) docker() part {
+	tool := a.image.Tools.Docker
+	if tool == nil {
+		return part{}
+	}
+	engine := "docker.io"
+	if tool.Version != "" {
+		engine += "=" + tool.Version
+	}
+	label := Label{"install docker", "tools.docker"}
+	install := a.aptInstall(label.Origin, engine, "iptables", "?docker-cli", "?docker-buildx", "?docker-compose-v2|docker-compose")
+	install.Label = label
+	join := &Run{Args: []string{"usermod", "--append", "--groups", "docker", spec.Agent}, User: "root", Dir: "/"}
+	return part{
+		system:   []Step{install, {Label: Label{"add the agent to the docker group", label.Origin}, Run: join}},
+		layers:   []Step{guestCommand(label, "msb-start-docker")},
+		programs: []string{"docker"},
+	}
+}

@@ -1,0 +1,75 @@
+package recipe
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+)
+
+// npmRoot has the distribution's npm. Fetching with it, not with the image's node, means that a
+// new node redoes no other tool, and that an image needs no node to have OpenCode.
+func (a author) npmRoot() []Step { return a.workshop("npm") }
+
+// fromNPM unpacks one package, with no dependencies, into dir. links are NAME=PATH.
+func (a author) fromNPM(label Label, tool spec.NPMRelease, name, dir string, links ...string) Step {
+	run := a.linking("npm-unpack.sh", slices.Concat([]string{name + "@" + tool.Version, dir}, links)...)
+	npm := a.image.NPM
+	if tool.Mirror != "" && mirrorOr(tool.Mirror, "") != mirrorOr(npm.Registry, "") {
+		npm = spec.NPM{NPMRegistry: spec.NPMRegistry{Registry: tool.Mirror}}
+	}
+	// A tool comes from the main registry, so another scope's settings must not redo it.
+	npm.Scopes = nil
+	return layer(label, a.npmRoot(), withNPM(run, npm))
+}
+
+// withNPM gives a command npm's cache and settings. Tokens reach it through the environment alone.
+func withNPM(run *Run, npm spec.NPM) *Run {
+	var npmrc strings.Builder
+	npmrc.WriteString("cache=" + scratchDir + "/npm-cache\naudit=false\nfund=false\nupdate-notifier=false\nlogs-max=0\n")
+	add := func(key string, registry spec.NPMRegistry) {
+		address := mirrorOr(registry.Registry, "") + "/"
+		fmt.Fprintf(&npmrc, "%s=%s\n", key, address)
+		if registry.TokenSecret != "" {
+			variable := fmt.Sprintf("MSB_NPM_TOKEN_%d", len(run.Mounts))
+			_, withoutScheme, _ := strings.Cut(address, ":")
+			fmt.Fprintf(&npmrc, "%s:_authToken=${%s}\n", withoutScheme, variable)
+			run.Mounts = append(run.Mounts, Mount{Target: variable, Secret: &Secret{ID: registry.TokenSecret, AsEnv: true}})
+		}
+	}
+	if npm.Registry != "" {
+		add("registry", npm.NPMRegistry)
+	}
+	for _, scope := range slices.Sorted(maps.Keys(npm.Scopes)) {
+		add(scope+":registry", npm.Scopes[scope])
+	}
+	run.Env = append(run.Env, "NPM_CONFIG_USERCONFIG="+scratchDir+"/npm/npmrc")
+	run.Mounts = append(run.Mounts,
+		Mount{Target: scratchDir + "/npm", From: &Source{Texts: []Text{{Path: "npmrc", Mode: 0o644, Content: npmrc.String()}}}},
+		Mount{Target: scratchDir + "/npm-cache", Cache: &Cache{ID: "npm"}},
+	)
+	return run
+}
+
+// npmInstall installs a manifest. args are those of npm-install.sh.
+func (a author) npmInstall(manifest Source, args ...string) *Run {
+	run := withNPM(a.online(script("npm-install.sh", args...)), a.image.NPM)
+	run.Mounts = append(run.Mounts, Mount{Target: scratchDir + "/manifest", From: &manifest})
+	return run
+}
+
+func manifestOf(dependencies map[string]string) Source {
+	text := jsonText(struct {
+		Private      bool              `json:"private"`
+		Dependencies map[string]string `json:"dependencies"`
+	}{true, dependencies})
+	return Source{Texts: []Text{{Path: "package.json", Mode: 0o644, Content: text}}}
+}
+
+func jsonText[T any](value T) string {
+	encoded, _ := json.MarshalIndent(value, "", "  ") // plain data always encodes
+	return string(encoded) + "\n"
+}

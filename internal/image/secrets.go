@@ -1,0 +1,52 @@
+package image
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/outbound"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+// secretFiles lists the files that hold build secrets, by the secrets' names.
+func (s *Source) secretFiles() map[string]string {
+	files := map[string]string{}
+	for name, secret := range s.Image.BuildSecrets {
+		if path, err := hostfile.Absolute(s.context.Dir(), secret.FromFile); secret.FromFile != "" && err == nil {
+			files[name] = path
+		}
+	}
+	return files
+}
+
+// secretValues reads the build secrets. Only a build needs them, so a plan can be made without.
+func (s *Source) secretValues() (map[string]string, error) {
+	values, files := map[string]string{}, s.secretFiles()
+	maps.Copy(values, s.Supplied)
+	var problems strict.Problems
+	for _, name := range slices.Sorted(maps.Keys(s.Image.BuildSecrets)) {
+		at := strict.Path("build_secrets").Key(name)
+		if variable := s.Image.BuildSecrets[name].FromEnv; variable != "" {
+			if values[name] = os.Getenv(variable); values[name] == "" {
+				problems = append(problems, s.at(at.Key("from_env"), "this variable is empty or not set: export it, and apply again")...)
+			}
+			continue
+		}
+		data, err := hostfile.ReadAtMost(files[name], outbound.MaxSecretSize)
+		if err != nil {
+			problems = append(problems, s.at(at.Key("from_file"), "cannot be read ("+err.Error()+"): correct the path")...)
+		}
+		// What is not text, such as a key store, goes as it is.
+		if values[name], err = hostfile.DecodeValue(data); err != nil {
+			values[name] = string(data)
+		}
+		// OpenSSH refuses a key that lacks its last line break.
+		if err == nil && strings.Contains(values[name], "\n") {
+			values[name] += "\n"
+		}
+	}
+	return values, problems.Err()
+}

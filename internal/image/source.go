@@ -1,0 +1,176 @@
+package image
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+// Source is a spec with the place that it came from, so that a mistake can be put at its line or attribute.
+type Source struct {
+	Image    spec.Image
+	Delivery spec.Delivery
+	// Supplied is build secrets that the caller has itself. SuppliedUnknown says that even their names are not known yet.
+	Supplied        map[string]string
+	SuppliedUnknown bool
+
+	specFile, contextDir string
+	context              *hash.Context
+	others               map[string]*hash.Context
+	attributes, file     *strict.Document
+	// fromFile is the keys that the spec file decides.
+	fromFile []string
+}
+
+// NewSource is a spec given as attributes, which doc describes. contextDir may be empty.
+func NewSource(attributes spec.Image, doc *strict.Document, contextDir string) *Source {
+	return &Source{Image: attributes, attributes: doc, contextDir: contextDir}
+}
+
+// ReadFile takes from a spec file each key that the attributes do not set.
+func (s *Source) ReadFile(name string) error {
+	path, err := hostfile.Absolute("", name)
+	if err != nil {
+		return err
+	}
+	// Opening a pipe would wait for ever, and Terraform reads the spec more than once.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return errors.New(path + " is not a regular file")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	fromFile, doc := spec.Parse(name, file)
+	s.specFile, s.file = path, doc
+	for _, field := range strict.Fields(reflect.TypeFor[spec.Image]()) {
+		key, value := field.Tag.Get("yaml"), reflect.ValueOf(&s.Image).Elem().FieldByIndex(field.Index)
+		if value.IsZero() && !slices.Contains(s.attributes.Unknown, strict.Path(key)) {
+			value.Set(reflect.ValueOf(fromFile).FieldByIndex(field.Index))
+			s.fromFile = append(s.fromFile, key)
+		}
+	}
+	return nil
+}
+
+// Validate checks the spec's values. It is called once, before Plan or Mistakes.
+func (s *Source) Validate() {
+	supplied := new(slices.Collect(maps.Keys(s.Supplied)))
+	if s.SuppliedUnknown || slices.ContainsFunc(s.attributes.Unknown, func(p strict.Path) bool { return p == "build_secrets" }) {
+		supplied = nil
+	}
+	s.add(s.Image.Validate(supplied)...)
+	s.add(s.Delivery.Validate()...)
+	if pushed, own := s.Delivery.Platforms(), s.Image.WithDefaults().Platform; len(pushed) > 0 && !slices.Contains(pushed, own) {
+		if s.Delivery.Registers() || s.Image.Platform != "" {
+			s.add(strict.Problem{Path: "push.platforms", Message: "lacks " + own + ", the image's own platform: add it, or set platform to one of them"})
+		} else {
+			s.Image.Platform = pushed[0]
+		}
+	}
+}
+
+// platforms is those to build.
+func (s *Source) platforms() []string {
+	if pushed := s.Delivery.Platforms(); len(pushed) > 0 {
+		return pushed
+	}
+	return []string{s.Image.WithDefaults().Platform}
+}
+
+// Problems is the mistakes found so far.
+func (s *Source) Problems() strict.Problems {
+	if s.file == nil {
+		return s.attributes.Problems
+	}
+	return slices.Concat(s.attributes.Problems, s.file.Problems)
+}
+
+func (s *Source) add(problems ...strict.Problem) {
+	for _, problem := range problems {
+		// Each platform finds the same mistakes.
+		if !slices.ContainsFunc(s.Problems(), func(p strict.Problem) bool { return p.Path == problem.Path && p.Message == problem.Message }) {
+			s.documentOf(problem.Path).Add(strict.Problems{problem})
+		}
+	}
+}
+
+// absorb keeps the user's mistakes, and returns any other error.
+func (s *Source) absorb(err error) error {
+	if problems, ok := errors.AsType[strict.Problems](err); ok {
+		s.add(problems...)
+		return nil
+	}
+	return err
+}
+
+// at is a failure put at the line or attribute of path.
+func (s *Source) at(path strict.Path, message string) strict.Problems {
+	doc := s.documentOf(path)
+	return strict.Problems{{Path: path, Message: message, File: doc.File, Line: doc.Line(path)}}
+}
+
+func (s *Source) documentOf(path strict.Path) *strict.Document {
+	if slices.Contains(s.fromFile, path.Root()) {
+		return s.file
+	}
+	return s.attributes
+}
+
+// open finds the context: the one that was given, else the spec file's directory, else the working directory.
+func (s *Source) open() {
+	dir := s.contextDir
+	if dir == "" && s.specFile != "" {
+		dir = filepath.Dir(s.specFile)
+	}
+	dir, err := hostfile.Absolute("", dir)
+	if err == nil {
+		s.context, err = hash.OpenContext(dir, s.specFile)
+	}
+	if err != nil {
+		s.add(strict.Problem{Path: "context", Message: err.Error()})
+		return
+	}
+	secrets := slices.Collect(maps.Values(s.secretFiles()))
+	s.context.Hide(secrets...)
+	s.others = map[string]*hash.Context{}
+	for _, name := range slices.Sorted(maps.Keys(s.Image.Contexts)) {
+		other, err := hostfile.Absolute(dir, s.Image.Contexts[name])
+		if err == nil {
+			s.others[name], err = hash.OpenContext(other, "")
+		}
+		if err != nil {
+			s.add(strict.Problem{Path: strict.Path("contexts").Key(name), Message: err.Error()})
+			continue
+		}
+		s.others[name].Hide(secrets...)
+	}
+}
+
+// contextOf is nil when the context could not be opened, which has been reported.
+func (s *Source) contextOf(selection *recipe.Selection) *hash.Context {
+	if selection.From != "" {
+		return s.others[selection.From]
+	}
+	dockerfile, _ := hostfile.Absolute(s.context.Dir(), selection.Path)
+	if _, err := os.Stat(dockerfile + ".dockerignore"); selection.InPlace == nil || err != nil {
+		return s.context
+	}
+	own, err := hash.OpenContext(s.context.Dir(), dockerfile)
+	if err != nil {
+		s.add(strict.Problem{Path: "base", Message: err.Error()})
+		return nil
+	}
+	own.Hide(slices.Collect(maps.Values(s.secretFiles()))...)
+	return own
+}

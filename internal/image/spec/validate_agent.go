@@ -1,0 +1,203 @@
+package spec
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+// maxSets bounds prebaked sets, and plugins, each of which is a layer.
+const maxSets = 12
+
+var (
+	exactVersion = regexp.MustCompile(`^\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$`)
+	npmName      = regexp.MustCompile(`^(@[a-z0-9][a-z0-9._~-]*/)?[A-Za-z0-9][A-Za-z0-9._~-]*$`)
+	npmScope     = regexp.MustCompile(`^@[a-z0-9][a-z0-9._~-]*$`)
+	// A registry's URL goes into an npmrc, where other characters have meanings.
+	npmRegistryURL = regexp.MustCompile(`^https?://[A-Za-z0-9._~:/%@+-]+$`)
+)
+
+func (c *checker) tools(at strict.Path, tools Tools) {
+	if node := tools.Node; node != nil && *node != (Release{}) {
+		c.release(at.Key("node"), *node)
+	}
+	if tools.UV != nil {
+		c.release(at.Key("uv"), *tools.UV)
+	}
+	c.npmRelease(at.Key("pnpm"), tools.PNPM)
+	c.npmRelease(at.Key("bun"), tools.Bun)
+	if docker := tools.Docker; docker != nil && docker.Version != "" && !packageName.MatchString("docker.io="+docker.Version) {
+		c.Addf(at.Key("docker").Key("version"), "%q is not an apt version: give one that `apt-cache madison docker.io` lists, or leave it out", docker.Version)
+	}
+}
+
+func (c *checker) release(at strict.Path, tool Release) {
+	c.version(at, tool.Version)
+	if !slices.Contains([]string{"", "makers", CondaForge}, tool.Source) {
+		c.Addf(at.Key("source"), "%q is no source: use \"makers\" or %q", tool.Source, CondaForge)
+	}
+	if tool.Mirror != "" {
+		c.url(at.Key("mirror"), tool.Mirror)
+	}
+	switch {
+	case tool.SHA256 != "" && tool.Source == CondaForge:
+		c.Addf(at.Key("sha256"), "is for the makers' archive, and conda-forge's packages are checked against its index: remove it")
+	case tool.SHA256 != "":
+		c.checksum(at, "sha256", tool.SHA256)
+	}
+}
+
+func (c *checker) npmRelease(at strict.Path, tool *NPMRelease) {
+	if tool == nil {
+		return
+	}
+	c.version(at, tool.Version)
+	if tool.Mirror != "" {
+		c.registryURL(at.Key("mirror"), tool.Mirror)
+	}
+}
+
+func (c *checker) version(at strict.Path, version string) {
+	switch {
+	case version == "":
+		c.Addf(at, "needs a version: give an exact one, such as \"1.2.3\"")
+	case !exactVersion.MatchString(version):
+		c.Addf(at.Key("version"), "%q is not an exact version: give all three numbers, in quotes and with no v, such as \"1.2.3\"", version)
+	}
+}
+
+func (c *checker) openCode(at strict.Path, openCode *OpenCode) {
+	if openCode == nil {
+		return
+	}
+	c.version(at, openCode.Version)
+	if len(openCode.Plugins) > maxSets {
+		c.Addf(at.Key("plugins"), "has %d plugins and the limit is %d, because each is a layer", len(openCode.Plugins), maxSets)
+	}
+	var names []string
+	for n, plugin := range openCode.Plugins {
+		name, version := SplitPackage(plugin)
+		if c.dependency(at.Key("plugins").Index(n), name, version); slices.Contains(names, name) {
+			c.Addf(at.Key("plugins").Index(n), "%s is listed twice: keep one", name)
+		}
+		names = append(names, name)
+	}
+}
+
+func (c *checker) prebakes(at strict.Path, sets map[string]Prebake) {
+	if len(sets) > maxSets {
+		c.Addf(at, "has %d sets and the limit is %d, because each is a layer: join some", len(sets), maxSets)
+	}
+	seededBy := map[string]string{}
+	for _, name := range sortedKeys(sets) {
+		set, at := sets[name], at.Key(name)
+		if c.plainName(at, name); name == OpenCodeSet {
+			c.Addf(at, "this name is kept for OpenCode's plugin SDK: choose another")
+		}
+		switch {
+		case (len(set.Dependencies) > 0) == (set.PackageJSON != ""):
+			c.Addf(at, "give exactly one of dependencies and package_json")
+		case set.PackageJSON != "":
+			c.contextPath(at.Key("package_json"), set.PackageJSON)
+			c.contextPath(at.Key("lockfile"), set.Lockfile)
+		case set.Lockfile != "":
+			c.Addf(at.Key("lockfile"), "goes only with package_json: remove it")
+		}
+		for _, dependency := range sortedKeys(set.Dependencies) {
+			c.dependency(at.Key("dependencies").Key(dependency), dependency, set.Dependencies[dependency])
+		}
+		for n, dir := range set.SeedInto {
+			at, clean := at.Key("seed_into").Index(n), c.image.SeedDir(dir)
+			switch c.guestPath(at, dir); {
+			case dir == "" || clean == ".." || strings.HasPrefix(clean, "../"):
+				c.Addf(at, "%q is not a directory of the project: give one such as \".opencode\" or \".\", or an absolute path", dir)
+			case seededBy[clean] != "":
+				c.Addf(at, "%s is already seeded by the set %q, and holds one package.json: join the two", dir, seededBy[clean])
+			}
+			seededBy[clean] = name
+		}
+	}
+}
+
+// SeedDir is an entry of seed_into as the guest reads it.
+func (i Image) SeedDir(dir string) string {
+	if dir == "~" || strings.HasPrefix(dir, "~/") {
+		dir = i.GuestPath(dir)
+	}
+	return path.Clean(dir)
+}
+
+func (c *checker) dependency(at strict.Path, name, version string) {
+	exact := version
+	if alias, ok := strings.CutPrefix(version, "npm:"); ok {
+		_, exact = SplitPackage(alias)
+	}
+	switch {
+	case !npmName.MatchString(name):
+		c.Addf(at, "%q is not the name of an npm package", name)
+	case !exactVersion.MatchString(exact):
+		c.Addf(at, "the version %q of %s floats, so the image could change unnoticed. Pin the one that `npm view %s version` prints, or use a lockfile", version, name, name)
+	case name == PluginSDK:
+		c.pluginSDK(at, version)
+	}
+}
+
+func (c *checker) pluginSDK(at strict.Path, version string) {
+	if cli := c.image.OpenCode; cli != nil && exactVersion.MatchString(cli.Version) && version != cli.Version {
+		c.Addf(at, "%s is pinned to %s and OpenCode to %s. OpenCode never checks this, so make them the same", PluginSDK, version, cli.Version)
+	}
+}
+
+func (c *checker) npm(at strict.Path, npm NPM) {
+	if npm.NPMRegistry != (NPMRegistry{}) {
+		c.npmRegistry(at, npm.NPMRegistry)
+	}
+	for _, scope := range sortedKeys(npm.Scopes) {
+		at := at.Key("scopes").Key(scope)
+		if !npmScope.MatchString(scope) {
+			c.Addf(at, "%q is not a scope: write it like \"@acme\"", scope)
+		}
+		c.npmRegistry(at, npm.Scopes[scope])
+	}
+}
+
+func (c *checker) npmRegistry(at strict.Path, registry NPMRegistry) {
+	if c.required(at, "registry", registry.Registry != "") {
+		c.registryURL(at.Key("registry"), registry.Registry)
+	}
+	if registry.TokenSecret != "" {
+		c.secretName(at.Key("token_secret"), registry.TokenSecret)
+	}
+}
+
+func (c *checker) registryURL(at strict.Path, text string) {
+	if c.url(at, text); !c.Touch(at) && !npmRegistryURL.MatchString(text) {
+		c.Addf(at, "is not a registry's URL: give only its host and path")
+	}
+}
+
+func (c *checker) buildSecrets(at strict.Path, secrets map[string]BuildSecret) {
+	for _, name := range sortedKeys(secrets) {
+		secret, at := secrets[name], at.Key(name)
+		switch c.plainName(at, name); {
+		case count(secret.FromEnv, secret.FromFile) != 1:
+			c.Addf(at, "give exactly one of from_env and from_file")
+		case secret.FromEnv != "" && (!envName.MatchString(secret.FromEnv) || strict.IsTokenNotName(secret.FromEnv)):
+			// It may be the value itself, so it is not repeated.
+			c.Addf(at.Key("from_env"), "is not a variable's name: give the name, not the value")
+		case c.supplied != nil && slices.Contains(*c.supplied, name):
+			c.Addf(at, "is in build_secrets_wo too: keep one")
+		}
+	}
+}
+
+// secretName never repeats the name, in case the user wrote the value in its place.
+func (c *checker) secretName(at strict.Path, name string) {
+	_, declared := c.image.BuildSecrets[name]
+	if !declared && c.supplied != nil && !slices.Contains(*c.supplied, name) {
+		c.Addf(at, "is not the name of a build secret: declare it in build_secrets or build_secrets_wo, and give its name here")
+	}
+}

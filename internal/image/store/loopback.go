@@ -1,0 +1,103 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"io"
+	"net"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/containerd/containerd/v2/core/content"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
+)
+
+var loopbackName = regexp.MustCompile(`^127\.0\.0\.1:\d+/terraform-provider-msb-[a-z2-7]+:pull$`)
+
+// loopback is a read-only registry with one image, whose layers it streams from BuildKit.
+type loopback struct {
+	reference string
+	image     *metadata
+	config    ocispec.Descriptor
+	layers    map[string]ocispec.Descriptor
+	blobs     content.Provider
+	server    *http.Server
+
+	sentLayers, sentBytes atomic.Int64
+}
+
+type traffic struct{ layers, bytes int64 }
+
+func serve(ctx context.Context, image *metadata, blobs content.Provider) (*loopback, error) {
+	manifest, err := image.parse()
+	if err != nil {
+		return nil, err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	// Other users of this host can reach the port, so the repository's name is hard to guess.
+	repository := "terraform-provider-msb-" + strings.ToLower(rand.Text())
+	l := &loopback{
+		reference: listener.Addr().String() + "/" + repository + ":pull",
+		image:     image, config: manifest.Config, layers: map[string]ocispec.Descriptor{}, blobs: blobs,
+	}
+	for _, layer := range manifest.Layers {
+		l.layers[layer.Digest.String()] = layer
+	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /v2/{$}", func(http.ResponseWriter, *http.Request) {})
+	routes.HandleFunc("GET /v2/"+repository+"/manifests/{reference}", l.serveManifest)
+	routes.HandleFunc("GET /v2/"+repository+"/blobs/{digest}", l.serveBlob)
+	l.server = &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}
+	go func() { _ = l.server.Serve(listener) }() // a failure shows as msb's
+	return l, nil
+}
+
+func (l *loopback) close() traffic {
+	_ = l.server.Close()
+	return traffic{l.sentLayers.Load(), l.sentBytes.Load()}
+}
+
+func (l *loopback) serveManifest(w http.ResponseWriter, _ *http.Request) {
+	describe(w, l.image.descriptor())
+	_, _ = w.Write(l.image.Manifest)
+}
+
+func (l *loopback) serveBlob(w http.ResponseWriter, r *http.Request) {
+	if r.PathValue("digest") == l.config.Digest.String() {
+		describe(w, l.config)
+		_, _ = w.Write(l.image.Config)
+		return
+	}
+	layer, ok := l.layers[r.PathValue("digest")]
+	if !ok {
+		http.NotFound(w, r)
+		return
+	}
+	blob, err := oci.Open(r.Context(), l.blobs, layer)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusNotFound)
+		return
+	}
+	defer blob.Close()
+	if describe(w, layer); r.Method == http.MethodHead {
+		return
+	}
+	l.sentLayers.Add(1)
+	l.sentBytes.Add(layer.Size)
+	_, _ = io.Copy(w, blob) // msb notices a short body
+}
+
+func describe(w http.ResponseWriter, blob ocispec.Descriptor) {
+	w.Header().Set("Content-Type", blob.MediaType)
+	w.Header().Set("Content-Length", strconv.FormatInt(blob.Size, 10))
+	w.Header().Set("Docker-Content-Digest", blob.Digest.String())
+}

@@ -1,0 +1,53 @@
+package msb
+
+import "context"
+
+// Features are what differs between the versions of msb that we drive.
+type Features struct {
+	Version string
+	// Strict is a mode in which a rule for a name admits only requests whose host msb can check.
+	Strict bool
+	// MaxConnections is the highest limit on connections that msb accepts, or zero for any.
+	MaxConnections int64
+	// SecretOptions are substitution and passthrough hosts.
+	SecretOptions bool
+	// Resume ends a pause.
+	Resume bool
+}
+
+// releases lists each version that changed something that we rely on, oldest first.
+var releases = []struct {
+	version string
+	change  func(*Features)
+}{
+	{MinVersion, func(f *Features) { f.MaxConnections = 4096 }},
+	{"0.6.18", func(f *Features) { f.Strict = true }},
+	{"0.7.0", func(f *Features) { f.MaxConnections, f.SecretOptions, f.Resume = 0, true, true }},
+}
+
+// FeaturesOf looks a version up. One that is newer than the table is taken to be like its last entry.
+func FeaturesOf(version string) Features {
+	features := Features{Version: version}
+	for _, release := range releases {
+		if AtLeast(version, release.version) {
+			release.change(&features)
+		}
+	}
+	return features
+}
+
+// FirstWith is the oldest version that has a feature, for a message.
+func FirstWith(has func(Features) bool) string {
+	for _, release := range releases {
+		if has(FeaturesOf(release.version)) {
+			return release.version
+		}
+	}
+	return ""
+}
+
+// Features are those of the client's msb.
+func (c *Client) Features(ctx context.Context) (Features, error) {
+	_, version, err := c.Check(ctx)
+	return FeaturesOf(version), err
+}

@@ -1,0 +1,84 @@
+package secret
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+const optionsVersion = 1
+
+// Binding hands a secret to a sandbox. It keeps these four fields for good, because a module's
+// object variable would silently drop a fifth. Anything new goes into Options.
+type Binding struct {
+	Name     string   `yaml:"name" json:"name" doc:"The secret's name."`
+	Hosts    []string `yaml:"hosts" json:"hosts" doc:"The hosts that receive the value."`
+	Options  string   `yaml:"options" json:"options" doc:"Its other settings, as versioned JSON."`
+	Revision Revision `yaml:"revision" json:"revision" doc:"Names the value, and reveals nothing of it."`
+}
+
+// Origin tells the user where a binding comes from, since nobody writes one by hand.
+func (Binding) Origin() string {
+	return "the binding of an msb_secret, such as msb_secret.github.binding"
+}
+
+// Revision is SECRET.VALUE: a random ID of the secret, and a random one of its present value.
+type Revision string
+
+var revisionPattern = regexp.MustCompile(`^[a-z2-7]{16}\.[a-z2-7]{10}$`)
+
+// ID is the part that stays the same for the secret's life.
+func (r Revision) ID() string {
+	id, _, _ := strings.Cut(string(r), ".")
+	return id
+}
+
+func (r Revision) check() error {
+	if !revisionPattern.MatchString(string(r)) {
+		return fmt.Errorf("%q is not the revision of an msb_secret: pass its binding attribute whole", r)
+	}
+	return nil
+}
+
+type options struct {
+	Version     int      `json:"version"`
+	Headers     bool     `json:"headers"`
+	Query       bool     `json:"query,omitempty"`
+	Body        bool     `json:"body,omitempty"`
+	Passthrough []string `json:"passthrough_hosts,omitempty"`
+}
+
+// Bind makes the binding for one revision of a secret.
+func Bind(use msb.Secret, revision Revision) Binding {
+	text, _ := json.Marshal(options{optionsVersion, use.Headers, use.Query, use.Body, use.Passthrough}) // plain data cannot fail
+	return Binding{Name: use.Name, Hosts: use.Hosts, Options: string(text), Revision: revision}
+}
+
+// Use checks a binding as strictly as a Config, since anyone can write one. Paths in the
+// problems start at the binding's own fields.
+func (b Binding) Use() (msb.Secret, strict.Problems) {
+	var o options
+	optionsErr := strict.DecodeVersioned(b.Options, optionsVersion, &o)
+	use, problems := normalise(msb.Secret{
+		Name: b.Name, Hosts: spelt(b.Hosts), Passthrough: spelt(o.Passthrough), Headers: o.Headers || optionsErr != nil, Query: o.Query, Body: o.Body,
+	})
+	if optionsErr != nil {
+		problems.Addf("options", "are not those of an msb_secret (%v): pass its binding attribute whole", optionsErr)
+	}
+	if err := b.Revision.check(); err != nil {
+		problems.Addf("revision", "%v", err)
+	}
+	return use, problems
+}
+
+func spelt(hosts []string) (texts []string) {
+	for _, host := range hosts {
+		texts = append(texts, egress.SpellHost(host))
+	}
+	return texts
+}

@@ -1,0 +1,91 @@
+// Package secret keeps what the host must know to hand msb a secret's value at each boot. What
+// leaves this package for Terraform says nothing about the value.
+package secret
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+// Config is a secret as a user writes it, apart from a write-only value.
+type Config struct {
+	Name             string        `yaml:"name" doc:"The variable that holds the placeholder in the guest, such as ‹GITHUB_TOKEN›."`
+	Hosts            []string      `yaml:"hosts" doc:"The hosts and wildcards that receive the real value, over HTTPS on port 443. A sandbox with this secret may reach them there."`
+	FromEnv          *string       `yaml:"from_env" doc:"Read the value from this variable of Terraform's environment. It is stored nowhere, so each apply that boots a sandbox needs it."`
+	FromFile         *string       `yaml:"from_file" doc:"Read the value from this file, in UTF-8 or UTF-16, less the blank space around it. ‹~› is the home directory."`
+	Substitution     *Substitution `yaml:"substitution" doc:"Where in a request msb puts the value in place of the placeholder. Any but the default needs msb 0.7."`
+	PassthroughHosts []string      `yaml:"passthrough_hosts" doc:"Hosts that may receive the placeholder as it is, such as a model's API to which an agent shows its environment. msb cuts such a request to any other. They are not opened by this. Needs msb 0.7."`
+}
+
+// Substitution is where in a request the placeholder is replaced.
+type Substitution struct {
+	Headers *bool `yaml:"headers" doc:"In headers, including Basic authentication. Default: true."`
+	Query   bool  `yaml:"query" doc:"In the URL's query."`
+	Body    bool  `yaml:"body" doc:"In the body."`
+}
+
+const maxHosts = 200
+
+var (
+	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
+	// msb takes a secret from the variable of the same name in its own environment. These are the
+	// names that msb, its libraries or the loader would act on.
+	steersMsb = regexp.MustCompile(`(?i)^(PATH|HOME|USER|LOGNAME|SHELL|PWD|TERM|COLORTERM|TZ|TZDIR|LANG|LANGUAGE|TMP|TEMP|TMPDIR|` +
+		`NO_COLOR|CLICOLOR|CLICOLOR_FORCE|LOCPATH|NLSPATH|GCONV_PATH|HOSTALIASES|LOCALDOMAIN|RES_OPTIONS|SSLKEYLOGFILE|DOCKER_CONFIG|` +
+		`(HTTP|HTTPS|ALL|NO)_PROXY|(MSB|MICROSANDBOX|KRUN|LIBKRUN|LD|DYLD|LC|XDG|RUST|TOKIO|RAYON|GLIBC|MALLOC|SSL_CERT|OPENSSL|SQLITE|DBUS)_.*)$`)
+)
+
+// CheckVariableName makes sure that name can name an environment variable.
+func CheckVariableName(name string) error {
+	if !variableName.MatchString(name) {
+		return fmt.Errorf("%q is not a variable's name: use up to 128 letters, digits and _, and no digit first", name)
+	}
+	return nil
+}
+
+// Use checks c, and gives how msb is to use the value.
+func (c Config) Use() (msb.Secret, strict.Problems) {
+	use := msb.Secret{Name: c.Name, Hosts: c.Hosts, Passthrough: c.PassthroughHosts, Headers: true}
+	if s := c.Substitution; s != nil {
+		use.Headers, use.Query, use.Body = s.Headers == nil || *s.Headers, s.Query, s.Body
+	}
+	use, problems := normalise(use)
+	if c.FromEnv != nil && (CheckVariableName(*c.FromEnv) != nil || strict.IsTokenNotName(*c.FromEnv)) {
+		// It is not quoted, because it may be the value itself.
+		problems.Addf("from_env", "is not a variable's name: give the name, with no $, and not the value")
+	}
+	if c.FromFile != nil && *c.FromFile == "" {
+		problems.Addf("from_file", "is empty: give the path of the file that holds the value")
+	}
+	return use, problems
+}
+
+func normalise(use msb.Secret) (msb.Secret, strict.Problems) {
+	var problems strict.Problems
+	if CheckVariableName(use.Name) != nil {
+		problems.Addf("name", "is not a variable's name: use up to 128 letters, digits and _, and no digit first")
+	}
+	if steersMsb.MatchString(use.Name) {
+		problems.Addf("name", "%s would change how msb itself runs, because msb reads a secret from its own environment under that name: choose another", use.Name)
+	}
+	if len(use.Hosts) == 0 {
+		problems.Addf("hosts", "is empty: name at least one host that may receive the value")
+	}
+	if !use.Headers && !use.Query && !use.Body {
+		problems.Addf("substitution", "leaves the value nowhere to go: turn on headers, query or body")
+	}
+	hosts := func(path strict.Path, texts []string) []string {
+		if len(texts) > maxHosts {
+			problems.Addf(path, "has %d entries, and the limit is %d: cover several with one wildcard", len(texts), maxHosts)
+			return nil
+		}
+		return slices.Compact(slices.Sorted(slices.Values(strict.Each(&problems, path, texts, egress.ParseHost))))
+	}
+	use.Hosts, use.Passthrough = hosts("hosts", use.Hosts), hosts("passthrough_hosts", use.Passthrough)
+	return use, problems
+}

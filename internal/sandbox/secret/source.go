@@ -1,0 +1,92 @@
+package secret
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+)
+
+const (
+	maxValueBytes = 64 << 10
+	maxFileBytes  = 4 * maxValueBytes
+)
+
+// ErrUnavailable marks a value that this process has no access to, as opposed to a bad one.
+var ErrUnavailable = errors.New("the value is not available")
+
+// Source is where a value comes from. Exactly one field is set.
+type Source struct {
+	Env   string `json:"env,omitempty"`
+	File  string `json:"file,omitempty"`
+	Value string `json:"value,omitempty"`
+}
+
+// Source is where c takes its value from. writeOnly is the value when c names no other place.
+func (c Config) Source(writeOnly string) (Source, error) {
+	switch {
+	case c.FromEnv != nil:
+		return Source{Env: *c.FromEnv}, nil
+	case c.FromFile != nil:
+		path, err := hostfile.Absolute("", *c.FromFile)
+		return Source{File: path}, err
+	}
+	return Source{Value: writeOnly}, nil
+}
+
+// String names the source and never the value, however a Source comes to be printed.
+func (s Source) String() string {
+	switch {
+	case s.Env != "":
+		return "the variable " + s.Env
+	case s.File != "":
+		return "the file " + s.File
+	}
+	return "value_wo"
+}
+
+// Check reads the value and drops it.
+func (s Source) Check() error {
+	_, err := s.read()
+	return err
+}
+
+func (s Source) read() (string, error) {
+	value := s.Value
+	switch {
+	case s.Env != "":
+		// CI systems set a variable to nothing when a job may not see it.
+		if value = os.Getenv(s.Env); value == "" {
+			return "", fmt.Errorf("%w: %s is not set, or is empty. Export it where Terraform runs", ErrUnavailable, s)
+		}
+	case s.File != "":
+		content, err := hostfile.ReadAtMost(s.File, maxFileBytes)
+		if errors.Is(err, hostfile.ErrTooLarge) {
+			return "", s.tooLong()
+		}
+		if err != nil {
+			return "", fmt.Errorf("%w: %w. Create the file, or correct from_file", ErrUnavailable, err)
+		}
+		if value, err = hostfile.DecodeValue(content); err != nil {
+			return "", fmt.Errorf("%s %w", s, err)
+		}
+	}
+	switch {
+	case value == "":
+		return "", fmt.Errorf("%s is empty: give the secret a value", s)
+	case len(value) > maxValueBytes:
+		return "", s.tooLong()
+	case strings.HasPrefix(value, "\ufeff"):
+		return "", fmt.Errorf("%s starts with a byte-order mark, from the file that it was copied from: save that as plain UTF-8, or use from_file", s)
+	case !utf8.ValidString(value) || strings.ContainsAny(value, "\x00\r\n"):
+		return "", fmt.Errorf("%s holds a line break or binary data, which would break the requests that it is put into: give one line of text, perhaps through chomp()", s)
+	}
+	return value, nil
+}
+
+func (s Source) tooLong() error {
+	return fmt.Errorf("%s holds more than %d bytes, which is too long for a token: check that it is the right one", s, maxValueBytes)
+}

@@ -1,0 +1,215 @@
+package secret
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+)
+
+// lockPatience is ample, because no holder of the lock runs msb.
+const lockPatience = 2 * time.Minute
+
+// Store holds one private record for each secret.
+type Store struct {
+	Dir   string
+	Files hostfile.FS
+	// Owner is for whom Save makes new secrets.
+	Owner string
+	// Users names the sandboxes that need the secret with this ID.
+	Users func(id string) ([]string, error)
+}
+
+type record struct {
+	Name     string   `json:"name"`
+	Revision Revision `json:"revision"`
+	Source   Source   `json:"source"`
+	// Digest is the value's HMAC under Key, by which a change is seen. It is empty when the
+	// value is not known to be that of Revision.
+	Key    string `json:"key"`
+	Digest []byte `json:"digest"`
+	// Released means that the resource is gone, and only a sandbox keeps the record here.
+	Released    bool   `json:"released,omitempty"`
+	Unconfirmed *maker `json:"unconfirmed,omitempty"`
+}
+
+func (record) FormatVersion() int { return 1 }
+
+func (r record) Validate() error {
+	if r.Key == "" || r.Source == (Source{}) {
+		return errors.New("it lacks a key or a source")
+	}
+	return r.Revision.check()
+}
+
+func (r record) digest(value string) []byte {
+	mac := hmac.New(sha256.New, []byte(r.Key))
+	mac.Write([]byte(value))
+	return mac.Sum(nil)
+}
+
+func (r record) holds(value string) bool { return hmac.Equal(r.Digest, r.digest(value)) }
+
+func (r record) readsFrom(source Source) bool {
+	return r.Source.Env == source.Env && r.Source.File == source.File
+}
+
+func (s Store) path(id string) string { return filepath.Join(s.Dir, id+".json") }
+
+// lock also removes what a killed write left, which may hold a value.
+func (s Store) lock(ctx context.Context) (func(), error) {
+	return hostfile.LockDir(ctx, s.Dir, lockPatience)
+}
+
+func (s Store) load(revision Revision) (record, bool, error) {
+	if err := revision.check(); err != nil {
+		return record{}, false, err
+	}
+	return hostfile.Load[record](s.path(revision.ID()))
+}
+
+// Current is the latest revision of the secret, or empty when this host does not have it.
+func (s Store) Current(revision Revision) (Revision, error) {
+	stored, _, err := s.load(revision)
+	if stored.Released {
+		return "", nil
+	}
+	return stored.Revision, err
+}
+
+// Changed reports whether Save would have something to write. The error may be ErrUnavailable.
+func (s Store) Changed(revision Revision, source Source) (bool, error) {
+	stored, found, err := s.load(revision)
+	if err != nil {
+		return false, err
+	}
+	value, err := source.read()
+	return !found || !stored.readsFrom(source) || (err == nil && !stored.holds(value)), err
+}
+
+// Save records a secret whose last revision was previous, or a new one when that is empty. The
+// revision changes when the value has, or when renew asks for it.
+func (s Store) Save(ctx context.Context, previous Revision, name string, source Source, renew bool) (Revision, error) {
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	id, stored, found := randomText(16), record{}, false
+	if previous != "" {
+		if stored, found, err = s.load(previous); err != nil {
+			return "", err
+		}
+		id = previous.ID()
+	}
+	value, err := source.read()
+	switch {
+	case errors.Is(err, ErrUnavailable) && found && stored.readsFrom(source):
+		// The value is needed only when a sandbox boots, which reports its absence.
+	case err != nil:
+		return "", err
+	case renew || !found || !stored.holds(value):
+		stored = record{Revision: Revision(id + "." + randomText(10)), Key: rand.Text()}
+		stored.Digest = stored.digest(value)
+	}
+	stored.Name, stored.Source, stored.Released, stored.Unconfirmed = name, source, false, nil
+	if previous == "" {
+		if err := s.releaseLeftovers(name); err != nil {
+			return "", err
+		}
+		stored.Unconfirmed = &maker{Owner: s.Owner, Run: ThisRun}
+	}
+	return stored.Revision, hostfile.Save(s.Files, s.path(id), stored)
+}
+
+func randomText(length int) string { return strings.ToLower(rand.Text()[:length]) }
+
+// Origin is where a secret's value is read from, without the value.
+func (s Store) Origin(revision Revision) (Source, error) {
+	stored, _, err := s.load(revision)
+	return Source{Env: stored.Source.Env, File: stored.Source.File}, err
+}
+
+// Value reads a secret's value, to be given to msb and to nothing else.
+func (s Store) Value(ctx context.Context, binding Binding) (string, error) {
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	stored, found, err := s.load(binding.Revision)
+	if err != nil {
+		return "", err
+	}
+	if !found {
+		return "", fmt.Errorf("this host has no record of the secret %s: apply its msb_secret with the same msb_home", binding.Name)
+	}
+	value, err := stored.Source.read()
+	if err != nil {
+		return "", fmt.Errorf("the secret %s: %w", binding.Name, err)
+	}
+	if !stored.holds(value) {
+		// A sandbox now gets a value that no revision names. The next plan must rotate it, even
+		// if the source has changed back by then.
+		stored.Digest = nil
+		err = hostfile.Save(s.Files, s.path(binding.Revision.ID()), stored)
+	}
+	return value, err
+}
+
+// Release deletes a secret's record. While sandboxes need it, it names them, and leaves the
+// record for Sweep.
+func (s Store) Release(ctx context.Context, revision Revision) (users []string, err error) {
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	return s.release(revision)
+}
+
+func (s Store) release(revision Revision) (users []string, err error) {
+	if err := revision.check(); err != nil {
+		return nil, err
+	}
+	if users, err = s.Users(revision.ID()); err != nil {
+		return nil, err
+	}
+	if len(users) == 0 {
+		return nil, s.Files.Remove(s.path(revision.ID()))
+	}
+	stored, found, err := s.load(revision)
+	if !found {
+		return nil, err
+	}
+	stored.Released = true
+	return users, hostfile.Save(s.Files, s.path(revision.ID()), stored)
+}
+
+// Sweep deletes the released records that no sandbox needs any more.
+func (s Store) Sweep(ctx context.Context) error {
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	records, err := hostfile.LoadAll[record](s.Dir)
+	for _, stored := range records {
+		if !stored.Released {
+			continue
+		}
+		users, sweepErr := s.Users(stored.Revision.ID())
+		if sweepErr == nil && len(users) == 0 {
+			sweepErr = s.Files.Remove(s.path(stored.Revision.ID()))
+		}
+		err = errors.Join(err, sweepErr)
+	}
+	return err
+}

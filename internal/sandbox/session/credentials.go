@@ -1,0 +1,55 @@
+package session
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+var (
+	secretKey  = regexp.MustCompile(`(?i)authorization|cookie|token|secret|passw|credential|(^|api|[_-])key$`)
+	opaqueText = regexp.MustCompile(`^(?i:(bearer|basic|token) +)?[A-Za-z0-9][A-Za-z0-9_.=+/-]{11,}$`)
+)
+
+// looksLikeToken guesses whether the value of a header or variable is a real credential.
+func looksLikeToken(key, value string) bool {
+	return strict.HoldsToken(value) ||
+		(secretKey.MatchString(key) && opaqueText.MatchString(value) && !strings.Contains(value, msb.Placeholder("")))
+}
+
+// Credentials locates the values that look like real credentials. at is as for JSON.
+func (c Config) Credentials(at strict.Path) []strict.Path {
+	var found []strict.Path
+	for i, server := range c.MCPServers {
+		path := at.Key("mcp_servers").Index(i)
+		found = slices.Concat(found, CredentialsIn(path.Key("env"), server.Env), CredentialsIn(path.Key("headers"), server.Headers))
+		if slices.ContainsFunc(server.Command, strict.HoldsToken) {
+			found = append(found, path.Key("command"))
+		}
+		address := server.address()
+		password, _ := address.User.Password()
+		exposed := strict.HoldsToken(address.String()) || looksLikeToken("password", password)
+		for key, values := range address.Query() {
+			exposed = exposed || looksLikeToken(key, values[0])
+		}
+		if exposed {
+			found = append(found, path.Key("url"))
+		}
+	}
+	return found
+}
+
+// CredentialsIn is Credentials for one map of variables or headers.
+func CredentialsIn(at strict.Path, values map[string]string) []strict.Path {
+	var found []strict.Path
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		if looksLikeToken(key, values[key]) {
+			found = append(found, at.Key(key))
+		}
+	}
+	return found
+}

@@ -1,0 +1,323 @@
+package model_test
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
+)
+
+// verdict is what the test itself saw of the sandbox's last apply. Nothing in it comes from the provider's records.
+type verdict struct {
+	// standing is false when that apply failed, or there was none.
+	standing bool
+	told     module
+	// machine is the creation time of the VM that it left.
+	machine string
+}
+
+// operation is one create, update or destroy.
+type operation struct {
+	address           string
+	existed, removing bool
+	// machine is the creation time of the VM that it found.
+	machine string
+	wrote   bool
+}
+
+func (w *world) machine() *machine { return w.msb.Machines[name] }
+
+func (w *world) machineID() string {
+	if vm := w.machine(); vm != nil {
+		return vm.CreatedAt
+	}
+	return ""
+}
+
+func (w *world) manager() *sandbox.Manager {
+	return sandbox.New(must(msb.New(w.system(), standIn, w.msb.Home)))
+}
+
+func (w *world) shellPath() string {
+	return w.manager().ShellPath(sandbox.Identity{Name: name, Owner: owner})
+}
+
+func (w *world) programPath() string {
+	return filepath.Join(filepath.Dir(w.shellPath()), "terraform-provider-msb")
+}
+
+func (w *world) beginOperation(address string, existed bool, planned instance) *operation {
+	removing := planned.value.IsNull()
+	w.operation = &operation{address: address, existed: existed, removing: removing, machine: w.machineID()}
+	// A link passes for the provider's copy of itself, which would take most of the test's time.
+	if kindOf(address) == "msb_sandbox" && !removing {
+		program := filepath.Join(filepath.Dir(planned.text("shell")), filepath.Base(w.programPath()))
+		check(os.MkdirAll(filepath.Dir(program), 0o700))
+		if !exists(program) {
+			check(os.Symlink(must(os.Executable()), program))
+		}
+	}
+	return w.operation
+}
+
+func (w *world) endOperation(op *operation, prior instance, err error) {
+	w.operation = nil
+	result, inState := w.state[op.address]
+	killed := errors.Is(err, errKilled)
+	if err != nil && !op.existed {
+		require.False(w.t, inState, "rule 16: a failed create returned state")
+	}
+	switch {
+	case op.address != dev, killed && !op.wrote, op.removing && err != nil:
+	case op.removing:
+		w.verdict = verdict{}
+	case err == nil || killed:
+		// After a kill the apply may be complete. It is judged by the VM alone.
+		w.verdict = verdict{true, w.wanted, w.machineID()}
+	case op.existed:
+		w.verdict = verdict{}
+		require.False(w.t, result.active(), "rule 11: active after a failed update")
+		if applied := result.text("applied_revision"); applied != "" {
+			require.Equal(w.t, prior.text("applied_revision"), applied, "rule 16: a failed update is recorded as applied")
+		}
+	default:
+		w.verdict = verdict{}
+		if op.machine == "" && !w.fault.lasting {
+			require.Nil(w.t, w.machine(), "rule 16: a failed first boot left its VM")
+		}
+	}
+}
+
+func (w *world) requireNoSecret(where, text string) {
+	require.NotContains(w.t, text, mark, "rule 10: a secret's value is in %s", where)
+	for _, value := range w.wanted.secrets() {
+		require.NotContains(w.t, text, fmt.Sprintf("%.6x", sha256.Sum256([]byte(value))), "rule 10: a secret's hash is in %s", where)
+	}
+}
+
+func locked(path string) bool {
+	unlock := must(hostfile.TryLock(path))
+	if unlock != nil {
+		unlock()
+	}
+	return unlock == nil
+}
+
+func (w *world) checkWrite(path string) {
+	switch dir := filepath.Dir(path); dir {
+	case w.records("sandboxes"):
+		require.True(w.t, locked(strings.TrimSuffix(path, "json")+"lock"), "rule 13: %s is written with no lock", path)
+	case w.records("secrets"), w.records("volumes"):
+		require.True(w.t, locked(dir+".lock"), "rule 13: %s is written with no lock", path)
+	}
+}
+
+// checkCall judges what the provider asks of msb, before msb does it.
+func (w *world) checkCall(ctx context.Context, call invocation) {
+	t, command := w.t, call.command()
+	w.requireNoSecret("argv", strings.Join(call.args, " "))
+	_, limited := ctx.Deadline()
+	require.True(t, limited, "rule 12: `msb %s` has no time limit", command)
+	switch command {
+	case "exec":
+		if vm := w.msb.Machines[call.args[1]]; vm != nil {
+			require.True(t, vm.Status == "Running" && !vm.Foreign, "exec would boot a stopped VM, or enter another's")
+		}
+	case "volume create":
+		require.FileExists(t, w.records("volumes", hostfile.Key(call.args[2])+".json"), "rule 12: a volume is made before its claim")
+	case "volume rm":
+		volume := call.args[2]
+		require.NotEqual(t, theirs, volume, "rule 12: another's volume is removed")
+		require.False(t, volume == "data" && w.wanted.Volume, "a volume that the configuration has is removed")
+		for _, vm := range w.msb.Machines {
+			require.False(t, slices.ContainsFunc(vm.Config.Mounts, func(m mount) bool { return m.Name == volume }), "rule 15: a volume in use is removed")
+		}
+	case "create", "start", "stop", "modify", "rm":
+		require.NotNil(t, w.operation, "`msb %s` outside an apply", command)
+		target := call.args[1]
+		if command == "create" {
+			target = strings.TrimPrefix(call.args[2], "--name=")
+		}
+		require.True(t, locked(w.records("sandboxes", target+".lock")), "rule 13: `msb %s` with no lock", command)
+		vm := w.msb.Machines[target]
+		if vm == nil {
+			return
+		}
+		require.False(t, vm.Foreign, "rule 12: `msb %s` of another's sandbox", command)
+		require.Contains(t, []string{"Running", "Stopped", "Crashed"}, vm.Status, "rule 12: `msb %s` in doubt", command)
+		if command == "rm" && !w.operation.removing && vm.CreatedAt == w.operation.machine && exists(w.msb.dir("sandboxes", target)) {
+			require.False(t, w.wanted.PreventRecreate, "rule 14: recreated despite prevent_recreate")
+			require.Contains(t, w.planWarnings, "root disk is lost", "rule 14: recreated with no warning")
+		}
+	}
+}
+
+// requireRuns shows that the VM does all that m says. started includes what runs in the guest.
+func (w *world) requireRuns(m module, started bool, why string) {
+	t, vm := w.t, w.machine()
+	require.True(t, vm != nil && !vm.Foreign && vm.Status == "Running", "%s, but our VM does not run", why)
+	c := vm.Active
+	for _, host := range hosts {
+		for _, port := range []int64{80, 443} {
+			require.Equal(t, m.reaches(host, port), c.reaches(host, port), "%s, but rule 9 fails for %s:%d", why, host, port)
+		}
+	}
+	require.True(t, maps.Equal(m.secrets(), vm.Values), "%s, but it has the secrets %v in place of %v", why, vm.Values, m.secrets())
+	require.True(t, len(vm.Values) == 0 || c.Network.TLS.Enabled, "%s, but its secrets have no TLS interception", why)
+	require.True(t, m.KeepImage || m.Image == c.Image.Oci.Reference, "%s, but on another image", why)
+	mounted := func(guest string) bool {
+		return slices.ContainsFunc(c.Mounts, func(m mount) bool { return m.Guest == guest })
+	}
+	require.Equal(t,
+		fmt.Sprint(m.CPUs, mebibytes(m.Memory), mebibytes(m.RootDisk), m.Mode, m.Volume, m.Docker),
+		fmt.Sprint(c.Resources.CPUs, c.Resources.Memory, c.Image.Oci.RootDisk.Size, c.variable("MODE"), mounted("/data"), mounted("/var/lib/docker")), "%s, but with other settings", why)
+	if started {
+		require.Equal(t, m.OnStart, slices.Contains(vm.Started, "agent"), "%s, but on_start differs", why)
+		require.Equal(t, m.Docker, slices.Contains(vm.Started, "/usr/local/bin/msb-start-docker"), "%s, but Docker differs", why)
+	}
+}
+
+func (w *world) requireMayBeActive(started bool, who string) {
+	why := "rule 11: " + who + " takes the sandbox for active"
+	require.True(w.t, w.verdict.standing, "%s, but its last apply failed", why)
+	require.True(w.t, w.verdict.told.Enabled, "%s, but it is disabled", why)
+	require.Equal(w.t, w.verdict.machine, w.machineID(), "%s, but the VM is another", why)
+	w.requireRuns(w.verdict.told, started, why)
+}
+
+type place string
+
+const (
+	nowhere place = "nowhere"
+	onHost  place = "on the host"
+	inGuest place = "in the guest"
+)
+
+// shell says where a command would run. The host lacks its program, so that this process stays.
+func (w *world) shell() place {
+	_, err := w.manager().Run(w.ctx, sandbox.Command{Sandbox: name, Owner: owner, Args: []string{"no-such-program"}})
+	require.Error(w.t, err)
+	w.requireNoSecret("the shell's error", err.Error())
+	switch {
+	case errors.Is(err, exec.ErrNotFound):
+		return onHost
+	case strings.Contains(err.Error(), guestMark):
+		return inGuest
+	}
+	return nowhere
+}
+
+// checkRules holds at any moment between two steps.
+func (w *world) checkRules() (active bool, shell place) {
+	switch shell = w.shell(); shell {
+	case onHost:
+		told := w.verdict.told
+		require.True(w.t, w.verdict.standing && !told.Enabled && told.HostWhenOff, "rule 11: the shell runs on the host, and was not told to")
+	case inGuest:
+		w.requireMayBeActive(false, "the shell")
+	}
+	if _, inState := w.state[dev]; inState {
+		fresh, err := w.refresh(dev)
+		if active = err == nil && fresh.active(); active {
+			w.requireMayBeActive(true, "a refresh")
+			require.Equal(w.t, fresh.text("desired_revision"), fresh.text("applied_revision"), "rule 11: active with another revision")
+			shown := must(egress.Decode(fresh.text("effective_policy")))
+			for _, host := range hosts {
+				require.Equal(w.t, w.machine().Active.reaches(host, 443), must(shown.Allows(host, 443)), "rule 9: effective_policy is wrong about %s", host)
+			}
+		}
+	}
+	w.requireNoSecret("the log", w.log.String())
+	w.log.Reset()
+	for _, f := range w.files() {
+		if filepath.Dir(f.path) != w.records("secrets") {
+			w.requireNoSecret(f.path, string(f.content))
+		}
+		require.NotContains(w.t, string(f.content), mark+"file", "rule 10: a file's value is stored")
+		if f.mode&os.ModeSymlink == 0 {
+			require.Zero(w.t, f.mode.Perm()&0o077, "rule 13: %s is not private", f.path)
+		}
+		if filepath.Ext(f.path) == ".lock" {
+			require.False(w.t, locked(f.path), "%s is still held", f.path)
+		}
+	}
+	return active, shell
+}
+
+// converge applies m, which must take one apply and leave an empty plan.
+func (w *world) converge(m module) {
+	require.NoError(w.t, w.apply(w.configure(m)))
+	w.requireConverged()
+}
+
+func (w *world) requireConverged() {
+	m := w.wanted
+	active, shell := w.checkRules()
+	wanted := nowhere
+	switch vm := w.machine(); {
+	case m.Sandbox && m.Enabled:
+		wanted = inGuest
+		w.requireRuns(m, true, "the apply succeeded")
+	case m.Sandbox:
+		require.True(w.t, vm == nil || vm.Status != "Running", "a disabled sandbox runs")
+		if m.HostWhenOff {
+			wanted = onHost
+		}
+	}
+	if m.Sandbox {
+		require.Equal(w.t, wanted, shell)
+		require.Equal(w.t, m.Enabled, active)
+		require.FileExists(w.t, w.shellPath())
+	}
+	changes, err := w.plan(w.configure(m))
+	require.NoError(w.t, err)
+	require.Empty(w.t, changes, "the plan after an apply is not empty")
+}
+
+// requireNoOrphans shows that the host has what the state names, and no more.
+func (w *world) requireNoOrphans(spared ...string) {
+	kept := slices.Concat(spared, []string{w.shellPath(), w.records("logs", "sandbox-"+name+".log"), w.msb.dir("volumes", theirs)})
+	var volumes []string
+	for address, resource := range w.state {
+		switch kindOf(address) {
+		case "msb_secret":
+			id, _, _ := strings.Cut(resource.text("revision"), ".")
+			kept = append(kept, w.records("secrets", id+".json"))
+		case "msb_volume":
+			volumes = append(volumes, resource.text("name"))
+		case "msb_sandbox":
+			kept = append(kept, w.records("sandboxes", name+".json"), w.programPath())
+		}
+	}
+	for volume := range w.msb.Volumes {
+		if w.wanted.Sandbox && w.wanted.Docker && strings.HasPrefix(volume, name+"-docker-") {
+			volumes = append(volumes, volume)
+		}
+	}
+	for _, volume := range volumes {
+		kept = append(kept, w.records("volumes", hostfile.Key(volume)+".json"), w.msb.dir("volumes", volume))
+	}
+	if w.machine() != nil {
+		require.Contains(w.t, w.state, dev, "a VM is orphaned")
+		kept = append(kept, w.msb.dir("sandboxes", name))
+	}
+	for _, f := range w.files() {
+		msbs := slices.Contains([]string{w.msb.dir("sandboxes", ""), w.msb.dir("volumes", "")}, filepath.Dir(f.path))
+		if (msbs || !f.mode.IsDir()) && filepath.Ext(f.path) != ".lock" {
+			require.True(w.t, slices.Contains(kept, f.path), "%s is orphaned", f.path)
+		}
+	}
+}
