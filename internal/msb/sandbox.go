@@ -5,10 +5,11 @@ const (
 	StatusRunning = "running"
 	StatusStopped = "stopped"
 	StatusCrashed = "crashed"
+	StatusPaused  = "paused"
 )
 
 // TransientStatuses are those that a sandbox should leave by itself.
-var TransientStatuses = []string{"created", "starting", "draining", "paused"}
+var TransientStatuses = []string{"created", "starting", "draining"}
 
 // Sandbox is what msb reports of one sandbox.
 type Sandbox struct {
@@ -20,6 +21,9 @@ type Sandbox struct {
 	HasPendingChanges bool
 	// Placeholders are what the guest sees of each secret.
 	Placeholders map[string]string
+	// SecretOptions means that an msb with Features.SecretOptions made the report. Only a
+	// sandbox that has a secret shows it.
+	SecretOptions bool
 	Machine
 	Settings
 }

@@ -62,6 +62,12 @@ func (c *Client) StartSandbox(ctx context.Context, name string, values SecretVal
 	return c.runWithSecrets(ctx, call{args: []string{"start", name}, timeout: bootTimeout}, values)
 }
 
+// ResumeSandbox lets a paused sandbox run on. It needs Features.Resume.
+func (c *Client) ResumeSandbox(ctx context.Context, name string) error {
+	_, err := c.run(ctx, call{args: []string{"resume", name}})
+	return err
+}
+
 // StopSandbox shuts a sandbox down, and cuts its power if it does not comply in time.
 func (c *Client) StopSandbox(ctx context.Context, name string) error {
 	_, err := c.run(ctx, call{args: []string{"stop", name, "--quiet", "--timeout=" + shutdownSeconds}})

@@ -12,7 +12,7 @@ import (
 )
 
 // InspectSandbox reports a sandbox, or nil when msb says that there is none of that name. Of a
-// running one it reports what runs, not what the next boot would use.
+// running or paused one it reports what runs, not what the next boot would use.
 func (c *Client) InspectSandbox(ctx context.Context, name string) (*Sandbox, error) {
 	out, err := c.run(ctx, call{args: []string{"inspect", name, "--format", "json"}})
 	if said(err, "sandbox not found") {
@@ -128,7 +128,8 @@ type secretReport struct {
 
 func (r sandboxReport) sandbox() (*Sandbox, error) {
 	status, config := strings.ToLower(r.Status), r.Config
-	if status == StatusRunning && r.ActiveConfig != nil {
+	booted := status == StatusRunning || status == StatusPaused
+	if booted && r.ActiveConfig != nil {
 		config = r.ActiveConfig
 	}
 	if status == "" || r.CreatedAt == "" || config == nil || config.Resources.CPUs == 0 {
@@ -137,7 +138,7 @@ func (r sandboxReport) sandbox() (*Sandbox, error) {
 	resources := config.Resources
 	s := &Sandbox{
 		Name: r.Name, Status: status, CreatedAt: r.CreatedAt, Placeholders: map[string]string{},
-		HasPendingChanges: status == StatusRunning && len(r.PendingChanges) > 0,
+		HasPendingChanges: booted && len(r.PendingChanges) > 0,
 		Machine:           Machine{Image: config.Image.Oci.Reference, Network: config.Network.network(), Ports: config.Network.Ports},
 		Settings: Settings{
 			CPUs: resources.CPUs, MaxCPUs: resources.MaxCPUs, Memory: resources.Memory, MaxMemory: resources.MaxMemory,
@@ -155,6 +156,7 @@ func (r sandboxReport) sandbox() (*Sandbox, error) {
 	}
 	for _, secret := range config.Network.Secrets.Secrets {
 		s.Placeholders[secret.Name] = secret.Placeholder
+		s.SecretOptions = s.SecretOptions || secret.Substitution != nil
 		s.Secrets = append(s.Secrets, secret.secret())
 	}
 	return s, nil

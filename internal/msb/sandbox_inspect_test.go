@@ -26,6 +26,7 @@ func TestEachReleaseReportsTheSameSandbox(t *testing.T) {
 			{Host: "/w/f", Guest: "/etc/f", ReadOnly: true}, {Host: "/w/.git/hooks", Guest: "/workspace/.git/hooks", ReadOnly: true},
 		}, sandbox.Mounts, version)
 		assert.Equal(t, []Port{{Address: "127.0.0.1", Host: 8080, Guest: 80, Protocol: "tcp"}}, sandbox.Ports, version)
+		assert.Equal(t, FeaturesOf(version).SecretOptions, sandbox.SecretOptions, version)
 		secret := Secret{Name: "TOK", Hosts: []string{"*.b.test", "a.test"}, Headers: true}
 		if FeaturesOf(version).SecretOptions {
 			secret.Query, secret.Body, secret.Passthrough = true, true, []string{"*.y.test", "x.test"}
