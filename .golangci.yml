@@ -57,12 +57,12 @@ linters:
             - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/image$, desc: an image flows one way}
             - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/msb, desc: an image flows one way}
         only-these-run-programs:
-          files: ["**/internal/**", "!**/internal/msb/**", "!**/internal/image/builder/**", "!**/internal/test/testenv/**", "!**/internal/test/acceptance/**",
+          files: ["**/internal/**", "!**/internal/msb/**", "!**/internal/image/builder/**", "!**/internal/test/testenv/**", "!**/internal/test/acceptance/**", "!**/internal/test/internet/**",
             "!**/internal/sandbox/attach.go", "!**/internal/sandbox/run.go", "!$test"]
           deny:
             - {pkg: os/exec, desc: "only msb runs msb, builder buildkitd, and the shell a user's command"}
         core-packages-log-through-hclog:
-          files: ["**/internal/**", "!**/internal/test/testenv/**", "!**/internal/test/acceptance/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/test/testenv/**", "!**/internal/test/acceptance/**", "!**/internal/test/internet/**", "!$test"]
           deny:
             - {pkg: log$, desc: use go-hclog}
             - {pkg: log/slog, desc: use go-hclog}

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/test/internet"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
@@ -29,7 +30,7 @@ variable "token" {
   ephemeral = true
 }
 resource "msb_egress_policy" "dev" {
-  dns_servers       = ["` + testDNS + `"]
+  dns_servers       = ["` + internet.DNS + `"]
   upstream_ca_certs = [file("ca.pem")]
   ` + allowList + `
 }
@@ -105,8 +106,8 @@ func TestVMAgentSandbox(t *testing.T) {
 				query = "?key=$API_TOKEN"
 			}
 			m.guest(`curl -sS -H "Authorization: Bearer $API_TOKEN" "https://vault.test` + path + query + `"`)
-			seen, _ := m.internet.saw(path)
-			assert.Equal(t, "Bearer "+value, seen.Authorization)
+			seen, _ := m.internet.Saw(path)
+			assert.Equal(t, "Bearer "+value, seen.Header.Get("Authorization"))
 			assert.Equal(t, strings.ReplaceAll(strings.TrimPrefix(query, "?"), "$API_TOKEN", value), seen.Query)
 		}
 
@@ -129,12 +130,12 @@ func TestVMAgentSandbox(t *testing.T) {
 			m.guest(`curl -s -H "Authorization: $API_TOKEN" https://secure.test/astray https://a.wild.test/passed >/dev/null
 				curl -s -H "Authorization: $EXTRA" https://api.good.test/extra >/dev/null
 				echo "$API_TOKEN|$TEXT|$SESSION_CONFIG"`))
-		_, arrived := m.internet.saw("/astray")
+		_, arrived := m.internet.Saw("/astray")
 		assert.False(t, arrived, "a placeholder on its way to another host")
-		extra, _ := m.internet.saw("/extra")
-		assert.Equal(t, mark+"-extra", extra.Authorization)
-		if passed, _ := m.internet.saw("/passed"); hasOptions {
-			assert.Equal(t, "$MSB_API_TOKEN", passed.Authorization)
+		extra, _ := m.internet.Saw("/extra")
+		assert.Equal(t, mark+"-extra", extra.Header.Get("Authorization"))
+		if passed, _ := m.internet.Saw("/passed"); hasOptions {
+			assert.Equal(t, "$MSB_API_TOKEN", passed.Header.Get("Authorization"))
 		}
 
 		m.step("mounts and the shell")

@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/test/internet"
 )
 
 // The test's addresses are in a range that msb drops from DNS answers, unless there are internal hosts.
@@ -59,7 +61,7 @@ resource "msb_sandbox" "dev" {
   name   = "dev"
   image  = %q
   egress = msb_egress_policy.dev.policy
-}`, testDNS, rules, m.Image)
+}`, internet.DNS, rules, m.Image)
 		}
 
 		m.step("an allow list, with no secret and so no TLS interception")
@@ -70,14 +72,14 @@ resource "msb_sandbox" "dev" {
 		m.assertVerdicts(allowListVerdicts)
 
 		m.step("what a host rule does not stop there")
-		shared := netip.AddrFrom4(m.internet.address("api.good.test"))
+		shared := netip.AddrFrom4(m.internet.Address("api.good.test"))
 		m.guest(fmt.Sprintf(`curl -sk https://api.good.test/fronted -H 'Host: other.test'
 			curl -s http://%s/by-address; curl -sk --resolve other.test:443:%[1]s https://other.test/other-sni; true`, shared))
-		fronted, _ := m.internet.saw("/fronted")
+		fronted, _ := m.internet.Saw("/fronted")
 		assert.Equal(t, "other.test", fronted.Host, "the guide says that msb cannot see this header")
-		_, arrived := m.internet.saw("/by-address")
+		_, arrived := m.internet.Saw("/by-address")
 		assert.False(t, arrived, "msb reads the Host header of plain HTTP")
-		_, arrived = m.internet.saw("/other-sni")
+		_, arrived = m.internet.Saw("/other-sni")
 		assert.False(t, arrived)
 
 		m.step("the public internet, less what is denied")
@@ -103,7 +105,7 @@ resource "msb_sandbox" "dev" {
 		m.assertVerdicts(tight)
 		m.guest(`curl -s https://api.good.test/strict-https -H 'Host: other.test'; curl -s http://api.good.test/strict-http -H 'Host: other.test'; true`)
 		for _, path := range []string{"/strict-https", "/strict-http"} {
-			_, arrived = m.internet.saw(path)
+			_, arrived = m.internet.Saw(path)
 			assert.False(t, arrived, path)
 		}
 

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/test/internet"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
@@ -29,7 +30,7 @@ func TestVMOwnershipAndFailures(t *testing.T) {
 resource "msb_egress_policy" "dev" {
   allow       = ["api.good.test:80", "198.51.100.100/30:9000", "198.51.100.10"]
   deny        = ["198.51.100.10:8080"]
-  dns_servers = ["` + testDNS + `"]
+  dns_servers = ["` + internet.DNS + `"]
   path        = "net.yaml"
 }
 resource "msb_secret" "token" {

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/test/internet"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
@@ -57,7 +58,10 @@ func onEachVMHost(t *testing.T, quick string, body func(*vmModule)) {
 
 func onVMHost(t *testing.T, version, imageArguments string, body func(*vmModule)) {
 	testenv.OnVMHost(t, func() built { return buildImage(t, version, imageArguments) }, func(t *testing.T, image built) {
-		m := &vmModule{module: newModule(t, image.Store), built: image, version: version, internet: startInternet(t), began: time.Now()}
+		outside, err := internet.Start()
+		require.NoError(t, err)
+		t.Cleanup(outside.Close)
+		m := &vmModule{module: newModule(t, image.Store), built: image, version: version, internet: outside, began: time.Now()}
 		// Making keys for the plugin's TLS, and collecting garbage, take seconds under emulation.
 		m.Env = append(m.Env, "TF_DISABLE_PLUGIN_TLS=1", "GOGC=800")
 		m.Write("ca.pem", m.internet.CA)
@@ -76,7 +80,7 @@ type vmModule struct {
 	*module
 	built
 	version  string
-	internet *internet
+	internet *internet.Internet
 	began    time.Time
 }
 
@@ -155,7 +159,7 @@ func (m *vmModule) reach(cases verdicts, run func(script string) string) verdict
 	require.Contains(m.t, run("curl --version && { "+script+"; true; }"), "libcurl")
 	reached := verdicts{}
 	for target := range cases {
-		_, reached[target] = m.internet.saw(round + target)
+		_, reached[target] = m.internet.Saw(round + target)
 	}
 	return reached
 }
