@@ -53,10 +53,9 @@ func (a author) foundation() []Step {
 }
 
 func (a author) workdir() Step {
-	return Step{
-		Label: Label{"prepare " + a.image.Workdir, "workdir"},
-		Run:   script("workdir.sh", a.image.Workdir, strconv.FormatBool(*a.image.Sudo)),
-	}
+	run := script("workdir.sh", a.image.Workdir, strconv.FormatBool(*a.image.Sudo))
+	run.Mounts = append(run.Mounts, scriptMount("login-path.sh", "profile"))
+	return Step{Label: Label{"prepare " + a.image.Workdir, "workdir"}, Run: run}
 }
 
 func (a author) config(parts []part) Config {
@@ -77,7 +76,7 @@ func (a author) config(parts []part) Config {
 		delete(config.Env, "PATH")
 	}
 	// Last, so that what the agent installs there cannot stand in for a command that root runs.
-	config.Path = slices.Concat(config.Path, strings.Split(SystemPath, ":"), []string{spec.AgentHome + "/.local/bin"},
+	config.Path = slices.Concat(config.Path, strings.Split(SystemPath, ":"), []string{spec.AgentHome + "/.local/bin", spec.AgentHome + "/bin"},
 		gather(parts, func(p part) []string { return p.path }))
 	return config
 }

@@ -83,7 +83,7 @@ func TestABaseFromARegistryThatNeedsALogin(t *testing.T) {
 	config := m.Store.Config(t, m.Output("reference"))
 	require.Empty(t, append(config.Entrypoint, config.Cmd...))
 	require.Equal(t, "agent", config.User)
-	require.Subset(t, config.Env, []string{"FROM_BASE=1", "PATH=/opt/base/bin:/usr/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin:/bin:/home/agent/.local/bin"})
+	require.Subset(t, config.Env, []string{"FROM_BASE=1", "PATH=/opt/base/bin:/usr/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin:/bin:/home/agent/.local/bin:/home/agent/bin"})
 
 	m.Write("spec.yaml", "base: "+host+"/ubuntu:24.04")
 	printed := testenv.Run(t, m.Command(testenv.Provider(t), "hash", "-f", "spec.yaml"))

@@ -47,7 +47,7 @@ func TestAnImageIsMsbReady(t *testing.T) {
 	m.Apply()
 	require.Equal(t, strings.Join([]string{
 		"uid=1000(agent) gid=1000(agent) groups=1000(agent)", "/home/agent", "root", "/srv/my work agent",
-		"/app/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/home/agent/.local/bin", `$(id) 'a' "b"`, "agent", "",
+		"/app/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/home/agent/.local/bin:/home/agent/bin", `$(id) 'a' "b"`, "agent", "",
 	}, "\n"), m.inImage(`
 		id; echo "$HOME"; sudo -n id -un; stat -c '%n %U' "$PWD"; echo "$PATH"; echo "$TEXT"; ls /home
 		jq --version >&2; tree --version >&2
@@ -55,9 +55,47 @@ func TestAnImageIsMsbReady(t *testing.T) {
 		sudo find /var/lib/apt/lists /var/cache/apt -type f -size +0
 		find /usr/sbin/policy-rc.d /run/secrets /out 2>/dev/null || true`))
 
+	requireOneEnvironment(t, m)
+
 	m.image(`sudo = false`)
 	m.Apply()
 	require.Equal(t, "none\n", m.inImage(`command -v sudo || ls /etc/sudoers.d/agent || echo none`))
+}
+
+// requireOneEnvironment compares each way to start a command with a plain one, and prints what differs.
+func requireOneEnvironment(t *testing.T, m *module) {
+	const script = `
+		mkdir ~/bin
+		printf '#!/bin/sh\nprintenv PATH TEXT LANG TOKEN SSL_CERT_FILE PYTHONPATH\n' >~/.local/bin/show
+		chmod +x ~/.local/bin/show
+		compare() {
+		  local show=$2
+		  for how in 'bash -lc' 'bash -ic' 'bash -lic' 'sh -lc' 'sh -ic' sudo 'sudo -i' 'sudo bash -lc' 'sudo sh -lc' 'sudo sudo -iu agent'; do
+		    [ "$($how "$show" 2>/dev/null)" = "$("$show")" ] || echo "$1: $how: $($how "$show" 2>&1)"
+		  done
+		}
+
+		# As a sandbox adds them.
+		export TOKEN='$MSB_TOKEN' SSL_CERT_FILE=/.msb/tls/ca.pem PYTHONPATH=$'/a\nPATH=/b' PATH="/opt/my tools/*:$PATH"
+		compare Debian show
+		PATH=/opt/x/bin:/usr/bin:/bin compare 'a whole PATH' ~/.local/bin/show
+		sudo printenv HOME USER; sudo -i printenv HOME USER; sudo sudo -u agent printenv HOME USER
+		sudo su - agent -c 'command -v show'
+
+		cp /etc/profile /tmp/profile
+		sudo sed -i '/^ *PATH=/s/PATH=.*/:/' /etc/profile
+		printf 'PATH="/usr/sbin:/usr/bin:/snap/bin"\nLANG=C\n' | sudo tee /etc/environment >/dev/null
+		echo 'session required pam_env.so readenv=1 user_readenv=0' | sudo tee -a /etc/pam.d/sudo /etc/pam.d/sudo-i >/dev/null
+		compare Ubuntu show
+
+		sed 's#^export PATH$#export PATH=/first:$PATH:/last#' /tmp/profile | sudo tee /etc/profile >/dev/null
+		echo 'PATH=/profile.d:$PATH' | sudo tee /etc/profile.d/own.sh >/dev/null
+		echo 'PATH=/own:$PATH' >>~/.profile
+		for shell in bash sh; do PATH=/opt/x/bin:/usr/bin $shell -lc 'echo "$PATH"'; done`
+	const added = "/own:/profile.d:/first:/opt/x/bin:/usr/bin:/last"
+	require.Equal(t, strings.Join([]string{
+		"/root", "root", "/root", "root", "/home/agent", "agent", "/home/agent/.local/bin/show", added, added, "",
+	}, "\n"), m.inImage(script))
 }
 
 func TestSteps(t *testing.T) {
