@@ -54,7 +54,7 @@ func buildCommand() *cobra.Command {
 			"  build -f sandbox.yaml --name agent --pull-from ghcr.io/acme/agent",
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := f.settle(cmd); err != nil {
+			if err := f.complete(cmd); err != nil {
 				return usageError{err}
 			}
 			return f.run(cmd)
@@ -81,8 +81,8 @@ func buildCommand() *cobra.Command {
 	return cmd
 }
 
-// settle fills in the defaults that depend on other flags, and finds those that do not go together.
-func (f *buildFlags) settle(cmd *cobra.Command) error {
+// complete fills in the defaults that depend on other flags, and finds those that do not go together.
+func (f *buildFlags) complete(cmd *cobra.Command) error {
 	given, pushes := cmd.Flags().Changed, cmd.Flags().Changed("push")
 	if !given("register") {
 		f.register = !pushes && f.output == ""
@@ -152,17 +152,14 @@ func (f *buildFlags) run(cmd *cobra.Command) error {
 	}
 
 	result := buildResult{
-		SourceHash: plan.SourceHash, BaseDigest: plan.Base.Digest.String(), Digest: applied.Digest,
+		SourceHash: plan.SourceHash, BaseDigest: plan.Base.Digest.String(), Reference: applied.Reference, Digest: applied.Digest,
 		RepoTag: plan.RepoTag(), RepoDigest: applied.RepoDigest, Built: applied.Built, Pulled: applied.Pulled,
 	}
-	if f.register {
-		result.Reference = spec.Reference(f.name, plan.SourceHash)
-		if _, err := images.Store.Release(ctx, target.Claim, append(f.aliases, result.Reference)...); err != nil {
-			cmd.PrintErrf("warning: an earlier build was not removed, and prune tries again: %v\n", err)
-		}
-		if !applied.Built && !applied.Pulled && target.Console != nil {
-			cmd.PrintErrf("%s is already in msb\n", result.Reference)
-		}
+	if applied.CleanupErr != nil {
+		cmd.PrintErrf("warning: an earlier build was not removed, and prune tries again: %v\n", applied.CleanupErr)
+	}
+	if f.register && !applied.Built && !applied.Pulled && target.Console != nil {
+		cmd.PrintErrf("%s is already in msb\n", result.Reference)
 	}
 	if f.output == "-" {
 		return nil

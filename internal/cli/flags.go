@@ -31,7 +31,7 @@ func (f *hostFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.tls.ServerName, "tlsservername", "", "the `name` in the builder's certificate")
 }
 
-func (f hostFlags) open() (*image.Pipeline, *msb.Client, error) {
+func (f hostFlags) open() (*image.Manager, *msb.Client, error) {
 	client, err := msb.New(msb.Local(), "", "")
 	if err != nil {
 		return nil, nil, err
@@ -97,7 +97,7 @@ func (f specFlags) read() (*image.Source, error) {
 	return source, nil
 }
 
-func (f specFlags) plan(ctx context.Context, images *image.Pipeline) (*image.Plan, error) {
+func (f specFlags) plan(ctx context.Context, images *image.Manager) (*image.Plan, error) {
 	source, err := f.read()
 	if err != nil {
 		return nil, err

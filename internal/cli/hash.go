@@ -72,7 +72,7 @@ func hashCommand() *cobra.Command {
 	return cmd
 }
 
-func hashSpec(cmd *cobra.Command, images *image.Pipeline, source specFlags) (result hashResult, trees []*hash.Tree, err error) {
+func hashSpec(cmd *cobra.Command, images *image.Manager, source specFlags) (result hashResult, trees []*hash.Tree, err error) {
 	plan, err := source.plan(cmd.Context(), images)
 	if err != nil {
 		return result, nil, err

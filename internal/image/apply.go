@@ -23,6 +23,8 @@ type Target struct {
 	Claim   store.Claim
 	// AlreadyPushed leaves the registry alone.
 	AlreadyPushed bool
+	// WasRegistered says that Claim may be on an earlier image, even if this one does not go to msb.
+	WasRegistered bool
 	// Archive, if set, is sent the image as an OCI archive.
 	Archive io.Writer
 	// Console, if set, shows what the log holds.
@@ -31,14 +33,16 @@ type Target struct {
 
 // Result is what an apply did.
 type Result struct {
-	// Digest is the image's in msb, and RepoDigest its reference by digest in the registry.
-	Digest, RepoDigest string
-	Built, Pulled      bool
+	// Reference and Digest are the image's in msb, and RepoDigest its reference by digest in the registry.
+	Reference, Digest, RepoDigest string
+	Built, Pulled                 bool
+	// CleanupErr is why an image that this one replaces is still there. The next sweep tries again.
+	CleanupErr error
 }
 
-// application is one call of Apply.
-type application struct {
-	*Pipeline
+// applier is one call of Apply.
+type applier struct {
+	*Manager
 	plan   *Plan
 	target Target
 	result Result
@@ -51,16 +55,54 @@ type application struct {
 	cleanups []func()
 }
 
-// Apply delivers the planned image. It builds only if some destination lacks the image.
-func (p *Pipeline) Apply(ctx context.Context, plan *Plan, target Target) (Result, error) {
+// Apply delivers the planned image, and then releases what it replaces. It builds only if some
+// destination lacks the image.
+func (m *Manager) Apply(ctx context.Context, plan *Plan, target Target) (Result, error) {
+	result, err := m.deliver(ctx, plan, target)
+	if err != nil {
+		return result, err
+	}
+	var kept []string
+	if result.Reference != "" {
+		kept = append(slices.Clone(target.Aliases), result.Reference)
+	}
+	// An image that a sandbox still uses is expected here: the sandbox moves on after this apply.
+	if kept != nil || target.WasRegistered {
+		_, result.CleanupErr = m.Store.Release(ctx, target.Claim, kept...)
+	}
+	return result, nil
+}
+
+// Removal is what Remove had to leave in msb.
+type Removal struct {
+	// InUse is the references that go once no sandbox uses them.
+	InUse []string
+	// Unrecorded says that the image stays for good, because the record of its claims is gone.
+	Unrecorded bool
+}
+
+// Remove releases claim. With keep, the image and its aliases stay in msb.
+func (m *Manager) Remove(ctx context.Context, state State, claim store.Claim, keep bool) (Removal, error) {
+	recorded, err := m.Store.Recorded(state.Reference)
+	if err != nil {
+		return Removal{}, err
+	}
+	if keep {
+		return Removal{}, m.Store.Keep(ctx, claim)
+	}
+	inUse, err := m.Store.Release(ctx, claim)
+	return Removal{InUse: inUse, Unrecorded: !recorded && state.Digest != ""}, err
+}
+
+func (m *Manager) deliver(ctx context.Context, plan *Plan, target Target) (Result, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	a := &application{Pipeline: p, plan: plan, target: target, log: &buildLog{path: p.LogPath(spec.Reference(target.Name, plan.SourceHash))}}
+	a := &applier{Manager: m, plan: plan, target: target, log: &buildLog{path: m.LogPath(spec.Reference(target.Name, plan.SourceHash))}}
 	if a.notes = a.log; target.Console != nil {
 		a.notes = io.MultiWriter(a.log, target.Console.Out)
 	}
 	defer a.close()
-	err := a.deliver(ctx)
+	err := a.run(ctx)
 	if err != nil {
 		_, _ = fmt.Fprintf(a.log, "error: %v\n", err)
 	}
@@ -70,8 +112,8 @@ func (p *Pipeline) Apply(ctx context.Context, plan *Plan, target Target) (Result
 	return a.result, err
 }
 
-// deliver changes msb last, so that any failure leaves the old image and its aliases in place.
-func (a *application) deliver(ctx context.Context) error {
+// run changes msb last, so that any failure leaves the old image and its aliases in place.
+func (a *applier) run(ctx context.Context) error {
 	delivery := a.plan.source.Delivery
 	if delivery.Push != nil && !a.target.AlreadyPushed {
 		if err := a.push(ctx, *delivery.Push); err != nil {
@@ -89,32 +131,28 @@ func (a *application) deliver(ctx context.Context) error {
 	if !delivery.Registers() {
 		return nil
 	}
-	var err error
+	return a.register(ctx)
+}
+
+func (a *applier) register(ctx context.Context) (err error) {
+	platform := a.plan.Recipe.Platform
+	a.result.Reference = spec.Reference(a.target.Name, a.plan.SourceHash)
 	a.result.Digest, err = a.Store.Publish(ctx, store.Request{
-		Claim: a.target.Claim, Reference: spec.Reference(a.target.Name, a.plan.SourceHash), Aliases: a.target.Aliases, Log: a.notes,
-		Build: func(ctx context.Context) (store.Built, error) {
+		Claim: a.target.Claim, Reference: a.result.Reference, Aliases: a.target.Aliases, Log: a.notes,
+		Build: func(ctx context.Context) (*store.Built, error) {
 			if err := a.obtain(ctx, []*llb.Job{a.plan.Job}, spec.Push{}); err != nil {
 				return nil, err
 			}
 			// msb is given one platform's manifest, so no index or attestation can upset it.
-			own, err := a.image.Platform(ctx, a.plan.Recipe.Platform)
-			return forMsb{own, a}, err
+			own, err := a.image.Platform(ctx, platform)
+			return &store.Built{Image: own, WriteArchive: func(ctx context.Context, w io.Writer) error { return a.writeArchive(ctx, w, platform) }}, err
 		},
 	})
 	return err
 }
 
-type forMsb struct {
-	oci.Image
-	application *application
-}
-
-func (f forMsb) WriteArchive(ctx context.Context, w io.Writer) error {
-	return f.application.writeArchive(ctx, w, f.application.plan.Recipe.Platform)
-}
-
 // writeArchive writes one platform, or with none the whole image.
-func (a *application) writeArchive(ctx context.Context, w io.Writer, platform string) error {
+func (a *applier) writeArchive(ctx context.Context, w io.Writer, platform string) error {
 	if _, err := a.recover(ctx); err != nil {
 		return err
 	}
@@ -128,11 +166,11 @@ func (a *application) writeArchive(ctx context.Context, w io.Writer, platform st
 	return image.WriteArchive(ctx, w)
 }
 
-func (a *application) notef(format string, args ...any) {
+func (a *applier) notef(format string, args ...any) {
 	_, _ = fmt.Fprintf(a.notes, format+"\n", args...)
 }
 
-func (a *application) scratch(ctx context.Context) (string, error) {
+func (a *applier) scratch(ctx context.Context) (string, error) {
 	dir, remove, err := hostfile.Scratch(ctx, filepath.Join(a.cacheDir, "scratch"))
 	if err != nil {
 		return "", fmt.Errorf("cannot make a temporary directory (%w): set the provider's cache_dir to a writable one", err)
@@ -141,7 +179,7 @@ func (a *application) scratch(ctx context.Context) (string, error) {
 	return dir, nil
 }
 
-func (a *application) close() {
+func (a *applier) close() {
 	for _, cleanup := range slices.Backward(a.cleanups) {
 		cleanup()
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // obtain sets a.image to one that has jobs, in the given form. The first call asks for the most.
-func (a *application) obtain(ctx context.Context, jobs []*llb.Job, form spec.Push) error {
+func (a *applier) obtain(ctx context.Context, jobs []*llb.Job, form spec.Push) error {
 	if a.image != nil {
 		return nil
 	}
@@ -34,7 +34,7 @@ func (a *application) obtain(ctx context.Context, jobs []*llb.Job, form spec.Pus
 	return err
 }
 
-func (a *application) build(ctx context.Context, jobs []*llb.Job, form spec.Push) (err error) {
+func (a *applier) build(ctx context.Context, jobs []*llb.Job, form spec.Push) (err error) {
 	source := a.plan.source
 	request := builder.Request{
 		Session:     llb.Session{Jobs: jobs, Base: a.plan.Base},
@@ -71,7 +71,7 @@ func (a *application) build(ctx context.Context, jobs []*llb.Job, form spec.Push
 	return nil
 }
 
-func (a *application) saveBase(ctx context.Context) (spec.Base, error) {
+func (a *applier) saveBase(ctx context.Context) (spec.Base, error) {
 	dir, err := a.scratch(ctx)
 	if err != nil {
 		return spec.Base{}, err
@@ -80,14 +80,14 @@ func (a *application) saveBase(ctx context.Context) (spec.Base, error) {
 }
 
 // recover makes a built image whole again if BuildKit has dropped part of it.
-func (a *application) recover(ctx context.Context) (recovered bool, err error) {
+func (a *applier) recover(ctx context.Context) (recovered bool, err error) {
 	if a.built == nil {
 		return false, nil
 	}
 	return a.built.Recover(ctx)
 }
 
-func (a *application) checkUnchanged(ctx context.Context) error {
+func (a *applier) checkUnchanged(ctx context.Context) error {
 	now, err := a.Plan(ctx, a.plan.source, a.plan.Resolved)
 	switch {
 	case err != nil:

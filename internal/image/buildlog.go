@@ -13,9 +13,9 @@ import (
 const logLife = 30 * 24 * time.Hour
 
 // LogPath is where the build of a reference writes its progress.
-func (p *Pipeline) LogPath(reference string) string {
+func (m *Manager) LogPath(reference string) string {
 	name := strings.NewReplacer("/", "_", ":", "-").Replace(reference)
-	return filepath.Join(p.cacheDir, "logs", name[max(len(name)-200, 0):]+".log")
+	return filepath.Join(m.cacheDir, "logs", name[max(len(name)-200, 0):]+".log")
 }
 
 // buildLog drops what is written before open, so that an apply that builds nothing keeps the last build's log.

@@ -1,11 +1,13 @@
-// Package image takes an image the whole way: spec, recipe, hash, BuildKit, msb. The provider
-// and the command line both go through it, so one spec gives one image.
+// Package image plans and applies an image, by calling the stages below it in order: spec, recipe,
+// hash, base, llb, builder, store. The provider and the command line both go through it, so one
+// spec gives one image.
 package image
 
 import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/base"
@@ -25,19 +27,22 @@ type Options struct {
 	Network         outbound.Network
 }
 
-// Pipeline is safe for concurrent use.
-type Pipeline struct {
+// Manager plans and applies images on one host. It is safe for concurrent use.
+type Manager struct {
 	Hasher *hash.Hasher
 	Store  *store.Store
 	Finder builder.Finder
 
+	msb      *msb.Client
 	cacheDir string
 	registry oci.Client
 	bases    base.Resolver
+	// refreshed holds a hostfile.Moment for each reference that Refresh was called for.
+	refreshed sync.Map
 }
 
 // New runs nothing and writes nothing.
-func New(options Options) (*Pipeline, error) {
+func New(options Options) (*Manager, error) {
 	if options.CacheDir == "" {
 		dir, err := os.UserCacheDir()
 		if err != nil {
@@ -56,10 +61,11 @@ func New(options Options) (*Pipeline, error) {
 	}
 	hasher := hash.NewHasher(cacheDir, skip...)
 	registries := oci.Client{Network: options.Network}
-	return &Pipeline{
+	return &Manager{
 		Hasher:   hasher,
 		Store:    store.New(options.Msb),
 		Finder:   builder.NewFinder(options.BuildKitAddress, cacheDir, options.Network),
+		msb:      options.Msb,
 		cacheDir: cacheDir,
 		registry: registries,
 		bases:    base.Resolver{Registry: registries, Hasher: hasher, Msb: options.Msb, CacheDir: cacheDir},
@@ -67,4 +73,4 @@ func New(options Options) (*Pipeline, error) {
 }
 
 // CacheDir holds what only saves time.
-func (p *Pipeline) CacheDir() string { return p.cacheDir }
+func (m *Manager) CacheDir() string { return m.cacheDir }

@@ -30,27 +30,29 @@ func (l lastPlan) Validate() error {
 	return nil
 }
 
-// ChangesSinceLastPlan explains how plan differs from the one last noted under key, if it does.
-func (p *Pipeline) ChangesSinceLastPlan(key string, plan *Plan) []string {
-	last, found, _ := hostfile.Load[lastPlan](p.lastPlanPath(key)) // losing it costs only the explanation
-	if !found || last.SourceHash == plan.SourceHash {
-		return nil
+// NotePlan remembers change under key, while it leaves something to build or push. If this is the
+// second look at a plan that is being applied, it returns what has changed since the first.
+func (m *Manager) NotePlan(ctx context.Context, key string, change *Change) (stale []string) {
+	path, plan, next := m.lastPlanPath(key), change.plan, change.Next
+	last, found, _ := hostfile.Load[lastPlan](path) // losing it costs only the explanation
+	// An apply refreshes nothing, so a process that has refreshed the image is making a new plan.
+	if _, newPlan := m.refreshedAt(change.Prior.Reference); found && !newPlan && last.SourceHash != plan.SourceHash {
+		stale = m.Hasher.Explain(last.Inputs, plan.Inputs)
 	}
-	return p.Hasher.Explain(last.Inputs, plan.Inputs)
-}
-
-// NotePlan remembers plan under key.
-func (p *Pipeline) NotePlan(ctx context.Context, key string, plan *Plan) {
-	path := p.lastPlanPath(key)
+	if pending := (next.Registers && next.Digest == "") || (next.RepoTag != "" && next.RepoDigest == ""); !pending {
+		m.ForgetPlan(key)
+		return stale
+	}
 	hostfile.Expire(filepath.Dir(path), lastPlanLife)
 	if err := hostfile.Save(hostfile.OS{}, path, lastPlan{SourceHash: plan.SourceHash, Inputs: plan.Inputs}); err != nil {
 		hclog.FromContext(ctx).Warn("cannot note the plan", "error", err)
 	}
+	return stale
 }
 
 // ForgetPlan drops what was noted under key.
-func (p *Pipeline) ForgetPlan(key string) { _ = hostfile.Remove(p.lastPlanPath(key)) }
+func (m *Manager) ForgetPlan(key string) { _ = hostfile.Remove(m.lastPlanPath(key)) }
 
-func (p *Pipeline) lastPlanPath(key string) string {
-	return filepath.Join(p.cacheDir, "plans", hostfile.Key(key)+".json")
+func (m *Manager) lastPlanPath(key string) string {
+	return filepath.Join(m.cacheDir, "plans", hostfile.Key(key)+".json")
 }

@@ -26,7 +26,7 @@ type Pinned struct {
 }
 
 // Pin writes the digest of each tag that a spec file builds on. With update it also renews those that have one.
-func (p *Pipeline) Pin(ctx context.Context, source *Source, update bool) (Pinned, error) {
+func (m *Manager) Pin(ctx context.Context, source *Source, update bool) (Pinned, error) {
 	unchanged := Pinned{File: source.specFile, References: []string{}}
 	if source.open(); len(source.Problems()) > 0 {
 		return unchanged, source.Problems()
@@ -34,12 +34,12 @@ func (p *Pipeline) Pin(ctx context.Context, source *Source, update bool) (Pinned
 	written := source.Image.WithDefaults().Base
 	base, _ := spec.ParseBase(written) // Validate has read it
 	if base.Kind == spec.FromDockerfile {
-		return p.pinDockerfile(ctx, source, base, update)
+		return m.pinDockerfile(ctx, source, base, update)
 	}
 	if base.Kind != spec.FromRegistry || (base.Digest != "" && (!update || base.Tag == "")) {
 		return unchanged, nil
 	}
-	now, err := p.registry.Resolve(ctx, base.Location+":"+base.Tag)
+	now, err := m.registry.Resolve(ctx, base.Location+":"+base.Tag)
 	if err != nil {
 		return unchanged, source.at("base", err.Error())
 	}
@@ -61,7 +61,7 @@ func (p *Pipeline) Pin(ctx context.Context, source *Source, update bool) (Pinned
 	return Pinned{File: source.specFile, References: []string{pinned}}, nil
 }
 
-func (p *Pipeline) pinDockerfile(ctx context.Context, source *Source, from spec.Base, update bool) (Pinned, error) {
+func (m *Manager) pinDockerfile(ctx context.Context, source *Source, from spec.Base, update bool) (Pinned, error) {
 	path, err := hostfile.Absolute(source.context.Dir(), from.Location)
 	if err != nil {
 		return Pinned{}, err
@@ -74,12 +74,12 @@ func (p *Pipeline) pinDockerfile(ctx context.Context, source *Source, from spec.
 	if update {
 		file.Text = dockerfile.Unpin(original)
 	}
-	read, err := p.bases.Dockerfile(ctx, file, nil)
+	read, err := m.bases.Dockerfile(ctx, file, nil)
 	if err != nil {
 		return Pinned{}, source.at("base", err.Error())
 	}
 	file.Text = dockerfile.Pin(original, read.Tags)
-	after, err := p.bases.Dockerfile(ctx, file, read.Tags)
+	after, err := m.bases.Dockerfile(ctx, file, read.Tags)
 	if err != nil {
 		return Pinned{}, source.at("base", err.Error())
 	}

@@ -41,7 +41,7 @@ type Plan struct {
 
 // Plan hashes source. A tag that known has resolved is not looked up again, so a plan can do
 // without the network. The user's mistakes come back together, as strict.Problems.
-func (p *Pipeline) Plan(ctx context.Context, source *Source, known ResolvedBase) (*Plan, error) {
+func (m *Manager) Plan(ctx context.Context, source *Source, known ResolvedBase) (*Plan, error) {
 	own := source.Image.WithDefaults()
 	plan := &Plan{source: source, Resolved: ResolvedBase{Name: own.Base, Images: map[string]digest.Digest{}}}
 	if source.open(); source.context == nil || len(source.Image.Steps) > spec.MaxSteps {
@@ -51,7 +51,7 @@ func (p *Pipeline) Plan(ctx context.Context, source *Source, known ResolvedBase)
 		image := own
 		image.Platform = platform
 		job := &llb.Job{Recipe: recipe.New(image)}
-		if err := p.planJob(ctx, plan, job, known); err != nil {
+		if err := m.planJob(ctx, plan, job, known); err != nil {
 			return nil, err
 		}
 		if plan.Jobs = append(plan.Jobs, job); platform == own.Platform {
@@ -66,24 +66,24 @@ func (p *Pipeline) Plan(ctx context.Context, source *Source, known ResolvedBase)
 		plan.Inputs.SetImages(plan.Resolved.Images)
 		plan.Inputs[hash.DockerfileInput] = plan.Dockerfile.Fingerprint()
 	}
-	p.Hasher.Remember(ctx, plan.Trees)
+	m.Hasher.Remember(ctx, plan.Trees)
 	return plan, nil
 }
 
-func (p *Pipeline) planJob(ctx context.Context, plan *Plan, job *llb.Job, known ResolvedBase) error {
+func (m *Manager) planJob(ctx context.Context, plan *Plan, job *llb.Job, known ResolvedBase) error {
 	source := plan.source
 	job.Trees = hash.Trees{}
-	if err := p.selectFiles(ctx, source, job.Recipe.Selections(), job.Trees); err != nil {
+	if err := m.selectFiles(ctx, source, job.Recipe.Selections(), job.Trees); err != nil {
 		return err
 	}
 	source.checkManifests(job.Trees)
 	if !source.Problems().Touch("base") {
-		if err := p.resolveBase(ctx, plan, job, known); err != nil {
+		if err := m.resolveBase(ctx, plan, job, known); err != nil {
 			source.add(strict.Problem{Path: "base", Message: err.Error()})
 		}
 	}
 	if files := job.Recipe.BaseFiles; files != nil {
-		if err := p.selectFiles(ctx, source, []*recipe.Selection{files}, job.Trees); err != nil {
+		if err := m.selectFiles(ctx, source, []*recipe.Selection{files}, job.Trees); err != nil {
 			return err
 		}
 	}
@@ -95,10 +95,10 @@ func (p *Pipeline) planJob(ctx context.Context, plan *Plan, job *llb.Job, known 
 }
 
 // Mistakes adds to source's problems those that reading its files shows.
-func (p *Pipeline) Mistakes(ctx context.Context, source *Source) error {
+func (m *Manager) Mistakes(ctx context.Context, source *Source) error {
 	if source.open(); source.context != nil && len(source.Image.Steps) <= spec.MaxSteps {
 		trees := hash.Trees{}
-		if err := p.selectFiles(ctx, source, recipe.New(source.Image).Selections(), trees); err != nil {
+		if err := m.selectFiles(ctx, source, recipe.New(source.Image).Selections(), trees); err != nil {
 			return err
 		}
 		source.checkManifests(trees)
@@ -107,7 +107,7 @@ func (p *Pipeline) Mistakes(ctx context.Context, source *Source) error {
 }
 
 // selectFiles adds to trees each selection that has no mistake in it.
-func (p *Pipeline) selectFiles(ctx context.Context, source *Source, selections []*recipe.Selection, trees hash.Trees) error {
+func (m *Manager) selectFiles(ctx context.Context, source *Source, selections []*recipe.Selection, trees hash.Trees) error {
 	known := source.Problems()
 	byContext := map[*hash.Context][]*recipe.Selection{}
 	for _, selection := range selections {
@@ -116,7 +116,7 @@ func (p *Pipeline) selectFiles(ctx context.Context, source *Source, selections [
 		}
 	}
 	for from, selections := range byContext {
-		selected, err := p.Hasher.Select(ctx, from, selections)
+		selected, err := m.Hasher.Select(ctx, from, selections)
 		if err := source.absorb(err); err != nil {
 			return err
 		}
@@ -125,7 +125,7 @@ func (p *Pipeline) selectFiles(ctx context.Context, source *Source, selections [
 	return nil
 }
 
-func (p *Pipeline) resolveBase(ctx context.Context, plan *Plan, job *llb.Job, known ResolvedBase) error {
+func (m *Manager) resolveBase(ctx context.Context, plan *Plan, job *llb.Job, known ResolvedBase) error {
 	from, err := spec.ParseBase(plan.Resolved.Name)
 	if err != nil {
 		return err
@@ -135,13 +135,13 @@ func (p *Pipeline) resolveBase(ctx context.Context, plan *Plan, job *llb.Job, kn
 	case (plan.Unpinned || from.Kind == spec.FromDockerfile) && len(plan.source.Problems()) > 0:
 		return nil // the mistakes are reported without a wait for the network
 	case from.Kind == spec.FromDockerfile:
-		return p.resolveDockerfile(ctx, plan, job, from, known)
+		return m.resolveDockerfile(ctx, plan, job, from, known)
 	case plan.Unpinned:
 		if before, _ := spec.ParseBase(known.Name); before == from {
 			from.Digest = known.Digest
 		}
 	}
-	job.Base, err = p.bases.Resolve(ctx, from, plan.source.context.Dir())
+	job.Base, err = m.bases.Resolve(ctx, from, plan.source.context.Dir())
 	// A base that has been built on before is known to be good.
 	if err == nil && job.Base.Digest != known.Digest {
 		err = base.CheckApt(job.Base)
@@ -149,7 +149,7 @@ func (p *Pipeline) resolveBase(ctx context.Context, plan *Plan, job *llb.Job, kn
 	return err
 }
 
-func (p *Pipeline) resolveDockerfile(ctx context.Context, plan *Plan, job *llb.Job, from spec.Base, known ResolvedBase) error {
+func (m *Manager) resolveDockerfile(ctx context.Context, plan *Plan, job *llb.Job, from spec.Base, known ResolvedBase) error {
 	path, err := hostfile.Absolute(plan.source.context.Dir(), from.Location)
 	if err != nil {
 		return err
@@ -160,7 +160,7 @@ func (p *Pipeline) resolveDockerfile(ctx context.Context, plan *Plan, job *llb.J
 	if file.Text, err = base.ReadDockerfile(path); err != nil {
 		return err
 	}
-	if job.Dockerfile, err = p.bases.Dockerfile(ctx, file, resolved); err != nil {
+	if job.Dockerfile, err = m.bases.Dockerfile(ctx, file, resolved); err != nil {
 		return err
 	}
 	maps.Copy(plan.Resolved.Images, job.Dockerfile.Tags)

@@ -11,7 +11,7 @@ import (
 )
 
 // push sets every tag after the upload, so none ever points at part of an image.
-func (a *application) push(ctx context.Context, push spec.Push) error {
+func (a *applier) push(ctx context.Context, push spec.Push) error {
 	push.Compression = cmp.Or(push.Compression, spec.Gzip)
 	failed := func(err error) error { return a.plan.source.at("push", err.Error()) }
 	image, err := a.find(ctx, push.Repository, a.plan.Jobs, push)
@@ -41,7 +41,7 @@ func (a *application) push(ctx context.Context, push spec.Push) error {
 	return nil
 }
 
-func (a *application) upload(ctx context.Context, repository string) error {
+func (a *applier) upload(ctx context.Context, repository string) error {
 	a.notef("pushing %s", a.plan.RepoTag())
 	err := a.registry.Push(ctx, repository, *a.image)
 	if err != nil && ctx.Err() == nil {
@@ -60,7 +60,7 @@ func (a *application) upload(ctx context.Context, repository string) error {
 
 // tagPlatforms lets a host find its platform by its own source hash. A tag that is there stays,
 // because a registry may forbid moving it.
-func (a *application) tagPlatforms(ctx context.Context, repository string) error {
+func (a *applier) tagPlatforms(ctx context.Context, repository string) error {
 	for _, job := range a.plan.Jobs {
 		tag := spec.Reference(repository, job.SourceHash)
 		if _, err := a.registry.Resolve(ctx, tag); err == nil {
@@ -78,7 +78,7 @@ func (a *application) tagPlatforms(ctx context.Context, repository string) error
 }
 
 // pull leaves a.image nil when pull_from is not set, or lacks the image.
-func (a *application) pull(ctx context.Context, jobs []*llb.Job, form spec.Push) (err error) {
+func (a *applier) pull(ctx context.Context, jobs []*llb.Job, form spec.Push) (err error) {
 	repository := a.plan.source.Delivery.PullFrom
 	if repository == "" {
 		return nil
@@ -96,7 +96,7 @@ func (a *application) pull(ctx context.Context, jobs []*llb.Job, form spec.Push)
 }
 
 // find is nil when the repository lacks the jobs' image in the given form.
-func (a *application) find(ctx context.Context, repository string, jobs []*llb.Job, form spec.Push) (*oci.Image, error) {
+func (a *applier) find(ctx context.Context, repository string, jobs []*llb.Job, form spec.Push) (*oci.Image, error) {
 	tag := spec.Reference(repository, hashOf(jobs))
 	image, err := a.registry.Open(ctx, tag)
 	if oci.Missing(err) {

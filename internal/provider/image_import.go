@@ -2,14 +2,11 @@ package provider
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/llb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image"
 )
 
 // ImportState takes a reference. The image's labels give its hashes; its spec cannot be recovered.
@@ -21,27 +18,22 @@ func (r *imageResource) ImportState(ctx context.Context, req resource.ImportStat
 	}
 	reference := imageIdentity.imported(ctx, req, diags)
 	const summary = "Cannot import the image"
-	image, err := r.host.msb.RequireImage(ctx, reference)
+	found, err := r.host.msb.RequireImage(ctx, reference)
 	if report(diags, summary, err); err != nil {
 		return
 	}
-	name, hash := reference[:max(strings.LastIndex(reference, ":"), 0)], image.Config.Labels[llb.SourceHashLabel]
-	switch {
-	case len(hash) < spec.TagDigits:
-		diags.AddError(summary, fmt.Sprintf("This provider did not build %q. Read it with the data source msb_image.", reference))
-		return
-	case spec.Reference(name, hash) != reference:
-		diags.AddError(summary, fmt.Sprintf("%q is an alias. Import the image by its own reference, which ends in :%.12s.", reference, hash))
+	state, err := image.Imported(found)
+	if report(diags, summary, err); err != nil {
 		return
 	}
-	claim, err := r.host.images.Store.Adopt(ctx, r.host.owner, image)
+	claim, err := r.host.images.Store.Adopt(ctx, r.host.owner, found)
 	if report(diags, summary, err); err != nil {
 		return
 	}
 	saveClaim(ctx, resp.Private, claim, diags)
 	for attribute, value := range map[string]string{
-		"name": name, "reference": reference, "digest": image.Digest, "owner": r.host.owner,
-		"source_hash": hash, "base_digest": image.Config.Labels[llb.BaseDigestLabel],
+		"name": state.Name, "reference": state.Reference, "digest": state.Digest, "owner": r.host.owner,
+		"source_hash": state.SourceHash, "base_digest": state.BaseDigest.String(),
 	} {
 		diags.Append(resp.State.SetAttribute(ctx, path.Root(attribute), value)...)
 	}

@@ -5,13 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
-	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image"
@@ -35,7 +33,8 @@ func (r *imageResource) Create(ctx context.Context, req resource.CreateRequest, 
 	ctx, cancel := limit(ctx, "create", planned.Timeouts.Create, imageBuildTimeout, diags)
 	defer cancel()
 	claim := store.NewClaim(planned.Owner.ValueString())
-	if r.apply(ctx, req.Config, planned, &imageModel{}, claim, diags); !diags.HasError() {
+	source := newImageSource(planned, req.Config.Raw, writeOnlySecrets(req.Config))
+	if r.apply(ctx, source, planned, &imageModel{}, claim, diags); !diags.HasError() {
 		diags.Append(resp.State.Set(ctx, planned)...)
 		saveClaim(ctx, resp.Private, claim, diags)
 	}
@@ -51,47 +50,43 @@ func (r *imageResource) Update(ctx context.Context, req resource.UpdateRequest, 
 	ctx, cancel := limit(ctx, "update", planned.Timeouts.Update, imageBuildTimeout, diags)
 	defer cancel()
 	claim := loadClaim(ctx, req.Private, state, diags)
-	if r.apply(ctx, req.Config, planned, state, claim, diags); !diags.HasError() {
+	source := newImageSource(planned, req.Config.Raw, writeOnlySecrets(req.Config))
+	if r.apply(ctx, source, planned, state, claim, diags); !diags.HasError() {
 		diags.Append(resp.State.Set(ctx, planned)...)
 		saveClaim(ctx, resp.Private, claim, diags)
 	}
 }
 
-// apply builds and registers what was planned, sets its digest, and then lets go of what it replaces.
-func (r *imageResource) apply(ctx context.Context, config tfsdk.Config, planned, state *imageModel, claim store.Claim, diags *diag.Diagnostics) {
-	summary := fmt.Sprintf("Cannot build image %s", planned.Name)
-	source := newImageSource(planned, config.Raw)
-	plan, err := source.plan(ctx, r.host.images, planned.resolvedBase())
-	if report(diags, summary, err); diags.HasError() {
+// apply carries out the plan, and fills in what that left unknown.
+func (r *imageResource) apply(ctx context.Context, source imageSource, planned, state *imageModel, claim store.Claim, diags *diag.Diagnostics) {
+	summary, next := fmt.Sprintf("Cannot build image %s", planned.Name), planned.imageState()
+	if report(diags, summary, source.unreadable); diags.HasError() {
 		return
 	}
-	if plan.SourceHash != planned.SourceHash.ValueString() || plan.RepoTag() != planned.RepoTag.ValueString() {
-		changes := r.host.images.Hasher.Explain(planned.inputs(), plan.Inputs)
-		diags.AddError(summary, "Its inputs changed after the plan, so nothing was built. Plan again.\n\n"+strings.Join(changes, "\n"))
+	plan, err := r.host.images.Replan(ctx, source.Source, next)
+	if report(diags, summary, withTriggersHint(err)); err != nil {
 		return
 	}
-	target := image.Target{Name: planned.Name.ValueString(), Aliases: planned.aliases(), Claim: claim, AlreadyPushed: !planned.RepoDigest.IsUnknown()}
-	result, err := r.host.images.Apply(ctx, plan, target)
+	result, err := r.host.images.Apply(ctx, plan, image.Target{
+		Name: next.Name, Aliases: next.Aliases, Claim: claim,
+		AlreadyPushed: next.RepoDigest != "", WasRegistered: state.imageState().Registers,
+	})
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("the build was cancelled, and nothing was registered")
 	}
 	if report(diags, summary, err); err != nil {
 		return
 	}
-	if planned.RepoDigest.IsUnknown() {
-		planned.RepoDigest = types.StringValue(result.RepoDigest)
-	}
 	r.host.images.ForgetPlan(lastPlanKey(source, planned, state))
-	var kept []string
-	switch {
-	case planned.registers():
-		planned.Digest, kept = types.StringValue(result.Digest), append(planned.aliases(), planned.Reference.ValueString())
-	case state.Reference.IsNull() || !state.registers():
-		return
+	for attribute, value := range map[*types.String]string{
+		&planned.Digest: result.Digest, &planned.RepoDigest: result.RepoDigest,
+	} {
+		if attribute.IsUnknown() {
+			*attribute = types.StringValue(value)
+		}
 	}
-	// An image that a sandbox still uses is expected here: the sandbox moves on after this update.
-	if _, err := r.host.images.Store.Release(ctx, claim, kept...); err != nil {
-		diags.AddWarning("An unused image was not removed", err.Error()+"\n\nThe next change to an image tries again.")
+	if result.CleanupErr != nil {
+		diags.AddWarning("An unused image was not removed", result.CleanupErr.Error()+"\n\nThe next change to an image tries again.")
 	}
 }
 
@@ -105,7 +100,9 @@ func (r *imageResource) Read(ctx context.Context, req resource.ReadRequest, resp
 	}
 	ctx, cancel := limit(ctx, "read", state.Timeouts.Read, imageQuickTimeout, diags)
 	defer cancel()
-	if r.host.refreshed.note(state.Reference.ValueString()); !state.registers() {
+	prior := state.imageState()
+	current, err := r.host.images.Refresh(ctx, prior)
+	if report(diags, fmt.Sprintf("Cannot read image %s", state.Name), err); err != nil || !prior.Registers {
 		return
 	}
 	// Terraform drops a resource's private state when the provider dies during an update.
@@ -114,21 +111,12 @@ func (r *imageResource) Read(ctx context.Context, req resource.ReadRequest, resp
 			saveClaim(ctx, resp.Private, claim, diags)
 		}
 	}
-	digests, err := r.host.msb.ImageDigests(ctx)
-	if err != nil {
-		diags.AddError(fmt.Sprintf("Cannot read image %s", state.Name), err.Error())
-		return
-	}
-
-	drifted := func(reference string) bool {
-		return digests[reference] == "" || digests[reference] != state.Digest.ValueString()
-	}
-	if aliases := state.aliases(); slices.ContainsFunc(aliases, drifted) {
+	if len(current.Aliases) < len(prior.Aliases) {
 		var problems diag.Diagnostics
-		state.Aliases, problems = types.SetValueFrom(ctx, types.StringType, slices.DeleteFunc(aliases, drifted))
+		state.Aliases, problems = types.SetValueFrom(ctx, types.StringType, current.Aliases)
 		diags.Append(problems...)
 	}
-	if drifted(state.Reference.ValueString()) {
+	if current.Digest == "" {
 		state.Digest = types.StringNull()
 	}
 	diags.Append(resp.State.Set(ctx, state)...)
@@ -142,25 +130,19 @@ func (r *imageResource) Delete(ctx context.Context, req resource.DeleteRequest, 
 	}
 	ctx, cancel := limit(ctx, "delete", state.Timeouts.Delete, imageQuickTimeout, diags)
 	defer cancel()
-	store, claim, reference := r.host.images.Store, loadClaim(ctx, req.Private, state, diags), state.Reference.ValueString()
-	summary := fmt.Sprintf("Cannot remove image %s", state.Name)
-	recorded, err := store.Recorded(reference)
-	if report(diags, summary, err); diags.HasError() {
+	claim := loadClaim(ctx, req.Private, state, diags)
+	if diags.HasError() {
 		return
 	}
-	if state.KeepOnDestroy.ValueBool() {
-		report(diags, summary, store.Keep(ctx, claim))
-		return
-	}
-	inUse, err := store.Release(ctx, claim)
-	report(diags, summary, err)
-	if len(inUse) > 0 {
+	left, err := r.host.images.Remove(ctx, state.imageState(), claim, state.KeepOnDestroy.ValueBool())
+	report(diags, fmt.Sprintf("Cannot remove image %s", state.Name), err)
+	if len(left.InUse) > 0 {
 		diags.AddWarning(fmt.Sprintf("Image %s stays until its sandboxes are gone", state.Name),
-			"A sandbox still uses "+strings.Join(inUse, ", ")+". Once none does, the next change to an image or a sandbox removes it.")
+			"A sandbox still uses "+strings.Join(left.InUse, ", ")+". Once none does, the next change to an image or a sandbox removes it.")
 	}
-	if !recorded && !state.Digest.IsNull() {
+	if left.Unrecorded {
 		diags.AddWarning(fmt.Sprintf("Image %s was left in msb", state.Name),
-			"The record of who else uses it is gone. If nobody does, remove it with: msb image rm "+reference)
+			"The record of who else uses it is gone. If nobody does, remove it with: msb image rm "+state.Reference.ValueString())
 	}
 }
 

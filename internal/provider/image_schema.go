@@ -5,11 +5,9 @@ import (
 	"maps"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
-	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
-	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
@@ -21,65 +19,6 @@ var (
 	_ resource.ResourceWithModifyPlan     = (*imageResource)(nil)
 	_ resource.ResourceWithImportState    = (*imageResource)(nil)
 )
-
-type imageModel struct {
-	Name          types.String   `tfsdk:"name"`
-	SpecFile      types.String   `tfsdk:"spec_file"`
-	Context       types.String   `tfsdk:"context"`
-	FollowBaseTag types.Bool     `tfsdk:"follow_base_tag"`
-	Aliases       types.Set      `tfsdk:"aliases"`
-	KeepOnDestroy types.Bool     `tfsdk:"keep_on_destroy"`
-	SecretsWO     types.Map      `tfsdk:"build_secrets_wo"`
-	Timeouts      timeouts.Value `tfsdk:"timeouts"`
-	imageSpecModel
-	imageDeliveryModel
-	imageResults
-}
-
-// imageDeliveryModel is to spec.Delivery what imageSpecModel is to spec.Image.
-type imageDeliveryModel struct {
-	Register  types.Bool    `tfsdk:"register"`
-	Push      types.Dynamic `tfsdk:"push"`
-	PullFrom  types.String  `tfsdk:"pull_from"`
-	CacheFrom types.List    `tfsdk:"cache_from"`
-	CacheTo   types.List    `tfsdk:"cache_to"`
-}
-
-func (m imageDeliveryModel) registers() bool { return m.Register.IsNull() || m.Register.ValueBool() }
-
-// imageSpecModel only carries the spec's attributes from plan to state. decodeConfig reads them.
-type imageSpecModel struct {
-	Base         types.String  `tfsdk:"base"`
-	Dockerfile   types.Dynamic `tfsdk:"dockerfile"`
-	Contexts     types.Map     `tfsdk:"contexts"`
-	Platform     types.String  `tfsdk:"platform"`
-	Packages     types.List    `tfsdk:"packages"`
-	Apt          types.Dynamic `tfsdk:"apt"`
-	Tools        types.Dynamic `tfsdk:"tools"`
-	OpenCode     types.Dynamic `tfsdk:"opencode"`
-	Prebake      types.Dynamic `tfsdk:"prebake"`
-	NPM          types.Dynamic `tfsdk:"npm"`
-	BuildSecrets types.Dynamic `tfsdk:"build_secrets"`
-	Steps        types.Dynamic `tfsdk:"steps"`
-	Env          types.Map     `tfsdk:"env"`
-	Labels       types.Map     `tfsdk:"labels"`
-	Workdir      types.String  `tfsdk:"workdir"`
-	Sudo         types.Bool    `tfsdk:"sudo"`
-	Triggers     types.Map     `tfsdk:"triggers"`
-}
-
-type imageResults struct {
-	Reference  types.String `tfsdk:"reference"`
-	Digest     types.String `tfsdk:"digest"`
-	SourceHash types.String `tfsdk:"source_hash"`
-	BaseName   types.String `tfsdk:"base_name"`
-	BaseDigest types.String `tfsdk:"base_digest"`
-	Inputs     types.Map    `tfsdk:"inputs"`
-	BuildLog   types.String `tfsdk:"build_log"`
-	Owner      types.String `tfsdk:"owner"`
-	RepoTag    types.String `tfsdk:"repo_tag"`
-	RepoDigest types.String `tfsdk:"repo_digest"`
-}
 
 func (r *imageResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
 	resp.TypeName = req.ProviderTypeName + "_image"
@@ -142,30 +81,4 @@ func (r *imageResource) Schema(ctx context.Context, _ resource.SchemaRequest, re
 			Delete: true, DeleteDescription: "The limit on removing the image. Default: `10m`.",
 		})},
 	}
-}
-
-// aliases leaves out those that are not known yet.
-func (m imageModel) aliases() []string {
-	var known []string
-	for _, element := range m.Aliases.Elements() {
-		if alias, ok := element.(types.String); ok && !alias.IsUnknown() && !alias.IsNull() {
-			known = append(known, alias.ValueString())
-		}
-	}
-	return known
-}
-
-// getter is a configuration, a plan or a state.
-type getter interface {
-	Get(ctx context.Context, target any) diag.Diagnostics
-}
-
-// readImage is nil for an image that does not exist yet or any more.
-func readImage(ctx context.Context, from getter, raw tftypes.Value, diags *diag.Diagnostics) *imageModel {
-	if raw.IsNull() {
-		return nil
-	}
-	var model imageModel
-	diags.Append(from.Get(ctx, &model)...)
-	return &model
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image"
@@ -36,7 +37,7 @@ type imageSource struct {
 	identity string
 }
 
-func newImageSource(config *imageModel, raw tftypes.Value) imageSource {
+func newImageSource(config *imageModel, raw tftypes.Value, secrets buildSecrets) imageSource {
 	var attributes spec.Image
 	doc := decodeConfig(raw, &attributes)
 	if !config.Name.IsUnknown() {
@@ -55,7 +56,7 @@ func newImageSource(config *imageModel, raw tftypes.Value) imageSource {
 		deferred: len(doc.Unknown) > 0 || config.SpecFile.IsUnknown() || config.Context.IsUnknown() || config.FollowBaseTag.IsUnknown(),
 		identity: fmt.Sprint(config.Name, config.SpecFile, config.Context, string(encoded)),
 	}
-	source.supplySecrets(raw)
+	source.Supplied, source.SuppliedUnknown = secrets.values, secrets.unknown
 	source.readDelivery(config, raw, doc)
 	if file := config.SpecFile.ValueString(); file != "" && !source.deferred {
 		if err := source.ReadFile(file); err != nil {
@@ -84,13 +85,19 @@ func (s *imageSource) readDelivery(config *imageModel, raw tftypes.Value, doc *s
 	}
 }
 
-// supplySecrets reads the write-only values, which are in the configuration and in no plan.
-func (s imageSource) supplySecrets(config tftypes.Value) {
+// buildSecrets is build_secrets_wo. unknown says that even the names are not known.
+type buildSecrets struct {
+	values  map[string]string
+	unknown bool
+}
+
+// writeOnlySecrets reads the only values that are in the configuration and in no plan.
+func writeOnlySecrets(config tfsdk.Config) buildSecrets {
 	var given struct {
 		Secrets map[string]string `yaml:"build_secrets_wo"`
 	}
-	s.SuppliedUnknown = slices.Contains(decodeConfig(config, &given).Unknown, "build_secrets_wo")
-	s.Supplied = given.Secrets
+	doc := decodeConfig(config.Raw, &given)
+	return buildSecrets{values: given.Secrets, unknown: slices.Contains(doc.Unknown, "build_secrets_wo")}
 }
 
 func (r *imageResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
@@ -98,7 +105,7 @@ func (r *imageResource) ValidateConfig(ctx context.Context, req resource.Validat
 	if resp.Diagnostics.HasError() {
 		return
 	}
-	source := newImageSource(config, req.Config.Raw)
+	source := newImageSource(config, req.Config.Raw, writeOnlySecrets(req.Config))
 	err := source.Problems().Err()
 	// Files are the plan's business. But no plan follows a mistake, so look at them now and report all at once.
 	if err != nil && !source.deferred && source.unreadable == nil {
@@ -109,16 +116,13 @@ func (r *imageResource) ValidateConfig(ctx context.Context, req resource.Validat
 	report(&resp.Diagnostics, invalidImage, err)
 }
 
-func (s imageSource) plan(ctx context.Context, images *image.Pipeline, known image.ResolvedBase) (*image.Plan, error) {
-	if s.unreadable != nil {
-		return nil, s.unreadable
-	}
-	plan, err := images.Plan(ctx, s.Source, known)
+// withTriggersHint adds to each file that is missing what to do if Terraform is about to make it.
+func withTriggersHint(err error) error {
 	problems, _ := errors.AsType[strict.Problems](err)
 	for i := range problems {
 		if strings.Contains(problems[i].Message, hash.DoesNotExist) {
 			problems[i].Message += ". " + madeByTheApply
 		}
 	}
-	return plan, err
+	return err
 }

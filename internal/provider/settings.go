@@ -49,9 +49,8 @@ type registryAuth struct {
 type host struct {
 	msb *msb.Client
 	// owner marks what is created now. What exists keeps the owner in its own state.
-	owner     string
-	images    *image.Pipeline
-	refreshed refreshes
+	owner  string
+	images *image.Manager
 }
 
 func (p *msbProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
@@ -145,11 +144,11 @@ func (s settings) host(system msb.System) (*host, error) {
 			return nil, err
 		}
 	}
-	h.images, err = s.pipeline(client)
+	h.images, err = s.images(client)
 	return h, err
 }
 
-func (s settings) pipeline(client *msb.Client) (*image.Pipeline, error) {
+func (s settings) images(client *msb.Client) (*image.Manager, error) {
 	var problems strict.Problems
 	var network outbound.Network
 	if s.CAFiles != nil {

@@ -23,12 +23,6 @@ type Image struct {
 	Store content.Provider
 }
 
-// Manifest describes the root.
-func (i Image) Manifest() ocispec.Descriptor { return i.Root }
-
-// Blobs reads the root and all below it.
-func (i Image) Blobs() content.Provider { return i.Store }
-
 // Platform is the image for one platform, without the index or attestations around it.
 func (i Image) Platform(ctx context.Context, name string) (Image, error) {
 	wanted, err := platforms.Parse(name)

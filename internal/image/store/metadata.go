@@ -21,17 +21,17 @@ type metadata struct {
 	Config   []byte `json:"config"`
 }
 
-func readMetadata(ctx context.Context, built Built) (*metadata, error) {
+func readMetadata(ctx context.Context, image oci.Image) (*metadata, error) {
 	var m metadata
 	var err error
-	if m.Manifest, err = oci.ReadDocument(ctx, built.Blobs(), built.Manifest()); err != nil {
+	if m.Manifest, err = oci.ReadDocument(ctx, image.Store, image.Root); err != nil {
 		return nil, fmt.Errorf("reading the manifest: %w", err)
 	}
 	manifest, err := m.parse()
 	if err != nil {
 		return nil, err
 	}
-	if m.Config, err = oci.ReadDocument(ctx, built.Blobs(), manifest.Config); err != nil {
+	if m.Config, err = oci.ReadDocument(ctx, image.Store, manifest.Config); err != nil {
 		return nil, fmt.Errorf("reading the image's configuration: %w", err)
 	}
 	return &m, nil

@@ -8,18 +8,18 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/containerd/containerd/v2/core/content"
 	"github.com/hashicorp/go-hclog"
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
 )
 
 // Built is an image that is not in msb yet.
-type Built interface {
-	Manifest() ocispec.Descriptor
-	Blobs() content.Provider
-	WriteArchive(context.Context, io.Writer) error
+type Built struct {
+	// Image is one platform's.
+	Image oci.Image
+	// WriteArchive writes it whole, even if Image has lost a layer since it was built.
+	WriteArchive func(context.Context, io.Writer) error
 }
 
 // Request asks for an image under a reference, and for aliases that point at it.
@@ -28,7 +28,7 @@ type Request struct {
 	Reference string
 	Aliases   []string
 	// Build is called only if the store lacks the image. Its progress and ours go to Log.
-	Build func(context.Context) (Built, error)
+	Build func(context.Context) (*Built, error)
 	Log   io.Writer
 }
 
@@ -55,7 +55,7 @@ func (s *Store) Publish(ctx context.Context, request Request) (string, error) {
 }
 
 // publish works from what the store has when built is nil.
-func (s *Store) publish(ctx context.Context, request Request, built Built) (digest string, err error) {
+func (s *Store) publish(ctx context.Context, request Request, built *Built) (digest string, err error) {
 	unlock, err := s.lock(ctx)
 	if err != nil {
 		return "", err
@@ -73,10 +73,10 @@ func (s *Store) publish(ctx context.Context, request Request, built Built) (dige
 		return "", err
 	}
 	if built != nil {
-		if image.Metadata, err = readMetadata(ctx, built); err != nil {
+		if image.Metadata, err = readMetadata(ctx, built.Image); err != nil {
 			return "", err
 		}
-		image.Digest = built.Manifest().Digest.String()
+		image.Digest = built.Image.Root.Digest.String()
 	} else if image.Digest == "" || digests[request.Reference] != image.Digest {
 		return "", errNeedsBuild
 	}
@@ -113,7 +113,7 @@ func (s *Store) publish(ctx context.Context, request Request, built Built) (dige
 }
 
 // point moves an alias to an image that is in the store.
-func (s *Store) point(ctx context.Context, alias string, image record, built Built) error {
+func (s *Store) point(ctx context.Context, alias string, image record, built *Built) error {
 	if image.Metadata != nil && image.Metadata.descriptor().Digest.String() == image.Digest {
 		err := s.loadArchive(ctx, alias, image.Metadata.writeStub)
 		if err == nil || ctx.Err() != nil {

@@ -16,7 +16,7 @@ import (
 
 // register gives msb a new image, and returns the digest that msb has for it. The fast route
 // leans on behaviour that msb does not promise, so a full load stands behind it.
-func (s *Store) register(ctx context.Context, request Request, image *metadata, built Built) (string, error) {
+func (s *Store) register(ctx context.Context, request Request, image *metadata, built *Built) (string, error) {
 	err := s.registerChanges(ctx, request, image, built)
 	if err != nil && ctx.Err() == nil {
 		hclog.FromContext(ctx).Warn("falling back to a full load", "error", err)
@@ -38,8 +38,8 @@ func (s *Store) register(ctx context.Context, request Request, image *metadata, 
 
 // registerChanges lets msb pull the layers that it lacks, then names the result with an archive
 // that has no layers in it, because msb has no command to tag an image.
-func (s *Store) registerChanges(ctx context.Context, request Request, image *metadata, built Built) error {
-	registry, err := serve(ctx, image, built.Blobs())
+func (s *Store) registerChanges(ctx context.Context, request Request, image *metadata, built *Built) error {
+	registry, err := serve(ctx, image, built.Image.Store)
 	if err != nil {
 		return err
 	}

@@ -59,11 +59,11 @@ func connect(t *testing.T) *builder.Builder {
 func builtFiles(t *testing.T, connection *builder.Builder, job *llb.Job) map[string]string {
 	image, err := connection.Build(t.Context(), requestFor(job))
 	require.NoError(t, err)
-	data, err := content.ReadBlob(t.Context(), image.Blobs(), image.Manifest())
+	data, err := content.ReadBlob(t.Context(), image.Store, image.Root)
 	require.NoError(t, err)
 	var manifest ocispec.Manifest
 	require.NoError(t, json.Unmarshal(data, &manifest))
-	layer, err := image.Blobs().ReaderAt(t.Context(), manifest.Layers[len(manifest.Layers)-1])
+	layer, err := image.Store.ReaderAt(t.Context(), manifest.Layers[len(manifest.Layers)-1])
 	require.NoError(t, err)
 	defer layer.Close()
 
