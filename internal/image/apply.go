@@ -21,8 +21,9 @@ type Target struct {
 	Name    string
 	Aliases []string
 	Claim   store.Claim
-	// AlreadyPushed leaves the registry alone.
-	AlreadyPushed bool
+	// AlreadyPushed leaves the registry alone. AlreadyRegistered builds nothing for msb: if the
+	// image is not on this host, the next refresh finds it missing.
+	AlreadyPushed, AlreadyRegistered bool
 	// WasRegistered says that Claim may be on an earlier image, even if this one does not go to msb.
 	WasRegistered bool
 	// Archive, if set, is sent the image as an OCI archive.
@@ -134,12 +135,17 @@ func (a *applier) run(ctx context.Context) error {
 	return a.register(ctx)
 }
 
+var errNotPlanned = errors.New("no build was planned")
+
 func (a *applier) register(ctx context.Context) (err error) {
 	platform := a.plan.Recipe.Platform
 	a.result.Reference = spec.Reference(a.target.Name, a.plan.SourceHash)
 	a.result.Digest, err = a.Store.Publish(ctx, store.Request{
 		Claim: a.target.Claim, Reference: a.result.Reference, Aliases: a.target.Aliases, Log: a.notes,
 		Build: func(ctx context.Context) (*store.Built, error) {
+			if a.target.AlreadyRegistered {
+				return nil, errNotPlanned
+			}
 			if err := a.obtain(ctx, []*llb.Job{a.plan.Job}, spec.Push{}); err != nil {
 				return nil, err
 			}
@@ -148,6 +154,9 @@ func (a *applier) register(ctx context.Context) (err error) {
 			return &store.Built{Image: own, WriteArchive: func(ctx context.Context, w io.Writer) error { return a.writeArchive(ctx, w, platform) }}, err
 		},
 	})
+	if errors.Is(err, errNotPlanned) {
+		return nil
+	}
 	return err
 }
 

@@ -33,7 +33,9 @@ func (r *imageResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		state = &imageModel{}
 	}
 	secrets := writeOnlySecrets(req.Config)
-	if source := newImageSource(planned, req.Config.Raw, secrets); r.host != nil && !source.deferred && !planned.Name.IsUnknown() {
+	// Under ignore_changes this call gets the state's value, which is null. ValidateConfig has seen the real one.
+	secrets.unknown = secrets.unknown || (secrets.values == nil && !req.State.Raw.IsNull())
+	if source := newImageSource(planned, req.Plan.Raw, secrets); r.host != nil && !source.deferred && !planned.Name.IsUnknown() {
 		r.planImage(ctx, source, planned, state, diags)
 	}
 	if !diags.HasError() {
@@ -60,8 +62,9 @@ func (r *imageResource) planImage(ctx context.Context, source imageSource, plann
 	if source.pushUnknown {
 		planned.RepoTag, planned.RepoDigest = types.StringUnknown(), types.StringUnknown()
 	}
-	if planned.BuildLog = state.BuildLog; change.Builds() {
-		planned.BuildLog = types.StringValue(r.logPath(change.Next.Reference))
+	// A new log's path stays unknown, because the plan may be applied on a host with another cache directory.
+	if !change.Builds() {
+		planned.BuildLog = state.BuildLog
 	}
 
 	if change.Registers {

@@ -33,7 +33,7 @@ func (r *imageResource) Create(ctx context.Context, req resource.CreateRequest, 
 	ctx, cancel := limit(ctx, "create", planned.Timeouts.Create, imageBuildTimeout, diags)
 	defer cancel()
 	claim := store.NewClaim(planned.Owner.ValueString())
-	source := newImageSource(planned, req.Config.Raw, writeOnlySecrets(req.Config))
+	source := newImageSource(planned, req.Plan.Raw, writeOnlySecrets(req.Config))
 	if r.apply(ctx, source, planned, &imageModel{}, claim, diags); !diags.HasError() {
 		diags.Append(resp.State.Set(ctx, planned)...)
 		saveClaim(ctx, resp.Private, claim, diags)
@@ -50,7 +50,7 @@ func (r *imageResource) Update(ctx context.Context, req resource.UpdateRequest, 
 	ctx, cancel := limit(ctx, "update", planned.Timeouts.Update, imageBuildTimeout, diags)
 	defer cancel()
 	claim := loadClaim(ctx, req.Private, state, diags)
-	source := newImageSource(planned, req.Config.Raw, writeOnlySecrets(req.Config))
+	source := newImageSource(planned, req.Plan.Raw, writeOnlySecrets(req.Config))
 	if r.apply(ctx, source, planned, state, claim, diags); !diags.HasError() {
 		diags.Append(resp.State.Set(ctx, planned)...)
 		saveClaim(ctx, resp.Private, claim, diags)
@@ -69,7 +69,7 @@ func (r *imageResource) apply(ctx context.Context, source imageSource, planned, 
 	}
 	result, err := r.host.images.Apply(ctx, plan, image.Target{
 		Name: next.Name, Aliases: next.Aliases, Claim: claim,
-		AlreadyPushed: next.RepoDigest != "", WasRegistered: state.imageState().Registers,
+		AlreadyPushed: next.RepoDigest != "", AlreadyRegistered: next.Digest != "", WasRegistered: state.imageState().Registers,
 	})
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("the build was cancelled, and nothing was registered")
@@ -79,7 +79,7 @@ func (r *imageResource) apply(ctx context.Context, source imageSource, planned, 
 	}
 	r.host.images.ForgetPlan(lastPlanKey(source, planned, state))
 	for attribute, value := range map[*types.String]string{
-		&planned.Digest: result.Digest, &planned.RepoDigest: result.RepoDigest,
+		&planned.Digest: result.Digest, &planned.RepoDigest: result.RepoDigest, &planned.BuildLog: r.logPath(next.Reference),
 	} {
 		if attribute.IsUnknown() {
 			*attribute = types.StringValue(value)

@@ -62,7 +62,7 @@ func (r *imageResource) Schema(ctx context.Context, _ resource.SchemaRequest, re
 		"source_hash": computedText("The SHA-256 of all that the image is built from."),
 		"base_name":   computedText("The base that `base_digest` is the digest of."),
 		"base_digest": computedText("The base's digest. A tag is resolved once, and again only when `base` changes or `follow_base_tag` is set."),
-		"build_log":   computedText("The log of the image's build. Follow it during an apply with `tail -F`."),
+		"build_log":   computedText("The log of the image's build, on the host that applied it. During a build, follow `logs/NAME-HASH.log` in the provider's `cache_dir` with `tail -F`."),
 		"owner":       computedText("The provider's `owner` when the resource was created."),
 		"inputs": schema.MapAttribute{
 			Computed: true, ElementType: types.StringType,

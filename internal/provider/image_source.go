@@ -37,6 +37,8 @@ type imageSource struct {
 	identity string
 }
 
+// newImageSource reads config, of which raw is the untyped form. Past validation they must be the planned
+// values, because the configuration that comes with an apply knows nothing of ignore_changes.
 func newImageSource(config *imageModel, raw tftypes.Value, secrets buildSecrets) imageSource {
 	var attributes spec.Image
 	doc := decodeConfig(raw, &attributes)
