@@ -48,9 +48,9 @@ linters:
         llb-follows-the-hash:
           files: ["**/internal/image/spec/**", "**/internal/image/recipe/**", "**/internal/image/hash/**", "!$test"]
           deny:
-            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/image/llb, desc: an image flows one way}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb, desc: an image flows one way}
         buildkit-and-msb-follow-llb:
-          files: ["**/internal/image/spec/**", "**/internal/image/recipe/**", "**/internal/image/hash/**", "**/internal/image/llb/**", "!$test"]
+          files: ["**/internal/image/spec/**", "**/internal/image/recipe/**", "**/internal/image/hash/**", "**/internal/image/recipe2llb/**", "!$test"]
           deny:
             - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/image/builder, desc: an image flows one way}
             - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/image/store, desc: an image flows one way}

@@ -10,8 +10,8 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/store"
 )
@@ -107,7 +107,7 @@ func (m *Manager) deliver(ctx context.Context, plan *Plan, target Target) (Resul
 	if err != nil {
 		_, _ = fmt.Fprintf(a.log, "error: %v\n", err)
 	}
-	if step, ok := errors.AsType[*llb.StepError](err); ok {
+	if step, ok := errors.AsType[*recipe2llb.StepError](err); ok {
 		err = plan.source.at(step.Origin, fmt.Sprintf("%v\n\nThe whole log: %s", step, a.log.path))
 	}
 	return a.result, err
@@ -146,7 +146,7 @@ func (a *applier) register(ctx context.Context) (err error) {
 			if a.target.AlreadyRegistered {
 				return nil, errNotPlanned
 			}
-			if err := a.obtain(ctx, []*llb.Job{a.plan.Job}, spec.Push{}); err != nil {
+			if err := a.obtain(ctx, []*recipe2llb.Job{a.plan.Job}, spec.Push{}); err != nil {
 				return nil, err
 			}
 			// msb is given one platform's manifest, so no index or attestation can upset it.

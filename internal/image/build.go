@@ -8,12 +8,12 @@ import (
 	"github.com/moby/buildkit/util/progress/progressui"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/llb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
 // obtain sets a.image to one that has jobs, in the given form. The first call asks for the most.
-func (a *applier) obtain(ctx context.Context, jobs []*llb.Job, form spec.Push) error {
+func (a *applier) obtain(ctx context.Context, jobs []*recipe2llb.Job, form spec.Push) error {
 	if a.image != nil {
 		return nil
 	}
@@ -34,10 +34,10 @@ func (a *applier) obtain(ctx context.Context, jobs []*llb.Job, form spec.Push) e
 	return err
 }
 
-func (a *applier) build(ctx context.Context, jobs []*llb.Job, form spec.Push) (err error) {
+func (a *applier) build(ctx context.Context, jobs []*recipe2llb.Job, form spec.Push) (err error) {
 	source := a.plan.source
 	request := builder.Request{
-		Session:     llb.Session{Jobs: jobs, Base: a.plan.Base},
+		Jobs: jobs, Base: a.plan.Base,
 		Consoles:    []builder.Console{{Out: a.log, Mode: progressui.PlainMode}},
 		Compression: form.Compression, Provenance: form.Provenance,
 		CacheFrom: source.Delivery.CacheFrom, CacheTo: source.Delivery.CacheTo,
@@ -59,7 +59,7 @@ func (a *applier) build(ctx context.Context, jobs []*llb.Job, form spec.Push) (e
 	}
 	a.cleanups = append(a.cleanups, connection.Close)
 	if a.plan.Base.Kind == spec.FromMsb {
-		if request.Session.Base, err = a.saveBase(ctx); err != nil {
+		if request.Base, err = a.saveBase(ctx); err != nil {
 			return source.at("base", err.Error())
 		}
 	}

@@ -1,6 +1,6 @@
 // Package image plans and applies an image, by calling the stages below it in order: spec, recipe,
-// hash, base, llb, builder, store. The provider and the command line both go through it, so one
-// spec gives one image.
+// hash, base, recipe2llb, builder, store. The provider and the command line both go through it, so
+// one spec gives one image.
 package image
 
 import (

@@ -12,8 +12,8 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/base"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
@@ -29,8 +29,8 @@ type ResolvedBase struct {
 // Plan is an image whose hash is known.
 type Plan struct {
 	// Job is for the image's own platform, and Jobs has it beside the others that are pushed.
-	*llb.Job
-	Jobs     []*llb.Job
+	*recipe2llb.Job
+	Jobs     []*recipe2llb.Job
 	Inputs   hash.Inputs
 	Resolved ResolvedBase
 	// Unpinned is set when the base is a tag that could move.
@@ -50,7 +50,7 @@ func (m *Manager) Plan(ctx context.Context, source *Source, known ResolvedBase) 
 	for _, platform := range source.platforms() {
 		image := own
 		image.Platform = platform
-		job := &llb.Job{Recipe: recipe.New(image)}
+		job := &recipe2llb.Job{Recipe: recipe.New(image)}
 		if err := m.planJob(ctx, plan, job, known); err != nil {
 			return nil, err
 		}
@@ -70,7 +70,7 @@ func (m *Manager) Plan(ctx context.Context, source *Source, known ResolvedBase) 
 	return plan, nil
 }
 
-func (m *Manager) planJob(ctx context.Context, plan *Plan, job *llb.Job, known ResolvedBase) error {
+func (m *Manager) planJob(ctx context.Context, plan *Plan, job *recipe2llb.Job, known ResolvedBase) error {
 	source := plan.source
 	job.Trees = hash.Trees{}
 	if err := m.selectFiles(ctx, source, job.Recipe.Selections(), job.Trees); err != nil {
@@ -125,7 +125,7 @@ func (m *Manager) selectFiles(ctx context.Context, source *Source, selections []
 	return nil
 }
 
-func (m *Manager) resolveBase(ctx context.Context, plan *Plan, job *llb.Job, known ResolvedBase) error {
+func (m *Manager) resolveBase(ctx context.Context, plan *Plan, job *recipe2llb.Job, known ResolvedBase) error {
 	from, err := spec.ParseBase(plan.Resolved.Name)
 	if err != nil {
 		return err
@@ -149,7 +149,7 @@ func (m *Manager) resolveBase(ctx context.Context, plan *Plan, job *llb.Job, kno
 	return err
 }
 
-func (m *Manager) resolveDockerfile(ctx context.Context, plan *Plan, job *llb.Job, from spec.Base, known ResolvedBase) error {
+func (m *Manager) resolveDockerfile(ctx context.Context, plan *Plan, job *recipe2llb.Job, from spec.Base, known ResolvedBase) error {
 	path, err := hostfile.Absolute(plan.source.context.Dir(), from.Location)
 	if err != nil {
 		return err
@@ -188,7 +188,7 @@ func (p *Plan) RepoTag() string {
 }
 
 // hashOf is the source hash of a single platform, and a hash of those of several.
-func hashOf(jobs []*llb.Job) string {
+func hashOf(jobs []*recipe2llb.Job) string {
 	var hashes []string
 	for _, job := range jobs {
 		hashes = append(hashes, job.SourceHash)

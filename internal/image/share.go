@@ -5,8 +5,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/llb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
@@ -78,7 +79,7 @@ func (a *applier) tagPlatforms(ctx context.Context, repository string) error {
 }
 
 // pull leaves a.image nil when pull_from is not set, or lacks the image.
-func (a *applier) pull(ctx context.Context, jobs []*llb.Job, form spec.Push) (err error) {
+func (a *applier) pull(ctx context.Context, jobs []*recipe2llb.Job, form spec.Push) (err error) {
 	repository := a.plan.source.Delivery.PullFrom
 	if repository == "" {
 		return nil
@@ -96,7 +97,7 @@ func (a *applier) pull(ctx context.Context, jobs []*llb.Job, form spec.Push) (er
 }
 
 // find is nil when the repository lacks the jobs' image in the given form.
-func (a *applier) find(ctx context.Context, repository string, jobs []*llb.Job, form spec.Push) (*oci.Image, error) {
+func (a *applier) find(ctx context.Context, repository string, jobs []*recipe2llb.Job, form spec.Push) (*oci.Image, error) {
 	tag := spec.Reference(repository, hashOf(jobs))
 	image, err := a.registry.Open(ctx, tag)
 	if oci.Missing(err) {
@@ -119,7 +120,7 @@ func (a *applier) find(ctx context.Context, repository string, jobs []*llb.Job, 
 		if err != nil {
 			return nil, err
 		}
-		if found := contents.Labels[llb.SourceHashLabel]; found != job.SourceHash {
+		if found := contents.Labels[hash.SourceHashLabel]; found != job.SourceHash {
 			return nil, fmt.Errorf("%s was not built from this source: its source hash is %.64q. Delete that tag, or use another repository", tag, found)
 		}
 		fits = fits && contents.CompressedWith(form.Compression)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 )
@@ -64,7 +63,7 @@ func (m *Manager) refreshedAt(reference string) (begun hostfile.Moment, found bo
 // Imported is the state that an image's labels give. Its spec cannot be recovered.
 func Imported(image *msb.Image) (State, error) {
 	reference, labels := image.Reference, image.Config.Labels
-	name, sourceHash := reference[:max(strings.LastIndex(reference, ":"), 0)], labels[llb.SourceHashLabel]
+	name, sourceHash := reference[:max(strings.LastIndex(reference, ":"), 0)], labels[hash.SourceHashLabel]
 	switch {
 	case len(sourceHash) < spec.TagDigits:
 		return State{}, fmt.Errorf("this provider did not build %q. Read it with the data source msb_image", reference)
@@ -72,7 +71,7 @@ func Imported(image *msb.Image) (State, error) {
 		return State{}, fmt.Errorf("%q is an alias. Import the image by its own reference, which ends in :%.12s", reference, sourceHash)
 	}
 	return State{
-		Name: name, Reference: reference, SourceHash: sourceHash, BaseDigest: digest.Digest(labels[llb.BaseDigestLabel]),
+		Name: name, Reference: reference, SourceHash: sourceHash, BaseDigest: digest.Digest(labels[hash.BaseDigestLabel]),
 		Registers: true, Digest: image.Digest,
 	}, nil
 }

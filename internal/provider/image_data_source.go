@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/llb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 )
 
 type imageDataSource struct{ hostDataSource }
@@ -75,9 +75,9 @@ func (d *imageDataSource) Read(ctx context.Context, req datasource.ReadRequest, 
 	}
 	for name, value := range image.Config.Labels {
 		switch model.Labels[name] = value; name {
-		case llb.SourceHashLabel:
+		case hash.SourceHashLabel:
 			model.SourceHash = &value
-		case llb.BaseDigestLabel:
+		case hash.BaseDigestLabel:
 			model.BaseDigest = &value
 		}
 	}

@@ -1,4 +1,5 @@
-// Package builder finds or starts BuildKit, runs the frontend on it, and hands on the result.
+// Package builder runs a build on BuildKit from this host: it finds or starts a daemon, offers it
+// the files and secrets, and exports the image.
 package builder
 
 import (

@@ -27,7 +27,7 @@ type Image struct {
 	request Request
 }
 
-// Build builds an image. A failed step comes back as *frontend.StepError.
+// Build builds an image. A failed step comes back as *recipe2llb.StepError.
 func (b *Builder) Build(ctx context.Context, request Request) (*Image, error) {
 	image := &Image{builder: b, request: request}
 	if b.docker != nil && b.docker.classic {
@@ -95,7 +95,7 @@ func (i *Image) exportTo(ctx context.Context, store content.Store) error {
 func (i *Image) exportThroughDocker(ctx context.Context) error {
 	docker := i.builder.docker
 	for feature, asked := range map[string]bool{
-		"build several platforms at once": len(i.request.Session.Jobs) > 1,
+		"build several platforms at once": len(i.request.Jobs) > 1,
 		"attach provenance":               i.request.Provenance,
 		"export a build cache":            len(i.request.CacheTo) > 0,
 	} {
@@ -110,7 +110,7 @@ func (i *Image) exportThroughDocker(ctx context.Context) error {
 	}
 	name := "terraform-provider-msb:" + strings.ToLower(rand.Text())
 	defer docker.remove(ctx, name)
-	i.request.Session.NoLayouts = true
+	i.request.noLayouts = true
 	if _, err := i.builder.solve(ctx, i.request, client.ExportEntry{Type: "moby", Attrs: map[string]string{"name": name}}); err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/moby/buildkit/util/progress/progressui"
 	"github.com/opencontainers/go-digest"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/llb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 )
 
 // progress writes a build's log, and remembers which step failed and what it last printed.
@@ -77,16 +77,16 @@ func (p *progress) note(status *client.SolveStatus) {
 }
 
 // wait returns once the log is complete, with the step of ours that failed, if one did.
-func (p *progress) wait() *llb.StepError {
+func (p *progress) wait() *recipe2llb.StepError {
 	p.displays.Wait()
 	if p.failed == nil {
 		return nil
 	}
-	label, ours := llb.LabelOf(p.failed.Name)
+	label, ours := recipe2llb.LabelOf(p.failed.Name)
 	if !ours {
 		return nil
 	}
-	failure := &llb.StepError{Label: label, Cause: plainError(errors.New(p.failed.Error))}
+	failure := &recipe2llb.StepError{Label: label, Cause: plainError(errors.New(p.failed.Error))}
 	if last := p.tails[p.failed.Digest]; last != nil {
 		failure.Output = last.lines()
 	}

@@ -19,15 +19,18 @@ import (
 	"github.com/moby/buildkit/session/secrets/secretsprovider"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/outbound"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
 // Request is one build.
 type Request struct {
-	Session  llb.Session
+	// Jobs are the platforms of one spec.
+	Jobs []*recipe2llb.Job
+	// Base is what their base is loaded from: itself, or the layout that one in msb was saved to.
+	Base     spec.Base
 	Secrets  map[string]string
 	Consoles []Console
 	// Compression is empty for plain layers.
@@ -36,6 +39,9 @@ type Request struct {
 	CacheFrom, CacheTo []string
 	// Scratch makes an empty directory that lasts as long as the image is used.
 	Scratch func(context.Context) (string, error)
+
+	// noLayouts is set for Docker's classic image store, which is sent a layout as one tar.
+	noLayouts bool
 }
 
 func (b *Builder) solve(ctx context.Context, request Request, export client.ExportEntry) (*client.SolveResponse, error) {
@@ -51,10 +57,10 @@ func (b *Builder) solve(ctx context.Context, request Request, export client.Expo
 	if err != nil {
 		return nil, err
 	}
-	var refusal *llb.StepError // the trip through BuildKit would keep only its text
+	var refusal *recipe2llb.StepError // the trip through BuildKit would keep only its text
 	response, err := b.client.Build(ctx, options, "terraform-provider-msb", func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
-		result, err := request.Session.Build(ctx, c)
-		refusal, _ = errors.AsType[*llb.StepError](err)
+		result, err := request.build(ctx, c)
+		refusal, _ = errors.AsType[*recipe2llb.StepError](err)
 		return result, err
 	}, progress.statuses)
 	failed := progress.wait()
@@ -82,7 +88,7 @@ func (b *Builder) solveOptions(request Request, abort func(error)) (client.Solve
 	if err != nil {
 		return client.SolveOpt{}, err
 	}
-	options, err := request.Session.SolveOptions(&http.Client{Transport: transport}, abort)
+	options, err := request.sessionOptions(&http.Client{Transport: transport}, abort)
 	if err != nil {
 		return options, err
 	}

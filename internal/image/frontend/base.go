@@ -18,14 +18,14 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile"
-	imagellb "github.com/msb-terraform/terraform-provider-msb/internal/image/llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
 const passTheBase = "pass it as an image, with --build-context base=docker-image://REFERENCE or base=oci-layout://DIR"
 
-func (s *supply) resolveBase(ctx context.Context, job *imagellb.Job, image spec.Image) (err error) {
+func (s *supply) resolveBase(ctx context.Context, job *recipe2llb.Job, image spec.Image) (err error) {
 	if job.Base, err = spec.ParseBase(image.Base); err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (s *supply) resolveBase(ctx context.Context, job *imagellb.Job, image spec.
 }
 
 // namedBase lets a context called "base", or called as the base is, take its place.
-func (s *supply) namedBase(ctx context.Context, job *imagellb.Job, image spec.Image) (replaced bool, err error) {
+func (s *supply) namedBase(ctx context.Context, job *recipe2llb.Job, image spec.Image) (replaced bool, err error) {
 	var found digest.Digest
 	options := dockerui.ContextOpt{Platform: new(platforms.MustParse(image.Platform)), ResolveMode: s.ui.ImageResolveMode.String(), CaptureDigest: &found}
 	named, err := s.ui.NamedContext("base", options)
@@ -67,7 +67,7 @@ func (s *supply) namedBase(ctx context.Context, job *imagellb.Job, image spec.Im
 	return true, nil
 }
 
-func (s *supply) registryBase(ctx context.Context, job *imagellb.Job, image spec.Image) (err error) {
+func (s *supply) registryBase(ctx context.Context, job *recipe2llb.Job, image spec.Image) (err error) {
 	if job.Base.Digest == "" {
 		if job.Base.Digest, _, err = s.resolveImage(ctx, job.Base.Location+":"+job.Base.Tag, image.Platform); err != nil {
 			return err
@@ -75,7 +75,7 @@ func (s *supply) registryBase(ctx context.Context, job *imagellb.Job, image spec
 		s.file.Warn(ctx, "the source hash changes when the base's tag moves: pin it as "+image.Base+"@"+job.Base.Digest.String(),
 			gateway.WarnOpts{Range: lineRange(s.doc.Line("base"))})
 	}
-	s.base, s.baseImage, err = imagellb.RegistryBase(ctx, s.client, job.Base, platforms.MustParse(image.Platform))
+	s.base, s.baseImage, err = recipe2llb.RegistryBase(ctx, s.client, job.Base, platforms.MustParse(image.Platform))
 	return err
 }
 
@@ -91,7 +91,7 @@ func (in *invocation) resolveImage(ctx context.Context, reference, platform stri
 	return found, config, err
 }
 
-func (s *supply) rootfsBase(ctx context.Context, job *imagellb.Job) error {
+func (s *supply) rootfsBase(ctx context.Context, job *recipe2llb.Job) error {
 	archive, err := s.stage(ctx, s.mainContext, nil, &recipe.Selection{Origin: "base", Path: path.Clean(job.Base.Location), OneFile: true})
 	if err != nil {
 		return err
@@ -101,17 +101,17 @@ func (s *supply) rootfsBase(ctx context.Context, job *imagellb.Job) error {
 	if cmp.Or(job.Base.Digest, found) != found {
 		return fmt.Errorf("%s has the digest %s, not the pinned one: restore the file or change the pin", job.Base.Location, found)
 	}
-	job.Base.Digest, s.base, s.baseImage = found, imagellb.Unpack(archive.state, file.Path), &dockerspec.DockerOCIImage{}
+	job.Base.Digest, s.base, s.baseImage = found, recipe2llb.Unpack(archive.state, file.Path), &dockerspec.DockerOCIImage{}
 	return nil
 }
 
 // dockerfileBase lets the client's --build-arg and --target replace the spec's.
-func (s *supply) dockerfileBase(ctx context.Context, job *imagellb.Job, image spec.Image) (err error) {
+func (s *supply) dockerfileBase(ctx context.Context, job *recipe2llb.Job, image spec.Image) (err error) {
 	file := dockerfile.File{Name: job.Base.Location, Platform: image.Platform}
 	file.Options = spec.Dockerfile{Target: cmp.Or(s.ui.Target, image.Dockerfile.Target), Args: map[string]string{}}
 	maps.Copy(file.Options.Args, image.Dockerfile.Args)
 	for name, value := range s.ui.BuildArgs {
-		if !imagellb.IsProxy(name) {
+		if !recipe2llb.IsProxy(name) {
 			file.Options.Args[name] = value
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	imagellb "github.com/msb-terraform/terraform-provider-msb/internal/image/llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 )
 
 // opener gives a context. The options apply if it is a directory of the client's.
@@ -85,7 +85,7 @@ func (in *invocation) readFile(ctx context.Context, state llb.State, name string
 		return nil, err
 	}
 	data, err := files.ReadFile(ctx, gateway.ReadRequest{Filename: name})
-	if err != nil && imagellb.IsMissing(err) {
+	if err != nil && recipe2llb.IsMissing(err) {
 		return nil, nil
 	}
 	return append([]byte{}, data...), err

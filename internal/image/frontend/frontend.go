@@ -18,8 +18,8 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
-	imagellb "github.com/msb-terraform/terraform-provider-msb/internal/image/llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
@@ -54,14 +54,14 @@ func Build(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
 	if len(ui.TargetPlatforms) == 0 {
 		ui.TargetPlatforms = []ocispec.Platform{platforms.MustParse(in.image.WithDefaults().Platform)}
 	}
-	result, err := imagellb.Build(ctx, ui, in.plan)
+	result, err := recipe2llb.Build(ctx, ui, in.plan)
 	return result, in.locate(err)
 }
 
 // locate has the client show the lines of the spec that err is about.
 func (in *invocation) locate(err error) error {
 	problems, ok := errors.AsType[strict.Problems](err)
-	if step, failed := errors.AsType[*imagellb.StepError](err); failed {
+	if step, failed := errors.AsType[*recipe2llb.StepError](err); failed {
 		problems, ok = strict.Problems{{Path: step.Origin, Message: step.Error()}}, true
 	}
 	if !ok {
@@ -95,12 +95,12 @@ type supply struct {
 	files     map[*recipe.Selection]*staged
 }
 
-func (in *invocation) plan(ctx context.Context, platform string) (*imagellb.Job, imagellb.Supply, error) {
+func (in *invocation) plan(ctx context.Context, platform string) (*recipe2llb.Job, recipe2llb.Supply, error) {
 	image := in.image.WithDefaults()
 	if image.Platform = spec.PlatformName(platform); image.Platform == "" {
 		return nil, nil, fmt.Errorf("msb cannot run %s: pass --platform linux/amd64, linux/arm64 or both", platform)
 	}
-	job := &imagellb.Job{Recipe: recipe.New(image), Trees: hash.Trees{}}
+	job := &recipe2llb.Job{Recipe: recipe.New(image), Trees: hash.Trees{}}
 	s := &supply{invocation: in}
 	if err := s.resolveBase(ctx, job, image); err != nil {
 		return nil, nil, strict.Problems{{Path: "base", Message: err.Error()}}

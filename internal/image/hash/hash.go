@@ -17,7 +17,14 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+// The labels that tell what an image was built from.
+const (
+	SourceHashLabel = spec.LabelPrefix + "source-hash"
+	BaseDigestLabel = spec.LabelPrefix + "base-digest"
 )
 
 // Hasher hashes files. It is safe for concurrent use, and reads a file once however many

@@ -21,16 +21,16 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
 // copyJob hashes the recipe's copy step alone, on a base small enough to build a hundred times.
-func copyJob(t *testing.T, cache, dir string) *llb.Job {
+func copyJob(t *testing.T, cache, dir string) *recipe2llb.Job {
 	base := testenv.Tar(t, map[string]string{"usr/bin/apt-get": ""})
-	job := &llb.Job{
+	job := &recipe2llb.Job{
 		Recipe: recipe.New(spec.Image{Steps: []spec.Step{{Copy: ".", To: "/copied", Exclude: []string{"**/*.log"}}}}),
 		Base:   spec.Base{Kind: spec.FromRootfs, Location: filepath.Join(cache, "base.tar"), Digest: digest.FromBytes(base)},
 	}
@@ -44,8 +44,8 @@ func copyJob(t *testing.T, cache, dir string) *llb.Job {
 	return job
 }
 
-func requestFor(job *llb.Job) builder.Request {
-	return builder.Request{Session: llb.Session{Jobs: []*llb.Job{job}, Base: job.Base}}
+func requestFor(job *recipe2llb.Job) builder.Request {
+	return builder.Request{Jobs: []*recipe2llb.Job{job}, Base: job.Base}
 }
 
 func connect(t *testing.T) *builder.Builder {
@@ -56,7 +56,7 @@ func connect(t *testing.T) *builder.Builder {
 }
 
 // builtFiles describes each entry of the top layer that the job builds.
-func builtFiles(t *testing.T, connection *builder.Builder, job *llb.Job) map[string]string {
+func builtFiles(t *testing.T, connection *builder.Builder, job *recipe2llb.Job) map[string]string {
 	image, err := connection.Build(t.Context(), requestFor(job))
 	require.NoError(t, err)
 	data, err := content.ReadBlob(t.Context(), image.Store, image.Root)

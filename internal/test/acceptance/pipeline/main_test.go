@@ -21,7 +21,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	"github.com/stretchr/testify/require"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/llb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
@@ -138,7 +138,7 @@ func labelsOf(t *testing.T, image v1.Image) map[string]string {
 }
 
 func sourceHashOf(t *testing.T, image v1.Image) string {
-	return labelsOf(t, image)[llb.SourceHashLabel]
+	return labelsOf(t, image)[hash.SourceHashLabel]
 }
 
 // filesOf describes every entry of an image, but for its time.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/llb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
@@ -104,7 +104,7 @@ var scenarios = []scenario{{
 		}
 		reference := k.Output("reference")
 		require.Equal(k.t, map[string]string{reference: images[reference], "agent:latest": images[reference]}, images)
-		require.Equal(k.t, reference, "agent:"+k.Store.Config(k.t, reference).Labels[llb.SourceHashLabel][:12])
+		require.Equal(k.t, reference, "agent:"+k.Store.Config(k.t, reference).Labels[hash.SourceHashLabel][:12])
 		require.Equal(k.t, fmt.Sprint(version), k.Store.ReadFile(k.t, reference, "copy"))
 	},
 }, {

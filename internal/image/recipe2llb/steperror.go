@@ -1,4 +1,4 @@
-package llb
+package recipe2llb
 
 import (
 	"fmt"
@@ -33,8 +33,8 @@ func (e *StepError) Error() string {
 
 func (e *StepError) Unwrap() error { return e.Cause }
 
-// vertexName is how a step shows in BuildKit's progress. LabelOf reads it back.
-func vertexName(label recipe.Label) llb.ConstraintsOpt {
+// VertexName is how a step shows in BuildKit's progress. LabelOf reads it back.
+func VertexName(label recipe.Label) llb.ConstraintsOpt {
 	return llb.WithCustomName(string(label.Origin) + ": " + label.Name)
 }
 

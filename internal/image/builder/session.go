@@ -1,4 +1,4 @@
-package llb
+package builder
 
 import (
 	"context"
@@ -22,6 +22,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
@@ -29,35 +30,25 @@ import (
 // layoutStore is the name under which the client offers a base's OCI layout.
 const layoutStore = "msb-base"
 
-// Session is a build in our own process, which offers BuildKit all that it reads from this host.
-type Session struct {
-	// Jobs are the platforms of one spec.
-	Jobs []*Job
-	// Base is what their base is loaded from: itself, or the layout that one in msb was saved to.
-	Base spec.Base
-	// NoLayouts is set for Docker's classic image store, which is sent a layout as one tar.
-	NoLayouts bool
-}
-
-// Build is the function for client.Build.
-func (s Session) Build(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
+// build is the function for client.Build. It runs in our own process.
+func (r Request) build(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
 	ui, err := dockerui.NewClient(c)
 	if err != nil {
 		return nil, err
 	}
-	return Build(ctx, ui, func(_ context.Context, platform string) (*Job, Supply, error) {
-		job := s.Jobs[slices.IndexFunc(s.Jobs, func(job *Job) bool { return job.Recipe.Platform == platform })]
-		return job, sessionSupply{s, c, job}, nil
+	return recipe2llb.Build(ctx, ui, func(_ context.Context, platform string) (*recipe2llb.Job, recipe2llb.Supply, error) {
+		job := r.Jobs[slices.IndexFunc(r.Jobs, func(job *recipe2llb.Job) bool { return job.Recipe.Platform == platform })]
+		return job, sessionSupply{r, c, job}, nil
 	})
 }
 
-// SolveOptions is the client's half of Build: the files, downloads and base that its LLB refers to.
+// sessionOptions offers BuildKit the files, downloads and base on this host that build's LLB refers to.
 // abort must end the build. It is called when a file no longer has the bytes that were hashed.
-func (s Session) SolveOptions(downloads *http.Client, abort func(error)) (client.SolveOpt, error) {
+func (r Request) sessionOptions(downloads *http.Client, abort func(error)) (client.SolveOpt, error) {
 	uploads := newUploads(downloads)
 	trees, mostFiles := filesync.StaticDirSource{}, 0
 	var platforms []string
-	for _, job := range s.Jobs {
+	for _, job := range r.Jobs {
 		platforms = append(platforms, job.Recipe.Platform)
 		for selection, tree := range job.Trees {
 			trees[localName(job, selection)], mostFiles = &treeFS{tree, abort}, max(mostFiles, len(tree.Entries))
@@ -67,20 +58,20 @@ func (s Session) SolveOptions(downloads *http.Client, abort func(error)) (client
 				uploads.offerURL(source.Download.Digest, source.Download.URL)
 			}
 		}
-		if s.Base.Kind == spec.FromOCILayout && s.NoLayouts {
-			uploads.offerFlattened(s.Base, job.Recipe.Platform)
+		if r.Base.Kind == spec.FromOCILayout && r.noLayouts {
+			uploads.offerFlattened(r.Base, job.Recipe.Platform)
 		}
 	}
 	options := client.SolveOpt{Session: []session.Attachable{uploads, newFileSync(trees, mostFiles)}}
 	options.FrontendAttrs = map[string]string{
 		"platform":                    strings.Join(platforms, ","),
-		"build-arg:SOURCE_DATE_EPOCH": strconv.FormatInt(s.Jobs[0].Recipe.Epoch, 10),
+		"build-arg:SOURCE_DATE_EPOCH": strconv.FormatInt(r.Jobs[0].Recipe.Epoch, 10),
 	}
-	switch s.Base.Kind {
+	switch r.Base.Kind {
 	case spec.FromRootfs:
-		uploads.offerFile(s.Base.Digest, s.Base.Location)
+		uploads.offerFile(r.Base.Digest, r.Base.Location)
 	case spec.FromOCILayout:
-		store, err := local.NewStore(s.Base.Location)
+		store, err := local.NewStore(r.Base.Location)
 		if err != nil {
 			return options, err
 		}
@@ -90,7 +81,7 @@ func (s Session) SolveOptions(downloads *http.Client, abort func(error)) (client
 }
 
 // localName stays the same from build to build, so that BuildKit asks only for the files that changed.
-func localName(job *Job, selection *recipe.Selection) string {
+func localName(job *recipe2llb.Job, selection *recipe.Selection) string {
 	key := fmt.Sprintf("%q %q %q %d", selection.From, selection.Path, selection.Exclude, selection.Mode)
 	if selection.InPlace != nil {
 		key += job.Recipe.Platform // a Dockerfile may read other files for each
@@ -99,15 +90,15 @@ func localName(job *Job, selection *recipe.Selection) string {
 }
 
 type sessionSupply struct {
-	session Session
+	request Request
 	client  gateway.Client
-	job     *Job
+	job     *recipe2llb.Job
 }
 
 func (s sessionSupply) Files(selection *recipe.Selection) llb.State {
 	name := localName(s.job, selection)
 	label := recipe.Label{Name: "send " + selection.Path, Origin: selection.Origin}
-	return llb.Local(name, llb.SessionID(s.client.BuildOpts().SessionID), llb.SharedKeyHint(name), vertexName(label))
+	return llb.Local(name, llb.SessionID(s.client.BuildOpts().SessionID), llb.SharedKeyHint(name), recipe2llb.VertexName(label))
 }
 
 func (sessionSupply) URL(file *recipe.Download) string { return uploadURL(file.Digest, file.URL) }
@@ -118,13 +109,13 @@ func (sessionSupply) Locate(strict.Path) llb.ConstraintsOpt {
 }
 
 func (s sessionSupply) Base(ctx context.Context, platform ocispec.Platform) (llb.State, *dockerspec.DockerOCIImage, error) {
-	base := s.session.Base
+	base := s.request.Base
 	switch base.Kind {
 	case spec.FromRegistry:
-		return RegistryBase(ctx, s.client, base, platform)
+		return recipe2llb.RegistryBase(ctx, s.client, base, platform)
 	case spec.FromRootfs:
-		archive := llb.HTTP(uploadURL(base.Digest, ""), llb.Checksum(base.Digest), llb.Filename("rootfs"), loading(base))
-		return Unpack(archive, "rootfs"), &dockerspec.DockerOCIImage{}, nil
+		archive := llb.HTTP(uploadURL(base.Digest, ""), llb.Checksum(base.Digest), llb.Filename("rootfs"), recipe2llb.Loading(base))
+		return recipe2llb.Unpack(archive, "rootfs"), &dockerspec.DockerOCIImage{}, nil
 	}
 	layout, err := openLayout(ctx, base, s.job.Recipe.Platform)
 	if err != nil {
@@ -134,16 +125,16 @@ func (s sessionSupply) Base(ctx context.Context, platform ocispec.Platform) (llb
 	if err != nil {
 		return llb.State{}, nil, err
 	}
-	image, err := decodeConfig(contents.Config)
+	image, err := recipe2llb.DecodeConfig(contents.Config)
 	if err != nil {
 		return llb.State{}, nil, err
 	}
-	if s.session.NoLayouts {
+	if s.request.noLayouts {
 		image.RootFS, image.History = ocispec.RootFS{}, nil
-		return Unpack(llb.HTTP(uploadURL(base.Digest, s.job.Recipe.Platform), llb.Filename("rootfs"), loading(s.job.Base)), "rootfs"), image, nil
+		return recipe2llb.Unpack(llb.HTTP(uploadURL(base.Digest, s.job.Recipe.Platform), llb.Filename("rootfs"), recipe2llb.Loading(s.job.Base)), "rootfs"), image, nil
 	}
 	store := llb.OCIStore(s.client.BuildOpts().SessionID, layoutStore)
-	return llb.OCILayout("localhost/"+layoutStore+"@"+base.Digest.String(), store, llb.Platform(platform), loading(s.job.Base)), image, nil
+	return llb.OCILayout("localhost/"+layoutStore+"@"+base.Digest.String(), store, llb.Platform(platform), recipe2llb.Loading(s.job.Base)), image, nil
 }
 
 func openLayout(ctx context.Context, base spec.Base, platform string) (oci.Image, error) {

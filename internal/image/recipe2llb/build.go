@@ -1,6 +1,6 @@
-// Package llb is our BuildKit frontend: it turns a recipe into LLB, and solves it. On the
-// client's side it has the session that supplies the files, downloads and secrets.
-package llb
+// Package recipe2llb turns a recipe into LLB, and has BuildKit solve it. It is the one build
+// function, in our own process and in the frontend image alike.
+package recipe2llb
 
 import (
 	"context"
@@ -24,12 +24,6 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
-)
-
-// The labels that tell what an image was built from.
-const (
-	SourceHashLabel = spec.LabelPrefix + "source-hash"
-	BaseDigestLabel = spec.LabelPrefix + "base-digest"
 )
 
 // maxLayers is Docker's limit, just under what an overlay file system stacks.
@@ -140,7 +134,7 @@ func (b *build) imageConfig(base *dockerspec.DockerOCIImage) *dockerspec.DockerO
 	labels := map[string]string{}
 	for _, more := range []map[string]string{
 		base.Config.Labels, config.Labels, b.ui.Labels,
-		{SourceHashLabel: b.job.SourceHash, BaseDigestLabel: b.job.Base.Digest.String()},
+		{hash.SourceHashLabel: b.job.SourceHash, hash.BaseDigestLabel: b.job.Base.Digest.String()},
 	} {
 		maps.Copy(labels, more)
 	}

@@ -1,4 +1,4 @@
-package llb
+package recipe2llb
 
 import (
 	"strings"
@@ -11,7 +11,15 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
+
+// plainSupply serves a recipe that copies no files.
+type plainSupply struct{ Supply }
+
+func (plainSupply) URL(file *recipe.Download) string { return file.URL }
+
+func (plainSupply) Locate(strict.Path) llb.ConstraintsOpt { return (*llb.SourceMap)(nil).Location(nil) }
 
 func marshal(t *testing.T, canMerge bool) (head digest.Digest, merges int) {
 	image, doc := spec.Parse("spec.yaml", strings.NewReader(`
@@ -24,7 +32,7 @@ steps:
   - {run: x, env: {D: d, E: e}, secret_env: {F: f, G: g}, cache: [/c, /d]}`))
 	require.Empty(t, doc.Problems)
 	job := &Job{Recipe: recipe.New(image), Base: spec.Base{Digest: digest.FromString("")}}
-	convert := &converter{job: job, base: llb.Image("base"), imageEnv: job.Recipe.Config.Environ(nil), canMerge: canMerge, supply: sessionSupply{}}
+	convert := &converter{job: job, base: llb.Image("base"), imageEnv: job.Recipe.Config.Environ(nil), canMerge: canMerge, supply: plainSupply{}}
 	definition, err := convert.root(job.Recipe.Steps).Marshal(t.Context())
 	require.NoError(t, err)
 	for _, data := range definition.Def {

@@ -1,4 +1,4 @@
-package llb
+package recipe2llb
 
 import (
 	"path"
@@ -36,7 +36,7 @@ func (c *converter) root(steps []recipe.Step) llb.State {
 		case step.Layer != nil && c.canMerge:
 			state = merge(state, c.source(step.Layer))
 		case step.Layer != nil:
-			state = state.File(llb.Copy(c.source(step.Layer), "/", "/", &llb.CopyInfo{CopyDirContentsOnly: true}), vertexName(step.Label))
+			state = state.File(llb.Copy(c.source(step.Layer), "/", "/", &llb.CopyInfo{CopyDirContentsOnly: true}), VertexName(step.Label))
 		case step.Copy.Apart && c.canMerge:
 			// Copying onto the real root, not onto scratch, follows its links and keeps its directories' owners.
 			state = merge(state, llb.Diff(beforeCopies, c.copy(beforeCopies, step), llb.WithCustomName("set apart "+string(step.Origin))))
@@ -61,7 +61,7 @@ func (c *converter) copy(onto llb.State, step recipe.Step) llb.State {
 	for dir := path.Dir(step.Copy.To); dir != "/"; dir = path.Dir(dir) {
 		action = action.Copy(nothing, "/empty", dir+"/", info, llb.WithCreatedTime(c.epoch()))
 	}
-	return onto.File(action, vertexName(step.Label), c.supply.Locate(step.Origin))
+	return onto.File(action, VertexName(step.Label), c.supply.Locate(step.Origin))
 }
 
 // singleFile is the name of a source's file, or empty when the source is a directory.
@@ -82,7 +82,7 @@ func (c *converter) source(source *recipe.Source) llb.State {
 	case source.Download != nil:
 		file := source.Download
 		return llb.HTTP(c.supply.URL(file), llb.Checksum(file.Digest), llb.Filename(file.Name), llb.Chmod(file.Mode),
-			vertexName(file.Label), c.supply.Locate(file.Origin))
+			VertexName(file.Label), c.supply.Locate(file.Origin))
 	case source.Output != nil:
 		output := source.Output
 		return c.run(c.root(output.On), output.Label, &output.Run).AddMount(recipe.OutputDir, llb.Scratch())
@@ -107,7 +107,7 @@ func (c *converter) run(on llb.State, label recipe.Label, run *recipe.Run) llb.E
 	if !c.secretsAsEnv {
 		run = withSecretsFromFiles(*run)
 	}
-	options := append([]llb.RunOption{llb.Args(run.Args), llb.User(run.User), llb.Dir(run.Dir), vertexName(label), c.supply.Locate(label.Origin)}, c.options...)
+	options := append([]llb.RunOption{llb.Args(run.Args), llb.User(run.User), llb.Dir(run.Dir), VertexName(label), c.supply.Locate(label.Origin)}, c.options...)
 	env := []string{"PATH=" + recipe.SystemPath}
 	if run.ImageEnv {
 		env = append(env, c.imageEnv...)

@@ -1,4 +1,4 @@
-package llb
+package recipe2llb
 
 import (
 	"context"
@@ -58,7 +58,7 @@ func (b *build) checkBase(ctx context.Context, base llb.State) error {
 		return nil
 	}
 	trial := recipe.Label{Name: "run a program for " + platforms.Format(b.platform), Origin: "platform"}
-	if _, err := b.solve(ctx, base.Run(llb.Args([]string{"/bin/sh", "-c", "/bin/true"}), llb.Network(llb.NetModeNone), vertexName(trial)).Root(), true); err != nil && ctx.Err() == nil {
+	if _, err := b.solve(ctx, base.Run(llb.Args([]string{"/bin/sh", "-c", "/bin/true"}), llb.Network(llb.NetModeNone), VertexName(trial)).Root(), true); err != nil && ctx.Err() == nil {
 		return &StepError{Label: trial, Cause: fmt.Errorf("this builder cannot run %s. Install an emulator where it runs "+
 			"(`apt-get install qemu-user-static`, or docker/setup-qemu-action on GitHub), or use a builder of that architecture", platforms.Format(b.platform))}
 	}
@@ -85,20 +85,22 @@ func RegistryBase(ctx context.Context, c gateway.Client, base spec.Base, platfor
 	if err != nil {
 		return llb.State{}, nil, err
 	}
-	image, err := decodeConfig(config)
-	return llb.Image(reference, llb.Platform(platform), loading(base)), image, err
+	image, err := DecodeConfig(config)
+	return llb.Image(reference, llb.Platform(platform), Loading(base)), image, err
 }
 
 // Unpack is the root file system in the tar file name of from.
 func Unpack(from llb.State, name string) llb.State {
-	return llb.Scratch().File(llb.Copy(from, name, "/", &llb.CopyInfo{AttemptUnpack: true}), vertexName(recipe.Label{Name: "unpack", Origin: "base"}))
+	return llb.Scratch().File(llb.Copy(from, name, "/", &llb.CopyInfo{AttemptUnpack: true}), VertexName(recipe.Label{Name: "unpack", Origin: "base"}))
 }
 
-func loading(base spec.Base) llb.ConstraintsOpt {
-	return vertexName(recipe.Label{Name: "load " + base.Location, Origin: "base"})
+// Loading names the operation that loads a base.
+func Loading(base spec.Base) llb.ConstraintsOpt {
+	return VertexName(recipe.Label{Name: "load " + base.Location, Origin: "base"})
 }
 
-func decodeConfig(config []byte) (*dockerspec.DockerOCIImage, error) {
+// DecodeConfig reads a base's configuration.
+func DecodeConfig(config []byte) (*dockerspec.DockerOCIImage, error) {
 	image := &dockerspec.DockerOCIImage{}
 	if err := json.Unmarshal(config, image); err != nil {
 		return nil, fmt.Errorf("its configuration cannot be read: %w", err)
