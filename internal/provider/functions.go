@@ -61,7 +61,7 @@ func (sessionConfigFunction) Definition(_ context.Context, _ function.Definition
 	resp.Definition = function.Definition{
 		Summary: "The SESSION_CONFIG JSON for an agent's runtime",
 		MarkdownDescription: "Builds the same JSON as an `msb_sandbox`'s `session`, for a sandbox of any other backend. An unknown or missing field is an error. " +
-			"A function cannot warn, so unlike `session` it says nothing of a value that looks like a credential.",
+			"A function cannot warn, so unlike `session` it says nothing of a value that looks like a credential, or that the runtime would refuse or misread.",
 		Parameters: []function.Parameter{
 			function.DynamicParameter{Name: "session", MarkdownDescription: "An object with these keys:" + strict.Markdown(reflect.TypeFor[session.Config]())},
 		},

@@ -53,6 +53,10 @@ func (r *sandboxResource) ValidateConfig(_ context.Context, req resource.Validat
 	exposed := session.CredentialsIn("env", config.Env)
 	if config.Session != nil {
 		exposed = append(exposed, config.Session.Credentials("session")...)
+		for _, warning := range config.Session.Warnings("session", config.Env, doc.Unknown) {
+			// Terraform folds warnings that share a summary into one, so each names its attribute.
+			resp.Diagnostics.AddAttributeWarning(path.Root("session"), "The agent's runtime would refuse or misread "+string(warning.Path), warning.Error()+".")
+		}
 	}
 	for _, at := range exposed {
 		resp.Diagnostics.AddAttributeWarning(path.Root(at.Root()), "A value looks like a real credential",

@@ -4,6 +4,7 @@
 package strict
 
 import (
+	"encoding/json"
 	"maps"
 	"reflect"
 	"slices"
@@ -40,6 +41,7 @@ type Document struct {
 // Decode fills target from node. Fields are named by their `yaml` tags and may be strings,
 // booleans, integers, slices, maps with string keys, structs, or pointers to these. A null is
 // the same as an absent key. A string takes a scalar's text as written, so `22.10` stays "22.10".
+// A value of type any takes what JSON can hold, null included, with a number as a json.Number.
 func Decode[T any](file string, node *yaml.Node, target *T) *Document {
 	d := &Document{File: file, lines: map[Path]int{}}
 	d.decode(node, "", reflect.ValueOf(target).Elem())
@@ -114,9 +116,40 @@ func (d *Document) decode(node *yaml.Node, path Path, out reflect.Value) {
 		d.decodeMap(node, path, out)
 	case reflect.Struct:
 		d.decodeStruct(node, path, out)
+	case reflect.Interface:
+		d.decodeAny(node, path, out)
 	default:
 		d.decodeScalar(node, path, out)
 	}
+}
+
+func (d *Document) decodeAny(node *yaml.Node, path Path, out reflect.Value) {
+	as := func(t reflect.Type) {
+		value := reflect.New(t).Elem()
+		d.decode(node, path, value)
+		out.Set(value)
+	}
+	switch node.ShortTag() {
+	case "!!map":
+		as(reflect.TypeFor[map[string]any]())
+	case "!!seq":
+		as(reflect.TypeFor[[]any]())
+	case "!!bool":
+		as(reflect.TypeFor[bool]())
+	case "!!int", "!!float":
+		if !json.Valid([]byte(node.Value)) {
+			d.reject(path, "is %s, which JSON cannot hold: give a finite decimal number", describe(node))
+			return
+		}
+		out.Set(reflect.ValueOf(json.Number(node.Value)))
+	default:
+		as(reflect.TypeFor[string]())
+	}
+}
+
+// holdsAny reports whether the items of a list or a map may be null.
+func holdsAny(collection reflect.Value) bool {
+	return collection.Type().Elem().Kind() == reflect.Interface
 }
 
 func (d *Document) decodeScalar(node *yaml.Node, path Path, out reflect.Value) {
@@ -159,7 +192,7 @@ func (d *Document) decodeList(node *yaml.Node, path Path, out reflect.Value) {
 		}
 		out.Set(reflect.Append(out, reflect.Zero(out.Type().Elem())))
 		d.lines[path.Index(i)] = item.Line
-		if isNull(resolve(item)) {
+		if isNull(resolve(item)) && !holdsAny(out) {
 			d.reject(path.Index(i), "is empty: give it a value or remove it")
 			continue
 		}
@@ -170,7 +203,7 @@ func (d *Document) decodeList(node *yaml.Node, path Path, out reflect.Value) {
 func (d *Document) decodeMap(node *yaml.Node, path Path, out reflect.Value) {
 	out.Set(reflect.MakeMap(out.Type()))
 	for _, e := range d.entries(node, path) {
-		if isNull(resolve(e.value)) {
+		if isNull(resolve(e.value)) && !holdsAny(out) {
 			if d.File != "" {
 				d.reject(path.Key(e.key), "has no value: give it one or remove it")
 			}

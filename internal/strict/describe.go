@@ -46,6 +46,8 @@ func typeName(t reflect.Type) string {
 		return "Boolean"
 	case reflect.Int, reflect.Int64:
 		return "Number"
+	case reflect.Interface:
+		return "Any"
 	default:
 		return "String"
 	}

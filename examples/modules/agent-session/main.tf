@@ -3,14 +3,17 @@ locals {
     session_id          = id
     provider            = session.provider
     model               = session.model
+    harness             = session.harness
     repo_owner          = session.repo_owner
     repo_name           = session.repo_name
     branch              = session.branch
     base_sha            = session.base_sha
     working_branch_name = session.working_branch_name
     opencode_session_id = session.opencode_session_id
+    agent_session_id    = session.agent_session_id
     repositories        = session.repositories
     mcp_servers         = var.mcp_servers
+    extra               = lookup(var.session_extra, id, null)
   } }
 }
 

@@ -78,6 +78,7 @@ variable "sessions" {
   type = map(object({
     provider            = string
     model               = string
+    harness             = optional(string)
     enabled             = optional(bool, true)
     when_off            = optional(string, "refuse")
     checkout            = optional(string)
@@ -88,14 +89,21 @@ variable "sessions" {
     base_sha            = optional(string)
     working_branch_name = optional(string)
     opencode_session_id = optional(string)
+    agent_session_id    = optional(string)
     repositories = optional(list(object({
       repo_owner = string
       repo_name  = string
       branch     = string
       base_sha   = optional(string)
     })))
+    extra = optional(any) # declared only to be refused below, and not dropped unnoticed
   }))
   nullable = false
+
+  validation {
+    condition     = alltrue([for session in var.sessions : session.extra == null])
+    error_message = "Give a session's extra in the variable session_extra, under the session's ID."
+  }
 
   validation {
     condition     = alltrue([for id in keys(var.sessions) : can(regex("^[A-Za-z0-9._-]+$", id))])
@@ -105,6 +113,20 @@ variable "sessions" {
   validation {
     condition     = alltrue([for session in var.sessions : contains(["refuse", "host"], session.when_off)])
     error_message = "when_off is refuse or host."
+  }
+}
+
+# Not a key of sessions: Terraform gives all the values of a map one type, so it would turn one
+# session's 1 into "1" to match another's, or refuse the two.
+variable "session_extra" {
+  description = "By session: more top-level fields for its SESSION_CONFIG, with any JSON values."
+  type        = any
+  default     = {}
+  nullable    = false
+
+  validation {
+    condition     = try(length(setsubtract(keys(var.session_extra), keys(var.sessions))) == 0, false)
+    error_message = "Give a map whose keys are IDs in sessions."
   }
 }
 

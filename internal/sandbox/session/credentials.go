@@ -2,6 +2,7 @@ package session
 
 import (
 	"maps"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,14 +31,36 @@ func (c Config) Credentials(at strict.Path) []strict.Path {
 		if slices.ContainsFunc(server.Command, strict.HoldsToken) {
 			found = append(found, path.Key("command"))
 		}
-		address := server.address()
-		password, _ := address.User.Password()
-		exposed := strict.HoldsToken(address.String()) || looksLikeToken("password", password)
-		for key, values := range address.Query() {
-			exposed = exposed || looksLikeToken(key, values[0])
-		}
-		if exposed {
+		if exposes(server.address()) {
 			found = append(found, path.Key("url"))
+		}
+	}
+	return append(found, credentialsInJSON(at.Key("extra"), "", c.Extra)...)
+}
+
+func exposes(address url.URL) bool {
+	password, _ := address.User.Password()
+	exposed := strict.HoldsToken(address.String()) || looksLikeToken("password", password)
+	for key, values := range address.Query() {
+		exposed = exposed || looksLikeToken(key, values[0])
+	}
+	return exposed
+}
+
+// credentialsInJSON searches a value at any depth. key is the nearest one above it.
+func credentialsInJSON(at strict.Path, key string, value any) (found []strict.Path) {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			found = append(found, credentialsInJSON(at.Key(key), key, value[key])...)
+		}
+	case []any:
+		for i, item := range value {
+			found = append(found, credentialsInJSON(at.Index(i), key, item)...)
+		}
+	case string:
+		if address, err := url.Parse(value); looksLikeToken(key, value) || (err == nil && exposes(*address)) {
+			found = append(found, at)
 		}
 	}
 	return found

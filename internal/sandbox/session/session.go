@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/url"
+	"reflect"
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
@@ -17,17 +18,20 @@ const Variable = "SESSION_CONFIG"
 
 // Config is one session.
 type Config struct {
-	SessionID         string       `yaml:"session_id" json:"session_id" doc:"The session's ID. Required."`
-	Provider          string       `yaml:"provider" json:"provider" doc:"The model's provider. Required."`
-	Model             string       `yaml:"model" json:"model" doc:"The model. Required."`
-	RepoOwner         *string      `yaml:"repo_owner" json:"repo_owner" doc:"The repository's owner. Null in the JSON when absent."`
-	RepoName          *string      `yaml:"repo_name" json:"repo_name" doc:"The repository's name. Null in the JSON when absent."`
-	Branch            *string      `yaml:"branch" json:"branch,omitzero" doc:"The branch to start from."`
-	BaseSHA           *string      `yaml:"base_sha" json:"base_sha,omitzero" doc:"The commit to start from."`
-	WorkingBranchName *string      `yaml:"working_branch_name" json:"working_branch_name,omitzero" doc:"The branch to work on."`
-	OpenCodeSessionID *string      `yaml:"opencode_session_id" json:"opencode_session_id,omitzero" doc:"An OpenCode session to resume."`
-	MCPServers        []MCPServer  `yaml:"mcp_servers" json:"mcp_servers,omitzero" doc:"MCP servers. An empty list stays in the JSON."`
-	Repositories      []Repository `yaml:"repositories" json:"repositories,omitempty" doc:"The repositories of a session that has several. An empty list is left out."`
+	SessionID         string         `yaml:"session_id" json:"session_id" doc:"The session's ID. Required."`
+	Provider          string         `yaml:"provider" json:"provider" doc:"The model's provider. Required."`
+	Model             string         `yaml:"model" json:"model" doc:"The model. Required."`
+	Harness           *string        `yaml:"harness" json:"harness,omitzero" doc:"The agent that runs the session: ‹opencode› or ‹claude›. When it is absent the runtime takes ‹opencode›."`
+	RepoOwner         *string        `yaml:"repo_owner" json:"repo_owner" doc:"The repository's owner. Null in the JSON when absent. The runtime clones what ‹repositories› lists, or else what the variables ‹REPO_OWNER› and ‹REPO_NAME› name."`
+	RepoName          *string        `yaml:"repo_name" json:"repo_name" doc:"The repository's name. Null in the JSON when absent."`
+	Branch            *string        `yaml:"branch" json:"branch,omitzero" doc:"The branch to start from."`
+	BaseSHA           *string        `yaml:"base_sha" json:"base_sha,omitzero" doc:"The full ID of the commit to start from."`
+	WorkingBranchName *string        `yaml:"working_branch_name" json:"working_branch_name,omitzero" doc:"The branch to work on."`
+	OpenCodeSessionID *string        `yaml:"opencode_session_id" json:"opencode_session_id,omitzero" doc:"An OpenCode session to resume."`
+	AgentSessionID    *string        `yaml:"agent_session_id" json:"agent_session_id,omitzero" doc:"The harness's own session to resume."`
+	MCPServers        []MCPServer    `yaml:"mcp_servers" json:"mcp_servers,omitzero" doc:"MCP servers. An empty list stays in the JSON."`
+	Repositories      []Repository   `yaml:"repositories" json:"repositories,omitempty" doc:"The repositories of a session that has several. An empty list is left out."`
+	Extra             map[string]any `yaml:"extra" json:"-" doc:"More top-level fields, with any JSON values, for those that this provider does not know yet. A null stays in the JSON."`
 }
 
 // MCPServer is one server that the agent may use.
@@ -48,7 +52,7 @@ type Repository struct {
 	RepoOwner string  `yaml:"repo_owner" json:"repo_owner" doc:"Required."`
 	RepoName  string  `yaml:"repo_name" json:"repo_name" doc:"Required."`
 	Branch    string  `yaml:"branch" json:"branch" doc:"Required."`
-	BaseSHA   *string `yaml:"base_sha" json:"base_sha,omitzero" doc:"The commit to start from."`
+	BaseSHA   *string `yaml:"base_sha" json:"base_sha,omitzero" doc:"The full ID of the commit to start from."`
 }
 
 // JSON checks c and encodes it. at is where c is in the user's document.
@@ -84,12 +88,26 @@ func (c Config) JSON(at strict.Path) (string, strict.Problems) {
 		servers = append(servers, server)
 	}
 	c.MCPServers = servers
+	for _, field := range strict.Fields(reflect.TypeFor[Config]()) {
+		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if _, given := c.Extra[key]; given && key != "-" {
+			problems.Addf(at.Key("extra").Key(key), "has an attribute of its own: set %s instead", at.Key(field.Tag.Get("yaml")))
+		}
+	}
 
+	text := compact(c)
+	if len(c.Extra) > 0 {
+		text = strings.TrimSuffix(text, "}") + "," + strings.TrimPrefix(compact(c.Extra), "{")
+	}
+	return text, problems
+}
+
+func compact[T any](value T) string {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(c) // plain data cannot fail
-	return strings.TrimSuffix(text.String(), "\n"), problems
+	_ = encoder.Encode(value) // plain data cannot fail
+	return strings.TrimSuffix(text.String(), "\n")
 }
 
 func (s MCPServer) checkType(path strict.Path, problems *strict.Problems) {

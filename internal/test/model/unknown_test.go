@@ -24,6 +24,7 @@ import (
 
 const fullSession = `{
 	"session_id": "s", "provider": "p", "model": "m", "repo_owner": "o", "repo_name": "n", "branch": "b", "base_sha": "c", "working_branch_name": "w", "opencode_session_id": "i",
+	"harness": "claude", "agent_session_id": "a", "extra": {},
 	"mcp_servers": [
 		{"id": "a", "name": "a", "type": "local", "enabled": false, "command": ["x"], "env": {"A": "b"}, "repo_scopes": ["o/n"]},
 		{"id": "b", "name": "b", "type": "remote", "url": "https://a.test", "headers": {"A": "b"}}

@@ -8,8 +8,9 @@ variables {
   secrets       = { TOKEN = { hosts = ["api.example.org"] } }
   secret_values = { TOKEN = "not-a-real-token" }
   mcp_servers   = [{ id = "docs", name = "Docs", type = "remote", url = "https://api.example.org/mcp", repo_scopes = ["acme/app"] }]
+  session_extra = { one = { limit = 1, flags = [true, "a"] }, two = { limit = "none" } }
   sessions = {
-    one = { provider = "anthropic", model = "a", enabled = false, repo_owner = "acme", repo_name = "app", branch = "main" }
+    one = { provider = "anthropic", model = "a", enabled = false, repo_owner = "acme", repo_name = "app", branch = "main", harness = "claude", agent_session_id = "s" }
     two = { provider = "anthropic", model = "b", enabled = false, when_off = "host", checkout = "examples" }
   }
 }
@@ -46,6 +47,7 @@ run "one_sandbox_for_each_session" {
   assert {
     condition = jsondecode(output.session_configs.one) == {
       session_id  = "one", provider = "anthropic", model = "a", repo_owner = "acme", repo_name = "app", branch = "main"
+      harness     = "claude", agent_session_id = "s", limit = 1, flags = [true, "a"]
       mcp_servers = [{ id = "docs", name = "Docs", type = "remote", enabled = true, url = "https://api.example.org/mcp", repoScopes = ["acme/app"] }]
     }
     error_message = "SESSION_CONFIG lost or gained a field."
@@ -67,12 +69,34 @@ run "a_secret_needs_a_value" {
   expect_failures = [var.secret_values]
 }
 
+run "extra_is_never_dropped" {
+  command = plan
+
+  variables {
+    session_extra = {}
+    sessions      = { one = { provider = "anthropic", model = "a", enabled = false, extra = { limit = 1 } } }
+  }
+
+  expect_failures = [var.sessions]
+}
+
+run "extra_needs_its_session" {
+  command = plan
+
+  variables {
+    session_extra = { three = { limit = 1 } }
+  }
+
+  expect_failures = [var.session_extra]
+}
+
 run "bad_values_are_refused" {
   command = plan
 
   variables {
-    cpus     = 1.5
-    sessions = { "a b" = { provider = "anthropic", model = "a", enabled = false } }
+    cpus          = 1.5
+    session_extra = {}
+    sessions      = { "a b" = { provider = "anthropic", model = "a", enabled = false } }
   }
 
   expect_failures = [var.cpus, var.sessions]
