@@ -43,19 +43,19 @@ type Finder struct {
 	// Dir holds the private buildkitd's cache, and Idle is how long that outlives its last build.
 	Dir  string
 	Idle time.Duration
-	// Patience is how long a connected builder may be silent. Zero is for ever.
-	Patience time.Duration
-	Network  outbound.Network
+	// Timeout is how long a connected builder may be silent. Zero is for ever.
+	Timeout time.Duration
+	Network outbound.Network
 }
 
 // NewFinder looks at the setting, at BUILDKIT_HOST, at buildkitd's usual sockets, then at Docker.
 func NewFinder(setting, cacheDir string, network outbound.Network) Finder {
 	finder := Finder{
-		Address:  cmp.Or(setting, os.Getenv("BUILDKIT_HOST")),
-		Dir:      filepath.Join(cacheDir, "buildkit"),
-		Idle:     DefaultIdle,
-		Patience: 2 * time.Minute,
-		Network:  network,
+		Address: cmp.Or(setting, os.Getenv("BUILDKIT_HOST")),
+		Dir:     filepath.Join(cacheDir, "buildkit"),
+		Idle:    DefaultIdle,
+		Timeout: 2 * time.Minute,
+		Network: network,
 	}
 	if dir := os.Getenv("XDG_RUNTIME_DIR"); dir != "" {
 		finder.Sockets = append(finder.Sockets, filepath.Join(dir, "buildkit", "buildkitd.sock"))
@@ -141,7 +141,7 @@ func (f Finder) dial(ctx context.Context, address string, options ...client.Clie
 		return nil, plainError(err)
 	}
 	builder := &Builder{Address: address, client: c, network: f.Network, release: func() {}}
-	builder.startWatch(ctx, f.Patience)
+	builder.startWatch(ctx, f.Timeout)
 	return builder, nil
 }
 

@@ -61,6 +61,7 @@ func (f Finder) connectDocker(ctx context.Context, contextName string) (*Builder
 }
 
 // dockerEndpoints follows the docker command: DOCKER_HOST, then DOCKER_CONTEXT, then the current context.
+// Docker's own cli/command does that too, but would link its OpenTelemetry exporters and terminal code.
 func (f Finder) dockerEndpoints(contextName string) ([]docker.Endpoint, error) {
 	home, _ := os.UserHomeDir()
 	configDir := cmp.Or(os.Getenv(config.EnvOverrideConfigDir), filepath.Join(home, ".docker"))

@@ -51,19 +51,19 @@ func socketAddress(socketDir string) string { return "unix://" + socketDir + "/b
 
 func (f Finder) connectPrivate(ctx context.Context) (*Builder, error) {
 	dir := daemonDir(f.Dir)
-	leave, err := hostfile.LockShared(ctx, dir.file("users.lock"))
+	unlock, err := hostfile.LockShared(ctx, dir.file("users.lock"))
 	if err != nil {
 		return nil, err
 	}
 	builder, err := f.dialOrStart(ctx, dir)
 	if err != nil {
-		leave()
+		unlock()
 		return nil, err
 	}
 	builder.release = func() {
 		now := time.Now()
 		_ = os.Chtimes(dir.file("users.lock"), now, now)
-		leave()
+		unlock()
 	}
 	return builder, nil
 }

@@ -57,10 +57,10 @@ func (b *Builder) solve(ctx context.Context, request Request, export client.Expo
 	if err != nil {
 		return nil, err
 	}
-	var refusal *recipe2llb.StepError // the trip through BuildKit would keep only its text
+	var stepErr *recipe2llb.StepError // the trip through BuildKit would keep only its text
 	response, err := b.client.Build(ctx, options, "terraform-provider-msb", func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
 		result, err := request.build(ctx, c)
-		refusal, _ = errors.AsType[*recipe2llb.StepError](err)
+		stepErr, _ = errors.AsType[*recipe2llb.StepError](err)
 		return result, err
 	}, progress.statuses)
 	failed := progress.wait()
@@ -72,9 +72,9 @@ func (b *Builder) solve(ctx context.Context, request Request, export client.Expo
 	case b.isGone(ctx):
 		return nil, fmt.Errorf("BuildKit at %s went away during the build (%w), and nothing was registered. See its log, and run this again",
 			b.Address, cmp.Or(context.Cause(b.watch), plainError(err)))
-	case refusal != nil:
-		refusal.Cause = plainError(refusal.Cause)
-		return nil, refusal
+	case stepErr != nil:
+		stepErr.Cause = plainError(stepErr.Cause)
+		return nil, stepErr
 	case failed != nil:
 		return nil, failed
 	case len(request.CacheTo) > 0 && (strings.Contains(err.Error(), "cache") || strings.Contains(err.Error(), "error writing")):

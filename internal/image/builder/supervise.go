@@ -56,23 +56,23 @@ func Supervise(ctx context.Context, path string, idle time.Duration) error {
 		return err
 	}
 
-	barred := make(chan func(), 1)
+	idled := make(chan func(), 1)
 	go func() {
-		barred <- dir.waitUntilIdle(ctx, idle)
+		idled <- dir.waitUntilIdle(ctx, idle)
 		stop()
 	}()
 	err = cmd.Wait()
 	asked := ctx.Err() != nil
 	stop()
-	(<-barred)()
+	(<-idled)()
 	if !asked && err != nil {
 		return fmt.Errorf("buildkitd ended: %w", err)
 	}
 	return nil
 }
 
-// waitUntilIdle returns with new builds barred, so that none connects to a daemon that is stopping.
-func (d daemonDir) waitUntilIdle(ctx context.Context, idle time.Duration) (unbar func()) {
+// waitUntilIdle returns with new builds locked out, so that none connects to a daemon that is stopping.
+func (d daemonDir) waitUntilIdle(ctx context.Context, idle time.Duration) (unlock func()) {
 	lastUsed := time.Now()
 	for {
 		select {

@@ -24,6 +24,7 @@ const downloadAttempts = 4
 
 // uploads streams downloads and root file systems to BuildKit, which asks only for those that
 // it has not cached. Fetching here, not in the daemon, uses this host's proxy and certificates.
+// BuildKit's uploadprovider gives each file a random URL, which would defeat that cache.
 type uploads struct {
 	upload.UnimplementedUploadServer
 	http    *http.Client

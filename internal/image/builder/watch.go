@@ -6,11 +6,11 @@ import (
 	"time"
 )
 
-// startWatch closes the connection once the builder has been silent for patience, which fails
+// startWatch closes the connection once the builder has been silent for timeout, which fails
 // whatever waits for it. gRPC's own keep-alive would do, but buildkitd hangs up on one this frequent.
-func (b *Builder) startWatch(ctx context.Context, patience time.Duration) {
+func (b *Builder) startWatch(ctx context.Context, timeout time.Duration) {
 	b.watch, b.unwatch = context.WithCancelCause(context.WithoutCancel(ctx))
-	if patience == 0 {
+	if timeout == 0 {
 		return
 	}
 	go func() {
@@ -18,13 +18,13 @@ func (b *Builder) startWatch(ctx context.Context, patience time.Duration) {
 			select {
 			case <-b.watch.Done():
 				return
-			case <-time.After(patience / 8):
+			case <-time.After(timeout / 8):
 			}
-			asking, cancel := context.WithTimeout(b.watch, patience)
-			_, _ = b.client.ListWorkers(asking)
-			silent := asking.Err() != nil
+			probe, cancel := context.WithTimeout(b.watch, timeout)
+			_, _ = b.client.ListWorkers(probe)
+			silent := probe.Err() != nil
 			if cancel(); silent {
-				b.unwatch(fmt.Errorf("no answer in %s", patience))
+				b.unwatch(fmt.Errorf("no answer in %s", timeout))
 				_ = b.client.Close()
 				return
 			}

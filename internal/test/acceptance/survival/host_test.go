@@ -192,7 +192,7 @@ func TestABuilderThatGoesAwayInMidBuild(t *testing.T) {
 		images, err := image.New(image.Options{Msb: client, BuildKitAddress: line.address, CacheDir: testenv.Dir(t)})
 		require.NoError(t, err)
 		if strings.HasPrefix(cause, "no answer") {
-			images.Finder.Patience = 10 * time.Second
+			images.Finder.Timeout = 10 * time.Second
 		}
 		source := image.NewSource(spec.Image{Base: "rootfs://" + testenv.SlimBase(t), Sudo: new(false), Steps: []spec.Step{
 			{Run: fmt.Sprintf("exec 3<>/dev/tcp/%s; sleep 3600", strings.Replace(step.Addr().String(), ":", "/", 1))},
