@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -93,15 +92,10 @@ func hashPaths(ctx context.Context, hasher *hash.Hasher, contextDir string, path
 		return hashResult{}, nil, err
 	}
 	for i, path := range paths {
-		if filepath.IsAbs(path) {
-			// The context's own path is free of links, so the path's parents must be too.
-			parent, _ := filepath.EvalSymlinks(filepath.Dir(path))
-			path, _ = filepath.Rel(from.Dir(), filepath.Join(cmp.Or(parent, filepath.Dir(path)), filepath.Base(path)))
+		var inside bool
+		if paths[i], inside = from.Relative(path); !inside {
+			return hashResult{}, nil, fmt.Errorf("%q is outside the context %s: pass a directory that holds it as --context", path, from.Dir())
 		}
-		if !filepath.IsLocal(path) {
-			return hashResult{}, nil, fmt.Errorf("%q is outside the context %s: pass a directory that holds it as --context", paths[i], from.Dir())
-		}
-		paths[i] = filepath.Clean(path)
 	}
 	tree, err := hasher.Paths(ctx, from, paths, exclude)
 	if err != nil {

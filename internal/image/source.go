@@ -1,6 +1,7 @@
 package image
 
 import (
+	"bytes"
 	"errors"
 	"maps"
 	"os"
@@ -42,16 +43,12 @@ func (s *Source) ReadFile(name string) error {
 	if err != nil {
 		return err
 	}
-	// Opening a pipe would wait for ever, and Terraform reads the spec more than once.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return errors.New(path + " is not a regular file")
-	}
-	file, err := os.Open(path)
+	// Parse has a lower limit, with advice for those who meet it.
+	data, err := hostfile.ReadAtMost(path, 16*spec.MaxFileSize)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	fromFile, doc := spec.Parse(name, file)
+	fromFile, doc := spec.Parse(name, bytes.NewReader(data))
 	s.specFile, s.file = path, doc
 	for _, field := range strict.Fields(reflect.TypeFor[spec.Image]()) {
 		key, value := field.Tag.Get("yaml"), reflect.ValueOf(&s.Image).Elem().FieldByIndex(field.Index)

@@ -1,4 +1,4 @@
-// Package base resolves a base, checks that it has apt, and reads one out of msb, with no help from BuildKit.
+// Package base finds what an image is built on, and gives it a digest, with no help from BuildKit.
 package base
 
 import (

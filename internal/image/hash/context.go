@@ -1,6 +1,7 @@
 package hash
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -58,6 +59,16 @@ func (c *Context) Hide(paths ...string) { c.hidden = append(c.hidden, paths...) 
 
 // Dir is the context's absolute path, free of links.
 func (c *Context) Dir() string { return c.dir }
+
+// Relative is a path, absolute or relative to the context, as seen from the context.
+func (c *Context) Relative(path string) (relative string, inside bool) {
+	if filepath.IsAbs(path) {
+		// The context's own path is free of links, so the path's parents must be too.
+		parent, _ := filepath.EvalSymlinks(filepath.Dir(path))
+		path, _ = filepath.Rel(c.dir, filepath.Join(cmp.Or(parent, filepath.Dir(path)), filepath.Base(path)))
+	}
+	return filepath.Clean(path), filepath.IsLocal(path)
+}
 
 func readIgnoreFile(name string) (*filter, error) {
 	text, err := hostfile.ReadAtMost(name, maxIgnoreFileSize)

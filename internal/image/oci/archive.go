@@ -22,7 +22,7 @@ import (
 // readSize is one round trip to BuildKit.
 const readSize = 4 << 20
 
-// Open streams one blob.
+// Open streams one blob. content.NewReader would make a round trip for each of the caller's reads.
 func Open(ctx context.Context, store content.Provider, blob ocispec.Descriptor) (io.ReadCloser, error) {
 	data, err := store.ReaderAt(ctx, blob)
 	if err != nil {
@@ -109,6 +109,7 @@ func Repack(ctx context.Context, dir string, image Image, algorithm string) (Ima
 	return Image{Root: root, Store: store}, content.WriteBlob(ctx, store, "manifest", bytes.NewReader(data), root)
 }
 
+// compress is ours because BuildKit's converter needs a store with labels, and links eStargz.
 func compress(ctx context.Context, store content.Store, layer ocispec.Descriptor, algorithm string) (packed ocispec.Descriptor, err error) {
 	plain, err := Open(ctx, store, layer)
 	if err != nil {

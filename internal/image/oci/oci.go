@@ -1,4 +1,5 @@
 // Package oci reads and writes an image wherever its blobs are: in BuildKit, in a registry or on disk.
+// It knows nothing of specs, so any stage may use it.
 package oci
 
 import (

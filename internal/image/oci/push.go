@@ -62,6 +62,7 @@ func (c Client) pushing(ctx context.Context, reference string, push func(*remote
 	return nil
 }
 
+// pushTree walks the image itself, because remote.Write would need an adapter for each image and index.
 func pushTree(ctx context.Context, pusher *remote.Pusher, repository name.Repository, image Image) error {
 	if !isManifest(image.Root.MediaType) {
 		layer, err := Layer(ctx, image.Store, image.Root)

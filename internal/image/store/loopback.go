@@ -21,6 +21,7 @@ import (
 var loopbackName = regexp.MustCompile(`^127\.0\.0\.1:\d+/terraform-provider-msb-[a-z2-7]+:pull$`)
 
 // loopback is a read-only registry with one image, whose layers it streams from BuildKit.
+// go-containerregistry's registry takes writes, and its catalog would give away the repository's name.
 type loopback struct {
 	reference string
 	image     *metadata

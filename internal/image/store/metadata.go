@@ -22,19 +22,15 @@ type metadata struct {
 }
 
 func readMetadata(ctx context.Context, image oci.Image) (*metadata, error) {
-	var m metadata
-	var err error
-	if m.Manifest, err = oci.ReadDocument(ctx, image.Store, image.Root); err != nil {
+	manifest, err := oci.ReadDocument(ctx, image.Store, image.Root)
+	if err != nil {
 		return nil, fmt.Errorf("reading the manifest: %w", err)
 	}
-	manifest, err := m.parse()
+	contents, err := image.Contents(ctx)
 	if err != nil {
-		return nil, err
-	}
-	if m.Config, err = oci.ReadDocument(ctx, image.Store, manifest.Config); err != nil {
 		return nil, fmt.Errorf("reading the image's configuration: %w", err)
 	}
-	return &m, nil
+	return &metadata{Manifest: manifest, Config: contents.Config}, nil
 }
 
 func (m *metadata) parse() (manifest ocispec.Manifest, err error) {
@@ -47,7 +43,8 @@ func (m *metadata) descriptor() ocispec.Descriptor {
 }
 
 // writeStub writes an OCI archive whose layers are empty files. msb accepts it when it has every
-// layer already, and otherwise refuses it and registers nothing.
+// layer already, and otherwise refuses it and registers nothing. containerd's exporter cannot write
+// one: it checks each blob's digest, or leaves the entry out.
 func (m *metadata) writeStub(_ context.Context, w io.Writer) error {
 	manifest, err := m.parse()
 	if err != nil {
