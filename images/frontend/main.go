@@ -15,7 +15,7 @@ import (
 func main() {
 	var err error
 	if len(os.Args) == 2 && os.Args[1] == frontend.StageCommand {
-		err = frontend.Stage(appcontext.Context())
+		err = frontend.Stage(appcontext.Context(), "/")
 	} else {
 		err = grpcclient.RunFromEnvironment(appcontext.Context(), frontend.Build)
 	}

@@ -39,8 +39,10 @@ func Main(version string, args []string) int {
 		logrus.SetOutput(io.Discard) // the libraries' own log, which speaks of nothing that a user can act on
 	}
 	ctx = hclog.WithContext(ctx, hclog.New(&hclog.LoggerOptions{Level: level}))
+	return run(ctx, rootCommand(version), args)
+}
 
-	understood := false
+func rootCommand(version string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "terraform-provider-msb",
 		Short: "The Terraform provider for microsandbox, and its command line",
@@ -50,16 +52,20 @@ func Main(version string, args []string) int {
 		Version:       version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
-			understood = err == nil
-			return err
-		},
 	}
 	root.AddCommand(buildCommand(), hashCommand(), pinCommand(), pruneCommand(), doctorCommand(), execCommand(),
 		schemaCommand(), versionCommand(version), superviseCommand())
-	root.SetArgs(args)
+	return root
+}
 
+func run(ctx context.Context, root *cobra.Command, args []string) int {
+	understood, stderr := false, root.ErrOrStderr()
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		understood = err == nil
+		return err
+	}
+	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
@@ -68,13 +74,13 @@ func Main(version string, args []string) int {
 	case err == nil:
 		return 0
 	case ctx.Err() != nil:
-		fmt.Fprintln(os.Stderr, "interrupted")
+		fmt.Fprintln(stderr, "interrupted")
 		return exitInterrupted
 	case !understood || errors.As(err, new(usageError)):
-		fmt.Fprintf(os.Stderr, "error: %v\nSee: %s --help\n", err, cmd.CommandPath())
+		fmt.Fprintf(stderr, "error: %v\nSee: %s --help\n", err, cmd.CommandPath())
 		return exitUsage
 	default:
-		fmt.Fprintf(os.Stderr, "error: %v\n", err)
+		fmt.Fprintf(stderr, "error: %v\n", err)
 		return exitFailure
 	}
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -82,13 +83,7 @@ func (in *invocation) stageAll(ctx context.Context, selections []*recipe.Selecti
 }
 
 func (in *invocation) stage(ctx context.Context, open opener, ignore []byte, selection *recipe.Selection) (*staged, error) {
-	asked := request{Selection: *selection}
-	for _, name := range slices.Sorted(maps.Keys(in.image.BuildSecrets)) {
-		file, err := filepath.Rel(cmp.Or(in.image.Contexts[selection.From], "."), in.image.BuildSecrets[name].FromFile)
-		if err == nil && file != "." && filepath.IsLocal(file) {
-			asked.Hidden = append(asked.Hidden, file)
-		}
-	}
+	asked := request{Selection: *selection, Hidden: secretFiles(in.image, selection)}
 	// What will be left out is not sent to the builder at all.
 	unsent, err := hash.IgnorePatterns(ignore)
 	if err != nil {
@@ -128,6 +123,17 @@ func (in *invocation) stage(ctx context.Context, open opener, ignore []byte, sel
 	return &staged{state: files, tree: &answered.Tree}, nil
 }
 
+// secretFiles is the files of build secrets that lie in the context that selection reads.
+func secretFiles(image spec.Image, selection *recipe.Selection) (files []string) {
+	for _, name := range slices.Sorted(maps.Keys(image.BuildSecrets)) {
+		file, err := filepath.Rel(cmp.Or(image.Contexts[selection.From], "."), image.BuildSecrets[name].FromFile)
+		if err == nil && file != "." && filepath.IsLocal(file) {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
 // pathsOf is nil for the whole context.
 func pathsOf(selection *recipe.Selection) []string {
 	paths := []string{selection.Path}
@@ -156,9 +162,9 @@ func (in *invocation) self() (llb.State, error) {
 	return llb.Image(in.ui.BuildOpts().Opts["source"], llb.Platform(in.ui.BuildPlatforms[0])), nil
 }
 
-// Stage is the step itself.
-func Stage(ctx context.Context) error {
-	data, err := os.ReadFile(path.Join(requestDir, message))
+// Stage is the step itself. root is where its mounts are.
+func Stage(ctx context.Context, root string) error {
+	data, err := os.ReadFile(path.Join(root, requestDir, message))
 	if err != nil {
 		return err
 	}
@@ -167,11 +173,11 @@ func Stage(ctx context.Context) error {
 		return err
 	}
 	var answered answer
-	tree, err := asked.selectFiles(ctx)
+	tree, err := asked.selectFiles(ctx, root)
 	if err != nil {
 		answered.Mistake = err.Error()
 	} else {
-		if err := tree.CopyTo(filesDir); err != nil {
+		if err := tree.CopyTo(path.Join(root, filesDir)); err != nil {
 			return err
 		}
 		if answered.Tree = (hash.Tree{Digest: tree.Digest, OneFile: tree.OneFile}); tree.OneFile {
@@ -182,18 +188,18 @@ func Stage(ctx context.Context) error {
 	if err := gob.NewEncoder(&encoded).Encode(answered); err != nil {
 		return err
 	}
-	return os.WriteFile(path.Join(answerDir, message), encoded.Bytes(), 0o644)
+	return os.WriteFile(path.Join(root, answerDir, message), encoded.Bytes(), 0o644)
 }
 
-func (r *request) selectFiles(ctx context.Context) (*hash.Tree, error) {
-	from, err := hash.OpenContext(contextDir, path.Join(requestDir, message))
+func (r *request) selectFiles(ctx context.Context, root string) (*hash.Tree, error) {
+	from, err := hash.OpenContext(path.Join(root, contextDir), path.Join(root, requestDir, message))
 	if err != nil {
 		return nil, err
 	}
 	for _, file := range r.Hidden {
-		from.Hide(path.Join(contextDir, file))
+		from.Hide(path.Join(root, contextDir, file))
 	}
 	r.Selection.Origin = "" // the frontend puts it before the mistake
-	trees, err := hash.NewHasher("/tmp/cache").Select(ctx, from, []*recipe.Selection{&r.Selection})
+	trees, err := hash.NewHasher(path.Join(root, "tmp", "cache")).Select(ctx, from, []*recipe.Selection{&r.Selection})
 	return trees[&r.Selection], err
 }
