@@ -57,22 +57,24 @@ func onEachVMHost(t *testing.T, quick string, body func(*vmModule)) {
 }
 
 func onVMHost(t *testing.T, version, imageArguments string, body func(*vmModule)) {
-	testenv.OnVMHost(t, func() built { return buildImage(t, version, imageArguments) }, func(t *testing.T, image built) {
-		outside, err := internet.Start()
-		require.NoError(t, err)
-		t.Cleanup(outside.Close)
-		m := &vmModule{module: newModule(t, image.Store), built: image, version: version, internet: outside, began: time.Now()}
-		// Making keys for the plugin's TLS, and collecting garbage, take seconds under emulation.
-		m.Env = append(m.Env, "TF_DISABLE_PLUGIN_TLS=1", "GOGC=800")
-		m.Write("ca.pem", m.internet.CA)
-		// On this machine's own KVM, nothing else would end the VMs of a failed test.
-		t.Cleanup(func() {
-			for _, name := range m.listed("ls") {
-				m.Store.Run(t, "rm", "--force", name)
-			}
-		})
-		body(m)
+	testenv.OnVMHost(t, func() built { return buildImage(t, version, imageArguments) }, func(t *testing.T, image built) { body(newVMModule(t, image, version)) })
+}
+
+func newVMModule(t *testing.T, image built, version string) *vmModule {
+	outside, err := internet.Start()
+	require.NoError(t, err)
+	t.Cleanup(outside.Close)
+	m := &vmModule{module: newModule(t, image.Store), built: image, version: version, internet: outside, began: time.Now()}
+	// Making keys for the plugin's TLS, and collecting garbage, take seconds under emulation.
+	m.Env = append(m.Env, "TF_DISABLE_PLUGIN_TLS=1", "GOGC=800")
+	m.Write("ca.pem", m.internet.CA)
+	// On this machine's own KVM, nothing else would end the VMs of a failed test.
+	t.Cleanup(func() {
+		for _, name := range m.listed("ls") {
+			m.Store.Run(t, "rm", "--force", name)
+		}
 	})
+	return m
 }
 
 // vmModule is a module on a VM host. Its sandbox is msb_sandbox.dev.
