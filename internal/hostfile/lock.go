@@ -44,8 +44,8 @@ func acquire(ctx context.Context, path string, try func(*flock.Flock) (bool, err
 }
 
 // LockDir makes the caller the one writer of a directory of records, and clears what a killed one left.
-func LockDir(ctx context.Context, dir string, patience time.Duration) (unlock func(), err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("another run has held it for %s: let that one end, and try again", patience))
+func LockDir(ctx context.Context, dir string, timeout time.Duration) (unlock func(), err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("another run has held it for %s: let that one end, and try again", timeout))
 	defer cancel()
 	if unlock, err = Lock(ctx, dir+".lock"); err == nil {
 		Tidy(dir)

@@ -19,6 +19,8 @@ type GuestCommand struct {
 	Workdir string // empty for the sandbox's
 	// Passthrough names variables to take from our own environment.
 	Passthrough []string
+	// Input is what Exec gives the program to read.
+	Input string
 }
 
 func (g GuestCommand) args(mode string) []string {
@@ -38,7 +40,7 @@ func (g GuestCommand) args(mode string) []string {
 // Exec runs a command to its end and returns its standard output. A failure carries all its output.
 func (c *Client) Exec(ctx context.Context, command GuestCommand, timeout time.Duration) (string, error) {
 	// With a standard input the call is never repeated, whatever the guest's program prints.
-	out, err := c.run(ctx, call{args: command.args("--no-tty"), stdin: strings.NewReader(""), timeout: timeout})
+	out, err := c.run(ctx, call{args: command.args("--no-tty"), stdin: strings.NewReader(command.Input), timeout: timeout})
 	if failure, ok := errors.AsType[*Error](err); ok {
 		failure.Stderr = clip(plainText(string(failure.Stdout) + failure.Stderr))
 	}

@@ -119,6 +119,7 @@ func (p *sandboxPlan) explain(ctx context.Context) {
 		p.diags.AddWarning(name+" cannot be applied as things are", preview.Obstacle.Error())
 		return
 	}
+	addWarnings(p.diags, name+" will cut some of an agent's requests", preview.Warnings)
 	if unset := p.spec.UnsetPassthrough(); enabled && len(unset) > 0 && len(p.unknown) == 0 && (!preview.Exists || preview.Cost == sandbox.Recreate) {
 		p.diags.AddAttributeWarning(path.Root("env_passthrough"), "A variable to pass through is not set",
 			fmt.Sprintf("Unless it is set during the apply, the VM is made without: %s.", strings.Join(unset, ", ")))
@@ -147,5 +148,7 @@ func (p *sandboxPlan) explain(ctx context.Context) {
 		p.diags.AddWarning(name+" will be restarted", fmt.Sprintf("msb cannot change this live: %s. Its processes end, and its disk is kept.", preview.Why))
 	case preview.Cost == sandbox.Live:
 		p.diags.AddWarning(name+" will be changed live", fmt.Sprintf("It keeps running while %s.", preview.Why))
+	case preview.Paused:
+		p.diags.AddWarning(name+" will be resumed", "It was paused outside Terraform. Its processes go on where they were.")
 	}
 }

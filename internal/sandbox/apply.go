@@ -15,8 +15,8 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
 
-// cleanupPatience is for the work that must follow a failure even when time has run out.
-const cleanupPatience = 5 * time.Minute
+// cleanupTimeout is for the work that must follow a failure even when time has run out.
+const cleanupTimeout = 5 * time.Minute
 
 // Outcome is what an apply left, whether or not it succeeded.
 type Outcome struct {
@@ -35,7 +35,9 @@ type applier struct {
 	foundVM, madeVM bool
 	// freedImage means that an image may have lost its last user, in this apply or in one that did not end.
 	freedImage bool
-	outcome    Outcome
+	// features are known once a boot is prepared.
+	features msb.Features
+	outcome  Outcome
 }
 
 // Create is the first Apply of a resource. When it fails it removes what it made, apart from a
@@ -68,7 +70,7 @@ func (m *Manager) apply(ctx context.Context, id Identity, spec Spec, first bool)
 		_ = m.noteFailure(id, err) // A record that cannot be read is in err already, and runs nothing.
 	}
 	if err != nil && a.record != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupPatience)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 		defer cancel()
 		err = errors.Join(err, a.fail(ctx, err, first))
 	}
@@ -115,7 +117,7 @@ func (a *applier) begin(ctx context.Context, first bool) error {
 		return err
 	}
 	if a.vm == nil {
-		if err := a.clearDebris(a.id, stored); err != nil {
+		if err := a.clearLeftovers(a.id, stored); err != nil {
 			return err
 		}
 	}
@@ -149,8 +151,15 @@ func (a *applier) converge(ctx context.Context) error {
 			return err
 		}
 		return a.recreate(ctx)
-	case c.cost == Restart || a.vm.Status != msb.StatusRunning:
+	case c.cost == Restart || !isBooted(a.vm):
 		return a.restart(ctx)
+	case a.vm.Status == msb.StatusPaused:
+		if err := a.msb.ResumeSandbox(ctx, a.id.Name); err != nil {
+			return fmt.Errorf("the VM is paused, and stays so (%w). Try: msb resume %s", err, a.id.Name)
+		}
+		if err := a.inspect(ctx); err != nil {
+			return err
+		}
 	}
 	switch err := a.probe(ctx, a.spec, a.record.VM.Boot); {
 	case isUnready(err):
@@ -180,10 +189,8 @@ func (a *applier) disable(ctx context.Context) error {
 }
 
 func (a *applier) changeLive(ctx context.Context, c change) error {
-	changed := slices.DeleteFunc(slices.Clone(a.spec.Secrets), func(b secret.Binding) bool {
-		return !slices.ContainsFunc(c.modify.Set.Secrets, func(use msb.Secret) bool { return use.Name == b.Name })
-	})
-	if err := a.checkFeatures(ctx, a.spec); err != nil {
+	changed := slices.DeleteFunc(slices.Clone(a.spec.Secrets), func(b secret.Binding) bool { return !c.sets(b.Name) })
+	if _, err := a.Manager.features(ctx, a.spec); err != nil {
 		return err
 	}
 	values, err := a.values(ctx, changed)
@@ -203,6 +210,22 @@ func (a *applier) changeLive(ctx context.Context, c change) error {
 		return a.restart(ctx)
 	}
 	a.record.VM.Boot.Secrets = a.spec.secretRevisions()
+	if left := a.compare(a.spec, a.id.Owner, a.record.VM, a.vm); len(left.narrowed) > 0 {
+		a.warn("msb cannot take an option from the secret %s live, so the VM was restarted.", strings.Join(left.narrowed, " or "))
+		return a.restart(ctx)
+	}
+	if !c.setUpGit {
+		return nil
+	}
+	// Should the call end halfway, git has no known settings.
+	a.record.VM.Boot.Git = interrupted
+	if err := a.save(a.record); err != nil {
+		return err
+	}
+	if err := a.setUpGit(ctx, []string{gitHelper}); err != nil {
+		return err
+	}
+	a.record.VM.Boot.Git = a.spec.gitRevision()
 	return nil
 }
 
@@ -216,6 +239,12 @@ func (a *applier) restart(ctx context.Context) error {
 	}
 	// A stopped VM reports its next boot, which can differ from what was running.
 	if c := a.compare(a.spec, a.id.Owner, a.record.VM, a.vm); c.cost != Nothing {
+		// Only a secret that is added anew is sure to have no option of its old self.
+		if err := a.msb.ModifySandbox(ctx, a.id.Name, msb.Modification{RemoveSecrets: c.narrowed}, nil); err != nil {
+			return err
+		}
+		// A VM that has no secret does not show whether msb has passthrough hosts.
+		c.modify.Set.Secrets = slices.DeleteFunc(a.spec.secretsFor(a.features.SecretOptions), func(use msb.Secret) bool { return !c.sets(use.Name) })
 		if err := a.modify(ctx, c.modify, values); err != nil {
 			return err
 		}
@@ -253,12 +282,14 @@ func (a *applier) recreate(ctx context.Context) error {
 	if err := a.save(a.record); err != nil {
 		return err
 	}
+	env := s.environment(defaults.Env)
+	maps.DeleteFunc(env, func(name, _ string) bool { _, ours := s.Env[name]; return !ours })
 	a.madeVM = true
 	err = a.msb.CreateSandbox(ctx, msb.NewSandbox{
 		Name: s.Name, Machine: a.machine(s), Passthrough: s.availablePassthrough(), Volumes: volumes,
 		Settings: msb.Settings{
 			CPUs: s.CPUs, MaxCPUs: s.MaxCPUs, Memory: s.Memory, MaxMemory: s.MaxMemory, RootDisk: s.RootDisk,
-			Workdir: s.Workdir, Env: s.Env, Labels: s.labels(a.id.Owner), Secrets: s.secretUses(),
+			Workdir: s.Workdir, Env: env, Labels: s.labels(a.id.Owner), Secrets: s.secretsFor(a.features.SecretOptions),
 		},
 	}, values)
 	if msb.NameTaken(err) {
@@ -316,7 +347,7 @@ func (a *applier) stop(ctx context.Context) error {
 	if a.record.VM != nil {
 		a.record.VM.Boot = nil
 	}
-	if err := a.save(a.record); err != nil || a.vm == nil || a.vm.Status != msb.StatusRunning {
+	if err := a.save(a.record); err != nil || a.vm == nil || !isBooted(a.vm) {
 		return err
 	}
 	if err := a.msb.StopSandbox(ctx, a.id.Name); err != nil {
@@ -370,7 +401,7 @@ func (a *applier) fail(ctx context.Context, cause error, first bool) error {
 	note := a.save(a.record)
 	vm, err := a.msb.InspectSandbox(ctx, a.id.Name)
 	if vm == nil && err == nil {
-		err = a.clearDebris(a.id, a.record)
+		err = a.clearLeftovers(a.id, a.record)
 	}
 	if err != nil {
 		return errors.Join(note, err)

@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	// answerPatience is for a guest command that does next to nothing.
-	answerPatience = 3 * time.Minute
-	// setUpPatience is for seeding, and for Docker's daemon.
-	setUpPatience = 10 * time.Minute
+	// answerTimeout is for a guest command that does next to nothing.
+	answerTimeout = 3 * time.Minute
+	// setUpTimeout is for seeding, and for Docker's daemon.
+	setUpTimeout = 10 * time.Minute
 
 	seedProgram   = "/usr/local/bin/msb-seed"
 	dockerProgram = "/usr/local/bin/msb-start-docker"
@@ -31,19 +31,23 @@ var guestScripts embed.FS
 
 // guestScript runs one of our scripts. What a user wrote reaches it only as arguments.
 func guestScript(sandbox, script string, args ...string) msb.GuestCommand {
+	return msb.GuestCommand{Sandbox: sandbox, Args: append([]string{"/bin/sh", "-c", guestText(script), script}, args...)}
+}
+
+func guestText(script string) string {
 	text, err := guestScripts.ReadFile("guest/" + script + ".sh")
 	if err != nil {
 		panic(err)
 	}
-	return msb.GuestCommand{Sandbox: sandbox, Args: append([]string{"/bin/sh", "-c", string(text), script}, args...)}
+	return string(text)
 }
 
 // guestError is a failure that a command in the guest reported, as against one of msb itself.
 type guestError struct{ error }
 
 // inGuest runs a command, and words a failure as what was printed.
-func (m *Manager) inGuest(ctx context.Context, command msb.GuestCommand, patience time.Duration) (string, error) {
-	out, err := m.msb.Exec(ctx, command, patience)
+func (m *Manager) inGuest(ctx context.Context, command msb.GuestCommand, timeout time.Duration) (string, error) {
+	out, err := m.msb.Exec(ctx, command, timeout)
 	if failure, ok := errors.AsType[*msb.Error](err); ok && failure.Stderr != "" {
 		if err = errors.New(failure.Stderr); len(failure.Stdout) > 0 {
 			err = guestError{err}
@@ -64,11 +68,14 @@ func (a *applier) afterBoot(ctx context.Context) error {
 	if err := a.checkBooted(ctx); err != nil {
 		return err
 	}
-	guest, err := a.greet(ctx)
+	guest, err := a.askGuest(ctx)
 	if err != nil {
 		return err
 	}
 	if err := a.handOverVolumes(ctx, guest); err != nil {
+		return err
+	}
+	if err := a.setUpGit(ctx, guest.programs); err != nil {
 		return err
 	}
 	if err := a.startDocker(ctx, guest); err != nil {
@@ -76,14 +83,14 @@ func (a *applier) afterBoot(ctx context.Context) error {
 	}
 	if slices.Contains(guest.programs, seedProgram) {
 		seed := msb.GuestCommand{Sandbox: a.id.Name, Args: []string{seedProgram, filepath.Join("/", a.vm.Workdir)}}
-		if _, err := a.inGuest(ctx, seed, setUpPatience); err != nil {
+		if _, err := a.inGuest(ctx, seed, setUpTimeout); err != nil {
 			a.warn("The workspace was not seeded with the image's dependencies, so the agent will install them itself: %v", err)
 		}
 	}
 	for _, command := range a.spec.OnStart {
 		start := guestScript(a.id.Name, "start", command.Name, command.Run)
 		start.User, start.Passthrough = command.User, a.spec.availablePassthrough()
-		if _, err := a.inGuest(ctx, start, answerPatience); err != nil {
+		if _, err := a.inGuest(ctx, start, answerTimeout); err != nil {
 			return fmt.Errorf("the on_start command %q could not be started: %w", command.Name, err)
 		}
 		if command.Ready != "" {
@@ -92,7 +99,7 @@ func (a *applier) afterBoot(ctx context.Context) error {
 			}
 		}
 	}
-	a.record.VM.Boot = &bootRecord{ID: guest.bootID, Memory: a.spec.Memory, Secrets: a.spec.secretRevisions(), OnStart: a.spec.OnStart}
+	a.record.VM.Boot = &bootRecord{ID: guest.bootID, Memory: a.spec.Memory, Secrets: a.spec.secretRevisions(), Git: a.spec.gitRevision(), OnStart: a.spec.OnStart}
 	return a.inspect(ctx)
 }
 
@@ -112,10 +119,10 @@ func (a *applier) checkBooted(ctx context.Context) error {
 	return nil
 }
 
-func (a *applier) greet(ctx context.Context) (guestFacts, error) {
-	hello := guestScript(a.id.Name, "hello", filepath.Join("/", a.vm.Workdir), seedProgram, dockerProgram)
+func (a *applier) askGuest(ctx context.Context) (guestFacts, error) {
+	hello := guestScript(a.id.Name, "hello", filepath.Join("/", a.vm.Workdir), seedProgram, dockerProgram, gitProgram, gitHelper)
 	hello.Workdir = "/"
-	out, err := a.inGuest(ctx, hello, answerPatience)
+	out, err := a.inGuest(ctx, hello, answerTimeout)
 	if err != nil {
 		return guestFacts{}, fmt.Errorf("the guest cannot run commands: %w", err)
 	}
@@ -138,7 +145,7 @@ func (a *applier) handOverVolumes(ctx context.Context, guest guestFacts) error {
 	}
 	command := guestScript(a.id.Name, "volumes", args...)
 	command.User = "root"
-	if _, err := a.inGuest(ctx, command, answerPatience); err != nil {
+	if _, err := a.inGuest(ctx, command, answerTimeout); err != nil {
 		return fmt.Errorf("a new volume could not be given to the guest's user: %w", err)
 	}
 	return nil
@@ -151,7 +158,7 @@ func (a *applier) startDocker(ctx context.Context, guest guestFacts) error {
 	if !slices.Contains(guest.programs, dockerProgram) {
 		return fmt.Errorf("docker is set, but the image %s has no Docker: add tools = { docker = {} } to its msb_image", a.vm.Image)
 	}
-	if _, err := a.inGuest(ctx, msb.GuestCommand{Sandbox: a.id.Name, User: "root", Args: []string{dockerProgram, "--timeout", "480"}}, setUpPatience); err != nil {
+	if _, err := a.inGuest(ctx, msb.GuestCommand{Sandbox: a.id.Name, User: "root", Args: []string{dockerProgram, "--timeout", "480"}}, setUpTimeout); err != nil {
 		return fmt.Errorf("the Docker daemon did not start: %w", err)
 	}
 	return nil
@@ -161,7 +168,7 @@ func (a *applier) startDocker(ctx context.Context, guest guestFacts) error {
 func (m *Manager) checkReady(ctx context.Context, sandbox, bootID string, command StartCommand) error {
 	check := guestScript(sandbox, "ready", bootID, command.Name, command.Ready, strconv.Itoa(command.Seconds))
 	check.User = command.User
-	_, err := m.inGuest(ctx, check, time.Duration(command.Seconds)*time.Second+answerPatience)
+	_, err := m.inGuest(ctx, check, time.Duration(command.Seconds)*time.Second+answerTimeout)
 	return err
 }
 

@@ -84,6 +84,8 @@ func (c Config) check() (Spec, *checker) {
 	}
 	k.resources(c, &s)
 	k.network(c, &s)
+	k.passthrough(c, &s)
+	k.git(c, &s)
 	k.environment(c, &s)
 	k.storage(c, &s)
 	return s, k
@@ -235,7 +237,7 @@ func (k *checker) environment(c Config, s *Spec) {
 		}
 		claim(at, name)
 	}
-	s.Passthrough = slices.Compact(slices.Sorted(slices.Values(c.EnvPassthrough)))
+	s.Passthrough = sortedSet(c.EnvPassthrough)
 }
 
 func (k *checker) labels(labels map[string]string) map[string]string {

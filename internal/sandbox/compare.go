@@ -29,6 +29,9 @@ type change struct {
 	// reasons are the differences that are the cause of cost.
 	reasons []string
 	modify  msb.Modification
+	// narrowed are the secrets in modify that lose an option.
+	narrowed []string
+	setUpGit bool
 }
 
 func (c *change) note(differs bool, cost Cost, format string, args ...any) bool {
@@ -39,6 +42,10 @@ func (c *change) note(differs bool, cost Cost, format string, args ...any) bool 
 		c.reasons = append(c.reasons, fmt.Sprintf(format, args...))
 	}
 	return differs
+}
+
+func (c *change) sets(secret string) bool {
+	return slices.ContainsFunc(c.modify.Set.Secrets, func(use msb.Secret) bool { return use.Name == secret })
 }
 
 func (c *change) why() string { return strings.Join(c.reasons, "; ") }
@@ -79,10 +86,11 @@ func (m *Manager) compare(s Spec, owner string, known *vmRecord, vm *msb.Sandbox
 	c.compareResources(s, known, vm)
 	c.compareEnvironment(s, owner, known, vm)
 	c.compareSecrets(s, known, vm)
-	if s.Enabled && vm.Status == msb.StatusRunning {
+	if s.Enabled && isBooted(vm) {
 		c.note(vm.HasPendingChanges, Restart, "msb holds changes for the next boot")
 		if !c.note(known.Boot == nil, Restart, "its last boot was not completed by Terraform") {
 			c.note(!slices.Equal(known.Boot.OnStart, s.OnStart), Restart, "on_start differs")
+			c.setUpGit = c.note(known.Boot.Git != s.gitRevision(), Live, "git in the guest is set up anew")
 		}
 	}
 	return c
@@ -129,7 +137,7 @@ func (c *change) compareResources(s Spec, known *vmRecord, vm *msb.Sandbox) {
 }
 
 func (c *change) compareEnvironment(s Spec, owner string, known *vmRecord, vm *msb.Sandbox) {
-	env := merged(known.Defaults.Env, s.Env)
+	env := s.environment(known.Defaults.Env)
 	for _, name := range s.Passthrough {
 		// Only `msb create` takes a value without putting it on a command line.
 		c.note(!slices.Contains(known.Passthrough, name), Recreate, "env_passthrough gains %s", name)
@@ -172,7 +180,7 @@ func difference(want, have map[string]string) (set map[string]string, remove, ke
 }
 
 func (c *change) compareSecrets(s Spec, known *vmRecord, vm *msb.Sandbox) {
-	uses := s.secretUses()
+	uses := s.secretsFor(vm.SecretOptions)
 	for _, have := range vm.Secrets {
 		wanted := slices.ContainsFunc(uses, func(use msb.Secret) bool { return use.Name == have.Name })
 		if c.note(!wanted, Live, "the secret %s is removed", have.Name) {
@@ -184,13 +192,16 @@ func (c *change) compareSecrets(s Spec, known *vmRecord, vm *msb.Sandbox) {
 	if !s.Enabled {
 		return
 	}
-	running := vm.Status == msb.StatusRunning && known.Boot != nil
+	running := isBooted(vm) && known.Boot != nil
 	for i, use := range uses {
 		at := slices.IndexFunc(vm.Secrets, func(have msb.Secret) bool { return have.Name == use.Name })
 		if c.note(at < 0, Restart, "the secret %s is added", use.Name) ||
 			c.note(!reflect.DeepEqual(use, vm.Secrets[at]), Live, "the hosts or options of the secret %s differ", use.Name) ||
 			c.note(running && known.Boot.Secrets[use.Name] != s.Secrets[i].Revision, Live, "the secret %s is rotated", use.Name) {
 			c.modify.Set.Secrets = append(c.modify.Set.Secrets, use)
+		}
+		if at >= 0 && narrows(use, vm.Secrets[at]) {
+			c.narrowed = append(c.narrowed, use.Name)
 		}
 	}
 }

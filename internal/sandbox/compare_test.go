@@ -25,13 +25,13 @@ func applied(t *testing.T, m *Manager) (*record, *msb.Sandbox) {
 	require.Empty(t, problems)
 	r := &record{Owner: "me", Holder: "h", Spec: s, DesiredRevision: s.Revision(), AppliedRevision: s.Revision(), VM: &vmRecord{
 		CreatedAt: "then", Passthrough: s.Passthrough, Defaults: msb.ImageDefaults{Env: map[string]string{"PATH": "/bin"}, Workdir: "/workspace"},
-		Boot: &bootRecord{Memory: s.Memory, Secrets: s.secretRevisions()},
+		Boot: &bootRecord{Memory: s.Memory, Secrets: s.secretRevisions(), Git: s.gitRevision()},
 	}}
 	return r, &msb.Sandbox{
-		Status: msb.StatusRunning, CreatedAt: "then", Machine: m.machine(s), Placeholders: map[string]string{"A": "$MSB_A"},
+		Status: msb.StatusRunning, CreatedAt: "then", Machine: m.machine(s), SecretOptions: true, Placeholders: map[string]string{"A": "$MSB_A"},
 		Settings: msb.Settings{
 			CPUs: 2, MaxCPUs: 4, Memory: 1024, MaxMemory: 4096, RootDisk: 8192, Workdir: "/workspace",
-			Env: map[string]string{"PATH": "/mine", "OLD": "x"}, Labels: s.labels("me"), Secrets: s.secretUses(),
+			Env: map[string]string{"PATH": "/mine", "OLD": "x"}, Labels: s.labels("me"), Secrets: s.secretsFor(true),
 		},
 	}
 }
@@ -57,6 +57,8 @@ func TestEachChangeCostsTheLeastThatMsbNeeds(t *testing.T) {
 			func(c *Config) { c.Memory = new("2G") },
 			func(c *Config) { c.Secrets[0].Revision = "aaaaaaaaaaaaaaaa.cccccccccc" },
 			func(c *Config) { c.Secrets = nil },
+			func(c *Config) { c.PassthroughHosts = []string{"model.test"} },
+			func(c *Config) { c.Git = &GitConfig{Name: new("Agent")} },
 		},
 		Restart: {
 			func(c *Config) { c.MaxCPUs = nil },
@@ -86,6 +88,7 @@ func TestEachChangeCostsTheLeastThatMsbNeeds(t *testing.T) {
 		}
 	}
 	assert.Equal(t, map[string]string{"PATH": "/bin"}, compare(func(c *Config) { c.Env = nil }).modify.Set.Env, "the image's value comes back")
+	assert.Equal(t, map[string]string{"PATH": "/opt/x/bin:/bin"}, compare(func(c *Config) { c.Env["PATH"] = "/opt/x/bin:$PATH" }).modify.Set.Env)
 }
 
 func TestActiveNeedsEveryCondition(t *testing.T) {
@@ -103,6 +106,7 @@ func TestActiveNeedsEveryCondition(t *testing.T) {
 		"has taken it over":        func(r *record, _ *msb.Sandbox) { r.Holder = "other" },
 		"no record":                func(r *record, _ *msb.Sandbox) { r.Owner = "other" },
 		"status is crashed":        func(_ *record, vm *msb.Sandbox) { vm.Status = msb.StatusCrashed },
+		"msb resume":               func(_ *record, vm *msb.Sandbox) { vm.Status = msb.StatusPaused },
 		"status is starting":       func(_ *record, vm *msb.Sandbox) { vm.Status = "starting" },
 		"recreated outside":        func(_ *record, vm *msb.Sandbox) { vm.CreatedAt = "later" },
 		"not this configuration's": func(_ *record, vm *msb.Sandbox) { vm.Labels = nil },

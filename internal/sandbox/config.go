@@ -13,33 +13,41 @@ import (
 
 // Config is a sandbox as a user writes it.
 type Config struct {
-	Name            string            `yaml:"name" doc:"The sandbox's name in msb. Another name replaces it."`
-	Enabled         *bool             `yaml:"enabled" doc:"‹false› stops the VM and keeps its disk. Default: true."`
-	WhenOff         *string           `yaml:"when_off" doc:"What ‹shell› does while the sandbox is disabled: ‹refuse›, or run the command on the ‹host›. Default: ‹refuse›."`
-	Image           string            `yaml:"image" doc:"An image in msb's store, usually an ‹msb_image›'s ‹reference›."`
-	Pull            bool              `yaml:"pull" doc:"Pull the image from its registry if the store lacks it. Off by default, so that a missing local image is never replaced by a stranger's of the same name."`
-	OnImageChange   *string           `yaml:"on_image_change" doc:"‹recreate› the VM for a new image, or ‹keep› it on the old one until something else recreates it. Default: ‹recreate›."`
-	PreventRecreate bool              `yaml:"prevent_recreate" doc:"Make it an error to recreate the VM, which loses its root disk."`
-	CPUs            *int              `yaml:"cpus" doc:"Virtual processors. Default: 1."`
-	MaxCPUs         *int              `yaml:"max_cpus" doc:"Up to this, ‹cpus› changes without a restart."`
-	Memory          *string           `yaml:"memory" doc:"Memory, such as ‹512M› or ‹4G›. Default: ‹1G›."`
-	MaxMemory       *string           `yaml:"max_memory" doc:"Up to this, ‹memory› grows without a restart."`
-	RootDisk        *string           `yaml:"root_disk" doc:"The size of the writable root disk. Growing it restarts the VM, and shrinking it recreates it. Default: msb's, ‹4G›."`
-	Workdir         *string           `yaml:"workdir" doc:"The guest directory in which commands start. Default: the image's."`
-	Env             map[string]string `yaml:"env" doc:"Environment variables. They are in Terraform's state and readable in the guest: use ‹secrets› for credentials."`
-	EnvPassthrough  []string          `yaml:"env_passthrough" doc:"Names of variables to copy from Terraform's environment when the VM is created. Their values stay out of the state and of command lines, but msb stores them and the guest reads them. ‹shell› and ‹exec› pass on their caller's newer values."`
-	Labels          map[string]string `yaml:"labels" doc:"Labels for msb's listings and metrics."`
-	Egress          *string           `yaml:"egress" doc:"An ‹msb_egress_policy›'s ‹policy›. Without one the sandbox reaches its secrets' hosts and nothing else."`
-	Secrets         []secret.Binding  `yaml:"secrets" doc:"The ‹binding› of each ‹msb_secret› to use."`
-	Mounts          []MountConfig     `yaml:"mounts" doc:"Host directories and files to share with the guest."`
-	Volumes         []VolumeConfig    `yaml:"volumes" doc:"Volumes to attach."`
-	Ports           []PortConfig      `yaml:"ports" doc:"Guest ports to publish on the host."`
-	Docker          *DockerConfig     `yaml:"docker" doc:"Run a Docker daemon in the guest, on a disk of its own that goes with the sandbox. The image needs ‹tools = { docker = {} }›."`
-	OnStart         []StartConfig     `yaml:"on_start" doc:"Commands to start in the background, in order, after each boot."`
-	Session         *session.Config   `yaml:"session" doc:"Becomes ‹SESSION_CONFIG› in the guest's environment."`
+	Name             string            `yaml:"name" doc:"The sandbox's name in msb. Another name replaces it."`
+	Enabled          *bool             `yaml:"enabled" doc:"‹false› stops the VM and keeps its disk. Default: true."`
+	WhenOff          *string           `yaml:"when_off" doc:"What ‹shell› does while the sandbox is disabled: ‹refuse›, or run the command on the ‹host›. Default: ‹refuse›."`
+	Image            string            `yaml:"image" doc:"An image in msb's store, usually an ‹msb_image›'s ‹reference›."`
+	Pull             bool              `yaml:"pull" doc:"Pull the image from its registry if the store lacks it. Off by default, so that a missing local image is never replaced by a stranger's of the same name."`
+	OnImageChange    *string           `yaml:"on_image_change" doc:"‹recreate› the VM for a new image, or ‹keep› it on the old one until something else recreates it. Default: ‹recreate›."`
+	PreventRecreate  bool              `yaml:"prevent_recreate" doc:"Make it an error to recreate the VM, which loses its root disk."`
+	CPUs             *int              `yaml:"cpus" doc:"Virtual processors. Default: 1."`
+	MaxCPUs          *int              `yaml:"max_cpus" doc:"Up to this, ‹cpus› changes without a restart."`
+	Memory           *string           `yaml:"memory" doc:"Memory, such as ‹512M› or ‹4G›. Default: ‹1G›."`
+	MaxMemory        *string           `yaml:"max_memory" doc:"Up to this, ‹memory› grows without a restart."`
+	RootDisk         *string           `yaml:"root_disk" doc:"The size of the writable root disk. Growing it restarts the VM, and shrinking it recreates it. Default: msb's, ‹4G›."`
+	Workdir          *string           `yaml:"workdir" doc:"The guest directory in which commands start. Default: the image's."`
+	Env              map[string]string `yaml:"env" doc:"Environment variables. They are in Terraform's state and readable in the guest: use ‹secrets› for credentials. In ‹PATH›, the entry ‹$PATH› stands for the image's."`
+	EnvPassthrough   []string          `yaml:"env_passthrough" doc:"Names of variables to copy from Terraform's environment when the VM is created. Their values stay out of the state and of command lines, but msb stores them and the guest reads them. ‹shell› and ‹exec› pass on their caller's newer values."`
+	Labels           map[string]string `yaml:"labels" doc:"Labels for msb's listings and metrics."`
+	Egress           *string           `yaml:"egress" doc:"An ‹msb_egress_policy›'s ‹policy›. Without one the sandbox reaches its secrets' hosts and nothing else."`
+	Secrets          []secret.Binding  `yaml:"secrets" doc:"The ‹binding› of each ‹msb_secret› to use."`
+	PassthroughHosts []string          `yaml:"passthrough_hosts" doc:"More hosts that may receive the secrets' placeholders as they are, such as a model that needs no key. The hosts of all the sandbox's secrets always may, and msb cuts such a request to any other. This opens no host, and gives none a real value. ‹host› is the machine that the sandbox runs on."`
+	Git              *GitConfig        `yaml:"git" doc:"Who commits in the guest."`
+	Mounts           []MountConfig     `yaml:"mounts" doc:"Host directories and files to share with the guest."`
+	Volumes          []VolumeConfig    `yaml:"volumes" doc:"Volumes to attach."`
+	Ports            []PortConfig      `yaml:"ports" doc:"Guest ports to publish on the host."`
+	Docker           *DockerConfig     `yaml:"docker" doc:"Run a Docker daemon in the guest, on a disk of its own that goes with the sandbox. The image needs ‹tools = { docker = {} }›."`
+	OnStart          []StartConfig     `yaml:"on_start" doc:"Commands to start in the background, in order, after each boot."`
+	Session          *session.Config   `yaml:"session" doc:"Becomes ‹SESSION_CONFIG› in the guest's environment."`
 
 	// Unknown lists the values that only the apply will know. They are at their zero values.
 	Unknown []strict.Path
+}
+
+// GitConfig is the author of the guest's commits.
+type GitConfig struct {
+	Name  *string `yaml:"name" doc:"Default: the ‹user.name› of the user who runs Terraform, at each boot."`
+	Email *string `yaml:"email" doc:"Default: that user's ‹user.email›."`
 }
 
 // MountConfig is one host path.

@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"strings"
+
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -14,7 +16,7 @@ func (k *checker) counts(c Config) {
 		count, most int
 	}{
 		{"secrets", len(c.Secrets), 100}, {"mounts", len(c.Mounts), 100}, {"volumes", len(c.Volumes), 100}, {"on_start", len(c.OnStart), 100},
-		{"ports", len(c.Ports), 1000}, {"labels", len(c.Labels), 1000}, {"env", len(c.Env), 2000}, {"env_passthrough", len(c.EnvPassthrough), 2000},
+		{"passthrough_hosts", len(c.PassthroughHosts), 200}, {"ports", len(c.Ports), 1000}, {"labels", len(c.Labels), 1000}, {"env", len(c.Env), 2000}, {"env_passthrough", len(c.EnvPassthrough), 2000},
 	} {
 		if list.count > list.most {
 			k.Addf(list.at, "has %d entries, and the limit is %d: remove some, or divide them among several sandboxes", list.count, list.most)
@@ -54,8 +56,11 @@ func (k *checker) totals(s Spec) {
 	for _, mount := range s.Mounts {
 		mounts += perPath + len(mount.Host) + len(mount.Guest)
 	}
-	for _, binding := range s.Secrets {
-		secrets += len(binding.Options) + texts(binding.Hosts)
+	for _, use := range s.secretsFor(true) {
+		flag := len(strings.Join(use.Hosts, ",") + strings.Join(use.Passthrough, ",passthrough="))
+		if secrets += 2*perFlag + len(use.Name) + flag; flag > maxArgument && !k.Touch("secrets") {
+			k.Addf("secrets", "have more hosts between them than msb can be told of: cover several with one wildcard")
+		}
 	}
 	add("mounts", mounts)
 	add("secrets", secrets)

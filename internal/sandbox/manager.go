@@ -17,8 +17,8 @@ import (
 const (
 	ownerLabel = "terraform.owner"
 
-	settlePatience = 2 * time.Minute
-	settlePoll     = time.Second
+	settleTimeout = 2 * time.Minute
+	settlePoll    = time.Second
 )
 
 // Manager keeps the sandboxes of one msb store, and the secrets and volumes that they use.
@@ -81,20 +81,24 @@ func (m *Manager) checkAvailable(id Identity, r *record, vm *msb.Sandbox) error 
 }
 
 func checkStatusKnown(vm *msb.Sandbox) error {
-	if vm == nil || slices.Contains([]string{msb.StatusRunning, msb.StatusStopped, msb.StatusCrashed}, vm.Status) || isTransient(vm) {
+	if vm == nil || slices.Contains([]string{msb.StatusRunning, msb.StatusPaused, msb.StatusStopped, msb.StatusCrashed}, vm.Status) || isTransient(vm) {
 		return nil
 	}
 	return fmt.Errorf("msb reports the status %q for the sandbox %q, which this release does not know, so nothing was changed. Upgrade the provider, or look with: msb inspect %[2]s", vm.Status, vm.Name)
 }
 
+func isBooted(vm *msb.Sandbox) bool {
+	return vm.Status == msb.StatusRunning || vm.Status == msb.StatusPaused
+}
+
 func isTransient(vm *msb.Sandbox) bool { return slices.Contains(msb.TransientStatuses, vm.Status) }
 
-// settled inspects a sandbox, and if it is id's, waits for it to be running, stopped or crashed.
+// settled inspects a sandbox, and if it is id's, waits for it to leave a transient status.
 func (m *Manager) settled(ctx context.Context, id Identity) (*msb.Sandbox, error) {
-	deadline := time.Now().Add(settlePatience)
+	deadline := time.Now().Add(settleTimeout)
 	if limit, ok := ctx.Deadline(); ok {
 		// Giving up early leaves time to say why.
-		deadline = time.Now().Add(min(settlePatience, time.Until(limit)/2))
+		deadline = time.Now().Add(min(settleTimeout, time.Until(limit)/2))
 	}
 	for {
 		vm, err := m.msb.InspectSandbox(ctx, id.Name)

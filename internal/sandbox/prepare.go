@@ -19,7 +19,9 @@ import (
 
 // prepareBoot gathers all that a boot needs from the host, while a running VM is still untouched.
 func (a *applier) prepareBoot(ctx context.Context) (msb.SecretValues, map[string]msb.Volume, error) {
-	if err := errors.Join(a.msb.CheckHypervisor(), a.checkFeatures(ctx, a.spec), a.checkPorts()); err != nil {
+	var err error
+	a.features, err = a.Manager.features(ctx, a.spec)
+	if err := errors.Join(a.msb.CheckHypervisor(), err, a.checkPorts()); err != nil {
 		return nil, nil, err
 	}
 	values, err := a.values(ctx, a.spec.Secrets)
@@ -107,7 +109,7 @@ func (s Spec) isDockerDisk(mount msb.Mount) bool { return s.DockerDisk > 0 && mo
 // checkPorts finds a port that is taken, which msb would only note in its log.
 func (a *applier) checkPorts() error {
 	for _, port := range a.spec.Ports {
-		if a.vm != nil && a.vm.Status == msb.StatusRunning && slices.ContainsFunc(a.vm.Ports, func(held msb.Port) bool { return portsCollide(port, held) }) {
+		if a.vm != nil && isBooted(a.vm) && slices.ContainsFunc(a.vm.Ports, func(held msb.Port) bool { return portsCollide(port, held) }) {
 			continue
 		}
 		var listener io.Closer

@@ -17,6 +17,10 @@ type Preview struct {
 	Why             string
 	// Obstacle is why the apply would be refused, unless something else removes the cause first.
 	Obstacle error
+	// Paused means that the VM is resumed, if nothing more is needed.
+	Paused bool
+	// Warnings are what will not work on this msb.
+	Warnings []string
 }
 
 // Preview changes nothing. ready is false when the last refresh found the guest not ready.
@@ -25,7 +29,8 @@ func (m *Manager) Preview(ctx context.Context, id Identity, spec Spec, ready boo
 	if err != nil {
 		return Preview{}, err
 	}
-	if err := m.checkFeatures(ctx, spec); err != nil {
+	features, err := m.features(ctx, spec)
+	if err != nil {
 		return Preview{}, err
 	}
 	vm, err := m.msb.InspectSandbox(ctx, id.Name)
@@ -33,16 +38,19 @@ func (m *Manager) Preview(ctx context.Context, id Identity, spec Spec, ready boo
 		return Preview{}, err
 	}
 	if vm == nil || !id.owns(vm) {
-		return Preview{Obstacle: m.checkAvailable(id, stored, vm)}, nil
+		return Preview{Warnings: spec.cutRequests(features), Obstacle: m.checkAvailable(id, stored, vm)}, nil
 	}
 	known, err := m.recall(ctx, id, stored, spec, vm)
 	if err != nil {
 		return Preview{}, err
 	}
 	c := m.compare(spec, id.Owner, known, vm)
-	running := vm.Status == msb.StatusRunning
+	running := isBooted(vm)
 	c.note(running && spec.Enabled && !ready, Restart, "what on_start or docker started is not ready")
-	return Preview{Exists: true, Running: running, Cost: c.cost, Why: c.why(), Obstacle: checkStatusKnown(vm)}, nil
+	return Preview{
+		Exists: true, Running: running, Paused: vm.Status == msb.StatusPaused, Cost: c.cost, Why: c.why(),
+		Obstacle: checkStatusKnown(vm), Warnings: spec.cutRequests(features),
+	}, nil
 }
 
 // CheckRecreate refuses a change that prevent_recreate forbids.
@@ -68,18 +76,26 @@ func isSet(name string) bool {
 	return set
 }
 
-func (m *Manager) checkFeatures(ctx context.Context, spec Spec) error {
+// features makes sure that this msb, as it is set up, can run spec.
+func (m *Manager) features(ctx context.Context, spec Spec) (msb.Features, error) {
 	features, err := m.msb.Features(ctx)
-	if err != nil {
-		return err
+	if err == nil && spec.Enabled {
+		err = m.msb.CheckSettings(ctx)
 	}
-	if spec.Policy.Strict && !features.Strict {
+	if err != nil {
+		return features, err
+	}
+	return features, spec.checkFeatures(features)
+}
+
+func (s Spec) checkFeatures(features msb.Features) error {
+	if s.Policy.Strict && !features.Strict {
 		return fmt.Errorf("the policy's strict needs msb %s or later, and this is %s. Upgrade it with: msb self update", msb.FirstWith(func(f msb.Features) bool { return f.Strict }), features.Version)
 	}
-	if features.MaxConnections > 0 && spec.Policy.Limits.Connections > features.MaxConnections {
+	if features.MaxConnections > 0 && s.Policy.Limits.Connections > features.MaxConnections {
 		return fmt.Errorf("the policy's rate_limit.connections can be at most %d in msb %s. Lower it, or upgrade with: msb self update", features.MaxConnections, features.Version)
 	}
-	for _, use := range spec.secretUses() {
+	for _, use := range s.secretUses() {
 		if use.HasOptions() && !features.SecretOptions {
 			return fmt.Errorf("the substitution and passthrough_hosts of the secret %s need msb %s or later, and this is %s. Remove them, or upgrade with: msb self update",
 				use.Name, msb.FirstWith(func(f msb.Features) bool { return f.SecretOptions }), features.Version)

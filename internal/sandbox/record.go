@@ -42,7 +42,9 @@ type bootRecord struct {
 	ID      string                     `json:"id"`
 	Memory  msb.MiB                    `json:"memory_mib"`
 	Secrets map[string]secret.Revision `json:"secrets,omitempty"`
-	OnStart []StartCommand             `json:"on_start,omitempty"`
+	// Git is the revision of what git in the guest was given.
+	Git     string         `json:"git,omitempty"`
+	OnStart []StartCommand `json:"on_start,omitempty"`
 }
 
 func (record) FormatVersion() int { return 1 }

@@ -29,7 +29,7 @@ func (m *Manager) Remove(ctx context.Context, id Identity) (warnings []string, e
 	case err != nil:
 		return nil, err
 	case vm == nil:
-		if err := m.clearDebris(id, stored); err != nil {
+		if err := m.clearLeftovers(id, stored); err != nil {
 			return nil, err
 		}
 	case !id.owns(vm):
@@ -60,8 +60,8 @@ func (m *Manager) destroy(ctx context.Context, vm *msb.Sandbox) error {
 	return m.msb.RemoveSandbox(ctx, vm.Name)
 }
 
-// clearDebris removes the directory of a VM that msb began to make for us, and does not list.
-func (m *Manager) clearDebris(id Identity, r *record) error {
+// clearLeftovers removes the directory of a VM that msb began to make for us, and does not list.
+func (m *Manager) clearLeftovers(id Identity, r *record) error {
 	if !id.ownsRecord(r) || !r.Creating {
 		return nil
 	}

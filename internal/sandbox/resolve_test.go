@@ -72,6 +72,8 @@ func TestBadConfigurations(t *testing.T) {
 		"ports[0].guest: must be from 1 to 65535":    {Ports: []PortConfig{{Guest: 70000}}},
 		"port 80 is published twice":                 {Ports: []PortConfig{{Guest: 80}, {Guest: 81, Host: new(80), Address: new("0.0.0.0")}}},
 		"on_start[0].run: is empty":                  {OnStart: []StartConfig{{}}},
+		"git.name: cannot stand":                     {Git: &GitConfig{Name: new("a\nb")}},
+		"passthrough_hosts[0]:":                      {PassthroughHosts: []string{"a.test:443"}},
 		"on_start[0].name:":                          {OnStart: []StartConfig{{Run: "x", Name: new("../x")}}},
 		"on_start[0].timeout: \"5\" is not a time":   {OnStart: []StartConfig{{Run: "x", Ready: new("y"), Timeout: new("5")}}},
 		"image: \"./rootfs\" is not an image":        {Image: "./rootfs"},

@@ -16,10 +16,11 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell"
 )
 
-// applyPatience is how long a command waits for an apply, enough for a live change to pass unnoticed.
-const applyPatience = time.Minute
+// applyTimeout is how long a command waits for an apply, enough for a live change to pass unnoticed.
+const applyTimeout = time.Minute
 
 // Command is something to run with this process's streams, signals and working directory.
 type Command struct {
@@ -43,7 +44,7 @@ func (m *Manager) Run(ctx context.Context, command Command) (int, error) {
 	m = New(m.msb.Trusted())
 	// The lock is held until the command has started, because msb would boot a VM that an
 	// apply has stopped in between.
-	waiting, cancel := context.WithTimeoutCause(ctx, applyPatience, errors.New("an apply is changing it"))
+	waiting, cancel := context.WithTimeoutCause(ctx, applyTimeout, errors.New("an apply is changing it"))
 	defer cancel()
 	unlock, err := hostfile.LockShared(waiting, m.lockPath(command.Sandbox))
 	if err != nil {
@@ -70,7 +71,9 @@ func (m *Manager) Run(ctx context.Context, command Command) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if status := m.status(Identity{Name: command.Sandbox, Owner: r.Owner, Holder: r.Holder}, r, vm); !status.Active {
+	if status := m.status(Identity{Name: command.Sandbox, Owner: r.Owner, Holder: r.Holder}, r, vm); status.Status == msb.StatusPaused {
+		return 0, fmt.Errorf("it is paused. Run terraform apply, or: msb resume %s", command.Sandbox)
+	} else if !status.Active {
 		return 0, fmt.Errorf("%s. Run terraform apply", status.Problem)
 	}
 
@@ -88,7 +91,7 @@ func (m *Manager) Run(ctx context.Context, command Command) (int, error) {
 			fmt.Fprintf(os.Stderr, "%s: %s is not mounted in the sandbox, so this runs in %s\n", shellName, here, filepath.Join("/", vm.Workdir))
 		}
 	}
-	return m.attach(ctx, guest, unlock)
+	return shell.Attach(ctx, m.msb, guest, unlock)
 }
 
 // guestPath is where the guest sees a host path, or empty if it does not. The closest mount wins.
@@ -117,12 +120,12 @@ func (s Spec) sharesHostPaths() bool {
 func becomeOnHost(command Command) error {
 	args := command.Args
 	if command.Shell {
-		shell := os.Getenv("SHELL")
+		own := os.Getenv("SHELL")
 		// An agent may have put this very shell there.
-		if shell == "" || filepath.Base(canonical(shell)) == shellName {
-			shell = "/bin/sh"
+		if own == "" || filepath.Base(canonical(own)) == shellName {
+			own = "/bin/sh"
 		}
-		args = append([]string{shell}, args...)
+		args = append([]string{own}, args...)
 	}
 	program, err := exec.LookPath(args[0])
 	if err != nil {

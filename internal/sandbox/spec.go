@@ -1,7 +1,9 @@
 package sandbox
 
 import (
+	"cmp"
 	"encoding/json"
+	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
@@ -31,6 +33,9 @@ type Spec struct {
 	// Policy includes the secrets' hosts.
 	Policy  egress.Policy    `json:"policy"`
 	Secrets []secret.Binding `json:"secrets,omitempty"`
+	// PassthroughHosts may receive every secret's placeholder.
+	PassthroughHosts []string     `json:"passthrough_hosts,omitempty"`
+	Git              *GitIdentity `json:"git,omitempty"`
 	// Mounts are the host paths, what git needs beside them, and the volumes.
 	Mounts     []msb.Mount    `json:"mounts,omitempty"`
 	Ports      []msb.Port     `json:"ports,omitempty"`
@@ -56,12 +61,17 @@ func (s Spec) Revision() string {
 	return hostfile.Key(string(text))
 }
 
-// secretUses is how msb is to use each secret. The bindings were checked when s was made.
-func (s Spec) secretUses() []msb.Secret {
-	var uses []msb.Secret
-	for _, binding := range s.Secrets {
-		use, _ := binding.Use()
-		uses = append(uses, use)
+// environment is the guest's, given its image's. As in an image, $PATH in PATH is the one inherited.
+func (s Spec) environment(image map[string]string) map[string]string {
+	env := merged(image, s.Env)
+	if path, set := s.Env["PATH"]; set {
+		dirs := strings.Split(path, ":")
+		for i, dir := range dirs {
+			if dir == "$PATH" || dir == "${PATH}" {
+				dirs[i] = cmp.Or(image["PATH"], "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")
+			}
+		}
+		env["PATH"] = strings.Join(dirs, ":")
 	}
-	return uses
+	return env
 }

@@ -117,6 +117,8 @@ func (m *Manager) drift(r *record, vm *msb.Sandbox) string {
 		return ""
 	case r.VM == nil:
 		return "its VM was made outside Terraform"
+	case r.Spec.Enabled && vm.Status == msb.StatusPaused:
+		return "its VM is paused, which an apply or `msb resume " + vm.Name + "` ends"
 	case r.Spec.Enabled && vm.Status != msb.StatusRunning,
 		!r.Spec.Enabled && vm.Status != msb.StatusStopped && vm.Status != msb.StatusCrashed:
 		return fmt.Sprintf("its VM's status is %s", vm.Status)

@@ -31,6 +31,7 @@ func (p Policy) steps() []step {
 	addresses := slices.DeleteFunc(slices.Clone(p.Allow), func(r Rule) bool { return r.name != "" || r.group == groupPublic })
 
 	add(false, p.Deny...)
+	add(false, p.hostGuard()...)
 	add(true, addresses...)
 	if len(public) > 0 {
 		add(false, publicMetadata...)

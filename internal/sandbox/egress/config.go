@@ -13,7 +13,7 @@ import (
 
 // Config is a policy as a user writes it.
 type Config struct {
-	Allow         []string   `yaml:"allow" doc:"What the sandbox may reach, each as ‹TARGET[:PROTOCOL][:PORT[-PORT]]›. A target is a host, ‹*.example.com› (which includes ‹example.com›), an address, a CIDR, ‹*› for the public internet, or one of the groups ‹public›, ‹private›, ‹loopback›, ‹link-local›, ‹meta›, ‹multicast›, ‹host›, ‹dns› and ‹any›."`
+	Allow         []string   `yaml:"allow" doc:"What the sandbox may reach, each as ‹TARGET[:PROTOCOL][:PORT[-PORT]]›. A target is a host, ‹*.example.com› (which includes ‹example.com›), an address, a CIDR, ‹*› for the public internet, or one of the groups ‹public›, ‹private›, ‹loopback›, ‹link-local›, ‹meta›, ‹multicast›, ‹host›, ‹dns› and ‹any›. Only ‹host› opens the machine that the sandbox runs on, which the guest calls ‹host.microsandbox.internal›."`
 	Deny          []string   `yaml:"deny" doc:"Exceptions, in the same form. A deny wins over every allow, also over an included one."`
 	Include       []string   `yaml:"include" doc:"The ‹policy› of other policies. Their rules are added, and the stricter of each setting applies."`
 	InternalHosts []string   `yaml:"internal_hosts" doc:"Hosts and wildcards that are allowed, and that may resolve to private addresses. No other allowed name may."`
@@ -76,7 +76,7 @@ func checkedRule(check func(Rule) error) func(string) (Rule, error) {
 }
 
 func checkInternal(rule Rule) error {
-	if rule.name == "" {
+	if rule.name == "" && rule.group != groupHost {
 		return fmt.Errorf("%q is not a host name: put addresses and groups in allow", rule)
 	}
 	return checkNotPublicSuffix(rule)

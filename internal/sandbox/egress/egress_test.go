@@ -41,7 +41,7 @@ func TestBadRulesAreRefused(t *testing.T) {
 		strings.Repeat("a", 64) + ".test": "not a host name", "*.": "not a host name",
 		"*.com": "top-level domain", "*.co.uk": "anyone registers", "a.*.test": "misplaced *", "*a.test": "misplaced *", "**.a.test": "misplaced *",
 		"a.test:0": "bad port", "a.test:65536": "bad port", "a.test:": "bad port", "a.test:90-80": "bad port", "a.test:+80": "bad port", "a.test:sctp": "bad port",
-		"a.test:443:tcp": "not of the form", "a.test:icmp:1": "has none", "dns:53": "dns alone", "privat": `Did you mean "private"`, "localhost": "write host",
+		"a.test:443:tcp": "not of the form", "a.test:icmp:1": "has none", "dns:53": "dns alone", "privat": `Did you mean "private"`, "localhost": "write host,",
 		"1.2.3": "not a valid address", "256.1.1.1": "not a valid address", "010.0.0.1": "not a valid address", "0x7f.0x1": "not a valid address",
 		"192.0.2.5/24": "write 192.0.2.0/24", "192.0.2.0/33": "CIDR", "fe80::1%eth0": "zone", "[192.0.2.1]:80": "brackets", "[::1": "brackets",
 	} {

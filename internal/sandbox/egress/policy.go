@@ -87,6 +87,16 @@ func (p Policy) normalised() (Policy, error) {
 }
 
 func (p Policy) sorted() Policy {
+	// The host's own name is allowed like an internal host's, and needs no resolver.
+	internal := p.InternalHosts
+	p.InternalHosts = nil
+	for _, rule := range internal {
+		if rule.group == groupHost {
+			p.Allow = append(slices.Clip(p.Allow), rule)
+		} else {
+			p.InternalHosts = append(p.InternalHosts, rule)
+		}
+	}
 	for _, rules := range []*[]Rule{&p.Allow, &p.Deny, &p.InternalHosts} {
 		*rules = slices.Compact(slices.SortedFunc(slices.Values(*rules), compareRules))
 	}
@@ -121,8 +131,11 @@ func (p Policy) merge(other Policy) Policy {
 // WithSecretHost opens HTTPS to host, a result of ParseHost. A policy that already does so stays
 // as it is, so that the secret can come and go without a new VM.
 func (p Policy) WithSecretHost(host string) (Policy, error) {
-	name, wildcard := strings.CutPrefix(host, "*.")
-	https := Rule{name: name, wildcard: wildcard, protocol: tcp, ports: portRange{httpsPort, httpsPort}}
+	https := nameRule(host)
+	if host == hostAlias {
+		https = Rule{group: groupHost}
+	}
+	https.protocol, https.ports = tcp, portRange{httpsPort, httpsPort}
 	if deny, denied := p.denial(https); denied {
 		return p, fmt.Errorf("its host %s is denied by the policy's rule %q: remove the host or the rule", host, deny)
 	}

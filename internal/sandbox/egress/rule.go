@@ -105,6 +105,8 @@ func parseRule(text string) (Rule, error) {
 		}
 	}
 	switch {
+	case rule.name == localhost:
+		return Rule{}, errors.New("is the sandbox itself, which needs no rule. " + rule.hostAdvice())
 	case rule.protocol == icmp && !rule.ports.all():
 		return Rule{}, errors.New("gives a port to icmp, which has none: remove the port")
 	case rule.group == groupDNS && (rule.protocol != "" || !rule.ports.all()):
@@ -210,6 +212,9 @@ func (r Rule) covers(other Rule) bool {
 		return r.group == groupAny || r.group == groupOf(other.network)
 	case r.group != "":
 		return r.group == groupAny || r.group == other.group
+	case r.network.IsValid() && other.group == groupHost:
+		// A guest's gateway is near the start of its range. Only a denial gets this far: see hostGuard.
+		return r.network.Contains(firstGateway) && !r.network.IsSingleIP()
 	case r.network.IsValid():
 		return other.network.IsValid() && r.network.Bits() <= other.network.Bits() && r.network.Contains(other.network.Addr())
 	}

@@ -17,6 +17,8 @@ import (
 // singleLabel marks a host name without a dot, which could otherwise be a misspelt group.
 const singleLabel = "domain="
 
+const localhost = "localhost"
+
 var (
 	toASCII     = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false), idna.BidiRule())
 	namePattern = regexp.MustCompile(`^[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?(\.[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?)*$`)
@@ -41,12 +43,12 @@ func parseTarget(text string) (Rule, error) {
 	switch {
 	case err != nil:
 		return Rule{}, err
+	case name == hostAlias && !wildcard:
+		return Rule{group: groupHost}, nil
 	case strings.Contains(name, "."):
 	case wildcard:
 		return Rule{}, errors.New("covers a whole top-level domain: name a domain, as in *.example.com, or write * for the public internet")
-	case name == "localhost":
-		return Rule{}, errors.New("is the sandbox itself, which needs no rule: write host for the machine that it runs on")
-	case !explicit:
+	case !explicit && name != localhost:
 		return Rule{}, fmt.Errorf("is neither a host name with a dot nor a group. For a host of one label write %s%s. %s", singleLabel, name, strict.Suggest(name, groups))
 	}
 	return Rule{name: name, wildcard: wildcard}, nil
@@ -124,9 +126,22 @@ func SpellHost(host string) string {
 	return singleLabel + host
 }
 
+// CoversHost reports whether one of patterns stands for all that host does. All are results of ParseHost.
+func CoversHost(patterns []string, host string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return nameRule(pattern).coversName(nameRule(host)) })
+}
+
+func nameRule(host string) Rule {
+	name, wildcard := strings.CutPrefix(host, "*.")
+	return Rule{name: name, wildcard: wildcard}
+}
+
 // ParseHost reads a host name or a wildcard that has no port or protocol, as a secret's hosts are.
 func ParseHost(text string) (string, error) {
 	rule, err := ParseRule(text)
+	if rule.group == groupHost {
+		rule.group, rule.name = "", hostAlias
+	}
 	switch {
 	case err != nil:
 		return "", err

@@ -2,12 +2,10 @@ package egress
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 )
-
-// hostAlias is the guest's name for the machine that it runs on.
-const hostAlias = "host.microsandbox.internal"
 
 // Allows reports whether msb lets a guest open a TCP connection to host, a name or an address.
 // It takes a name to resolve to a public address, or to a private one if it is an internal host.
@@ -23,11 +21,11 @@ func (p Policy) Allows(host string, port int64) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if connection.protocol != "" || !connection.ports.all() || connection.wildcard || (connection.name == "" && !connection.network.IsSingleIP()) {
-		return false, fmt.Errorf("%q is not one host: give a name or an address, with no wildcard or port", host)
+	if gatewaysIPv6.Contains(connection.network.Addr()) && connection.network.IsSingleIP() {
+		connection.network, connection.group = netip.Prefix{}, groupHost
 	}
-	if connection.name == hostAlias {
-		connection = Rule{group: groupHost}
+	if connection.protocol != "" || !connection.ports.all() || connection.wildcard || (connection.name == "" && connection.group != groupHost && !connection.network.IsSingleIP()) {
+		return false, fmt.Errorf("%q is not one host: give a name or an address, with no wildcard or port", host)
 	}
 	connection.protocol, connection.ports = tcp, portRange{int(port), int(port)}
 	return p.admits(connection), nil
@@ -89,7 +87,10 @@ func (p Policy) Warnings() []string {
 			warnings = append(warnings, fmt.Sprintf("The allowed %q can never match, because that port is msb's own resolver. To let every name resolve, allow dns.", rule))
 		}
 		if rule.group == groupLoopback || (rule.network.IsValid() && groupOf(rule.network) == groupLoopback) {
-			warnings = append(warnings, fmt.Sprintf("The allowed %q can never match, because the guest's loopback traffic stays in the guest. To reach the machine that it runs on, allow host.", rule))
+			warnings = append(warnings, fmt.Sprintf("The allowed %q can never match, because the guest's loopback traffic stays in the guest. %s.", rule, rule.hostAdvice()))
+		}
+		if rule.isOtherAlias() || rule.coversName(Rule{name: hostAlias}) {
+			warnings = append(warnings, fmt.Sprintf("The allowed %q does not open the host. %s.", rule, rule.hostAdvice()))
 		}
 	}
 	for _, deny := range p.Deny {

@@ -19,7 +19,7 @@ type Config struct {
 	FromEnv          *string       `yaml:"from_env" doc:"Read the value from this variable of Terraform's environment. It is stored nowhere, so each apply that boots a sandbox needs it."`
 	FromFile         *string       `yaml:"from_file" doc:"Read the value from this file, in UTF-8 or UTF-16, less the blank space around it. ‹~› is the home directory."`
 	Substitution     *Substitution `yaml:"substitution" doc:"Where in a request msb puts the value in place of the placeholder. Any but the default needs msb 0.7."`
-	PassthroughHosts []string      `yaml:"passthrough_hosts" doc:"Hosts that may receive the placeholder as it is, such as a model's API to which an agent shows its environment. msb cuts such a request to any other. They are not opened by this. Needs msb 0.7."`
+	PassthroughHosts []string      `yaml:"passthrough_hosts" doc:"More hosts that may receive this secret's placeholder as it is. The hosts of all of a sandbox's secrets, and its own ‹passthrough_hosts›, always may. They are not opened by this. Needs msb 0.7."`
 }
 
 // Substitution is where in a request the placeholder is replaced.

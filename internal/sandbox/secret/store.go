@@ -14,8 +14,8 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
 
-// lockPatience is ample, because no holder of the lock runs msb.
-const lockPatience = 2 * time.Minute
+// lockTimeout is ample, because no holder of the lock runs msb.
+const lockTimeout = 2 * time.Minute
 
 // Store holds one private record for each secret.
 type Store struct {
@@ -65,7 +65,7 @@ func (s Store) path(id string) string { return filepath.Join(s.Dir, id+".json") 
 
 // lock also removes what a killed write left, which may hold a value.
 func (s Store) lock(ctx context.Context) (func(), error) {
-	return hostfile.LockDir(ctx, s.Dir, lockPatience)
+	return hostfile.LockDir(ctx, s.Dir, lockTimeout)
 }
 
 func (s Store) load(revision Revision) (record, bool, error) {

@@ -16,8 +16,8 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 )
 
-// lockPatience outlasts the slowest that msb may be with one disk.
-const lockPatience = 30 * time.Minute
+// lockTimeout outlasts the slowest that msb may be with one disk.
+const lockTimeout = 30 * time.Minute
 
 // User is a sandbox that needs a volume.
 type User struct{ Sandbox, Owner string }
@@ -70,7 +70,7 @@ func (s Store) dir() string { return filepath.Join(s.Msb.RecordsDir(), "volumes"
 func (s Store) path(name string) string { return filepath.Join(s.dir(), hostfile.Key(name)+".json") }
 
 func (s Store) lock(ctx context.Context) (func(), error) {
-	return hostfile.LockDir(ctx, s.dir(), lockPatience)
+	return hostfile.LockDir(ctx, s.dir(), lockTimeout)
 }
 
 // List gives the volumes by name, at a moment when none is being made or removed.

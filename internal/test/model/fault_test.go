@@ -125,7 +125,7 @@ func (w *world) call(ctx context.Context, cmd *exec.Cmd) (status int, err error)
 	}
 	call.half = kind == killDuring || kind == diesDuring
 	out, failure := w.msb.run(call)
-	if slices.Contains([]string{"create", "start", "stop", "modify", "rm", "exec", "volume create", "volume rm"}, call.command()) {
+	if slices.Contains([]string{"create", "start", "resume", "stop", "modify", "rm", "exec", "volume create", "volume rm"}, call.command()) {
 		if w.changes += 2; call.half {
 			w.changes--
 		}

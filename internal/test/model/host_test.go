@@ -60,6 +60,23 @@ func TestOnlyTheGuestsOwnAnswerRestartsIt(t *testing.T) {
 	})
 }
 
+func TestAPausedSandboxIsResumed(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.converge(everything())
+		boot := w.machine().BootID
+		w.machine().Status = "Paused"
+		require.Equal(w.t, nowhere, w.shell())
+		w.converge(everything())
+		require.Contains(w.t, w.planWarnings, "will be resumed")
+		require.Equal(w.t, boot, w.machine().BootID)
+		for _, m := range []module{everything().with(func(m *module) { m.Enabled = false }), {}} {
+			w.converge(everything())
+			w.machine().Status = "Paused"
+			w.converge(m)
+		}
+	})
+}
+
 func TestAnMsbThatCannotBeBelievedDestroysNothing(t *testing.T) {
 	printing := func(text string) func(context.Context, *exec.Cmd) (int, bool) {
 		return func(_ context.Context, cmd *exec.Cmd) (int, bool) {

@@ -165,12 +165,13 @@ func (s *walk) meddle() {
 		changes["remove the VM"] = s.removeByHand
 		changes["report another status"] = func() {
 			status := vm.Status
-			vm.Status, s.cure = pick(s.random, "Hibernating", "Starting", "Paused"), func() { s.machine().Status = status }
+			vm.Status, s.cure = pick(s.random, "Hibernating", "Starting"), func() { s.machine().Status = status }
 		}
 	}
 	if vm != nil && s.cure == nil && vm.Status == "Running" {
 		values := vm.Values
 		changes["stop the VM"] = func() { vm.halt(pick(s.random, "Stopped", "Crashed")) }
+		changes["pause the VM"] = func() { vm.Status = "Paused" }
 		changes["restart the VM"] = func() { vm.halt("Stopped"); _ = s.msb.start(vm, values) }
 		changes["recreate the VM as it was"] = func() { vm.halt("Stopped"); vm.CreatedAt = s.msb.now(); _ = s.msb.start(vm, values) }
 		changes["end on_start"] = func() { vm.Started = slices.DeleteFunc(vm.Started, func(run string) bool { return run == "agent" }) }

@@ -100,7 +100,13 @@ func (s *store) run(call invocation) (string, error) {
 		return string(vm.report()), nil
 	case "start":
 		return "", s.start(vm, call.env)
+	case "resume":
+		vm.Status = "Running"
+		return "", nil
 	case "stop":
+		if vm.Status == "Paused" && !slices.Contains(call.args, "--force") {
+			return "", fmt.Errorf("cannot gracefully stop paused sandbox '%s'; resume it first or explicitly kill it", name)
+		}
 		vm.halt("Stopped")
 		return "", nil
 	case "modify":
@@ -108,7 +114,7 @@ func (s *store) run(call invocation) (string, error) {
 	case "exec":
 		return vm.exec(call.args[slices.Index(call.args, "--")+1:])
 	case "rm":
-		if vm.Status == "Running" {
+		if vm.Active != nil {
 			return "", fmt.Errorf("sandbox still running: cannot remove sandbox '%s': still running", name)
 		}
 		if check(os.RemoveAll(s.dir("sandboxes", name))); !call.half {

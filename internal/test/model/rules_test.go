@@ -145,7 +145,7 @@ func (w *world) checkCall(ctx context.Context, call invocation) {
 		for _, vm := range w.msb.Machines {
 			require.False(t, slices.ContainsFunc(vm.Config.Mounts, func(m mount) bool { return m.Name == volume }), "rule 15: a volume in use is removed")
 		}
-	case "create", "start", "stop", "modify", "rm":
+	case "create", "start", "resume", "stop", "modify", "rm":
 		require.NotNil(t, w.operation, "`msb %s` outside an apply", command)
 		target := call.args[1]
 		if command == "create" {
@@ -157,7 +157,7 @@ func (w *world) checkCall(ctx context.Context, call invocation) {
 			return
 		}
 		require.False(t, vm.Foreign, "rule 12: `msb %s` of another's sandbox", command)
-		require.Contains(t, []string{"Running", "Stopped", "Crashed"}, vm.Status, "rule 12: `msb %s` in doubt", command)
+		require.Contains(t, []string{"Running", "Paused", "Stopped", "Crashed"}, vm.Status, "rule 12: `msb %s` in doubt", command)
 		if command == "rm" && !w.operation.removing && vm.CreatedAt == w.operation.machine && exists(w.msb.dir("sandboxes", target)) {
 			require.False(t, w.wanted.PreventRecreate, "rule 14: recreated despite prevent_recreate")
 			require.Contains(t, w.planWarnings, "root disk is lost", "rule 14: recreated with no warning")
@@ -176,6 +176,11 @@ func (w *world) requireRuns(m module, started bool, why string) {
 		}
 	}
 	require.True(t, maps.Equal(m.secrets(), vm.Values), "%s, but it has the secrets %v in place of %v", why, vm.Values, m.secrets())
+	for _, use := range c.Network.Secrets.Secrets {
+		for _, host := range hosts {
+			require.Equal(t, m.hasSecretFor(host), slices.Contains(use.Passthrough, hostPattern{Exact: host}), "%s, but %s passes through wrongly to %s", why, use.Name, host)
+		}
+	}
 	require.True(t, len(vm.Values) == 0 || c.Network.TLS.Enabled, "%s, but its secrets have no TLS interception", why)
 	require.True(t, m.KeepImage || m.Image == c.Image.Oci.Reference, "%s, but on another image", why)
 	mounted := func(guest string) bool {
@@ -272,7 +277,7 @@ func (w *world) requireConverged() {
 		wanted = inGuest
 		w.requireRuns(m, true, "the apply succeeded")
 	case m.Sandbox:
-		require.True(w.t, vm == nil || vm.Status != "Running", "a disabled sandbox runs")
+		require.True(w.t, vm == nil || vm.Active == nil, "a disabled sandbox runs")
 		if m.HostWhenOff {
 			wanted = onHost
 		}

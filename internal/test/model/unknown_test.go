@@ -57,7 +57,7 @@ func fullBlocks(w *world) []block {
 			"ports": [
 				{"guest": 53, "protocol": "udp"}, {"guest": 53, "host": 5353}, {"guest": 53, "address": "127.0.0.2"}, {"guest": 53}
 			],
-			"docker": {"disk_size": "1G"},
+			"docker": {"disk_size": "1G"}, "git": {"name": "n", "email": "e"}, "passthrough_hosts": ["b.test"],
 			"on_start": [{"run": "a", "name": "a", "user": "root", "ready": "a", "timeout": "1m"}, {"run": "b", "name": "0"}],
 			"session": %s, "timeouts": {"create": "1h", "update": "1h", "delete": "1h"}}`, binding, fullSession),
 	}

@@ -58,8 +58,10 @@ resource "msb_sandbox" "dev" {
   max_memory      = "1G"
   egress          = msb_egress_policy.dev.policy
   secrets         = [msb_secret.token.binding, msb_secret.extra.binding]
-  env             = { TEXT = "it's $${HOME} \"a=b\"\n-x" }
+  env             = { TEXT = "it's $${HOME} \"a=b\"\n-x", PATH = "/opt/x/bin:$PATH" }
   env_passthrough = ["PASSED"]
+  git             = { name = "Agent \"A\"", email = "agent@example.test" }
+  passthrough_hosts = ["b.wild.test", "host"]
   labels          = { team = "tools" }
   mounts          = [{ host = "%[2]s/tree", guest = "/workspace" }, { host = "%[2]s/notes.txt", read_only = true }]
   volumes         = [{ name = msb_volume.data.name, guest = "/data" }]
@@ -115,7 +117,7 @@ func TestVMAgentSandbox(t *testing.T) {
 		m.main(agentModule, m.Image, host, options)
 		cases := with(allowListVerdicts, verdicts{"vault.test:443": true, "vault.test:80": false, "sub.vault.test:443": false})
 		m.askEgressAllows(cases)
-		traced("apply", "-auto-approve")
+		assert.Equal(t, !hasOptions, strings.Contains(traced("apply", "-auto-approve"), "cuts a request that carries the placeholder of API_TOKEN"))
 		m.requireActive()
 		shell := m.dev().Shell
 		assert.Equal(t, m.dev(), m.state("data.msb_sandbox.dev"))
@@ -138,20 +140,38 @@ func TestVMAgentSandbox(t *testing.T) {
 			assert.Equal(t, "$MSB_API_TOKEN", passed.Header.Get("Authorization"))
 		}
 
+		m.step("an agent's history reaches its model as it is")
+		assertHistoryArrives(m, hasOptions)
+
 		m.step("mounts and the shell")
+		assertShellReturns(m)
 		assertCheckoutWorksOnBothSides(m, host)
 		assertShellIsTransparent(m, host+"/tree/sub")
 		boot := m.guest("echo kept >~/root-disk && echo kept >/data/volume && " + printBootID)
 
 		m.step("a rotation, more memory and a secret less, all live")
 		m.Env = append(m.Env, "TF_VAR_token="+mark+"-second")
-		m.edit(`memory          = "512M"`, `memory          = "768M"`, ", msb_secret.extra.binding", "",
+		m.edit(`memory          = "512M"`, `memory          = "768M"`, `["b.wild.test", "host"]`, `["c.wild.test"]`, "agent@example.test", "other@example.test", ", msb_secret.extra.binding", "",
 			"resource \"msb_secret\" \"extra\" {\n  name     = \"EXTRA\"\n  hosts    = [\"api.good.test\"]\n  from_env = \"EXTRA_VALUE\"\n}", "")
 		assertAll(t, traced("plan", "-out="+logs+"/plan.zip"), "will be changed live", "API_TOKEN is rotated", "EXTRA is removed", "memory goes from 512M to 768M")
 		traced("apply", logs+"/plan.zip")
 		m.requireActive()
 		assertDelivered("/second", mark+"-second")
-		assert.Equal(t, boot, m.guest(printBootID))
+		assert.Equal(t, boot+"\nAgent \"A\" <other@example.test>", m.guest(printBootID+`
+			curl -s -d "$API_TOKEN" https://b.wild.test/removed https://c.wild.test/added >/dev/null
+			git var GIT_AUTHOR_IDENT | sed 's/>.*/>/'`))
+		_, arrived = m.internet.Saw("/removed")
+		assert.False(t, arrived, "a passthrough host that was removed")
+		_, arrived = m.internet.Saw("/added")
+		assert.Equal(t, hasOptions, arrived, "a passthrough host that was added")
+
+		if msb.FeaturesOf(m.version).Resume {
+			m.step("a pause")
+			m.Store.Run(t, "pause", "dev")
+			m.requireRefusal(shell, "msb resume dev")
+			assert.Contains(t, m.Apply(), "will be resumed")
+			assert.Equal(t, boot, m.guest(printBootID))
+		}
 
 		m.step("the mark is nowhere else")
 		assert.NotContains(t, planContent(t, logs+"/plan.zip"), mark)
@@ -245,7 +265,7 @@ func assertCheckoutWorksOnBothSides(m *vmModule, host string) {
 	t := m.t
 	assert.Equal(t, "notes", m.guest(fmt.Sprintf(`set -e
 		echo 'echo hi' >tool.sh; chmod 755 tool.sh; ln -s sub/file link
-		git add .; git -c user.name=g -c user.email=g@example.test commit -qm 'from the guest'
+		git add .; git commit -qm 'from the guest'
 		if touch %s/repo/.git/hooks/pre-commit || echo more >>%[1]s/notes.txt; then exit 1; fi
 		cat %[1]s/notes.txt`, host)))
 	assert.Equal(t, "from the guest", git(t, host+"/tree", "log -1 --format=%s"))
@@ -253,6 +273,65 @@ func assertCheckoutWorksOnBothSides(m *vmModule, host string) {
 	target, err := os.Readlink(host + "/tree/link")
 	require.NoError(t, err)
 	assert.Equal(t, "sub/file", target)
+}
+
+// assertHistoryArrives sends what ends up in a conversation: build output, colours and the environment.
+func assertHistoryArrives(m *vmModule, hasPassthrough bool) {
+	t, key := m.t, "Bearer "+mark+"-first"
+	cases := []struct {
+		url, body, authorization string
+		arrives                  bool
+	}{
+		{"https://vault.test/percent", "100%25 %s", key, true},
+		{"https://vault.test/colour", `"\u001b[31m"`, key, true},
+		{"https://vault.test/own", "API_TOKEN=$MSB_API_TOKEN", key, true},
+		{"https://vault.test/other", "EXTRA=$MSB_EXTRA", key, hasPassthrough},
+		{"https://api.good.test/foreign", "$MSB_EXTRA", "Bearer $MSB_API_TOKEN", hasPassthrough},
+		{"https://b.wild.test/keyless", "$MSB_EXTRA 100%25", "Bearer $MSB_API_TOKEN", hasPassthrough},
+		{"http://host.microsandbox.internal:8080/local", "$MSB_EXTRA 100%25", "Bearer $MSB_API_TOKEN", hasPassthrough},
+		{"https://d.wild.test/unlisted", "$MSB_EXTRA", "", false},
+	}
+	script := "curl --version"
+	for _, c := range cases {
+		script += fmt.Sprintf("\ncurl -s --max-time 60 -H \"Authorization: Bearer $API_TOKEN\" --data-raw '%s' %s", c.body, c.url)
+	}
+	m.guest(script + "; true")
+	for _, c := range cases {
+		seen, arrived := m.internet.Saw(c.url[strings.LastIndex(c.url, "/"):])
+		if assert.Equal(t, c.arrives, arrived, c.url) && arrived {
+			assert.Equal(t, c.body, seen.Body, c.url)
+			assert.Equal(t, c.authorization, seen.Header.Get("Authorization"), c.url)
+		}
+	}
+}
+
+// assertShellReturns has a server hold the shell's output, and its caller hold the input.
+func assertShellReturns(m *vmModule) {
+	t := m.t
+	reader, writer, err := os.Pipe()
+	require.NoError(t, err)
+	defer reader.Close()
+	defer writer.Close()
+	run := func(program string, args ...string) testenv.Result {
+		cmd := m.Command("timeout", append([]string{"--signal=KILL", "300", program}, args...)...)
+		cmd.Stdin, cmd.Env = reader, append(cmd.Env, "AGENT_SHELL="+m.dev().Shell, "SHELL=/bin/sh")
+		return testenv.Run(t, cmd)
+	}
+	const server = `{ until [ -e /tmp/go ]; do sleep 1; done; seq 20000 && echo >>/tmp/lived; } & echo started`
+	started := run(m.dev().Shell, "-c", server)
+	assert.Zero(t, started.Status, started.Text())
+	assert.Equal(t, "started\n", started.Stdout)
+	started = run("script", "-qec", `"$AGENT_SHELL" -c 'test -t 0 || exit; `+server+`'`, "/dev/null")
+	assert.Zero(t, started.Status, started.Text())
+	assert.Contains(t, started.Stdout, "started\r\n")
+	assert.Equal(t, 125, run(testenv.Provider(t), "exec", "--workdir=/missing", "dev", "--", "true").Status)
+
+	paths := strings.Fields(m.guest(`touch /tmp/go; for i in {1..120}; do [ "$(cat /tmp/lived | wc -l)" = 2 ] && break; sleep 1; done 2>/dev/null
+		wc -l </tmp/lived; echo "$PATH"; bash -lc 'echo "$PATH"'`))
+	require.Len(t, paths, 3)
+	assert.Equal(t, "2", paths[0], "both servers lived on")
+	assert.Contains(t, paths[1], "/opt/x/bin:/usr/local/sbin:")
+	assert.Equal(t, paths[1], paths[2], "in a login shell")
 }
 
 func assertShellIsTransparent(m *vmModule, dir string) {

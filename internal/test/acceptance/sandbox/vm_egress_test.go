@@ -17,7 +17,7 @@ const allowList = `
   allow = [
     "api.good.test", "*.wild.test", " Mixed.Case.Test. ", "bücher.test", "web.test:80", "secure.test:tcp:443",
     "range.test:8080-8081", "datagrams.test:udp", "half.test", "198.51.100.10", "198.51.100.16/28", "198.51.100.40:tcp:8080",
-    "host:8080-8081",
+    "host.microsandbox.internal:8080-8081", "172.16.0.0/12", "fc00::/7",
   ]
   deny           = ["bad.wild.test", "*.evil.wild.test", "half.test:80", "198.51.100.20", "198.51.100.21:80", "host:8081"]
   internal_hosts = ["wiki.corp.test"]
@@ -83,7 +83,7 @@ resource "msb_sandbox" "dev" {
 		assert.False(t, arrived)
 
 		m.step("the public internet, less what is denied")
-		policy(`allow = ["*"]
+		policy(`allow = ["*", "172.16.0.0/12"]
   deny = ["bad.test", "*.evil.test", "bücher.test", "198.51.100.20", "public:9000"]`)
 		open := verdicts{
 			"any.test:443": true, "other.test:80": true, "198.51.100.11:80": true, "sub.bad.test:80": true,

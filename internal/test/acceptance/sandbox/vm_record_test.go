@@ -27,8 +27,9 @@ func TestVMRecordARelease(t *testing.T) {
 		require.NoError(t, exec.Command("cp", *record, program).Run())
 		return releaseTrial{Store: storeWithTheBase(t), Program: program}
 	}, func(t *testing.T, trial releaseTrial) {
-		require.NoError(t, os.Remove(testenv.Provider(t)))
-		require.NoError(t, os.Symlink(trial.Program, testenv.Provider(t)))
+		link := testenv.Provider(t)
+		require.NoError(t, os.Remove(link))
+		require.NoError(t, os.Symlink(trial.Program, link))
 		m := newVMModule(t, built{Store: trial.Store}, newest)
 		logged := m.Store.Behind(t, `case "$1 $2" in create\ * | exec\ * | "volume create") printf '%s\0' "$@" '@END@' >>"$0.calls" ;; esac`)
 		m.Env = append(m.Env, logged.Env()...)

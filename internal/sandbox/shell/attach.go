@@ -1,8 +1,11 @@
-package sandbox
+// Package shell is the way from the host into a guest: it joins a caller to a command there, and
+// keeps the executable that an agent uses as its shell.
+package shell
 
 import (
 	"bufio"
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"io"
@@ -10,9 +13,9 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
-	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
@@ -20,14 +23,26 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 )
 
-// startedMark leads the line by which guest/attach.sh names its process group.
-const startedMark = "msb-shell-started"
+// signalTimeout is for the guest's kill, which does next to nothing.
+const signalTimeout = 3 * time.Minute
+
+var (
+	//go:embed attach.sh
+	attachScript string
+	//go:embed relay.pl
+	relayScript string
+)
+
+// wrapped runs args below our relay. mode is pipes or terminal.
+func wrapped(mode string, args []string) []string {
+	return append([]string{"/bin/sh", "-c", attachScript, "attach", relayScript, mode}, args...)
+}
 
 var relayedSignals = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2}
 
-// attach joins this process's streams and signals to a command in the guest. It calls started
+// Attach joins this process's streams and signals to a command in the guest. It calls started
 // once the command is under way.
-func (m *Manager) attach(ctx context.Context, command msb.GuestCommand, started func()) (int, error) {
+func Attach(ctx context.Context, client *msb.Client, command msb.GuestCommand, started func()) (int, error) {
 	// msb is tied to the life of the thread that starts it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -41,16 +56,18 @@ func (m *Manager) attach(ctx context.Context, command msb.GuestCommand, started 
 	ctx, done := context.WithCancel(context.WithoutCancel(ctx))
 	defer done()
 	if term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd())) {
-		return m.attachTerminal(ctx, command, signals, started)
+		return attachTerminal(ctx, client, command, signals, started)
 	}
 
-	command.Args = guestScript(command.Sandbox, "attach", append([]string{startedMark}, command.Args...)...).Args
-	cmd, err := m.msb.Attach(ctx, command, false)
+	command.Args = wrapped("pipes", command.Args)
+	cmd, err := client.Attach(ctx, command, false)
 	if err != nil {
 		return 0, err
 	}
 	cmd.Stdout = os.Stdout
-	if err := connectInput(cmd); err != nil {
+	// msb does not exit while its input is open, so it gets a pipe that we can close.
+	input, err := cmd.StdinPipe()
+	if err != nil {
 		return 0, err
 	}
 	pipe, err := cmd.StderrPipe()
@@ -67,22 +84,27 @@ func (m *Manager) attach(ctx context.Context, command msb.GuestCommand, started 
 		_ = cmd.Wait()
 		return 0, fmt.Errorf("msb could not start the command in %s: %s", describeWorkdir(command), strings.TrimSpace(complaint))
 	}
+	go func() {
+		_, _ = io.Copy(input, os.Stdin)
+		_ = input.Close()
+	}()
 	go relay(ctx, signals, func(received syscall.Signal) {
 		name := strings.TrimPrefix(unix.SignalName(received), "SIG")
 		kill := msb.GuestCommand{Sandbox: command.Sandbox, Workdir: "/", Args: []string{"/bin/sh", "-c", fmt.Sprintf("kill -%s -%d", name, group)}}
-		if _, err := m.msb.Exec(ctx, kill, answerPatience); err != nil && !errors.Is(err, context.Canceled) {
+		if _, err := client.Exec(ctx, kill, signalTimeout); err != nil && !errors.Is(err, context.Canceled) {
 			if _, guestAnswered := errors.AsType[*msb.Error](err); !guestAnswered {
 				_ = cmd.Process.Kill()
 			}
 		}
 	})
-	_, _ = io.Copy(os.Stderr, io.MultiReader(strings.NewReader(complaint), stderr))
+	copyErrors(os.Stderr, io.MultiReader(strings.NewReader(complaint), stderr), func() { _ = input.Close() })
 	return exitStatus(cmd.Wait())
 }
 
 // attachTerminal leaves the keys that make signals to the guest's own terminal.
-func (m *Manager) attachTerminal(ctx context.Context, command msb.GuestCommand, signals <-chan os.Signal, started func()) (int, error) {
-	cmd, err := m.msb.Attach(ctx, command, true)
+func attachTerminal(ctx context.Context, client *msb.Client, command msb.GuestCommand, signals <-chan os.Signal, started func()) (int, error) {
+	command.Args = wrapped("terminal", command.Args)
+	cmd, err := client.Attach(ctx, command, true)
 	if err != nil {
 		return 0, err
 	}
@@ -100,36 +122,6 @@ func describeWorkdir(command msb.GuestCommand) string {
 		return "the sandbox's workdir"
 	}
 	return command.Workdir
-}
-
-// connectInput gives cmd our input, through a pipe if that is a terminal, which msb will not stream.
-func connectInput(cmd *exec.Cmd) error {
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		cmd.Stdin = os.Stdin
-		return nil
-	}
-	pipe, err := cmd.StdinPipe()
-	if err == nil {
-		go func() {
-			_, _ = io.Copy(pipe, os.Stdin)
-			_ = pipe.Close()
-		}()
-	}
-	return err
-}
-
-// awaitStart reads up to the mark. It gives the process group, or zero if msb ended first, and what msb said.
-func awaitStart(stderr *bufio.Reader) (group int, said string) {
-	for {
-		line, err := stderr.ReadString('\n')
-		if number, marked := strings.CutPrefix(line, startedMark+" "); marked {
-			group, _ = strconv.Atoi(strings.TrimSpace(number))
-			return group, said
-		}
-		if said += line; err != nil {
-			return 0, said
-		}
-	}
 }
 
 func relay(ctx context.Context, signals <-chan os.Signal, send func(syscall.Signal)) {
