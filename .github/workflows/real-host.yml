@@ -1,4 +1,4 @@
-# What the other tests have a stand-in for: ubuntu:24.04, hardware KVM and a current Docker.
+# What the other tests have a stand-in for: ubuntu:24.04, hardware KVM, the newest msb and a current Docker.
 name: real host
 on:
   workflow_dispatch:
@@ -8,7 +8,7 @@ permissions:
   contents: read
 jobs:
   tests:
-    name: Every test, on Ubuntu and KVM
+    name: Every test, on Ubuntu, KVM and the newest msb
     runs-on: ubuntu-24.04
     timeout-minutes: 90
     steps:
@@ -20,10 +20,15 @@ jobs:
           mkdir .tools
           docker export "$(docker create ubuntu:24.04)" --output .tools/base.tar
           tar --delete -f .tools/base.tar dev .dockerenv
+      - name: Find the newest release of msb
+        run: |
+          version=$(npm view @superradcompany/microsandbox-linux-x64-gnu version)
+          test -n "$version"
+          echo "MSB_TEST_VERSION=$version" | tee -a "$GITHUB_ENV"
       - run: |
           test -c /dev/kvm
           sudo git config --system --add safe.directory "$PWD"
-          sudo env "PATH=$PATH" MSB_TEST_KVM=1 make test
+          sudo env "PATH=$PATH" MSB_TEST_KVM=1 "MSB_TEST_VERSION=$MSB_TEST_VERSION" make test
   docker:
     name: The demo on Docker, containerd store ${{ matrix.containerd }}
     runs-on: ubuntu-24.04

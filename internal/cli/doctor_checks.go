@@ -42,7 +42,7 @@ func examine(ctx context.Context, client *msb.Client, finder builder.Finder, cac
 		checkMsb(ctx, client),
 		checkHypervisor(client),
 		checkBuilder(ctx, finder),
-		checkDisk(client.Home(), "MSB_HOME"),
+		checkDisk(client.DataDir(), "MSB_HOME"),
 		checkDisk(cacheDir, "XDG_CACHE_HOME, or the provider's cache_dir"),
 	}
 }
@@ -55,7 +55,15 @@ func checkMsb(ctx context.Context, client *msb.Client) finding {
 	if err != nil {
 		return finding{"msb", failed, err.Error()}
 	}
-	return finding{"msb", passed, fmt.Sprintf("%s at %s", version, binary)}
+	check := finding{"msb", passed, fmt.Sprintf("%s at %s", version, binary)}
+	warn := func(text string) { check.Status, check.Detail = warned, check.Detail+"\n"+text }
+	if !msb.FeaturesOf(version).Known() {
+		warn(fmt.Sprintf("This provider knows msb up to %s, and drives a newer one the same way. If something fails, upgrade the provider", msb.NewestKnown))
+	}
+	if err := client.CheckSettings(ctx); err != nil {
+		warn("Images work, and sandboxes do not: " + err.Error())
+	}
+	return check
 }
 
 func checkHypervisor(client *msb.Client) finding {

@@ -3,6 +3,7 @@
 package msb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,8 @@ type Client struct {
 	system  System
 	home    string
 	setting string
+	// configFile is msb's config.json, and managedFile the administrator's overrides.
+	configFile, managedFile string
 	// trusted skips the runs of msb that tell its version and the user's backend.
 	trusted bool
 
@@ -56,16 +59,20 @@ func New(system System, binary, home string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{system: system, home: home, setting: binary}, nil
+	return &Client{
+		system: system, home: home, setting: binary,
+		configFile: cmp.Or(os.Getenv("MSB_CONFIG_PATH"), filepath.Join(home, "config.json")), managedFile: managedFile,
+	}, nil
 }
 
 // Trusted is a client that runs msb without first checking it. It is for commands in a VM that a
 // checked msb has booted, whose rules no later msb can change. Its Check gives no version.
 func (c *Client) Trusted() *Client {
-	return &Client{system: c.system, home: c.home, setting: c.setting, trusted: true}
+	return &Client{system: c.system, home: c.home, setting: c.setting, configFile: c.configFile, managedFile: c.managedFile, trusted: true}
 }
 
-// Home is the store's directory.
+// Home is the store's directory, MSB_HOME. msb's config file can put its data elsewhere: ask
+// SandboxDir and VolumePath.
 func (c *Client) Home() string { return c.home }
 
 // RecordsDir holds our records and locks. It is inside the store, so that all who share the
@@ -142,18 +149,17 @@ func (c *Client) find() (string, error) {
 // checkBackend stops when the user's own msb would talk to the cloud, because they would not
 // find there what we make here. After this check every call is pinned to the local store.
 func (c *Client) checkBackend(ctx context.Context, binary string) error {
+	fix := "set MSB_BACKEND=local, which overrides MSB_PROFILE and the active_profile in " + c.configFile
 	out, err := c.runOnce(ctx, binary, call{args: []string{"context", "--format", "json"}, usersBackend: true})
 	if err != nil {
-		return fmt.Errorf("%w\nThis provider drives only msb's local backend: set MSB_BACKEND=local", err)
+		return fmt.Errorf("%w\nThis provider drives only msb's local backend: %s", err, fix)
 	}
-	backend, err := parseJSON[struct {
-		Kind string `json:"kind"`
-	}]("context", out)
-	if err != nil {
+	backend, err := parseJSON[struct{ Kind, Source string }]("context", out)
+	if err != nil || backend.Kind == "local" {
 		return err
 	}
-	if backend.Kind != "local" {
-		return fmt.Errorf("msb is set to its %q backend, and this provider drives only the local one: set MSB_BACKEND=local", backend.Kind)
+	if backend.Source == "managed" {
+		fix = fmt.Sprintf("the active_profile in %s chooses it, so %s", c.managedFile, askAdministrator)
 	}
-	return nil
+	return fmt.Errorf("msb is set to its %q backend, and this provider drives only the local one: %s", backend.Kind, fix)
 }

@@ -12,6 +12,9 @@ import (
 // transferTimeout bounds one pull or load. Most callers have a shorter limit of their own.
 const transferTimeout = 2 * time.Hour
 
+// layered keeps a pull from preparing a flat disk, as msb's config file can ask, in place of what we boot.
+const layered = "--materialize=layered"
+
 // ErrImageInUse is msb's refusal to remove an image while a sandbox, even a stopped one, has the same digest.
 var ErrImageInUse = errors.New("a sandbox uses the image")
 
@@ -92,7 +95,7 @@ func (c *Client) SaveImage(ctx context.Context, reference, file string) error {
 // PullFromLoopback pulls, over plain HTTP, the layers that the store lacks.
 func (c *Client) PullFromLoopback(ctx context.Context, reference string) error {
 	_, err := c.run(ctx, call{
-		args:    []string{"pull", "--quiet", "--insecure", "--", reference},
+		args:    []string{"pull", "--quiet", layered, "--insecure", "--", reference},
 		env:     []string{"NO_PROXY=127.0.0.1", "no_proxy=127.0.0.1"},
 		timeout: transferTimeout,
 	})

@@ -23,10 +23,10 @@ import (
 const (
 	// defaultTimeout is for calls that only read or change msb's database.
 	defaultTimeout = 2 * time.Minute
-	busyPatience   = 30 * time.Second
-	// removalPatience outlasts a VM's last process, which msb refuses to remove files under.
-	removalPatience = 10 * time.Second
-	stopGrace       = 5 * time.Second
+	busyTimeout    = 30 * time.Second
+	// removalTimeout outlasts a VM's last process, which msb refuses to remove files under.
+	removalTimeout = 10 * time.Second
+	stopGrace      = 5 * time.Second
 
 	maxOutput = 32 << 20
 	maxQuoted = 16 << 10
@@ -48,16 +48,16 @@ func (c call) command() string {
 	return c.args[0]
 }
 
-// patience is for how long the call is worth repeating after err.
-func (c call) patience(err error) time.Duration {
+// retryTimeout is for how long the call is worth repeating after err.
+func (c call) retryTimeout(err error) time.Duration {
 	_, exited := errors.AsType[*Error](err)
 	removal := c.command() == "rm" || strings.HasSuffix(c.command(), " rm")
 	switch {
 	case c.stdin != nil:
 	case said(err, "database is locked"):
-		return busyPatience
+		return busyTimeout
 	case removal && exited && !said(err, "not found") && !said(err, "image in use"):
-		return removalPatience
+		return removalTimeout
 	}
 	return 0
 }
@@ -120,7 +120,7 @@ func (c *Client) run(ctx context.Context, request call) ([]byte, error) {
 	started := time.Now()
 	return backoff.Retry(ctx, func() ([]byte, error) {
 		out, err := c.runOnce(ctx, binary, request)
-		if err != nil && time.Since(started) >= request.patience(err) {
+		if err != nil && time.Since(started) >= request.retryTimeout(err) {
 			return out, backoff.Permanent(err)
 		}
 		return out, err

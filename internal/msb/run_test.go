@@ -17,7 +17,7 @@ import (
 
 func TestAnMsbThatNeverStopsPrintingIsEnded(t *testing.T) {
 	pidFile := filepath.Join(t.TempDir(), "pid")
-	client := &Client{home: t.TempDir(), binary: "/bin/sh"}
+	client := &Client{system: Local(), home: t.TempDir(), binary: "/bin/sh"}
 	_, err := client.run(t.Context(), call{args: []string{"-c", `echo $$ >"$0"; exec yes`, pidFile}})
 	require.ErrorContains(t, err, "it printed more than 32 MiB")
 	text, err := os.ReadFile(pidFile)

@@ -90,6 +90,8 @@ type Secret struct {
 	Passthrough []string
 	// Where the placeholder is replaced.
 	Headers, Query, Body bool
+	// HeaderFields is only ever reported: someone has narrowed Headers to these by hand.
+	HeaderFields []string
 }
 
 // HasOptions reports whether s needs Features.SecretOptions.

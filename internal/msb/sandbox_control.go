@@ -17,8 +17,8 @@ type Modification struct {
 	RemoveEnv, RemoveLabels, RemoveSecrets []string
 }
 
-func (m Modification) flags() []string {
-	flags := m.Set.flags()
+func (m Modification) flags(features Features) []string {
+	flags := m.Set.flags(features)
 	remove := func(flag string, names []string) {
 		for _, name := range names {
 			flags = append(flags, flag+"="+name)
@@ -33,7 +33,11 @@ func (m Modification) flags() []string {
 // ModifySandbox changes a running sandbox live, or a stopped one for its next boot. It never
 // restarts one. values must hold each secret that is set.
 func (c *Client) ModifySandbox(ctx context.Context, name string, change Modification, values SecretValues) error {
-	flags := change.flags()
+	features, err := c.Features(ctx)
+	if err != nil {
+		return err
+	}
+	flags := change.flags(features)
 	if len(flags) == 0 {
 		return nil
 	}
@@ -70,7 +74,12 @@ func (c *Client) ResumeSandbox(ctx context.Context, name string) error {
 
 // StopSandbox shuts a sandbox down, and cuts its power if it does not comply in time.
 func (c *Client) StopSandbox(ctx context.Context, name string) error {
-	_, err := c.run(ctx, call{args: []string{"stop", name, "--quiet", "--timeout=" + shutdownSeconds}})
+	shutDown := call{args: []string{"stop", name, "--timeout=" + shutdownSeconds}}
+	_, err := c.run(ctx, shutDown)
+	// A paused guest cannot write out its disks.
+	if said(err, "cannot gracefully stop paused sandbox") && c.ResumeSandbox(ctx, name) == nil {
+		_, err = c.run(ctx, shutDown)
+	}
 	if err != nil && ctx.Err() == nil {
 		_, err = c.run(ctx, call{args: []string{"stop", name, "--quiet", "--force"}})
 	}
@@ -91,7 +100,7 @@ func (c *Client) SandboxLogDir(name string) string { return filepath.Join(c.Sand
 
 // SandboxDir holds a sandbox's root disk. msb makes it before it lists the sandbox, and a create
 // that ends in between leaves it there, where it blocks the name and no command of msb removes it.
-func (c *Client) SandboxDir(name string) string { return filepath.Join(c.home, "sandboxes", name) }
+func (c *Client) SandboxDir(name string) string { return filepath.Join(c.layout().sandboxes, name) }
 
 // NameTaken reports whether msb refused to make a sandbox or volume because it, or only its directory, exists.
 func NameTaken(err error) bool { return said(err, "already exists") }

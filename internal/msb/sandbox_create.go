@@ -15,7 +15,11 @@ import (
 	"unicode/utf8"
 )
 
-const bootTimeout = 10 * time.Minute
+const (
+	bootTimeout = 10 * time.Minute
+	// defaultRootDisk is msb's own default.
+	defaultRootDisk MiB = 4096
+)
 
 // SecretValues holds secrets by name, on their way into msb's environment.
 type SecretValues map[string]string
@@ -34,8 +38,18 @@ type NewSandbox struct {
 // CreateSandbox makes a sandbox from an image in the store, and boots it. When it fails, a
 // sandbox of that name may be left.
 func (c *Client) CreateSandbox(ctx context.Context, sandbox NewSandbox, values SecretValues) error {
+	features, err := c.Features(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.CheckSandbox(ctx, sandbox.Machine, sandbox.Settings); err != nil {
+		return err
+	}
+	if err := c.stateDefaults(ctx, &sandbox); err != nil {
+		return err
+	}
 	args := slices.Concat([]string{"create", sandbox.Image, "--name=" + sandbox.Name, "--pull=never", "--quiet"},
-		sandbox.flags(), sandbox.Network.flags())
+		sandbox.flags(features), sandbox.Network.flags(features))
 	for _, name := range sandbox.Passthrough {
 		args = append(args, "--env="+name)
 	}
@@ -50,6 +64,24 @@ func (c *Client) CreateSandbox(ctx context.Context, sandbox NewSandbox, values S
 		args = append(args, fmt.Sprintf("--port=%s:%d/%s", port.HostAddress(), port.Guest, port.Protocol))
 	}
 	return c.runWithSecrets(ctx, call{args: args, timeout: bootTimeout}, values)
+}
+
+// stateDefaults fills in what msb would otherwise take from its config file.
+func (c *Client) stateDefaults(ctx context.Context, sandbox *NewSandbox) error {
+	config, err := c.config()
+	if err != nil {
+		return err
+	}
+	// A bare size also names the kind: a layered disk that outlasts a stop.
+	sandbox.RootDisk = cmp.Or(sandbox.RootDisk, config.Defaults.rootDiskSize(), defaultRootDisk)
+	if sandbox.Workdir != "" || config.Defaults.Workdir == nil {
+		return nil
+	}
+	image, err := c.RequireImage(ctx, sandbox.Image)
+	if err == nil {
+		sandbox.Workdir = cmp.Or(image.Config.Workdir, "/")
+	}
+	return err
 }
 
 // HostAddress is where the host listens.
@@ -77,7 +109,7 @@ func (c *Client) runWithSecrets(ctx context.Context, request call, values Secret
 }
 
 // flags sets what is not zero in s. Each value is joined to its flag, so that none is read as one.
-func (s Settings) flags() []string {
+func (s Settings) flags(features Features) []string {
 	var flags []string
 	add := func(set bool, flag, value string) {
 		if set {
@@ -97,16 +129,20 @@ func (s Settings) flags() []string {
 		add(true, "--label", key+"="+s.Labels[key])
 	}
 	for _, secret := range s.Secrets {
-		add(true, "--secret", secret.text())
+		add(true, "--secret", secret.text(features))
 	}
 	return flags
 }
 
-// text must carry the options on a rotation too: msb resets those that it is not given.
-func (s Secret) text() string {
+// text states the whole substitution, on a rotation too. The passthrough hosts replace those that
+// the secret had, but no spelling empties that list: it takes removing the secret.
+func (s Secret) text(features Features) string {
 	var options []string
-	if !s.Headers {
+	switch {
+	case !s.Headers:
 		options = append(options, "no-headers")
+	case features.keepsSubstitution && !s.Query && !s.Body:
+		options = append(options, "headers=*")
 	}
 	if s.Query {
 		options = append(options, "query")
@@ -120,7 +156,7 @@ func (s Secret) text() string {
 	return strings.TrimSuffix(s.Name+":"+strings.Join(options, ","), ":") + "@" + strings.Join(s.Hosts, ",")
 }
 
-func (n Network) flags() []string {
+func (n Network) flags(features Features) []string {
 	// --net-default would close the published ports as well.
 	flags := []string{"--net-default-egress=deny", "--net-default-ingress=allow"}
 	add := func(set bool, flag string) {
@@ -140,13 +176,17 @@ func (n Network) flags() []string {
 	add(n.PrivateAnswers, "--no-dns-rebind-protection")
 	add(n.InterceptTLS, "--tls-intercept")
 	add(n.TrustHostCAs, "--trust-host-cas")
-	add(n.Strict, "--net-strict")
+	if features.strictByDefault {
+		add(true, "--net-strict="+strconv.FormatBool(n.Strict))
+	} else {
+		add(n.Strict, "--net-strict")
+	}
 	limit := func(flag string, value int64) { add(value > 0, fmt.Sprintf("%s=%d", flag, value)) }
 	limit("--net-egress-bandwidth", n.Limits.UploadBytes)
 	limit("--net-ingress-bandwidth", n.Limits.DownloadBytes)
 	limit("--net-egress-ops", n.Limits.UploadPackets)
 	limit("--net-ingress-ops", n.Limits.DownloadPackets)
-	limit("--max-connections", n.Limits.Connections)
+	limit(features.connectionsFlag, n.Limits.Connections)
 	return flags
 }
 

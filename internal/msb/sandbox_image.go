@@ -41,6 +41,6 @@ func (c *Client) DefaultsOf(ctx context.Context, reference string) (*ImageDefaul
 
 // FetchImage pulls an image from its registry, with the user's own settings for msb.
 func (c *Client) FetchImage(ctx context.Context, reference string) error {
-	_, err := c.run(ctx, call{args: []string{"pull", reference, "--quiet"}, timeout: fetchTimeout})
+	_, err := c.run(ctx, call{args: []string{"pull", reference, "--quiet", layered}, timeout: fetchTimeout})
 	return err
 }

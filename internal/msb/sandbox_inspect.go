@@ -14,15 +14,8 @@ import (
 // InspectSandbox reports a sandbox, or nil when msb says that there is none of that name. Of a
 // running or paused one it reports what runs, not what the next boot would use.
 func (c *Client) InspectSandbox(ctx context.Context, name string) (*Sandbox, error) {
-	out, err := c.run(ctx, call{args: []string{"inspect", name, "--format", "json"}})
-	if said(err, "sandbox not found") {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	report, err := parseJSON[sandboxReport]("inspect", out)
-	if err != nil {
+	report, err := c.inspect(ctx, name)
+	if report == nil || err != nil {
 		return nil, err
 	}
 	sandbox, err := report.sandbox()
@@ -33,6 +26,17 @@ func (c *Client) InspectSandbox(ctx context.Context, name string) (*Sandbox, err
 		return nil, fmt.Errorf("cannot read the output of `msb inspect %s`: %w", name, err)
 	}
 	return sandbox, nil
+}
+
+func (c *Client) inspect(ctx context.Context, name string) (*sandboxReport, error) {
+	out, err := c.run(ctx, call{args: []string{"inspect", name, "--format", "json"}})
+	if said(err, "sandbox not found") {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return parseJSON[*sandboxReport]("inspect", out)
 }
 
 // SandboxNames lists every sandbox in the store.
@@ -70,6 +74,7 @@ type configReport struct {
 			} `json:"root_disk"`
 		}
 	}
+	Digest    string `json:"manifest_digest"`
 	Env       []struct{ Key, Value string }
 	Labels    map[string]string
 	Runtime   struct{ Workdir string }
@@ -123,7 +128,10 @@ type secretReport struct {
 	Placeholder  string
 	Hosts        []json.RawMessage `json:"allowed_hosts"`
 	Passthrough  []json.RawMessage `json:"passthrough_hosts"`
-	Substitution *struct{ Headers, Query, Body bool }
+	Substitution *struct {
+		Headers, Query, Body bool
+		HeaderFields         []string `json:"header_fields"`
+	}
 }
 
 func (r sandboxReport) sandbox() (*Sandbox, error) {
@@ -246,6 +254,7 @@ func (r secretReport) secret() Secret {
 	secret := Secret{Name: r.Name, Hosts: hosts(r.Hosts), Passthrough: hosts(r.Passthrough), Headers: true}
 	if where := r.Substitution; where != nil {
 		secret.Headers, secret.Query, secret.Body = where.Headers, where.Query, where.Body
+		secret.HeaderFields = append(secret.HeaderFields, where.HeaderFields...) // nil when there are none
 	}
 	return secret
 }

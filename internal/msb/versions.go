@@ -2,6 +2,9 @@ package msb
 
 import "context"
 
+// NewestKnown is the last release whose changes were held against releases.
+const NewestKnown = "0.8.3"
+
 // Features are what differs between the versions of msb that we drive.
 type Features struct {
 	Version string
@@ -13,6 +16,15 @@ type Features struct {
 	SecretOptions bool
 	// Resume ends a pause.
 	Resume bool
+
+	// strictByDefault makes --net-strict take true or false, which older versions refuse.
+	strictByDefault bool
+	// connectionsFlag limits the guest's TCP connections.
+	connectionsFlag string
+	// managedConfig is a file of the administrator's that overrides flags.
+	managedConfig bool
+	// keepsSubstitution means that modify leaves a secret's substitution alone unless it is given one.
+	keepsSubstitution bool
 }
 
 // releases lists each version that changed something that we rely on, oldest first.
@@ -20,9 +32,12 @@ var releases = []struct {
 	version string
 	change  func(*Features)
 }{
-	{MinVersion, func(f *Features) { f.MaxConnections = 4096 }},
+	{MinVersion, func(f *Features) { f.MaxConnections, f.connectionsFlag = 4096, "--max-connections" }},
 	{"0.6.18", func(f *Features) { f.Strict = true }},
 	{"0.7.0", func(f *Features) { f.MaxConnections, f.SecretOptions, f.Resume = 0, true, true }},
+	{"0.7.2", func(f *Features) { f.connectionsFlag = "--max-tcp-connections" }},
+	{"0.7.3", func(f *Features) { f.strictByDefault, f.managedConfig = true, true }},
+	{"0.7.9", func(f *Features) { f.keepsSubstitution = true }},
 }
 
 // FeaturesOf looks a version up. One that is newer than the table is taken to be like its last entry.
@@ -35,6 +50,9 @@ func FeaturesOf(version string) Features {
 	}
 	return features
 }
+
+// Known reports whether the table was made with this version in view.
+func (f Features) Known() bool { return AtLeast(NewestKnown, f.Version) }
 
 // FirstWith is the oldest version that has a feature, for a message.
 func FirstWith(has func(Features) bool) string {

@@ -42,7 +42,7 @@ type Volume struct {
 func (v Volume) Size() MiB { return MiB(v.CapacityBytes / units.MiB) }
 
 // VolumePath is the directory that holds a volume's data.
-func (c *Client) VolumePath(name string) string { return filepath.Join(c.home, "volumes", name) }
+func (c *Client) VolumePath(name string) string { return filepath.Join(c.layout().volumes, name) }
 
 // Volumes lists the store's volumes by name.
 func (c *Client) Volumes(ctx context.Context) (map[string]Volume, error) {
@@ -63,6 +63,9 @@ func (c *Client) Volumes(ctx context.Context) (map[string]Volume, error) {
 
 // CreateVolume makes a disk of the given size, or a directory when that is zero.
 func (c *Client) CreateVolume(ctx context.Context, name string, size MiB) error {
+	if _, err := c.checkedConfig(ctx); err != nil {
+		return err
+	}
 	args := []string{"volume", "create", name, "--quiet"}
 	if size > 0 {
 		args = append(args, "--kind="+VolumeDisk, "--size="+size.String())

@@ -61,7 +61,7 @@ func OnVMHost[T any](t *testing.T, prepare func() T, body func(t *testing.T, pre
 		levels[i] = "^" + regexp.QuoteMeta(level) + "$"
 	}
 	command := []string{"env", handoverVariable + "=" + file}
-	for _, name := range []string{soakVariable, terraformVariable} {
+	for _, name := range []string{soakVariable, terraformVariable, msbVariable} {
 		command = append(command, name+"="+os.Getenv(name))
 	}
 	command = append(command, program, "-test.v", "-test.run="+strings.Join(levels, "/"))

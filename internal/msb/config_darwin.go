@@ -1,0 +1,3 @@
+package msb
+
+const managedFile = "/Library/Application Support/microsandbox/managed.json"

@@ -1,0 +1,3 @@
+package msb
+
+const managedFile = "/etc/microsandbox/managed.json"
