@@ -35,3 +35,12 @@ func TestNoPartOfASecretIsInAnError(t *testing.T) {
 	})
 	assert.EqualError(t, client.StartSandbox(ctx, "a", values), "`msb start` exited with status 1: error: $MSB_LONG $MSB_SHORT $MSB_SPACED")
 }
+
+func TestAWarningDoesNotHideWhyAChangeWasRefused(t *testing.T) {
+	client, ctx := answering(t, func(_ context.Context, cmd *exec.Cmd) (int, error) {
+		_, _ = fmt.Fprint(cmd.Stderr, "warn: an unknown key")
+		_, err := fmt.Fprint(cmd.Stdout, `{"changes":[{"field":"secret","disposition":"requires restart"}]}`)
+		return 1, err
+	})
+	assert.True(t, NeedsRestart(client.ModifySandbox(ctx, "a", Modification{RemoveSecrets: []string{"TOK"}}, nil)))
+}

@@ -94,9 +94,7 @@ func (c *Client) runWithSecrets(ctx context.Context, request call, values Secret
 	}
 	_, err := c.run(ctx, request)
 	if failure, ok := errors.AsType[*Error](err); ok {
-		if failure.Stderr == "" {
-			failure.Stderr = refusal(failure.Stdout)
-		}
+		failure.Stderr = strings.TrimSpace(failure.Stderr + "\n" + refusal(failure.Stdout))
 		failure.Stdout = nil
 		// The longest goes first, because one value may hold another.
 		var pairs []string
