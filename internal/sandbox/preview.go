@@ -80,7 +80,7 @@ func isSet(name string) bool {
 func (m *Manager) features(ctx context.Context, spec Spec) (msb.Features, error) {
 	features, err := m.msb.Features(ctx)
 	if err == nil && spec.Enabled {
-		err = m.msb.CheckSettings(ctx)
+		err = m.msb.CheckSandbox(ctx, m.machine(spec), msb.Settings{CPUs: spec.CPUs, Memory: spec.Memory, RootDisk: spec.RootDisk, Workdir: spec.Workdir})
 	}
 	if err != nil {
 		return features, err

@@ -108,3 +108,16 @@ func TestAProfileForTheCloudIsNamed(t *testing.T) {
 		require.NoError(t, open(t, store).CreateVolume(t.Context(), "a", 0))
 	})
 }
+
+func TestThePlanNamesASettingThatWouldChangeTheSandbox(t *testing.T) {
+	t.Parallel()
+	store := testenv.NewMsb(t, testenv.MsbVersions[0])
+	configure(t, store, `{"deployment_profile": "multi-tenant"}`)
+	w := testenv.NewWorkspace(t, store.Bootless(t))
+	w.Write("main.tf", `resource "msb_sandbox" "a" {
+  name  = "a"
+  image = "base:1"
+  ports = [{ host = 8080, guest = 80 }]
+}`)
+	testenv.RequireAll(t, w.Fail("plan"), "deployment_profile", store.Home+"/config.json", "makes msb ignore ports")
+}
