@@ -155,7 +155,7 @@ variable "npm_registry" {
 }
 
 variable "tools_source" {
-  description = "Where node and uv come from: makers or conda-forge."
+  description = "Where node and uv come from: makers, for their upstream archives, or conda-forge."
   type        = string
   default     = "makers"
   nullable    = false

@@ -14,48 +14,54 @@ import (
 // secret, it is no part of a cache key.
 const BuildIDSecret = "msb/build-id"
 
+// apt has two caches, so that the image and its build stages install side by side. Their IDs are in the hash.
+const (
+	imageCache      = "apt-image"
+	buildStageCache = "apt-workshop"
+)
+
 // packages installs our own needs first, in a layer that every image on the same base shares.
 // What the tools need comes next, so that a new package of the user's redoes none of it.
-func (a author) packages(forTools []Step) []Step {
+func (b builder) packages(forTools []Step) []Step {
 	var steps []Step
 	switch {
-	case *a.image.Sudo:
-		steps = append(steps, a.aptInstall("sudo", "ca-certificates", "sudo"))
-	case len(a.image.Packages) > 0 || len(a.image.Apt.Sources) > 0 || len(forTools) > 0 || a.image.Tools != spec.Tools{}:
-		steps = append(steps, a.aptInstall("packages", "ca-certificates"))
+	case *b.image.Sudo:
+		steps = append(steps, b.aptInstall("sudo", "ca-certificates", "sudo"))
+	case len(b.image.Packages) > 0 || len(b.image.Apt.Sources) > 0 || len(forTools) > 0 || b.image.Tools != spec.Tools{}:
+		steps = append(steps, b.aptInstall("packages", "ca-certificates"))
 	}
 	steps = append(steps, forTools...)
-	for _, name := range slices.Sorted(maps.Keys(a.image.Apt.Sources)) {
-		steps = append(steps, aptSource(name, a.image.Apt.Sources[name]))
+	for _, name := range slices.Sorted(maps.Keys(b.image.Apt.Sources)) {
+		steps = append(steps, aptSource(name, b.image.Apt.Sources[name]))
 	}
-	if len(a.image.Packages) > 0 {
-		steps = append(steps, a.aptInstall("packages", a.image.Packages...))
+	if len(b.image.Packages) > 0 {
+		steps = append(steps, b.aptInstall("packages", b.image.Packages...))
 	}
 	return steps
 }
 
-func (a author) aptInstall(origin strict.Path, packages ...string) Step {
+func (b builder) aptInstall(origin strict.Path, packages ...string) Step {
 	packages = slices.Compact(slices.Sorted(slices.Values(packages)))
-	run := a.withApt(script("apt-install.sh", packages...), "image")
+	run := b.withApt(script("apt-install.sh", packages...), imageCache)
 	// Packages must not start their services during a build.
 	run.Mounts = append(run.Mounts,
 		Mount{Target: "/usr/sbin/policy-rc.d", File: "policy", From: &Source{Texts: []Text{{Path: "policy", Mode: 0o755, Content: "#!/bin/sh\nexit 101\n"}}}})
 	return Step{Label: Label{"install packages: " + shorten(strings.Join(packages, " ")), origin}, Run: run}
 }
 
-// workshop is a root with the given packages, for a command whose output alone reaches the image.
-func (a author) workshop(packages ...string) []Step {
-	run := a.withApt(script("apt-unpack.sh", append([]string{"ca-certificates"}, packages...)...), "workshop")
-	return append(a.foundation(), Step{Label: Label{"fetch for the build: " + strings.Join(packages, " "), "base"}, Run: outputOnly(run)})
+// buildStage is a root with the given packages, for a command whose output alone reaches the image.
+func (b builder) buildStage(packages ...string) []Step {
+	run := b.withApt(script("apt-unpack.sh", append([]string{"ca-certificates"}, packages...)...), buildStageCache)
+	return append(b.baseSteps(), Step{Label: Label{"fetch for the build: " + strings.Join(packages, " "), "base"}, Run: outputOnly(run)})
 }
 
-// withApt queues a command for the cache of its lane. Commands in different lanes run side by side.
-func (a author) withApt(run *Run, lane string) *Run {
-	run = a.online(run)
+// withApt queues a command for one of apt's caches.
+func (b builder) withApt(run *Run, cache string) *Run {
+	run = b.online(run)
 	run.Mounts = append(run.Mounts,
 		scriptMount("apt-lists.sh", "lists"),
 		Mount{Target: scratchDir + "/build-id", Secret: &Secret{ID: BuildIDSecret, Optional: true}},
-		Mount{Target: scratchDir + "/apt", Cache: &Cache{ID: "apt-" + lane, Wait: true}},
+		Mount{Target: scratchDir + "/apt", Cache: &Cache{ID: cache, Wait: true}},
 	)
 	return run
 }

@@ -2,8 +2,8 @@ package recipe
 
 import "github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 
-func (a author) docker() part {
-	tool := a.image.Tools.Docker
+func (b builder) docker() part {
+	tool := b.image.Tools.Docker
 	if tool == nil {
 		return part{}
 	}
@@ -12,7 +12,7 @@ func (a author) docker() part {
 		engine += "=" + tool.Version
 	}
 	label := Label{"install docker", "tools.docker"}
-	install := a.aptInstall(label.Origin, engine, "iptables", "?docker-cli", "?docker-buildx", "?docker-compose-v2|docker-compose")
+	install := b.aptInstall(label.Origin, engine, "iptables", "?docker-cli", "?docker-buildx", "?docker-compose-v2|docker-compose")
 	install.Label = label
 	join := &Run{Args: []string{"usermod", "--append", "--groups", "docker", spec.Agent}, User: "root", Dir: "/"}
 	return part{

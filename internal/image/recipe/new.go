@@ -19,58 +19,58 @@ const CASecret = "msb/extra-ca"
 // scratchDir holds our mounts. /dev is a tmpfs, so no mount point is left in a layer.
 const scratchDir = "/dev/msb-build"
 
-// author writes the recipe of one spec.
-type author struct {
+// builder writes the recipe of one spec.
+type builder struct {
 	image spec.Image
 }
 
 // New is the recipe for a spec. The steps that change least come first.
 func New(image spec.Image) *Recipe {
-	a := author{image: image.WithDefaults()}
-	parts := a.parts()
+	b := builder{image: image.WithDefaults()}
+	parts := b.parts()
 	return &Recipe{
-		Platform: a.image.Platform,
+		Platform: b.image.Platform,
 		Epoch:    Epoch,
-		Triggers: a.triggers(),
+		Triggers: b.triggers(),
 		Steps: slices.Concat(
-			a.foundation(),
-			a.packages(gather(parts, func(p part) []Step { return p.system })),
-			[]Step{a.workdir()},
+			b.baseSteps(),
+			b.packages(gather(parts, func(p part) []Step { return p.system })),
+			[]Step{b.workdir()},
 			toolSteps(parts),
-			a.userSteps(gather(parts, func(p part) []string { return p.othersEnv })),
+			b.userSteps(gather(parts, func(p part) []string { return p.othersEnv })),
 		),
-		Config: a.config(parts),
+		Config: b.config(parts),
 	}
 }
 
-// foundation is what the image and the roots of its outputs start with.
-func (a author) foundation() []Step {
+// baseSteps are what the image and each build stage start with.
+func (b builder) baseSteps() []Step {
 	steps := []Step{{Label: Label{"create the user agent", "base"}, Run: script("account.sh")}}
-	if mirror := a.image.Apt.Mirror; mirror != "" {
+	if mirror := b.image.Apt.Mirror; mirror != "" {
 		steps = append(steps, Step{Label: Label{"use the apt mirror", "apt.mirror"}, Run: script("apt-mirror.sh", strings.TrimRight(mirror, "/"))})
 	}
 	return steps
 }
 
-func (a author) workdir() Step {
-	run := script("workdir.sh", a.image.Workdir, strconv.FormatBool(*a.image.Sudo))
+func (b builder) workdir() Step {
+	run := script("workdir.sh", b.image.Workdir, strconv.FormatBool(*b.image.Sudo))
 	run.Mounts = append(run.Mounts, scriptMount("login-path.sh", "profile"))
-	return Step{Label: Label{"prepare " + a.image.Workdir, "workdir"}, Run: run}
+	return Step{Label: Label{"prepare " + b.image.Workdir, "workdir"}, Run: run}
 }
 
-func (a author) config(parts []part) Config {
+func (b builder) config(parts []part) Config {
 	config := Config{
 		User:     spec.Agent,
-		Workdir:  a.image.Workdir,
+		Workdir:  b.image.Workdir,
 		Path:     []string{"$PATH"},
 		Defaults: map[string]string{"LANG": "C.UTF-8"},
 		Env:      map[string]string{},
-		Labels:   a.image.Labels,
+		Labels:   b.image.Labels,
 	}
 	for _, p := range parts {
 		maps.Copy(config.Env, p.env)
 	}
-	maps.Copy(config.Env, a.image.Env)
+	maps.Copy(config.Env, b.image.Env)
 	if own, ok := config.Env["PATH"]; ok {
 		config.Path = expandPath(strings.Split(own, ":"), config.Path)
 		delete(config.Env, "PATH")
@@ -97,23 +97,23 @@ func scriptMount(name, dir string) Mount {
 
 // online prepares a command that may use the network: it trusts the extra CA certificates, and
 // runs again when the triggers change.
-func (a author) online(run *Run) *Run {
+func (b builder) online(run *Run) *Run {
 	run.Args = append([]string{"/bin/sh", scratchDir + "/enter/enter.sh"}, run.Args...)
 	run.Mounts = append(run.Mounts,
 		scriptMount("enter.sh", "enter"),
 		Mount{Target: scratchDir + "/tmp", Tmpfs: true},
 		Mount{Target: scratchDir + "/extra-ca.pem", Secret: &Secret{ID: CASecret, Optional: true}},
 	)
-	if triggers := a.triggers(); triggers != "" {
+	if triggers := b.triggers(); triggers != "" {
 		run.Env = append(run.Env, "MSB_BUILD_TRIGGERS="+triggers)
 	}
 	return run
 }
 
-func (a author) triggers() string {
-	if len(a.image.Triggers) == 0 {
+func (b builder) triggers() string {
+	if len(b.image.Triggers) == 0 {
 		return ""
 	}
-	encoded, _ := json.Marshal(a.image.Triggers) // a map of strings always encodes
+	encoded, _ := json.Marshal(b.image.Triggers) // a map of strings always encodes
 	return digest.FromBytes(encoded).Encoded()
 }

@@ -2,9 +2,9 @@ package recipe
 
 import "github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 
-func (a author) node() part {
-	tool := a.image.Tools.Node
-	if pnpm := a.image.Tools.PNPM; tool == nil && pnpm != nil && pnpmNeedsNode(pnpm.Version) {
+func (b builder) node() part {
+	tool := b.image.Tools.Node
+	if pnpm := b.image.Tools.PNPM; tool == nil && pnpm != nil && pnpmNeedsNode(pnpm.Version) {
 		tool = &spec.Release{}
 	}
 	if tool == nil {
@@ -16,7 +16,7 @@ func (a author) node() part {
 		home: []Text{{Path: ".npmrc", Mode: 0o644, Content: "prefix=" + spec.AgentHome + "/.local\nupdate-notifier=false\n"}},
 	}
 	if tool.Version == "" {
-		p.system = []Step{a.aptInstall("tools.node", "nodejs", "npm")}
+		p.system = []Step{b.aptInstall("tools.node", "nodejs", "npm")}
 		return p
 	}
 
@@ -24,13 +24,13 @@ func (a author) node() part {
 	label := Label{"install node " + tool.Version, "tools.node"}
 	links := []string{"node=bin/node", "npm=bin/npm", "npx=bin/npx"}
 	if tool.Source == spec.CondaForge {
-		p.layers = []Step{a.fromCondaForge(label, *tool, "nodejs", dir, links...)}
+		p.layers = []Step{b.fromCondaForge(label, *tool, "nodejs", dir, links...)}
 	} else {
 		release := mirrorOr(tool.Mirror, "https://nodejs.org/dist") + "/v" + tool.Version
-		archive := release + "/node-v" + tool.Version + "-linux-" + a.byArch("x64", "arm64") + ".tar.gz"
-		p.layers = []Step{a.fromMakers(label, *tool, archive, release+"/SHASUMS256.txt", dir, links...)}
+		archive := release + "/node-v" + tool.Version + "-linux-" + b.byArch("x64", "arm64") + ".tar.gz"
+		p.layers = []Step{b.fromUpstream(label, *tool, archive, release+"/SHASUMS256.txt", dir, links...)}
 		if spec.Major(tool.Version) >= 25 {
-			p.system = []Step{a.aptInstall("tools.node", "libatomic1")}
+			p.system = []Step{b.aptInstall("tools.node", "libatomic1")}
 		}
 	}
 	// What root installs globally lands on PATH.

@@ -10,20 +10,20 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
-// npmRoot has the distribution's npm. Fetching with it, not with the image's node, means that a
+// npmStage has the distribution's npm. Fetching with it, not with the image's node, means that a
 // new node redoes no other tool, and that an image needs no node to have OpenCode.
-func (a author) npmRoot() []Step { return a.workshop("npm") }
+func (b builder) npmStage() []Step { return b.buildStage("npm") }
 
 // fromNPM unpacks one package, with no dependencies, into dir. links are NAME=PATH.
-func (a author) fromNPM(label Label, tool spec.NPMRelease, name, dir string, links ...string) Step {
-	run := a.linking("npm-unpack.sh", slices.Concat([]string{name + "@" + tool.Version, dir}, links)...)
-	npm := a.image.NPM
+func (b builder) fromNPM(label Label, tool spec.NPMRelease, name, dir string, links ...string) Step {
+	run := b.linking("npm-unpack.sh", slices.Concat([]string{name + "@" + tool.Version, dir}, links)...)
+	npm := b.image.NPM
 	if tool.Mirror != "" && mirrorOr(tool.Mirror, "") != mirrorOr(npm.Registry, "") {
 		npm = spec.NPM{NPMRegistry: spec.NPMRegistry{Registry: tool.Mirror}}
 	}
 	// A tool comes from the main registry, so another scope's settings must not redo it.
 	npm.Scopes = nil
-	return layer(label, a.npmRoot(), withNPM(run, npm))
+	return layer(label, b.npmStage(), withNPM(run, npm))
 }
 
 // withNPM gives a command npm's cache and settings. Tokens reach it through the environment alone.
@@ -55,8 +55,8 @@ func withNPM(run *Run, npm spec.NPM) *Run {
 }
 
 // npmInstall installs a manifest. args are those of npm-install.sh.
-func (a author) npmInstall(manifest Source, args ...string) *Run {
-	run := withNPM(a.online(script("npm-install.sh", args...)), a.image.NPM)
+func (b builder) npmInstall(manifest Source, args ...string) *Run {
+	run := withNPM(b.online(script("npm-install.sh", args...)), b.image.NPM)
 	run.Mounts = append(run.Mounts, Mount{Target: scratchDir + "/manifest", From: &manifest})
 	return run
 }

@@ -10,19 +10,19 @@ import (
 // pluginCache is where OpenCode looks for a plugin before it asks the registry.
 const pluginCache = spec.AgentHome + "/.cache/opencode/packages/"
 
-func (a author) openCode() part {
-	tool := a.image.OpenCode
+func (b builder) openCode() part {
+	tool := b.image.OpenCode
 	if tool == nil {
 		return part{}
 	}
 	label := Label{"install opencode " + tool.Version, "opencode"}
 	// The package opencode-ai is only a stub that chooses among these. The baseline build needs no AVX2.
-	binary := "opencode-linux-" + a.byArch("x64-baseline", "arm64")
+	binary := "opencode-linux-" + b.byArch("x64-baseline", "arm64")
 	p := part{
 		// OpenCode would download it on its first search.
-		system: []Step{a.aptInstall("opencode", "ripgrep")},
+		system: []Step{b.aptInstall("opencode", "ripgrep")},
 		layers: []Step{
-			a.fromNPM(label, spec.NPMRelease{Version: tool.Version}, binary, toolsDir+"/opencode"),
+			b.fromNPM(label, spec.NPMRelease{Version: tool.Version}, binary, toolsDir+"/opencode"),
 			guestCommand(label, "opencode"),
 		},
 		programs: []string{toolsDir + "/opencode/bin/opencode"},
@@ -35,8 +35,8 @@ func (a author) openCode() part {
 	for n, plugin := range tool.Plugins {
 		name, version := spec.SplitPackage(plugin)
 		// A project that names the plugin with no version finds it as NAME@latest.
-		install := a.npmInstall(manifestOf(map[string]string{name: version}), pluginCache+plugin, "false", spec.Agent, pluginCache+name+"@latest")
-		p.layers = append(p.layers, layer(Label{"install the plugin " + plugin, strict.Path("opencode.plugins").Index(n)}, a.npmRoot(), install))
+		install := b.npmInstall(manifestOf(map[string]string{name: version}), pluginCache+plugin, "false", spec.Agent, pluginCache+name+"@latest")
+		p.layers = append(p.layers, layer(Label{"install the plugin " + plugin, strict.Path("opencode.plugins").Index(n)}, b.npmStage(), install))
 	}
 	if len(tool.Plugins) > 0 {
 		p.home = []Text{{Path: ".config/opencode/opencode.json", Mode: 0o644, Content: jsonText(struct {
@@ -48,8 +48,8 @@ func (a author) openCode() part {
 }
 
 // pluginSDK is the set that keeps OpenCode from installing anything as it starts, if it is wanted.
-func (a author) pluginSDK() (spec.Prebake, bool) {
-	tool := a.image.OpenCode
+func (b builder) pluginSDK() (spec.Prebake, bool) {
+	tool := b.image.OpenCode
 	if tool == nil || (tool.Prebake != nil && !*tool.Prebake) {
 		return spec.Prebake{}, false
 	}

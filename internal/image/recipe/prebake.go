@@ -14,53 +14,53 @@ import (
 // prebakeDir holds a directory for each set, which msb-seed reads.
 const prebakeDir = toolsDir + "/prebake/"
 
-func (a author) prebakes() part {
+func (b builder) prebakes() part {
 	var p part
 	var seedLists []Text
 	add := func(label Label, name string, set spec.Prebake) {
-		p.layers = append(p.layers, a.prebake(label, name, set))
+		p.layers = append(p.layers, b.prebake(label, name, set))
 		var dirs strings.Builder
 		for _, dir := range set.SeedInto {
-			dirs.WriteString(a.image.SeedDir(dir) + "\n")
+			dirs.WriteString(b.image.SeedDir(dir) + "\n")
 		}
 		seedLists = append(seedLists, Text{Path: prebakeDir[1:] + name + "/seed-into", Mode: 0o644, Content: dirs.String()})
 	}
-	if sdk, wanted := a.pluginSDK(); wanted {
+	if sdk, wanted := b.pluginSDK(); wanted {
 		add(Label{"prebake " + spec.PluginSDK, "opencode"}, spec.OpenCodeSet, sdk)
 	}
-	for _, name := range slices.Sorted(maps.Keys(a.image.Prebake)) {
-		add(Label{"prebake " + name, strict.Path("prebake").Key(name)}, name, a.image.Prebake[name])
+	for _, name := range slices.Sorted(maps.Keys(b.image.Prebake)) {
+		add(Label{"prebake " + name, strict.Path("prebake").Key(name)}, name, b.image.Prebake[name])
 	}
-	if len(p.layers) > 0 || a.image.OpenCode != nil {
+	if len(p.layers) > 0 || b.image.OpenCode != nil {
 		p.layers = append(p.layers, guestCommand(Label{"install msb-seed", "prebake"}, "msb-seed", seedLists...))
 	}
 	return p
 }
 
-func (a author) prebake(label Label, name string, set spec.Prebake) Step {
+func (b builder) prebake(label Label, name string, set spec.Prebake) Step {
 	file := func(key, name string) Source {
 		return Source{Context: &Selection{Origin: label.Origin.Key(key), Path: path.Clean(name), Mode: 0o644, OneFile: true}}
 	}
 	dependencies := map[string]string{}
-	if a.image.NeedsPluginSDK(set) {
-		dependencies[spec.PluginSDK] = a.image.OpenCode.Version
+	if b.image.NeedsPluginSDK(set) {
+		dependencies[spec.PluginSDK] = b.image.OpenCode.Version
 	}
 	maps.Copy(dependencies, set.Dependencies)
 	manifest := manifestOf(dependencies)
 	if set.PackageJSON != "" {
 		manifest = file("package_json", set.PackageJSON)
 	}
-	run := a.npmInstall(manifest, prebakeDir+name, strconv.FormatBool(set.Scripts), "root")
+	run := b.npmInstall(manifest, prebakeDir+name, strconv.FormatBool(set.Scripts), "root")
 	if set.Lockfile != "" {
 		run.Mounts = append(run.Mounts, Mount{Target: scratchDir + "/lockfile", From: new(file("lockfile", set.Lockfile))})
 	}
 	if !set.Scripts {
-		return layer(label, a.npmRoot(), run)
+		return layer(label, b.npmStage(), run)
 	}
 	// Scripts compile against the node and the libraries that the image will have.
-	node := a.node()
+	node := b.node()
 	if len(node.programs) == 0 {
-		node.system = []Step{a.aptInstall(label.Origin, "nodejs", "npm")}
+		node.system = []Step{b.aptInstall(label.Origin, "nodejs", "npm")}
 	}
-	return layer(label, slices.Concat(a.foundation(), a.packages(node.system), node.layers), run)
+	return layer(label, slices.Concat(b.baseSteps(), b.packages(node.system), node.layers), run)
 }

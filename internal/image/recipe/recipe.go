@@ -1,4 +1,6 @@
-// Package recipe turns a spec into ordered steps as plain data. All that we ask BuildKit to do
+// Package recipe turns a spec into ordered steps, as plain data.
+//
+// All that we ask BuildKit to do
 // is written here, and the JSON form of a Recipe is what the source hash is taken of. A field
 // tagged `json:"-"` must therefore have no effect on the image.
 package recipe
@@ -142,8 +144,8 @@ type Text struct {
 // OutputDir is where the command of an Output puts its result.
 const OutputDir = "/out"
 
-// Output is what a command leaves in OutputDir. It runs on a root of its own, which is the
-// base with the steps On applied, and none of that root reaches the image.
+// Output is what a command leaves in OutputDir. It runs in a build stage, which is the
+// base with the steps On applied, and nothing else of that stage reaches the image.
 type Output struct {
 	Label `json:"-"`
 	On    []Step

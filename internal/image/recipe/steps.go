@@ -15,24 +15,24 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
-func (a author) userSteps(othersEnv []string) []Step {
+func (b builder) userSteps(othersEnv []string) []Step {
 	var steps []Step
 	var beside []*Copy // the copies that are being built side by side
-	for n, step := range a.image.Steps {
+	for n, step := range b.image.Steps {
 		label := Label{Name: step.Name, Origin: strict.Path("steps").Index(n)}
 		if step.Copy == "" && step.Download == "" {
 			label.Name = cmp.Or(label.Name, "run "+shorten(step.Run))
-			steps, beside = append(steps, Step{Label: label, Run: a.userRun(step, othersEnv)}), nil
+			steps, beside = append(steps, Step{Label: label, Run: b.userRun(step, othersEnv)}), nil
 			continue
 		}
-		placed := &Copy{To: a.image.GuestPath(step.To)}
-		placed.Owner = a.owner(step.Owner, placed.To)
+		placed := &Copy{To: b.image.GuestPath(step.To)}
+		placed.Owner = b.owner(step.Owner, placed.To)
 		if step.Copy != "" {
 			label.Name = cmp.Or(label.Name, "copy "+step.Copy+" to "+placed.To)
 			placed.From.Context = &Selection{Origin: label.Origin.Key("copy"), From: step.From, Path: path.Clean(step.Copy), Exclude: step.Exclude, Mode: step.FileMode()}
 		} else {
 			label.Name = cmp.Or(label.Name, "download "+downloadName(step.Download)+" to "+placed.To)
-			placed.From = a.download(label, step)
+			placed.From = b.download(label, step)
 		}
 		if placed.Apart = len(beside) > 0 && !slices.ContainsFunc(beside, placed.dependsOn); !placed.Apart {
 			beside = nil
@@ -51,10 +51,10 @@ func (c *Copy) dependsOn(earlier *Copy) bool {
 }
 
 // owner gives USER:GROUP. We know the numbers of our two users, which spares BuildKit a look-up.
-func (a author) owner(given, to string) string {
+func (b builder) owner(given, to string) string {
 	if given == "" {
 		given = "root"
-		if spec.Below(to, a.image.Workdir) || spec.Below(to, spec.AgentHome) {
+		if spec.Below(to, b.image.Workdir) || spec.Below(to, spec.AgentHome) {
 			given = spec.Agent
 		}
 	}
@@ -64,16 +64,16 @@ func (a author) owner(given, to string) string {
 	return cmp.Or(known[user], user) + ":" + cmp.Or(known[group], group)
 }
 
-func (a author) userRun(step spec.Step, othersEnv []string) *Run {
+func (b builder) userRun(step spec.Step, othersEnv []string) *Run {
 	run := &Run{
 		// A heredoc in a file with CRLF line ends would hand bash a carriage return on each line.
 		Args:     []string{"/bin/bash", "-e", "-o", "pipefail", "-c", "--", strings.ReplaceAll(step.Run, "\r\n", "\n")},
 		User:     cmp.Or(step.User, "root"),
-		Dir:      path.Clean(a.image.GuestPath(step.Workdir)),
+		Dir:      path.Clean(b.image.GuestPath(step.Workdir)),
 		ImageEnv: true,
 		Env:      []string{"DEBIAN_FRONTEND=noninteractive"},
 	}
-	if !strings.HasPrefix(a.owner(run.User, ""), strconv.Itoa(spec.AgentID)+":") {
+	if !strings.HasPrefix(b.owner(run.User, ""), strconv.Itoa(spec.AgentID)+":") {
 		run.Env = append(run.Env, othersEnv...)
 	}
 	run.Env = append(run.Env, environ(step.Env)...)
@@ -91,10 +91,10 @@ func (a author) userRun(step spec.Step, othersEnv []string) *Run {
 	for _, dir := range slices.Compact(slices.Sorted(slices.Values(caches))) {
 		run.Mounts = append(run.Mounts, Mount{Target: dir, Cache: &Cache{ID: run.User + dir}})
 	}
-	return a.online(run)
+	return b.online(run)
 }
 
-func (a author) download(label Label, step spec.Step) Source {
+func (b builder) download(label Label, step spec.Step) Source {
 	file := &Download{Label: label, URL: step.Download, Digest: sha256Of(step.SHA256), Name: downloadName(step.Download), Mode: cmp.Or(step.FileMode(), 0o644)}
 	if !step.Unpack {
 		return Source{Download: file}
@@ -104,7 +104,7 @@ func (a author) download(label Label, step spec.Step) Source {
 	unpack.Mounts = append(unpack.Mounts, Mount{Target: scratchDir + "/in", From: &Source{Download: file}})
 	return Source{Output: &Output{
 		Label: Label{"unpack " + downloadName(step.Download), label.Origin},
-		On:    a.fetcher(),
+		On:    b.downloadStage(),
 		Run:   *outputOnly(unpack),
 	}}
 }

@@ -33,8 +33,8 @@ type part struct {
 	othersEnv []string
 }
 
-func (a author) parts() []part {
-	return []part{a.docker(), a.node(), a.pnpm(), a.bun(), a.uv(), a.openCode(), a.prebakes()}
+func (b builder) parts() []part {
+	return []part{b.docker(), b.node(), b.pnpm(), b.bun(), b.uv(), b.openCode(), b.prebakes()}
 }
 
 func gather[T any](parts []part, field func(part) []T) []T {
@@ -79,49 +79,49 @@ func guestCommand(label Label, name string, more ...Text) Step {
 }
 
 // linking runs a script that ends by putting a tool's programs on PATH.
-func (a author) linking(name string, args ...string) *Run {
-	run := a.online(script(name, args...))
+func (b builder) linking(name string, args ...string) *Run {
+	run := b.online(script(name, args...))
 	run.Mounts = append(run.Mounts, scriptMount("link.sh", "link"))
 	return run
 }
 
-// fetcher is a root that can download and unpack.
-func (a author) fetcher() []Step { return a.workshop("curl", "libarchive-tools") }
+// downloadStage is a build stage that can download and unpack.
+func (b builder) downloadStage() []Step { return b.buildStage("curl", "libarchive-tools") }
 
-// byArch chooses between the names that a tool's makers give the two architectures.
-func (a author) byArch(amd64, arm64 string) string {
-	if a.image.Platform == "linux/arm64" {
+// byArch chooses between the names that upstream gives the two architectures.
+func (b builder) byArch(amd64, arm64 string) string {
+	if b.image.Platform == "linux/arm64" {
 		return arm64
 	}
 	return amd64
 }
 
-// fromMakers installs an archive that is published with a list of checksums. links are NAME=PATH.
-func (a author) fromMakers(label Label, tool spec.Release, archiveURL, checksumsURL, dir string, links ...string) Step {
+// fromUpstream installs an archive that is published with a list of checksums. links are NAME=PATH.
+func (b builder) fromUpstream(label Label, tool spec.Release, archiveURL, checksumsURL, dir string, links ...string) Step {
 	pinned := ""
 	if tool.SHA256 != "" {
 		pinned = sha256Of(tool.SHA256).Encoded()
 	}
-	return layer(label, a.fetcher(), a.linking("release.sh", slices.Concat([]string{archiveURL, checksumsURL, pinned, dir}, links)...))
+	return layer(label, b.downloadStage(), b.linking("release.sh", slices.Concat([]string{archiveURL, checksumsURL, pinned, dir}, links)...))
 }
 
 // fromCondaForge installs a package and its libraries into a prefix of their own.
-func (a author) fromCondaForge(label Label, tool spec.Release, name, dir string, links ...string) Step {
+func (b builder) fromCondaForge(label Label, tool spec.Release, name, dir string, links ...string) Step {
 	channel := mirrorOr(tool.Mirror, CondaForge)
 	installer := &Download{
 		Label: Label{"download micromamba", label.Origin},
-		URL:   channel + "/" + a.byArch("linux-64", "linux-aarch64") + "/micromamba-2.9.0-0.tar.bz2",
-		Digest: sha256Of(a.byArch(
+		URL:   channel + "/" + b.byArch("linux-64", "linux-aarch64") + "/micromamba-2.9.0-0.tar.bz2",
+		Digest: sha256Of(b.byArch(
 			"8761c382127e6363bd9e0a2451aa3ef90d071a79133f736e2f759a3bf13040dd",
 			"e705ffeed90ce0659eb546e4b1e1028c9eaf0bc9cc854867b19ac5ce0ba5852f")),
 		Name: "micromamba", Mode: 0o644,
 	}
-	run := a.linking("conda.sh", slices.Concat([]string{channel, name + "==" + tool.Version, dir}, links)...)
+	run := b.linking("conda.sh", slices.Concat([]string{channel, name + "==" + tool.Version, dir}, links)...)
 	run.Mounts = append(run.Mounts,
 		Mount{Target: scratchDir + "/in", From: &Source{Download: installer}},
 		Mount{Target: scratchDir + "/conda", Cache: &Cache{ID: "conda", Wait: true}},
 	)
-	return layer(label, a.fetcher(), run)
+	return layer(label, b.downloadStage(), run)
 }
 
 func mirrorOr(mirror, standard string) string {

@@ -58,8 +58,8 @@ func TestTheAgentImage(t *testing.T) {
 	require.Contains(t, m.buildLog(), " 12.30.1\n", "the last step prints each tool's version")
 }
 
-// The makers' own sites are out of a closed network's reach, so this mirror has their layout and scripts for programs.
-func TestToolsFromTheirMakers(t *testing.T) {
+// The upstream sites are out of a closed network's reach, so this mirror has their layout and scripts for programs.
+func TestToolsFromUpstream(t *testing.T) {
 	t.Parallel()
 	m := newModule(t)
 	prints := func(text string) string { return "#!/bin/sh\necho " + text + "\n" }
