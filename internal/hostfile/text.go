@@ -1,7 +1,6 @@
 package hostfile
 
 import (
-	"bytes"
 	"errors"
 	"strings"
 	"unicode"
@@ -19,13 +18,12 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 // DecodeText reads UTF-8 or marked UTF-16. The text has no byte-order mark, and its lines end in \n.
 // Its only error is ErrNotText.
 func DecodeText(content []byte) (string, error) {
-	decoded, _, err := transform.Bytes(encoding.BOMOverride(transform.Nop), content)
-	// After a mark, the decoder replaces what it cannot read.
-	replaced := !utf8.Valid(content) && bytes.ContainsRune(decoded, utf8.RuneError)
-	if err != nil || replaced || !utf8.Valid(decoded) || bytes.IndexByte(decoded, 0) >= 0 {
+	text, _, err := transform.String(encoding.BOMOverride(transform.Nop), string(content))
+	// The library refuses nothing, and a secret or a script must not be changed unnoticed.
+	if err != nil || strings.ContainsRune(text, 0) || (strings.ContainsRune(text, utf8.RuneError) && !utf8.Valid(content)) {
 		return "", ErrNotText
 	}
-	return lineEnds.Replace(string(decoded)), nil
+	return lineEnds.Replace(text), nil
 }
 
 // DecodeValue gives the value that a person meant to save in a file: its text, with no blank
