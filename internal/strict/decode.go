@@ -1,6 +1,7 @@
 // Package strict decodes a tree of YAML nodes into a struct and reports every unknown key
 // and wrong type at once, each with its path. YAML files and Terraform values both go through
-// it: Terraform itself silently drops a misspelt key inside a nested attribute.
+// it: Terraform itself silently drops a misspelt key inside a nested attribute. The YAML library's
+// own decoder gives no paths, and has no place for a value that is not known yet.
 package strict
 
 import (
@@ -104,6 +105,12 @@ func (d *Document) decode(node *yaml.Node, path Path, out reflect.Value) {
 		return
 	case !strings.HasPrefix(node.ShortTag(), "!!"):
 		d.reject(path, "YAML reads %s as a tag: put the value in quotes", node.Tag)
+		return
+	}
+	if shape := shapeOf(out.Type()); shape != out.Type() {
+		shaped := reflect.New(shape).Elem()
+		d.decodeStruct(node, path, shaped)
+		fillTable(out, shaped)
 		return
 	}
 	switch out.Kind() {

@@ -15,8 +15,8 @@ func Markdown(t reflect.Type) string {
 }
 
 func writeKeys(out *strings.Builder, t reflect.Type, indent string) {
-	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice || t.Kind() == reflect.Map {
-		t = t.Elem()
+	for t = shapeOf(t); t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice || t.Kind() == reflect.Map; {
+		t = shapeOf(t.Elem())
 	}
 	if t.Kind() != reflect.Struct {
 		return
@@ -33,7 +33,7 @@ func Doc(field reflect.StructField) string {
 }
 
 func typeName(t reflect.Type) string {
-	switch t.Kind() {
+	switch t = shapeOf(t); t.Kind() {
 	case reflect.Pointer:
 		return typeName(t.Elem())
 	case reflect.Slice:

@@ -15,7 +15,8 @@ type Schema struct {
 	Closed   *bool              `json:"additionalProperties,omitempty"`
 }
 
-// JSONSchema describes the documents that decode into T.
+// JSONSchema describes the documents that decode into T. It is not invopop/jsonschema because that
+// gives a value one type, so an editor would refuse `steps:` and `A: 1`, which Decode accepts.
 func JSONSchema[T any](title string) *Schema {
 	schema := schemaOf(reflect.TypeFor[T]())
 	schema.Dialect, schema.Title = "http://json-schema.org/draft-07/schema#", title
@@ -24,7 +25,7 @@ func JSONSchema[T any](title string) *Schema {
 
 // schemaOf allows null everywhere, and any scalar as text, as Decode does.
 func schemaOf(t reflect.Type) *Schema {
-	switch t.Kind() {
+	switch t = shapeOf(t); t.Kind() {
 	case reflect.Pointer:
 		return schemaOf(t.Elem())
 	case reflect.Slice:

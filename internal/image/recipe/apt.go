@@ -27,7 +27,7 @@ func (b builder) packages(forTools []Step) []Step {
 	switch {
 	case *b.image.Sudo:
 		steps = append(steps, b.aptInstall("sudo", "ca-certificates", "sudo"))
-	case len(b.image.Packages) > 0 || len(b.image.Apt.Sources) > 0 || len(forTools) > 0 || b.image.Tools != spec.Tools{}:
+	case len(b.image.Packages) > 0 || len(b.image.Apt.Sources) > 0 || len(forTools) > 0 || len(b.image.Tools) > 0:
 		steps = append(steps, b.aptInstall("packages", "ca-certificates"))
 	}
 	steps = append(steps, forTools...)

@@ -1,6 +1,7 @@
 package recipe
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -14,12 +15,12 @@ import (
 // new node redoes no other tool, and that an image needs no node to have OpenCode.
 func (b builder) npmStage() []Step { return b.buildStage("npm") }
 
-// fromNPM unpacks one package, with no dependencies, into dir. links are NAME=PATH.
-func (b builder) fromNPM(label Label, tool spec.NPMRelease, name, dir string, links ...string) Step {
-	run := b.linking("npm-unpack.sh", slices.Concat([]string{name + "@" + tool.Version, dir}, links)...)
+// fromNPM unpacks one package, with no dependencies, into dir.
+func (b builder) fromNPM(label Label, options spec.ToolOptions, pkg spec.Package, dir string) Step {
+	run := b.linking("npm-unpack.sh", slices.Concat([]string{pkg.Name + "@" + cmp.Or(pkg.Version, options.Version), dir}, pkg.Links)...)
 	npm := b.image.NPM
-	if tool.Mirror != "" && mirrorOr(tool.Mirror, "") != mirrorOr(npm.Registry, "") {
-		npm = spec.NPM{NPMRegistry: spec.NPMRegistry{Registry: tool.Mirror}}
+	if options.Mirror != "" && mirrorOr(options.Mirror, "") != mirrorOr(npm.Registry, "") {
+		npm = spec.NPM{NPMRegistry: spec.NPMRegistry{Registry: options.Mirror}}
 	}
 	// A tool comes from the main registry, so another scope's settings must not redo it.
 	npm.Scopes = nil

@@ -17,15 +17,15 @@ func (b builder) openCode() part {
 	}
 	label := Label{"install opencode " + tool.Version, "opencode"}
 	// The package opencode-ai is only a stub that chooses among these. The baseline build needs no AVX2.
-	binary := "opencode-linux-" + b.byArch("x64-baseline", "arm64")
+	binary := "opencode-linux-" + spec.Target{Platform: b.image.Platform}.Arch("x64-baseline", "arm64")
 	p := part{
 		// OpenCode would download it on its first search.
 		system: []Step{b.aptInstall("opencode", "ripgrep")},
 		layers: []Step{
-			b.fromNPM(label, spec.NPMRelease{Version: tool.Version}, binary, toolsDir+"/opencode"),
+			b.fromNPM(label, spec.ToolOptions{Version: tool.Version}, spec.Package{Name: binary}, spec.ToolsDir+"/opencode"),
 			guestCommand(label, "opencode"),
 		},
-		programs: []string{toolsDir + "/opencode/bin/opencode"},
+		programs: []string{spec.ToolsDir + "/opencode/bin/opencode"},
 		env: map[string]string{
 			"OPENCODE_DISABLE_MODELS_FETCH": "1",
 			"OPENCODE_DISABLE_AUTOUPDATE":   "1",

@@ -12,7 +12,7 @@ import (
 )
 
 // prebakeDir holds a directory for each set, which msb-seed reads.
-const prebakeDir = toolsDir + "/prebake/"
+const prebakeDir = spec.ToolsDir + "/prebake/"
 
 func (b builder) prebakes() part {
 	var p part
@@ -58,9 +58,11 @@ func (b builder) prebake(label Label, name string, set spec.Prebake) Step {
 		return layer(label, b.npmStage(), run)
 	}
 	// Scripts compile against the node and the libraries that the image will have.
-	node := b.node()
-	if len(node.programs) == 0 {
-		node.system = []Step{b.aptInstall(label.Origin, "nodejs", "npm")}
+	node := part{system: []Step{b.aptInstall(label.Origin, "nodejs", "npm")}}
+	for _, tool := range b.image.SelectedTools() {
+		if tool.Name == "node" {
+			node = b.tool(tool)
+		}
 	}
 	return layer(label, slices.Concat(b.baseSteps(), b.packages(node.system), node.layers), run)
 }

@@ -3,7 +3,6 @@ package spec
 import (
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -12,37 +11,6 @@ const PluginSDK = "@opencode-ai/plugin"
 
 // OpenCodeSet is the name of the prebaked set that holds PluginSDK.
 const OpenCodeSet = "opencode"
-
-// CondaForge is a value of Release.Source.
-const CondaForge = "conda-forge"
-
-// Tools are the programs that we know how to install.
-type Tools struct {
-	Node   *Release    `yaml:"node" doc:"Node.js with npm. With no version, the distribution's."`
-	PNPM   *NPMRelease `yaml:"pnpm" doc:"pnpm. Before version 12 it runs on node, and brings the distribution's if ‹node› is not set."`
-	Bun    *NPMRelease `yaml:"bun" doc:"Bun."`
-	UV     *Release    `yaml:"uv" doc:"uv. It needs a version."`
-	Docker *Docker     `yaml:"docker" doc:"The distribution's Docker engine, with buildx and compose where it has them. ‹msb-start-docker› starts it."`
-}
-
-// Release is a tool that its makers and conda-forge both publish.
-type Release struct {
-	Version string `yaml:"version" doc:"An exact version, such as ‹\"22.12.0\"›."`
-	Source  string `yaml:"source" doc:"‹makers› (the default) or ‹conda-forge›."`
-	Mirror  string `yaml:"mirror" doc:"URL that replaces the makers' directory of releases, or the conda-forge channel."`
-	SHA256  string `yaml:"sha256" doc:"The checksum of the makers' archive. Default: the one published beside it."`
-}
-
-// NPMRelease is a tool that its makers publish on npm.
-type NPMRelease struct {
-	Version string `yaml:"version" doc:"An exact version. Required."`
-	Mirror  string `yaml:"mirror" doc:"URL of an npm registry. Default: ‹npm.registry›."`
-}
-
-// Docker is the distribution's engine.
-type Docker struct {
-	Version string `yaml:"version" doc:"An apt version of the package ‹docker.io›. Default: the distribution's current one."`
-}
 
 // OpenCode is the coding agent.
 type OpenCode struct {
@@ -85,13 +53,6 @@ func (i Image) NeedsPluginSDK(set Prebake) bool {
 		dir = i.SeedDir(dir)
 		return path.Base(dir) == ".opencode" || dir == AgentHome+"/.config/opencode"
 	})
-}
-
-// Major is the first number of an exact version.
-func Major(version string) int {
-	first, _, _ := strings.Cut(version, ".")
-	major, _ := strconv.Atoi(first)
-	return major
 }
 
 // SplitPackage takes NAME@VERSION apart. A scoped name starts with an @ of its own.

@@ -47,7 +47,7 @@ func (i Image) Validate(supplied *[]string) strict.Problems {
 		c.packageName(strict.Path("packages").Index(n), name)
 	}
 	c.apt("apt", i.Apt)
-	c.tools("tools", i.Tools)
+	c.tools("tools")
 	c.openCode("opencode", i.OpenCode)
 	c.prebakes("prebake", i.Prebake)
 	c.npm("npm", i.NPM)

@@ -20,46 +20,6 @@ var (
 	npmRegistryURL = regexp.MustCompile(`^https?://[A-Za-z0-9._~:/%@+-]+$`)
 )
 
-func (c *checker) tools(at strict.Path, tools Tools) {
-	if node := tools.Node; node != nil && *node != (Release{}) {
-		c.release(at.Key("node"), *node)
-	}
-	if tools.UV != nil {
-		c.release(at.Key("uv"), *tools.UV)
-	}
-	c.npmRelease(at.Key("pnpm"), tools.PNPM)
-	c.npmRelease(at.Key("bun"), tools.Bun)
-	if docker := tools.Docker; docker != nil && docker.Version != "" && !packageName.MatchString("docker.io="+docker.Version) {
-		c.Addf(at.Key("docker").Key("version"), "%q is not an apt version: give one that `apt-cache madison docker.io` lists, or leave it out", docker.Version)
-	}
-}
-
-func (c *checker) release(at strict.Path, tool Release) {
-	c.version(at, tool.Version)
-	if !slices.Contains([]string{"", "makers", CondaForge}, tool.Source) {
-		c.Addf(at.Key("source"), "%q is no source: use \"makers\" or %q", tool.Source, CondaForge)
-	}
-	if tool.Mirror != "" {
-		c.url(at.Key("mirror"), tool.Mirror)
-	}
-	switch {
-	case tool.SHA256 != "" && tool.Source == CondaForge:
-		c.Addf(at.Key("sha256"), "is for the makers' archive, and conda-forge's packages are checked against its index: remove it")
-	case tool.SHA256 != "":
-		c.checksum(at, "sha256", tool.SHA256)
-	}
-}
-
-func (c *checker) npmRelease(at strict.Path, tool *NPMRelease) {
-	if tool == nil {
-		return
-	}
-	c.version(at, tool.Version)
-	if tool.Mirror != "" {
-		c.registryURL(at.Key("mirror"), tool.Mirror)
-	}
-}
-
 func (c *checker) version(at strict.Path, version string) {
 	switch {
 	case version == "":

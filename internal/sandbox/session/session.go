@@ -1,6 +1,8 @@
 // Package session builds SESSION_CONFIG, the JSON object from which an agent's runtime learns
-// what to work on. One type is both what a user writes and what goes on the wire, so no field
-// can be lost between the two.
+// what to work on.
+//
+// One type is both what a user writes and what goes on the wire, so no field can be lost
+// between the two.
 package session
 
 import (

@@ -113,7 +113,7 @@ resource "msb_image" "agent" {
 }
 output "build_log" { value = msb_image.agent.build_log }`,
 		image.specFile, "oci-layout://"+image.baseDir, image.context, packages, image.npm, image.conda,
-		image.Tools.Node.Version, image.Tools.UV.Version, image.Tools.PNPM.Version, image.Tools.Bun.Version))
+		image.Tools["node"].Version, image.Tools["uv"].Version, image.Tools["pnpm"].Version, image.Tools["bun"].Version))
 	apply := on.Command(testenv.Terraform(t), "apply", "-auto-approve")
 	apply.Env = append(apply.Env, "BUILDKIT_HOST="+on.buildkit, "http_proxy="+image.aptProxy, "no_proxy=127.0.0.1")
 	require.Regexp(t, "1 added|1 changed", run(t, apply))
@@ -130,8 +130,8 @@ func buildDockerfile(name, compression string) func(*testing.T, *machine, *agent
 		}
 		for _, arg := range []string{
 			"http_proxy=" + image.aptProxy, "no_proxy=127.0.0.1", "NPM_CONFIG_REGISTRY=" + image.npm, "CONDA_CHANNEL=" + image.conda,
-			"PACKAGES=" + strings.Join(image.Packages, " "), "NODE=" + image.Tools.Node.Version, "UV=" + image.Tools.UV.Version,
-			"PNPM=" + image.Tools.PNPM.Version, "BUN=" + image.Tools.Bun.Version, "OPENCODE=" + image.OpenCode.Version,
+			"PACKAGES=" + strings.Join(image.Packages, " "), "NODE=" + image.Tools["node"].Version, "UV=" + image.Tools["uv"].Version,
+			"PNPM=" + image.Tools["pnpm"].Version, "BUN=" + image.Tools["bun"].Version, "OPENCODE=" + image.OpenCode.Version,
 		} {
 			args = append(args, "--opt=build-arg:"+arg)
 		}

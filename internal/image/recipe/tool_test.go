@@ -1,0 +1,95 @@
+package recipe
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+)
+
+func recipeOf(t *testing.T, text string) *Recipe {
+	t.Helper()
+	image, doc := spec.Parse("spec.yaml", strings.NewReader("{"+text+"}"))
+	doc.Add(image.Validate(nil))
+	require.Empty(t, doc.Problems)
+	return New(image)
+}
+
+// commands has a line for each command of the steps, and for the one that makes each layer.
+func commands(steps []Step) string {
+	var lines strings.Builder
+	for _, step := range steps {
+		run := step.Run
+		if step.Layer != nil && step.Layer.Output != nil {
+			run = &step.Layer.Output.Run
+		}
+		if run != nil {
+			lines.WriteString(strings.Join(run.Args, " ") + "\n")
+		}
+	}
+	return lines.String()
+}
+
+// The acceptance tests run one architecture and few versions, so the others' names are held here.
+func TestWhatEachToolFetches(t *testing.T) {
+	for _, c := range []struct{ arch, tool, wanted string }{
+		{"amd64", "docker: {version: 20.10.1}", " docker.io=20.10.1 iptables\nusermod --append --groups docker agent\n"},
+		{"amd64", "node: {}", "apt-install.sh nodejs npm\n"},
+		{"arm64", "node: {version: 22.1.0}", " https://nodejs.org/dist/v22.1.0/node-v22.1.0-linux-arm64.tar.gz https://nodejs.org/dist/v22.1.0/SHASUMS256.txt "},
+		{"amd64", "node: {version: 25.0.0}", "apt-install.sh libatomic1\n"},
+		{"amd64", "node: {version: 22.1.0, source: conda-forge, mirror: 'https://a.test/'}", "conda.sh https://a.test nodejs==22.1.0 /opt/msb/node node=bin/node "},
+		{"amd64", "pnpm: {version: 10.1.0}", "finish.sh node npm pnpm\n"},
+		{"amd64", "pnpm: {version: 11.1.0}", " pnpm@11.1.0 /opt/msb/pnpm pnpm=bin/pnpm.mjs "},
+		{"arm64", "pnpm: {version: 12.1.0}", " @pnpm/exe.linux-arm64@12.1.0 /opt/msb/pnpm pnpm=pnpm\n"},
+		{"amd64", "pnpm: {version: 12.1.0}", "finish.sh pnpm\n"},
+		{"amd64", "bun: {version: 1.3.0}", " @oven/bun-linux-x64-baseline@1.3.0 "},
+		{"arm64", "bun: {version: 1.3.0}", " @oven/bun-linux-aarch64@1.3.0 "},
+		{"arm64", "uv: {version: 0.5.0, mirror: 'https://a.test/'}", " https://a.test/0.5.0/uv-aarch64-unknown-linux-gnu.tar.gz.sha256 "},
+	} {
+		assert.Contains(t, commands(recipeOf(t, "platform: "+c.arch+", tools: {"+c.tool+"}").Steps), c.wanted)
+	}
+}
+
+func TestAnEntryGivesAPlatformPackageItsSettings(t *testing.T) {
+	entry := spec.Tool{
+		Name: "sample",
+		NPM: func(t spec.Target) spec.Package {
+			return spec.Package{Name: "@a/b", Version: t.Version + "-linux-" + t.Arch("x64", "arm64"), Links: []string{"b=vendor/b"}}
+		},
+		Packages: []string{"ripgrep"}, Files: map[string]string{"/etc/b/config": "quiet"}, Env: map[string]string{"B": "1"},
+	}
+	p := builder{spec.Image{Platform: "linux/arm64"}}.tool(spec.Selected{Tool: entry, Options: spec.ToolOptions{Version: "1.2.3"}})
+	assert.Contains(t, commands(p.system), "apt-install.sh ripgrep\n")
+	assert.Contains(t, commands(p.layers), "npm-unpack.sh @a/b@1.2.3-linux-arm64 /opt/msb/sample b=vendor/b\n")
+	assert.Equal(t, []Text{{Path: "etc/b/config", Mode: 0o644, Content: "quiet"}}, p.layers[1].Layer.Texts)
+	assert.Equal(t, map[string]string{"B": "1"}, p.env)
+}
+
+func TestOnlyTheAgentsStepsWriteToItsDirectories(t *testing.T) {
+	made := recipeOf(t, "tools: {pnpm: {version: 12.1.0}}, steps: [{run: a}, {run: b, user: agent}]")
+	steps := made.Steps[len(made.Steps)-2:]
+	assert.Contains(t, made.Config.Environ(nil), "PNPM_HOME=/home/agent/.local/share/pnpm")
+	assert.Contains(t, steps[0].Run.Env, "PNPM_HOME=")
+	assert.NotContains(t, steps[1].Run.Env, "PNPM_HOME=")
+}
+
+func TestAPackageOrAnotherToolRedoesNoLayer(t *testing.T) {
+	layers := func(text string) (encoded []string) {
+		for _, step := range recipeOf(t, "prebake: {a: {dependencies: {x: 1.0.0}}}, "+text).Steps {
+			if step.Layer != nil {
+				data, err := json.Marshal(step)
+				require.NoError(t, err)
+				encoded = append(encoded, string(data))
+			}
+		}
+		return encoded
+	}
+	const tools = "bun: {version: 1.3.0}, uv: {version: 0.5.0}"
+	before := layers("tools: {" + tools + "}")
+	require.Len(t, before, 4)
+	assert.Subset(t, layers("packages: [jq], steps: [{copy: a, to: /a}], tools: {node: {version: 22.1.0}, "+tools+"}"), before)
+}

@@ -1,0 +1,186 @@
+package spec
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"strconv"
+	"strings"
+)
+
+// ToolsDir holds a directory for each tool that is not the distribution's.
+const ToolsDir = "/opt/msb"
+
+// The values of ToolOptions.Source.
+const (
+	SourceUpstream   = "makers"
+	SourceCondaForge = "conda-forge"
+)
+
+// Tool is an entry of toolTable. It has NPM or Upstream, or else Apt alone.
+type Tool struct {
+	Name, Doc string
+
+	// Apt is the distribution's packages, where "?A|B" is the first of those that it has, if any. They
+	// are taken when no version is given. If there is no other source, a version pins the first.
+	Apt []string
+	// NPM is one package that runs as it is unpacked, with no dependencies.
+	NPM func(Target) Package
+	// Upstream is an archive below Site, which `mirror` replaces. Conda is the alternative to it.
+	Upstream func(Target) Archive
+	Site     string
+	Conda    *Package
+
+	// Needs gives the tools to add where the spec does not set them.
+	Needs func(Target) Tools
+	// Check is a rule beyond the form of the options. It gets all the image's tools.
+	Check func(Target, Tools) error
+
+	// Programs must answer --version in the finished image.
+	Programs []string
+	// Packages are what it needs of the distribution, whatever its source.
+	Packages []string
+	// Group is one that the agent joins.
+	Group string
+	// Script names a file in images/guest, which is put on PATH.
+	Script string
+	// Files are by absolute path. They are left out with Apt, whose packages bring their own.
+	Files map[string]string
+	// HomeFiles are relative to the agent's home.
+	HomeFiles map[string]string
+	// Path is added to the end of PATH.
+	Path []string
+	Env  map[string]string
+	// AgentEnv names the agent's directories, so it is empty in another user's run step.
+	AgentEnv map[string]string
+}
+
+// Package is a tool in npm's registry or in conda-forge.
+type Package struct {
+	Name string
+	// Version is set where it is not the tool's own.
+	Version string
+	// Links put programs on PATH. Each is NAME=PATH, with a path in the tool's directory.
+	Links []string
+}
+
+// Archive is an upstream release, which has one top directory.
+type Archive struct {
+	// Path and Checksums are relative to the site. Checksums is in the format of sha256sum.
+	Path, Checksums string
+	// Links are as in Package.
+	Links []string
+	// Libraries are the distribution's packages that this build of the tool needs.
+	Libraries []string
+}
+
+// Target is what a tool's files depend on.
+type Target struct{ Version, Platform string }
+
+// Arch chooses between the names that upstream gives the two architectures.
+func (t Target) Arch(amd64, arm64 string) string {
+	if t.Platform == "linux/arm64" {
+		return arm64
+	}
+	return amd64
+}
+
+// Major is the first number of the version.
+func (t Target) Major() int {
+	first, _, _ := strings.Cut(t.Version, ".")
+	major, _ := strconv.Atoi(first)
+	return major
+}
+
+// Tools is what a spec asks for, by the names in toolTable.
+type Tools map[string]ToolOptions
+
+// ToolOptions is what a user may say of a tool. Its sources decide which keys it takes.
+type ToolOptions struct {
+	Version string `yaml:"version"`
+	Source  string `yaml:"source"`
+	Mirror  string `yaml:"mirror"`
+	SHA256  string `yaml:"sha256"`
+}
+
+// optionDocs describes each key that the tool takes.
+func (t Tool) optionDocs() map[string]string {
+	if t.aptOnly() {
+		return map[string]string{"version": "An apt version of the package ‹" + t.Apt[0] + "›. Default: the distribution's current one."}
+	}
+	docs := map[string]string{"version": `An exact version, in quotes and with all three numbers.`}
+	if t.Apt == nil {
+		docs["version"] += " Required."
+	}
+	if t.NPM != nil {
+		docs["mirror"] = "URL of an npm registry. Default: ‹npm.registry›."
+		return docs
+	}
+	docs["mirror"] = "URL that replaces ‹" + t.Site + "›."
+	docs["sha256"] = "The checksum of the upstream archive. Default: the one published beside it."
+	if t.Conda != nil {
+		docs["source"] = "‹" + SourceUpstream + "› for the upstream archive, which is the default, or ‹" + SourceCondaForge + "›."
+		docs["mirror"] += " With ‹" + SourceCondaForge + "›, the channel's URL."
+	}
+	return docs
+}
+
+func (t Tool) aptOnly() bool { return t.NPM == nil && t.Upstream == nil }
+
+// FromApt reports whether these options ask for the distribution's packages.
+func (t Tool) FromApt(options ToolOptions) bool {
+	return t.aptOnly() || (t.Apt != nil && options == ToolOptions{})
+}
+
+// Shape makes Tools a strict.Table.
+func (Tools) Shape() reflect.Type {
+	tag := func(key, doc string) reflect.StructTag {
+		return reflect.StructTag(fmt.Sprintf("yaml:%q doc:%q", key, doc))
+	}
+	var tools []reflect.StructField
+	for n, tool := range toolTable {
+		docs, options := tool.optionDocs(), reflect.VisibleFields(reflect.TypeFor[ToolOptions]())
+		for i, option := range options {
+			key := option.Tag.Get("yaml")
+			if options[i].Tag = ""; docs[key] != "" {
+				options[i].Tag = tag(key, docs[key])
+			}
+		}
+		tools = append(tools, reflect.StructField{Name: fmt.Sprint("Tool", n), Type: reflect.PointerTo(reflect.StructOf(options)), Tag: tag(tool.Name, tool.Doc)})
+	}
+	return reflect.StructOf(tools)
+}
+
+// Selected is a tool that an image gets.
+type Selected struct {
+	Tool
+	Options ToolOptions
+}
+
+// SelectedTools lists the spec's tools and those that they need, in the order of their layers.
+func (i Image) SelectedTools() []Selected {
+	var selected []Selected
+	all := i.allTools()
+	for _, tool := range toolTable {
+		if options, wanted := all[tool.Name]; wanted {
+			selected = append(selected, Selected{tool, options})
+		}
+	}
+	return selected
+}
+
+func (i Image) allTools() Tools {
+	all := Tools{}
+	for _, tool := range toolTable {
+		if options, wanted := i.Tools[tool.Name]; wanted && tool.Needs != nil {
+			for name, needed := range tool.Needs(Target{options.Version, i.Platform}) {
+				// A need for a version outweighs one that any will meet.
+				if all[name].Version == "" {
+					all[name] = needed
+				}
+			}
+		}
+	}
+	maps.Copy(all, i.Tools)
+	return all
+}

@@ -1,0 +1,138 @@
+package strict
+
+import (
+	"encoding/json"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v3"
+)
+
+type item struct {
+	Name string `yaml:"name" doc:"Its ‹name›."`
+	Size int    `yaml:"size"`
+}
+
+type binding struct {
+	ID string `yaml:"id"`
+}
+
+func (binding) Origin() string { return "a binding" }
+
+// fruits has the one key apple, which takes a name and no size.
+type fruits map[string]item
+
+func (fruits) Shape() reflect.Type {
+	return reflect.TypeFor[struct {
+		Apple *struct {
+			Name string `yaml:"name" doc:"A variety."`
+			Size int
+		} `yaml:"apple" doc:"An apple."`
+	}]()
+}
+
+type sample struct {
+	item
+	On      *bool             `yaml:"on"`
+	Item    *item             `yaml:"item"`
+	Items   []item            `yaml:"items"`
+	Env     map[string]string `yaml:"env"`
+	Extra   map[string]any    `yaml:"extra"`
+	Fruits  fruits            `yaml:"fruits"`
+	Binding binding           `yaml:"binding"`
+}
+
+// The two kinds of document, as Decode's first argument.
+const file, terraform = "f.yaml", ""
+
+func decode(t *testing.T, name, text string) (sample, *Document) {
+	t.Helper()
+	var node yaml.Node
+	require.NoError(t, yaml.Unmarshal([]byte(text), &node))
+	var got sample
+	doc := Decode(name, &node, &got)
+	return got, doc
+}
+
+func TestValues(t *testing.T) {
+	for _, c := range []struct {
+		from, text string
+		want       sample
+	}{
+		{file, "{name: 22.10, size: '7', on: 'false'}", sample{item: item{"22.10", 7}, On: new(false)}},
+		{file, "{name: null, on: null, item: null, items: null}", sample{}},
+		{file, "item:", sample{Item: &item{}}},
+		{terraform, "item:\nenv: {A: null, B: 1}", sample{Env: map[string]string{"B": "1"}}},
+		{file, "items: []", sample{Items: []item{}}},
+		{file, "items: [&a {name: a, size: 1}, {<<: [{size: 2}, *a]}, {<<: *a, name: c}]", sample{Items: []item{{"a", 1}, {"a", 2}, {"c", 1}}}},
+		{terraform, "extra: {a: null, b: [1.50, '1', true, null, {}]}", sample{Extra: map[string]any{"a": nil, "b": []any{json.Number("1.50"), "1", true, nil, map[string]any{}}}}},
+		{file, "fruits: {apple: {name: cox}}", sample{Fruits: fruits{"apple": {Name: "cox"}}}},
+		{file, "fruits:\n  apple:", sample{Fruits: fruits{"apple": {}}}},
+		{terraform, "fruits: {apple: null}", sample{}},
+	} {
+		got, doc := decode(t, c.from, c.text)
+		assert.Empty(t, doc.Problems, c.text)
+		assert.Equal(t, c.want, got, c.text)
+	}
+}
+
+func TestMistakes(t *testing.T) {
+	for _, c := range [][3]string{
+		{file, "items:\n- name: a\n  Nmae: b", `f.yaml:3: items[0].Nmae: unknown key. Did you mean "name"? Known: name, size.`},
+		{file, "name: a\nname: b", "f.yaml:2: name: is given twice"},
+		{file, "name: [a]", "f.yaml:1: name: must be text, not a list"},
+		{file, "size: 1.5", `f.yaml:1: size: must be a whole number, not "1.5"`},
+		{file, "on: ''", `f.yaml:1: on: must be true or false, not ""`},
+		{file, "env: {A: }", "f.yaml:1: env.A: has no value"},
+		{file, "env: {[a]: b}", "f.yaml:1: env: has a key that is a list"},
+		{file, "env: &a {<<: *a}", "f.yaml:1: env: merges too many maps"},
+		{file, "name: !unknown a", "f.yaml:1: name: YAML reads !unknown as a tag"},
+		{terraform, "name: 22.1", "name: is the number 22.1"},
+		{terraform, "items: [null]", "items[0]: is empty"},
+		{terraform, "items: {}", "items: must be a list"},
+		{terraform, "binding: {id: a, other: b}", "binding: must be a binding"},
+		{terraform, "extra: {a: [.inf]}", `extra.a[0]: is ".inf", which JSON cannot hold`},
+		{terraform, "fruits: {pear: {}}", "fruits.pear: unknown key. Known: apple."},
+		{terraform, "fruits: {apple: {size: 1}}", "fruits.apple.size: unknown key. Known: name."},
+	} {
+		_, doc := decode(t, c[0], c[1])
+		require.Len(t, doc.Problems, 1, c[1])
+		assert.True(t, strings.HasPrefix(doc.Problems.Error(), c[2]), doc.Problems.Error())
+	}
+}
+
+func TestWhatFollowsFromAnUnknownOrBadValueIsNotReported(t *testing.T) {
+	_, doc := decode(t, terraform, "{item: {name: !unknown ''}, items: !unknown '', size: a}")
+	assert.Equal(t, []Path{"item.name", "items"}, doc.Unknown)
+	var later Problems
+	for _, path := range []Path{"item", "item.name", "item.size", "items[0].name", "items2", "size"} {
+		later.Addf(path, "is wrong")
+	}
+	doc.Problems = nil
+	doc.Add(later)
+	assert.ElementsMatch(t, []string{"item.size: is wrong", "items2: is wrong"}, strings.Split(doc.Problems.Error(), "\n"))
+}
+
+func TestProblemsComeInTheFilesOrderAndAreBounded(t *testing.T) {
+	_, doc := decode(t, file, "item:\n  size: 1\nsize: a")
+	doc.Add(Problems{{Path: "item.name", Message: "is required"}})
+	assert.Regexp(t, `^f.yaml:1: item.name: is required\nf.yaml:3: size: `, doc.Problems.Error())
+
+	_, doc = decode(t, file, "items: ["+strings.Repeat("a, ", 3*maxProblems)+"]")
+	require.Len(t, doc.Problems, maxProblems+1)
+	assert.Contains(t, doc.Problems[maxProblems].Message, "there are more mistakes")
+}
+
+func TestDescriptions(t *testing.T) {
+	text := Markdown(reflect.TypeFor[[]sample]())
+	assert.Contains(t, text, "\n  - `items` (List of Object) \n    - `name` (String) Its `name`.\n    - `size` (Number)")
+	assert.Contains(t, text, "`extra` (Map of Any) \n  - `fruits` (Object) \n    - `apple` (Object) An apple.\n      - `name` (String) A variety.\n  - `binding`")
+
+	schema, err := json.Marshal(JSONSchema[sample]("").Properties["fruits"].Properties["apple"])
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"description": "An apple.", "type": ["object", "null"], "additionalProperties": false,
+		"properties": {"name": {"description": "A variety.", "type": ["string", "number", "boolean", "null"]}}}`, string(schema))
+}
