@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/hashicorp/terraform-plugin-framework/providerserver"
-
 	"github.com/msb-terraform/terraform-provider-msb/internal/cli"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/provider"
@@ -23,8 +21,7 @@ func main() {
 	}
 	provider.ExitWithTerraform()
 	provider.QuietSDK()
-	err := providerserver.Serve(context.Background(), provider.New(version, msb.Local()), providerserver.ServeOpts{Address: provider.Address})
-	if err != nil {
+	if err := provider.New(version, msb.Local()).Serve(context.Background()); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+
 	"github.com/moby/buildkit/util/progress/progressui"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -140,7 +142,7 @@ func (f *buildFlags) run(cmd *cobra.Command) error {
 		return fmt.Errorf("--output: a step copies %s, so each image would hold the one before: write it outside the context, or name it in .dockerignore", f.output)
 	}
 	f.source.warnIfUnpinned(cmd, plan)
-	target := image.Target{Name: f.name, Aliases: f.aliases, Claim: f.claim(), Console: f.console()}
+	target := image.Target{Name: f.name, Aliases: f.aliases, Claimant: f.claimant(), Console: f.console()}
 	var applied image.Result
 	err = withArchive(f.output, cmd.OutOrStdout(), func(archive io.Writer) error {
 		target.Archive = archive
@@ -169,7 +171,7 @@ func (f *buildFlags) run(cmd *cobra.Command) error {
 }
 
 // claim belongs to the spec's file, as a Terraform configuration's belongs to its directory.
-func (f *buildFlags) claim() store.Claim {
+func (f *buildFlags) claimant() claim.Claimant {
 	path, _ := hostfile.Absolute("", f.source.file) // it has been read
 	return store.CommandLineClaim(fmt.Sprintf("build-%.12s", hostfile.Key(path)), f.name)
 }

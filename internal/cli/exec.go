@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell"
+
 	"github.com/spf13/cobra"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
@@ -20,7 +22,7 @@ func execCommand() *cobra.Command {
 input, output, signals and exit status passed through.
 
 If the sandbox is disabled and has when_off = "host", the command runs on this machine. In
-every other case it is not run, and the exit status is %d.`, sandbox.ExitRefused),
+every other case it is not run, and the exit status is %d.`, shell.ExitRefused),
 		Args: func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() != 1 || (len(args) < 2 && !command.Shell) {
 				return errors.New("give a sandbox's name, then --, then the command")
@@ -36,7 +38,7 @@ every other case it is not run, and the exit status is %d.`, sandbox.ExitRefused
 			}
 			if err != nil {
 				cmd.PrintErrf("error: refusing to run the command in the sandbox %q: %v\n", command.Sandbox, err)
-				status = sandbox.ExitRefused
+				status = shell.ExitRefused
 			}
 			return exitStatus(status)
 		},

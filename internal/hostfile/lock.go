@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -26,6 +27,14 @@ func LockShared(ctx context.Context, path string) (unlock func(), err error) {
 // TryLock is Lock without the wait. unlock is nil when another holds path.
 func TryLock(path string) (unlock func(), err error) {
 	return acquire(context.Background(), path, (*flock.Flock).TryLock)
+}
+
+// Unlocked reports whether path exists and nobody holds it. It never makes the file.
+func Unlocked(path string) bool {
+	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
+	held, _ := lock.TryRLock()
+	_ = lock.Unlock()
+	return held
 }
 
 func acquire(ctx context.Context, path string, try func(*flock.Flock) (bool, error)) (func(), error) {

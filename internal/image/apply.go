@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
@@ -18,13 +20,13 @@ import (
 
 // Target is what the caller adds to a source's Delivery.
 type Target struct {
-	Name    string
-	Aliases []string
-	Claim   store.Claim
+	Name     string
+	Aliases  []string
+	Claimant claim.Claimant
 	// AlreadyPushed leaves the registry alone. AlreadyRegistered builds nothing for msb: if the
 	// image is not on this host, the next refresh finds it missing.
 	AlreadyPushed, AlreadyRegistered bool
-	// WasRegistered says that Claim may be on an earlier image, even if this one does not go to msb.
+	// WasRegistered says that Claimant may hold an earlier image, even if this one does not go to msb.
 	WasRegistered bool
 	// Archive, if set, is sent the image as an OCI archive.
 	Archive io.Writer
@@ -69,9 +71,32 @@ func (m *Manager) Apply(ctx context.Context, plan *Plan, target Target) (Result,
 	}
 	// An image that a sandbox still uses is expected here: the sandbox moves on after this apply.
 	if kept != nil || target.WasRegistered {
-		_, result.CleanupErr = m.Store.Release(ctx, target.Claim, kept...)
+		_, result.CleanupErr = m.Store.Release(ctx, target.Claimant, kept...)
 	}
 	return result, nil
+}
+
+// Create is Apply for a new resource of target's owner, and gives its claim.
+func (m *Manager) Create(ctx context.Context, claims *claim.Registry, plan *Plan, target Target) (held claim.Claim, result Result, err error) {
+	if !plan.source.Delivery.Registers() {
+		result, err = m.Apply(ctx, plan, target)
+		return claim.Claim{Owner: target.Claimant.Owner, Holder: claim.NewHolder()}, result, err
+	}
+	held, err = claims.Create(ctx, claim.Creation{
+		Object: claim.Object{Kind: claim.Image, Name: target.Name}, Owner: target.Claimant.Owner, Left: m.Store.HasClaim,
+		Make: func(who claim.Claimant, abandoned []string) (err error) {
+			target.Claimant = who
+			if result, err = m.Apply(ctx, plan, target); err != nil {
+				return err
+			}
+			for _, holder := range abandoned {
+				_, err := m.Store.Release(ctx, claim.Claimant{Claim: claim.Claim{Owner: who.Owner, Holder: holder}})
+				result.CleanupErr = errors.Join(result.CleanupErr, err)
+			}
+			return nil
+		},
+	})
+	return held, result, err
 }
 
 // Removal is what Remove had to leave in msb.
@@ -82,16 +107,16 @@ type Removal struct {
 	Unrecorded bool
 }
 
-// Remove releases claim. With keep, the image and its aliases stay in msb.
-func (m *Manager) Remove(ctx context.Context, state State, claim store.Claim, keep bool) (Removal, error) {
+// Remove releases who's claims. With keep, the image and its aliases stay in msb.
+func (m *Manager) Remove(ctx context.Context, state State, who claim.Claimant, keep bool) (Removal, error) {
 	recorded, err := m.Store.Recorded(state.Reference)
 	if err != nil {
 		return Removal{}, err
 	}
 	if keep {
-		return Removal{}, m.Store.Keep(ctx, claim)
+		return Removal{}, m.Store.Keep(ctx, who)
 	}
-	inUse, err := m.Store.Release(ctx, claim)
+	inUse, err := m.Store.Release(ctx, who)
 	return Removal{InUse: inUse, Unrecorded: !recorded && state.Digest != ""}, err
 }
 
@@ -141,7 +166,7 @@ func (a *applier) register(ctx context.Context) (err error) {
 	platform := a.plan.Recipe.Platform
 	a.result.Reference = spec.Reference(a.target.Name, a.plan.SourceHash)
 	a.result.Digest, err = a.Store.Publish(ctx, store.Request{
-		Claim: a.target.Claim, Reference: a.result.Reference, Aliases: a.target.Aliases, Log: a.notes,
+		Claimant: a.target.Claimant, Reference: a.result.Reference, Aliases: a.target.Aliases, Log: a.notes,
 		Build: func(ctx context.Context) (*store.Built, error) {
 			if a.target.AlreadyRegistered {
 				return nil, errNotPlanned

@@ -86,7 +86,7 @@ func (h *host) published() (plan *Plan, digest string) {
 func TestApplyPullsWhatARegistryHasAndReleasesWhatItReplaces(t *testing.T) {
 	h := newHost(t)
 	h.delivery.PullFrom = testenv.NewRegistry(t).Host + "/agent"
-	target := Target{Name: "agent", Aliases: []string{"agent:latest"}, Claim: store.NewClaim("test")}
+	target := Target{Name: "agent", Aliases: []string{"agent:latest"}, Claimant: store.CommandLineClaim("test", "agent")}
 	for _, content := range []string{"one", "two"} {
 		h.write("hello.txt", content)
 		plan, digest := h.published()
@@ -117,7 +117,7 @@ func TestAnImageThatNoLongerGoesToMsbIsReleased(t *testing.T) {
 	h := newHost(t)
 	h.delivery.PullFrom = testenv.NewRegistry(t).Host + "/agent"
 	plan, digest := h.published()
-	target := Target{Name: "agent", Claim: store.NewClaim("test")}
+	target := Target{Name: "agent", Claimant: store.CommandLineClaim("test", "agent")}
 	_, err := h.Apply(t.Context(), plan, target)
 	require.NoError(t, err)
 
@@ -138,7 +138,7 @@ func TestAnImageThatNoLongerGoesToMsbIsReleased(t *testing.T) {
 
 func TestAPlanThatKeepsTheDigestBuildsNothing(t *testing.T) {
 	h := newHost(t)
-	_, err := h.Apply(t.Context(), h.plan(), Target{Name: "agent", Claim: store.NewClaim("test"), AlreadyRegistered: true})
+	_, err := h.Apply(t.Context(), h.plan(), Target{Name: "agent", Claimant: store.CommandLineClaim("test", "agent"), AlreadyRegistered: true})
 	require.NoError(t, err)
 	require.Empty(t, h.fake.Images())
 }

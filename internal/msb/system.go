@@ -3,6 +3,7 @@ package msb
 import (
 	"context"
 	"errors"
+	"os"
 	"os/exec"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
@@ -13,6 +14,8 @@ type System struct {
 	Runner Runner
 	// Files takes the records that we keep inside the store.
 	Files hostfile.FS
+	// Executable finds this program, of which the store keeps a copy for the sandboxes' shells.
+	Executable func() (string, error)
 }
 
 // Runner runs msb.
@@ -24,7 +27,9 @@ type Runner interface {
 }
 
 // Local is this machine.
-func Local() System { return System{Runner: processes{}, Files: hostfile.OS{}} }
+func Local() System {
+	return System{Runner: processes{}, Files: hostfile.OS{}, Executable: os.Executable}
+}
 
 // RunnerFunc is a Runner that needs no hypervisor.
 type RunnerFunc func(ctx context.Context, cmd *exec.Cmd) (status int, err error)
@@ -52,3 +57,6 @@ func (c *Client) CheckHypervisor() error { return c.system.Runner.CheckHyperviso
 
 // Files is the file system of RecordsDir.
 func (c *Client) Files() hostfile.FS { return c.system.Files }
+
+// Executable is the file of this program.
+func (c *Client) Executable() (string, error) { return c.system.Executable() }

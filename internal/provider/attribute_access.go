@@ -69,7 +69,7 @@ func computedText(doc string) schema.StringAttribute {
 	return schema.StringAttribute{Computed: true, MarkdownDescription: doc}
 }
 
-// fixedText is computed once, at create.
+// fixedText is computed once, at create. In a state from before the attribute it stays null until a refresh.
 func fixedText(doc string) schema.StringAttribute {
 	attribute := computedText(doc)
 	attribute.PlanModifiers = []planmodifier.String{stringplanmodifier.UseStateForUnknown()}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -16,13 +18,25 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
-
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
 
 const invalidPolicy = "Invalid egress policy"
 
-type egressPolicyResource struct{ files hostfile.FS }
+type egressPolicyResource struct{ hostResource }
+
+func (r *egressPolicyResource) files() egress.Files { return egress.Files{Claims: r.host.claims} }
+
+// policyHolder is claim.Unknown in a state from before that attribute, whose file names no holder either.
+func policyHolder(ctx context.Context, state attributeSource, diags *diag.Diagnostics) types.String {
+	if holder := getAttribute[types.String](ctx, state, "holder", diags); !holder.IsNull() {
+		return holder
+	}
+	return types.StringValue(claim.Unknown)
+}
+
+func (r *egressPolicyResource) claimant(ctx context.Context, state attributeSource, diags *diag.Diagnostics) claim.Claimant {
+	return r.host.claims.Claimant(claim.Claim{Owner: r.host.owner, Holder: policyHolder(ctx, state, diags).ValueString()}, "")
+}
 
 func (r *egressPolicyResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
 	resp.TypeName = req.ProviderTypeName + "_egress_policy"
@@ -40,6 +54,7 @@ func (r *egressPolicyResource) Schema(_ context.Context, _ resource.SchemaReques
 		Validators:          []validator.String{stringvalidator.LengthAtLeast(1)},
 	}
 	attributes["policy"] = computedText("The normalised policy, as versioned JSON, for a sandbox's `egress`, another policy's `include`, and `egress_allows`.")
+	attributes["holder"] = fixedText(holderDoc + " The file at `path` names it.")
 	attributes["file_sha256"] = computedText("The SHA-256 of the file at `path`.")
 	resp.Schema = schema.Schema{MarkdownDescription: "What a sandbox may reach. Everything else is denied.", Attributes: attributes}
 }
@@ -63,13 +78,13 @@ func (r *egressPolicyResource) ModifyPlan(ctx context.Context, req resource.Modi
 		return
 	}
 	diags := &resp.Diagnostics
-	policy, known := policyOf(req.Config.Raw, diags)
+	policy, known := policyOf(req.Plan.Raw, diags)
 	if !known {
 		return
 	}
 	addWarnings(diags, "An egress rule cannot do what it says", policy.Warnings())
-	file := getAttribute[types.String](ctx, req.Config, "path", diags)
-	values := policyValues(policy, file)
+	file := getAttribute[types.String](ctx, req.Plan, "path", diags)
+	values := policyValues(policy, file, policyHolder(ctx, req.Plan, diags))
 	if _, omitted := policy.NetConf(); len(omitted) > 0 && !file.IsNull() {
 		diags.AddAttributeWarning(path.Root("path"), "The file cannot hold the whole policy",
 			fmt.Sprintf("msb's --net-conf format has no way to say: %s. Give those to `msb run` as flags. An msb_sandbox gets all of the policy.", strings.Join(omitted, "; ")))
@@ -77,47 +92,63 @@ func (r *egressPolicyResource) ModifyPlan(ctx context.Context, req resource.Modi
 	values.setIn(ctx, &resp.Plan, diags)
 }
 
-func policyValues(policy egress.Policy, file types.String) attributeValues {
+func policyValues(policy egress.Policy, file, holder types.String) attributeValues {
 	values := attributeValues{"policy": types.StringValue(policy.Encode()), "file_sha256": file}
 	if file.ValueString() != "" {
-		values["file_sha256"] = types.StringValue(policy.FileDigest())
+		if values["file_sha256"] = holder; !holder.IsUnknown() {
+			values["file_sha256"] = types.StringValue(policy.FileDigest(holder.ValueString()))
+		}
 	}
 	return values
 }
 
 func (r *egressPolicyResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	r.write(ctx, req.Plan, "", &resp.State, &resp.Diagnostics)
+	r.write(ctx, req.Plan, &resp.State, &resp.Diagnostics, func(policy egress.Policy, file string) (types.String, error) {
+		held, err := r.files().Create(ctx, r.host.owner, policy, file)
+		return types.StringValue(held.Holder), err
+	})
 }
 
 func (r *egressPolicyResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	r.write(ctx, req.Plan, getText(ctx, req.State, "path", &resp.Diagnostics), &resp.State, &resp.Diagnostics)
+	diags := &resp.Diagnostics
+	r.write(ctx, req.Plan, &resp.State, diags, func(policy egress.Policy, file string) (types.String, error) {
+		err := r.files().Move(ctx, r.claimant(ctx, req.State, diags), policy, getText(ctx, req.State, "path", diags), file)
+		return getAttribute[types.String](ctx, req.State, "holder", diags), err
+	})
 }
 
-func (r *egressPolicyResource) write(ctx context.Context, plan tfsdk.Plan, previous string, state *tfsdk.State, diags *diag.Diagnostics) {
+func (r *egressPolicyResource) write(ctx context.Context, plan tfsdk.Plan, state *tfsdk.State, diags *diag.Diagnostics, keep func(egress.Policy, string) (holder types.String, err error)) {
 	policy, valid := policyOf(plan.Raw, diags)
 	file := getAttribute[types.String](ctx, plan, "path", diags)
-	if !valid {
+	if !valid || r.host.missing(diags) {
 		return
 	}
-	if err := policy.MoveFile(r.files, previous, file.ValueString()); err != nil {
+	holder, err := keep(policy, file.ValueString())
+	if err != nil {
 		diags.AddAttributeError(path.Root("path"), "Cannot write the policy's file", err.Error())
 		return
 	}
 	state.Raw = plan.Raw
-	policyValues(policy, file).setIn(ctx, state, diags)
+	attributeValues{"holder": holder}.setIn(ctx, state, diags)
+	policyValues(policy, file, policyHolder(ctx, state, diags)).setIn(ctx, state, diags)
 }
 
 func (r *egressPolicyResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	if file := getText(ctx, req.State, "path", &resp.Diagnostics); file != "" {
+	diags := &resp.Diagnostics
+	if file := getText(ctx, req.State, "path", diags); file != "" {
 		digest, err := egress.DigestOfFile(file)
-		report(&resp.Diagnostics, "Cannot read the policy's file", err)
-		attributeValues{"file_sha256": textOrNull(digest)}.setIn(ctx, &resp.State, &resp.Diagnostics)
+		report(diags, "Cannot read the policy's file", err)
+		attributeValues{"file_sha256": textOrNull(digest)}.setIn(ctx, &resp.State, diags)
+	}
+	if r.host != nil {
+		r.host.claims.Confirm(getText(ctx, req.State, "holder", diags))
 	}
 }
 
 func (r *egressPolicyResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	if file := getText(ctx, req.State, "path", &resp.Diagnostics); file != "" {
-		report(&resp.Diagnostics, "Cannot remove the policy's file", egress.RemoveFile(r.files, file))
+	diags := &resp.Diagnostics
+	if file := getText(ctx, req.State, "path", diags); file != "" && !r.host.missing(diags) {
+		report(diags, "Cannot remove the policy's file", r.files().Remove(r.claimant(ctx, req.State, diags), file))
 	}
 }
 

@@ -3,6 +3,8 @@ package provider
 import (
 	"context"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
@@ -10,6 +12,7 @@ import (
 )
 
 // ImportState takes a reference. The image's labels give its hashes; its spec cannot be recovered.
+// It changes nothing on the host, since a plan runs it too.
 func (r *imageResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	defer imageIdentity.follow(ctx, &resp.State, resp.Identity, &resp.Diagnostics)
 	ctx, diags := withLog(ctx), &resp.Diagnostics
@@ -26,13 +29,10 @@ func (r *imageResource) ImportState(ctx context.Context, req resource.ImportStat
 	if report(diags, summary, err); err != nil {
 		return
 	}
-	claim, err := r.host.images.Store.Adopt(ctx, r.host.owner, found)
-	if report(diags, summary, err); err != nil {
-		return
-	}
-	saveClaim(ctx, resp.Private, claim, diags)
+	holder := claim.NewHolder()
+	private{Holder: holder, Adopt: found.Digest, Predecessor: r.host.images.Store.ClaimOn(state.Reference, r.host.owner).Holder}.save(ctx, resp.Private, diags)
 	for attribute, value := range map[string]string{
-		"name": state.Name, "reference": state.Reference, "digest": state.Digest, "owner": r.host.owner,
+		"name": state.Name, "reference": state.Reference, "digest": state.Digest, "owner": r.host.owner, "holder": holder,
 		"source_hash": state.SourceHash, "base_digest": state.BaseDigest.String(),
 	} {
 		diags.Append(resp.State.SetAttribute(ctx, path.Root(attribute), value)...)

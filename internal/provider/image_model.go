@@ -68,6 +68,7 @@ type imageResults struct {
 	Inputs     types.Map    `tfsdk:"inputs"`
 	BuildLog   types.String `tfsdk:"build_log"`
 	Owner      types.String `tfsdk:"owner"`
+	Holder     types.String `tfsdk:"holder"`
 	RepoTag    types.String `tfsdk:"repo_tag"`
 	RepoDigest types.String `tfsdk:"repo_digest"`
 }

@@ -1,9 +1,12 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -23,14 +26,14 @@ func (r *imageResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		return
 	}
 	unknown := types.StringUnknown()
-	planned.imageResults = imageResults{unknown, unknown, unknown, unknown, unknown, types.MapUnknown(types.StringType), unknown, unknown, unknown, unknown}
+	planned.imageResults = imageResults{unknown, unknown, unknown, unknown, unknown, types.MapUnknown(types.StringType), unknown, unknown, unknown, unknown, unknown}
 	if planned.Push.IsNull() {
 		planned.RepoTag, planned.RepoDigest = types.StringNull(), types.StringNull()
 	}
 	if state != nil {
-		planned.Owner = state.Owner
+		planned.Owner, planned.Holder = state.Owner, state.Holder
 	} else {
-		state = &imageModel{}
+		planned.Owner, state = r.host.plannedOwner(), &imageModel{}
 	}
 	secrets := writeOnlySecrets(req.Config)
 	// Under ignore_changes this call gets the state's value, which is null. ValidateConfig has seen the real one.
@@ -55,9 +58,6 @@ func (r *imageResource) planImage(ctx context.Context, source imageSource, plann
 	if report(diags, invalidImage, withTriggersHint(err)); err != nil {
 		return
 	}
-	if planned.Owner.IsUnknown() {
-		planned.Owner = types.StringValue(r.host.owner)
-	}
 	planned.setNext(ctx, change.Next, diags)
 	if source.pushUnknown {
 		planned.RepoTag, planned.RepoDigest = types.StringUnknown(), types.StringUnknown()
@@ -73,11 +73,12 @@ func (r *imageResource) planImage(ctx context.Context, source imageSource, plann
 			return
 		}
 	}
-	if err := images.Store.CheckAliases(ctx, planned.Owner.ValueString(), change.AddedAliases); err != nil {
+	who := r.host.claims.Claimant(claim.Claim{Owner: cmp.Or(planned.Owner.ValueString(), r.host.owner), Holder: planned.Holder.ValueString()}, "")
+	if err := images.Store.CheckAliases(ctx, who, change.AddedAliases); err != nil {
 		diags.AddAttributeError(path.Root("aliases"), "Cannot take an alias", err.Error())
 	}
 	// The name is in each summary because Terraform folds warnings that share one.
-	if stale := images.NotePlan(ctx, lastPlanKey(source, planned, state), change); len(stale) > 0 {
+	if stale := images.NotePlan(ctx, r.lastPlanKey(source, state), change); len(stale) > 0 {
 		diags.AddWarning(fmt.Sprintf("The inputs of image %s changed since the last plan", planned.Name),
 			strings.Join(stale, "\n")+"\n\nA plan made before this change cannot be applied. If Terraform reports an inconsistent final plan, "+
 				"this is why, and nothing was built: plan again. If another resource makes this change during the apply, put that resource's id in triggers.")
@@ -92,6 +93,6 @@ func (r *imageResource) logPath(reference string) string {
 	return hostfile.Abbreviate(r.host.images.LogPath(reference))
 }
 
-func lastPlanKey(source imageSource, planned, state *imageModel) string {
-	return fmt.Sprint(planned.Owner, state.Reference, source.identity)
+func (r *imageResource) lastPlanKey(source imageSource, state *imageModel) string {
+	return fmt.Sprint(r.host.owner, state.Reference, source.identity)
 }

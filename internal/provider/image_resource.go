@@ -1,26 +1,26 @@
 package provider
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image"
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/store"
 )
 
 const (
 	imageBuildTimeout = 4 * time.Hour
 	imageQuickTimeout = 10 * time.Minute
-	// imageClaimKey holds the resource's claim in its private state.
-	imageClaimKey = "claim"
 )
 
 func (r *imageResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -32,11 +32,10 @@ func (r *imageResource) Create(ctx context.Context, req resource.CreateRequest, 
 	}
 	ctx, cancel := limit(ctx, "create", planned.Timeouts.Create, imageBuildTimeout, diags)
 	defer cancel()
-	claim := store.NewClaim(planned.Owner.ValueString())
+	who := claim.Claimant{Claim: claim.Claim{Owner: r.host.newOwner(ctx, req.Plan, diags)}}
 	source := newImageSource(planned, req.Plan.Raw, writeOnlySecrets(req.Config))
-	if r.apply(ctx, source, planned, &imageModel{}, claim, diags); !diags.HasError() {
+	if r.apply(ctx, source, planned, &imageModel{}, who, diags); !diags.HasError() {
 		diags.Append(resp.State.Set(ctx, planned)...)
-		saveClaim(ctx, resp.Private, claim, diags)
 	}
 }
 
@@ -49,16 +48,16 @@ func (r *imageResource) Update(ctx context.Context, req resource.UpdateRequest, 
 	}
 	ctx, cancel := limit(ctx, "update", planned.Timeouts.Update, imageBuildTimeout, diags)
 	defer cancel()
-	claim := loadClaim(ctx, req.Private, state, diags)
+	who := r.claimant(ctx, req.State, loadPrivate(ctx, req.Private), diags)
 	source := newImageSource(planned, req.Plan.Raw, writeOnlySecrets(req.Config))
-	if r.apply(ctx, source, planned, state, claim, diags); !diags.HasError() {
+	if r.apply(ctx, source, planned, state, who, diags); !diags.HasError() {
 		diags.Append(resp.State.Set(ctx, planned)...)
-		saveClaim(ctx, resp.Private, claim, diags)
+		private{Holder: who.Holder}.save(ctx, resp.Private, diags)
 	}
 }
 
-// apply carries out the plan, and fills in what that left unknown.
-func (r *imageResource) apply(ctx context.Context, source imageSource, planned, state *imageModel, claim store.Claim, diags *diag.Diagnostics) {
+// apply carries out the plan, and fills in what that left unknown. who has no holder at a create.
+func (r *imageResource) apply(ctx context.Context, source imageSource, planned, state *imageModel, who claim.Claimant, diags *diag.Diagnostics) {
 	summary, next := fmt.Sprintf("Cannot build image %s", planned.Name), planned.imageState()
 	if report(diags, summary, source.unreadable); diags.HasError() {
 		return
@@ -67,19 +66,26 @@ func (r *imageResource) apply(ctx context.Context, source imageSource, planned, 
 	if report(diags, summary, withTriggersHint(err)); err != nil {
 		return
 	}
-	result, err := r.host.images.Apply(ctx, plan, image.Target{
-		Name: next.Name, Aliases: next.Aliases, Claim: claim,
+	target := image.Target{
+		Name: next.Name, Aliases: next.Aliases, Claimant: who,
 		AlreadyPushed: next.RepoDigest != "", AlreadyRegistered: next.Digest != "", WasRegistered: state.imageState().Registers,
-	})
+	}
+	var result image.Result
+	if who.Holder == "" {
+		who.Claim, result, err = r.host.images.Create(ctx, r.host.claims, plan, target)
+	} else {
+		result, err = r.host.images.Apply(ctx, plan, target)
+	}
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("the build was cancelled, and nothing was registered")
 	}
 	if report(diags, summary, err); err != nil {
 		return
 	}
-	r.host.images.ForgetPlan(lastPlanKey(source, planned, state))
+	r.host.images.ForgetPlan(r.lastPlanKey(source, state))
 	for attribute, value := range map[*types.String]string{
 		&planned.Digest: result.Digest, &planned.RepoDigest: result.RepoDigest, &planned.BuildLog: r.logPath(next.Reference),
+		&planned.Owner: who.Owner, &planned.Holder: who.Holder,
 	} {
 		if attribute.IsUnknown() {
 			*attribute = types.StringValue(value)
@@ -105,12 +111,9 @@ func (r *imageResource) Read(ctx context.Context, req resource.ReadRequest, resp
 	if report(diags, fmt.Sprintf("Cannot read image %s", state.Name), err); err != nil || !prior.Registers {
 		return
 	}
-	// Terraform drops a resource's private state when the provider dies during an update.
-	if kept, _ := req.Private.GetKey(ctx, imageClaimKey); len(kept) == 0 {
-		if claim, held := r.host.images.Store.ClaimOn(state.Reference.ValueString(), state.Owner.ValueString()); held {
-			saveClaim(ctx, resp.Private, claim, diags)
-		}
-	}
+	state.Holder = types.StringValue(r.host.confirm(ctx, req.State, loadPrivate(ctx, req.Private), func() (claim.Claim, error) {
+		return r.host.images.Store.ClaimOn(prior.Reference, state.Owner.ValueString()), nil
+	}, diags).Holder)
 	if len(current.Aliases) < len(prior.Aliases) {
 		var problems diag.Diagnostics
 		state.Aliases, problems = types.SetValueFrom(ctx, types.StringType, current.Aliases)
@@ -130,11 +133,11 @@ func (r *imageResource) Delete(ctx context.Context, req resource.DeleteRequest, 
 	}
 	ctx, cancel := limit(ctx, "delete", state.Timeouts.Delete, imageQuickTimeout, diags)
 	defer cancel()
-	claim := loadClaim(ctx, req.Private, state, diags)
+	who := r.claimant(ctx, req.State, loadPrivate(ctx, req.Private), diags)
 	if diags.HasError() {
 		return
 	}
-	left, err := r.host.images.Remove(ctx, state.imageState(), claim, state.KeepOnDestroy.ValueBool())
+	left, err := r.host.images.Remove(ctx, state.imageState(), who, state.KeepOnDestroy.ValueBool())
 	report(diags, fmt.Sprintf("Cannot remove image %s", state.Name), err)
 	if len(left.InUse) > 0 {
 		diags.AddWarning(fmt.Sprintf("Image %s stays until its sandboxes are gone", state.Name),
@@ -146,18 +149,11 @@ func (r *imageResource) Delete(ctx context.Context, req resource.DeleteRequest, 
 	}
 }
 
-func saveClaim(ctx context.Context, private privateState, claim store.Claim, diags *diag.Diagnostics) {
-	encoded, _ := json.Marshal(claim) // two strings always encode
-	diags.Append(private.SetKey(ctx, imageClaimKey, encoded)...)
-}
-
-// loadClaim gives a new claim, which releases nothing, if the state has lost its own.
-func loadClaim(ctx context.Context, private privateState, state *imageModel, diags *diag.Diagnostics) store.Claim {
-	encoded, problems := private.GetKey(ctx, imageClaimKey)
-	diags.Append(problems...)
-	var claim store.Claim
-	if json.Unmarshal(encoded, &claim) != nil || claim.Holder == "" {
-		return store.NewClaim(state.Owner.ValueString())
+// claimant first finishes an import. A state that has lost its holder gets a new one, which releases nothing.
+func (r *imageResource) claimant(ctx context.Context, state tfsdk.State, p private, diags *diag.Diagnostics) claim.Claimant {
+	who := r.host.claimant(ctx, state, p, diags)
+	if who.Holder = cmp.Or(who.Holder, claim.NewHolder()); p.Adopt != "" {
+		report(diags, "Cannot import the image", r.host.images.Store.Adopt(ctx, who, getText(ctx, state, "reference", diags), p.Adopt))
 	}
-	return claim
+	return who
 }

@@ -64,6 +64,7 @@ func (r *imageResource) Schema(ctx context.Context, _ resource.SchemaRequest, re
 		"base_digest": computedText("The base's digest. A tag is resolved once, and again only when `base` changes or `follow_base_tag` is set."),
 		"build_log":   computedText("The log of the image's build, on the host that applied it. During a build, follow `logs/NAME-HASH.log` in the provider's `cache_dir` with `tail -F`."),
 		"owner":       computedText("The provider's `owner` when the resource was created."),
+		"holder":      computedText(holderDoc),
 		"inputs": schema.MapAttribute{
 			Computed: true, ElementType: types.StringType,
 			MarkdownDescription: "A short value for each input of `source_hash`, from which a plan explains a rebuild. It names 100 files at most.",

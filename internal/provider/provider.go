@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/function"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
+	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
@@ -16,31 +17,49 @@ import (
 // Address is the provider's source address.
 const Address = "registry.terraform.io/msb-terraform/msb"
 
-type msbProvider struct {
+// Provider serves one run of Terraform.
+type Provider struct {
 	version string
 	system  msb.System
+	host    *host
 }
 
 // New makes the provider.
-func New(version string, system msb.System) func() provider.Provider {
-	return func() provider.Provider { return &msbProvider{version: version, system: system} }
+func New(version string, system msb.System) *Provider {
+	return &Provider{version: version, system: system}
 }
 
-func (p *msbProvider) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provider.MetadataResponse) {
+// Serve answers Terraform until that ends the run.
+func (p *Provider) Serve(ctx context.Context) error {
+	if err := providerserver.Serve(ctx, func() provider.Provider { return p }, providerserver.ServeOpts{Address: Address}); err != nil {
+		return err
+	}
+	return p.Close()
+}
+
+// Close is the orderly end of a run. A provider whose Terraform was killed must never get here.
+func (p *Provider) Close() error {
+	if p.host == nil {
+		return nil
+	}
+	return p.host.claims.Close()
+}
+
+func (p *Provider) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provider.MetadataResponse) {
 	resp.TypeName, resp.Version = "msb", p.version
 }
 
-func (p *msbProvider) Resources(context.Context) []func() resource.Resource {
+func (p *Provider) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
 		func() resource.Resource { return &imageResource{} },
-		func() resource.Resource { return &egressPolicyResource{files: p.system.Files} },
+		func() resource.Resource { return &egressPolicyResource{} },
 		func() resource.Resource { return &secretResource{} },
 		func() resource.Resource { return &volumeResource{} },
 		func() resource.Resource { return &sandboxResource{} },
 	}
 }
 
-func (p *msbProvider) DataSources(context.Context) []func() datasource.DataSource {
+func (p *Provider) DataSources(context.Context) []func() datasource.DataSource {
 	return []func() datasource.DataSource{
 		func() datasource.DataSource { return &imageDataSource{} },
 		func() datasource.DataSource { return &sandboxDataSource{} },
@@ -48,7 +67,7 @@ func (p *msbProvider) DataSources(context.Context) []func() datasource.DataSourc
 	}
 }
 
-func (p *msbProvider) Functions(context.Context) []func() function.Function {
+func (p *Provider) Functions(context.Context) []func() function.Function {
 	return []func() function.Function{
 		func() function.Function { return egressAllowsFunction{} },
 		func() function.Function { return sessionConfigFunction{} },

@@ -59,7 +59,7 @@ func (d *sandboxDataSource) Read(ctx context.Context, req datasource.ReadRequest
 	values := sandboxStatusValues(status)
 	values["owner"] = textOrNull(id.Owner)
 	if status.Spec != nil {
-		values["enabled"], values["shell"] = types.BoolValue(status.Spec.Enabled), types.StringValue(manager.ShellPath(id))
+		values["enabled"], values["shell"] = types.BoolValue(status.Spec.Enabled), types.StringValue(manager.Shell(id).Path())
 	}
 	if vm := status.VM; vm != nil {
 		values["cpus"], values["memory"] = types.Int64Value(int64(vm.CPUs)), types.StringValue(vm.Memory.String())

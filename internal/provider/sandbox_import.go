@@ -1,11 +1,12 @@
 package provider
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
@@ -24,28 +25,33 @@ func (r *sandboxResource) ImportState(ctx context.Context, req resource.ImportSt
 	ctx, cancel := context.WithTimeout(withLog(ctx), sandboxTimeout)
 	defer cancel()
 	name := sandboxIdentity.imported(ctx, req, diags)
-	found, status, err := r.manager().Lookup(ctx, name)
-	if err == nil && status.VM == nil {
+	_, status, err := r.manager().Lookup(ctx, name)
+	if err == nil && status.VM == nil && status.Spec == nil {
 		err = fmt.Errorf("msb has no sandbox %q: see `msb ls`", name)
 	}
 	if err != nil {
 		report(diags, "Cannot import the sandbox", err)
 		return
 	}
-	held := newHolding()
-	if held.Adopt = status.VM.CreatedAt; found.Owner == r.host.owner {
-		held.Holder = cmp.Or(found.Holder, held.Holder)
+	vm := status.VM
+	if vm == nil {
+		// A sandbox that is disabled, or whose VM was removed, still holds its name.
+		vm = &msb.Sandbox{CreatedAt: sandbox.StatusAbsent, Machine: msb.Machine{Image: status.Spec.Image}, Settings: msb.Settings{CPUs: status.Spec.CPUs, Memory: status.Spec.Memory}}
 	}
-	held.store(ctx, resp.Private, diags)
+	held := claim.Claim{Owner: r.host.owner, Holder: claim.NewHolder()}
+	recorded, err := r.manager().ClaimOn(name)
+	report(diags, "Cannot import the sandbox", err)
+	private{Holder: held.Holder, Adopt: vm.CreatedAt, Predecessor: recorded.Holder}.save(ctx, resp.Private, diags)
+	claimValues(held).setIn(ctx, &resp.State, diags)
 	attributeValues{
-		"name": types.StringValue(name), "image": types.StringValue(status.VM.Image), "owner": types.StringValue(r.host.owner),
-		"cpus": types.Int64Value(int64(status.VM.CPUs)), "memory": types.StringValue(status.VM.Memory.String()),
-		"enabled": types.BoolValue(status.VM.Status == msb.StatusRunning),
-		"shell":   types.StringValue(r.manager().ShellPath(sandbox.Identity{Name: name, Owner: r.host.owner})),
+		"name": types.StringValue(name), "image": types.StringValue(vm.Image),
+		"cpus": types.Int64Value(int64(vm.CPUs)), "memory": types.StringValue(vm.Memory.String()),
+		"enabled": types.BoolValue(vm.Status == msb.StatusRunning),
+		"shell":   types.StringValue(r.manager().Shell(sandbox.Identity{Name: name, Claimant: claim.Claimant{Claim: held}}).Path()),
 	}.setIn(ctx, &resp.State, diags)
 	diags.AddWarning("Only part of the sandbox "+name+" can be recovered",
 		"A generated configuration has its name, image, enabled, cpus and memory. Add these by hand, from `msb inspect "+name+"`: "+
-			strings.Join(unrecovered(status.VM), ", ")+". The next apply makes the VM match the configuration, and the plan says if that costs its disk.")
+			strings.Join(unrecovered(vm), ", ")+". The next apply makes the VM match the configuration, and the plan says if that costs its disk.")
 }
 
 // unrecovered names the arguments that vm would need, and that an import does not fill in. Most

@@ -13,17 +13,13 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
-	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
-
-// recreatingArguments are those whose change can cost the root disk.
-var recreatingArguments = []string{"image", "on_image_change", "egress", "secrets", "mounts", "volumes", "ports", "docker", "env_passthrough", "root_disk"}
 
 // sandboxPlan is the planning of one sandbox.
 type sandboxPlan struct {
 	manager *sandbox.Manager
 	id      sandbox.Identity
-	held    holding
+	private private
 	spec    sandbox.Spec
 	// unknown are the arguments that the apply will decide, apart from secrets' revisions.
 	unknown  []string
@@ -39,13 +35,18 @@ func (r *sandboxResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	}
 	ctx, diags := withLog(ctx), &resp.Diagnostics
 	p := sandboxPlan{manager: r.manager(), creating: req.State.Raw.IsNull(), edited: !sameConfiguration(req.Plan.Raw, req.State.Raw, sandboxComputed...), diags: diags}
-	if !p.creating {
-		p.held = loadHolding(ctx, req.Private, diags)
+	if !p.creating && r.host.elsewhere(locatedSandbox(ctx, req.State, diags), diags) != nil {
+		if resp.Plan.Raw = req.State.Raw; p.edited {
+			r.host.changeable(locatedSandbox(ctx, req.State, diags), diags)
+		}
+		return
 	}
-	p.id = sandboxIn(ctx, req.Plan, p.held, diags)
+	// The plan of a replacement has the private state of what it replaces, which is then no obstacle.
+	p.private = loadPrivate(ctx, req.Private)
+	p.id = r.identity(ctx, req.Plan, p.private, diags)
 	p.id.Owner = cmp.Or(p.id.Owner, r.host.owner)
 
-	config, doc := decodeSandbox(req.Config)
+	config, doc := decodeSandbox(req.Plan.Raw)
 	if !p.creating && p.id.Name != getText(ctx, req.State, "name", diags) {
 		if config.PreventRecreate && getText(ctx, req.State, "status", diags) != sandbox.StatusAbsent {
 			diags.AddAttributeError(path.Root("name"), invalidSandbox, "Another name replaces the sandbox, and prevent_recreate forbids that. Keep the name, or set prevent_recreate = false.")
@@ -54,7 +55,7 @@ func (r *sandboxResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	}
 	spec, warnings, problems := p.manager.Resolve(config, p.id.Owner)
 	doc.Add(problems)
-	p.spec, p.unknown = spec, unknownArguments(doc.Unknown)
+	p.spec, p.unknown = spec, sandbox.UnknownArguments(doc.Unknown)
 	addWarnings(diags, "A mounted checkout needs attention", warnings)
 	p.refuse(invalidSandbox, doc.Problems.Err())
 	if diags.HasError() {
@@ -62,17 +63,25 @@ func (r *sandboxResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	}
 
 	values := attributeValues{
-		"owner": types.StringValue(p.id.Owner), "problem": types.StringNull(), "status": types.StringUnknown(), "active": types.BoolUnknown(),
+		"shell": types.StringUnknown(), "problem": types.StringNull(), "status": types.StringUnknown(), "active": types.BoolUnknown(),
 		"desired_revision": types.StringUnknown(), "applied_revision": types.StringUnknown(), "effective_policy": types.StringUnknown(), "current_image": types.StringUnknown(),
 	}
-	if p.id.Name != "" {
-		values["shell"] = types.StringValue(p.manager.ShellPath(p.id))
+	// The apply may run in another directory and home, so what follows from those is left to it.
+	if path := p.manager.Shell(p.id).Path(); p.creating {
+		values["owner"] = r.host.plannedOwner()
+	} else if path == getText(ctx, req.State, "shell", diags) {
+		values["shell"] = types.StringValue(path)
+	}
+	if p.private.Adopt != "" {
+		values["store"] = types.StringUnknown()
 	}
 	if !slices.Contains(p.unknown, "egress") && !slices.Contains(p.unknown, "secrets") {
 		values["effective_policy"] = types.StringValue(spec.Policy.Encode())
 	}
 	if len(doc.Unknown)+len(doc.Problems) == 0 {
-		values["desired_revision"] = types.StringValue(spec.Revision())
+		if spec.Portable() {
+			values["desired_revision"] = types.StringValue(spec.Revision())
+		}
 		if !p.edited && getText(ctx, req.State, "applied_revision", diags) == spec.Revision() && getText(ctx, req.State, "problem", diags) == "" {
 			resp.Plan.Raw = req.State.Raw
 			return
@@ -82,16 +91,6 @@ func (r *sandboxResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	if len(doc.Problems) == 0 && p.id.Name != "" {
 		p.explain(ctx)
 	}
-}
-
-func unknownArguments(paths []strict.Path) []string {
-	var names []string
-	for _, at := range paths {
-		if at.Root() != "secrets" || at != at.Parent().Key("revision") {
-			names = append(names, at.Root())
-		}
-	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
 // refuse reports why the apply would fail. Where the user changed nothing it is only a warning,
@@ -111,7 +110,7 @@ func (p *sandboxPlan) explain(ctx context.Context) {
 	if enabled {
 		p.refuse("Cannot boot the sandbox "+p.id.Name, p.manager.CheckHypervisor())
 	}
-	preview, err := p.manager.Preview(ctx, p.id, p.spec, !p.held.Unready)
+	preview, err := p.manager.Preview(ctx, p.id, p.spec, !p.private.Unready)
 	if p.refuse("Cannot plan the sandbox "+p.id.Name, err); err != nil || p.diags.HasError() {
 		return
 	}
@@ -124,14 +123,14 @@ func (p *sandboxPlan) explain(ctx context.Context) {
 		p.diags.AddAttributeWarning(path.Root("env_passthrough"), "A variable to pass through is not set",
 			fmt.Sprintf("Unless it is set during the apply, the VM is made without: %s.", strings.Join(unset, ", ")))
 	}
-	// A new resource takes over a VM that the same owner left, which is worth a word if its disk is at stake.
+	// A new resource can take a VM over, which is worth a word if its disk is at stake.
 	if !preview.Exists || (p.creating && (preview.Cost != sandbox.Recreate || p.spec.PreventRecreate)) {
 		return
 	}
 	const diskLost = "Its root disk is lost, with all that was written outside mounts and volumes."
 	waitsFor := fmt.Sprintf("That depends on %s, which only the apply will know.", strings.Join(p.unknown, ", "))
 	switch {
-	case slices.ContainsFunc(p.unknown, func(argument string) bool { return slices.Contains(recreatingArguments, argument) }):
+	case slices.ContainsFunc(p.unknown, sandbox.MayRecreate):
 		if p.spec.PreventRecreate {
 			p.diags.AddWarning(name+" may fail to apply", "It may need to be recreated, which prevent_recreate forbids. "+waitsFor)
 		} else {

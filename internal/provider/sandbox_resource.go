@@ -6,11 +6,15 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell"
+
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/store"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
@@ -31,9 +35,9 @@ func (r *sandboxResource) manager() *sandbox.Manager {
 	return manager
 }
 
-func decodeSandbox(written tfsdk.Config) (sandbox.Config, *strict.Document) {
+func decodeSandbox(written tftypes.Value) (sandbox.Config, *strict.Document) {
 	var config sandbox.Config
-	doc := decodeConfig(written.Raw, &config)
+	doc := decodeConfig(written, &config)
 	config.Unknown = doc.Unknown
 	return config, doc
 }
@@ -47,7 +51,7 @@ func (r *sandboxResource) IdentitySchema(_ context.Context, _ resource.IdentityS
 }
 
 func (r *sandboxResource) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	config, doc := decodeSandbox(req.Config)
+	config, doc := decodeSandbox(req.Config.Raw)
 	doc.Add(config.Check())
 	report(&resp.Diagnostics, invalidSandbox, doc.Problems.Err())
 	exposed := session.CredentialsIn("env", config.Env)
@@ -64,52 +68,57 @@ func (r *sandboxResource) ValidateConfig(_ context.Context, req resource.Validat
 	}
 }
 
-// sandboxIn reads who a sandbox is from a plan or a state.
-func sandboxIn(ctx context.Context, source attributeSource, held holding, diags *diag.Diagnostics) sandbox.Identity {
-	return sandbox.Identity{Name: getText(ctx, source, "name", diags), Owner: getText(ctx, source, "owner", diags), Holder: held.Holder, Adopt: held.Adopt}
+// identity is the sandbox that has this state.
+func (r *sandboxResource) identity(ctx context.Context, state attributeSource, p private, diags *diag.Diagnostics) sandbox.Identity {
+	return sandbox.Identity{Name: getText(ctx, state, "name", diags), Claimant: r.host.claimant(ctx, state, p, diags), Adopt: p.Adopt}
 }
 
-// resolve turns a configuration that is wholly known into a Spec.
-func (r *sandboxResource) resolve(written tfsdk.Config, owner string) (sandbox.Spec, error) {
+func locatedSandbox(ctx context.Context, state attributeSource, diags *diag.Diagnostics) located {
+	made := cmp.Or(claim.Location(getText(ctx, state, "store", diags)), claim.LocationAt(shell.HomeOf(getText(ctx, state, "shell", diags))))
+	return located{sandbox.Object(getText(ctx, state, "name", diags)), made}
+}
+
+// resolve turns a plan into a Spec. The configuration would not do, because it knows nothing of ignore_changes.
+func (r *sandboxResource) resolve(written tftypes.Value, owner string) (sandbox.Spec, error) {
 	config, doc := decodeSandbox(written)
 	spec, _, problems := r.manager().Resolve(config, owner)
 	doc.Add(problems)
 	return spec, doc.Problems.Err()
 }
 
-// finish reports an apply's outcome, and gives the attributes that it decides.
-func (r *sandboxResource) finish(id sandbox.Identity, outcome sandbox.Outcome, diags *diag.Diagnostics) attributeValues {
-	addWarnings(diags, "The sandbox "+id.Name+" needs attention", outcome.Warnings)
-	values := sandboxStatusValues(outcome.Status)
-	values["owner"], values["shell"] = types.StringValue(id.Owner), types.StringValue(r.manager().ShellPath(id))
-	return values
-}
-
 func (r *sandboxResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	defer sandboxIdentity.follow(ctx, &resp.State, resp.Identity, &resp.Diagnostics)
-	diags, held := &resp.Diagnostics, newHolding()
+	diags := &resp.Diagnostics
 	ctx, cancel := limit(ctx, "create", timeoutsIn(ctx, req.Plan, diags).Create, sandboxTimeout, diags)
 	defer cancel()
-	id := sandboxIn(ctx, req.Plan, held, diags)
-	if r.host.missing(diags) || diags.HasError() {
+	if r.host.missing(diags) {
 		return
 	}
-	id.Owner = cmp.Or(id.Owner, r.host.owner)
-	spec, err := r.resolve(req.Config, id.Owner)
-	if err != nil {
-		report(diags, invalidSandbox, err)
+	owner, store := r.host.newOwner(ctx, req.Plan, diags), r.host.plannedStore(ctx, req.Plan, diags)
+	spec, err := r.resolve(req.Plan.Raw, owner)
+	if report(diags, invalidSandbox, err); diags.HasError() {
 		return
 	}
-	outcome, err := r.manager().Create(ctx, id, spec)
-	values := r.finish(id, outcome, diags)
+	held, outcome, err := r.manager().Create(ctx, r.host.claims, owner, spec)
+	addWarnings(diags, "The sandbox "+spec.Name+" needs attention", outcome.Warnings)
 	if err != nil {
 		// With no state the resource is not tainted, and the next apply simply tries again.
-		report(diags, "Cannot create the sandbox "+id.Name, err)
+		report(diags, "Cannot create the sandbox "+spec.Name, err)
 		return
 	}
 	resp.State.Raw = req.Plan.Raw
-	values.setIn(ctx, &resp.State, diags)
-	held.store(ctx, resp.Private, diags)
+	claimValues(held).setIn(ctx, &resp.State, diags)
+	r.applied(ctx, outcome, store, &resp.State, resp.Private, diags)
+}
+
+// applied fills in what the plan of a successful apply left open.
+func (r *sandboxResource) applied(ctx context.Context, outcome sandbox.Outcome, store types.String, state *tfsdk.State, to privateState, diags *diag.Diagnostics) {
+	id, values := r.identity(ctx, state, loadPrivate(ctx, to), diags), sandboxStatusValues(outcome.Status)
+	if values["store"] = store; getText(ctx, state, "shell", diags) == "" {
+		values["shell"] = types.StringValue(r.manager().Shell(id).Path())
+	}
+	values.setIn(ctx, state, diags)
+	private{Holder: id.Holder}.save(ctx, to, diags)
 }
 
 func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
@@ -117,23 +126,28 @@ func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest
 	diags := &resp.Diagnostics
 	ctx, cancel := limit(ctx, "update", timeoutsIn(ctx, req.Plan, diags).Update, sandboxTimeout, diags)
 	defer cancel()
-	held := loadHolding(ctx, req.Private, diags)
-	id := sandboxIn(ctx, req.State, held, diags)
-	if r.host.missing(diags) || diags.HasError() {
+	if r.host.missing(diags) || !r.host.changeable(locatedSandbox(ctx, req.State, diags), diags) {
+		return
+	}
+	id, store := r.identity(ctx, req.State, loadPrivate(ctx, req.Private), diags), r.host.plannedStore(ctx, req.Plan, diags)
+	if requireHolder(id.Claimant, diags); diags.HasError() {
 		return
 	}
 	var outcome sandbox.Outcome
-	spec, err := r.resolve(req.Config, id.Owner)
+	spec, err := r.resolve(req.Plan.Raw, id.Owner)
 	if err == nil {
 		outcome, err = r.manager().Apply(ctx, id, spec)
 	} else {
 		report(diags, "Cannot record the failed apply", r.manager().Fail(ctx, id, err))
 	}
-	values := r.finish(id, outcome, diags)
+	addWarnings(diags, "The sandbox "+id.Name+" needs attention", outcome.Warnings)
 	if err == nil {
 		resp.State.Raw = req.Plan.Raw
-		holding{Holder: held.Holder}.store(ctx, resp.Private, diags)
-	} else if outcome.Problem == "" {
+		r.applied(ctx, outcome, store, &resp.State, resp.Private, diags)
+		return
+	}
+	values := sandboxStatusValues(outcome.Status)
+	if outcome.Problem == "" {
 		// The apply ended before it learned how the sandbox stands.
 		values = attributeValues{"active": types.BoolValue(false), "problem": types.StringValue("the last apply failed")}
 	}
@@ -143,20 +157,17 @@ func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest
 }
 
 func (r *sandboxResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	sandboxIdentity.follow(ctx, &req.State, resp.Identity, &resp.Diagnostics)
-	if r.host == nil {
+	diags := &resp.Diagnostics
+	sandboxIdentity.follow(ctx, &req.State, resp.Identity, diags)
+	object := locatedSandbox(ctx, req.State, diags)
+	if r.host == nil || !r.host.readable(ctx, object, &resp.State, diags) {
 		return
 	}
-	diags := &resp.Diagnostics
 	ctx, cancel := context.WithTimeout(withLog(ctx), sandboxTimeout)
 	defer cancel()
-	manager := r.manager()
-	restoreHolding(ctx, resp.Private, func() (string, error) { return manager.HolderOf(sandboxIn(ctx, req.State, holding{}, diags)) }, diags)
-	if diags.HasError() {
-		return
-	}
-	held := loadHolding(ctx, resp.Private, diags)
-	id := sandboxIn(ctx, req.State, held, diags)
+	manager, p := r.manager(), loadPrivate(ctx, req.Private)
+	id := sandbox.Identity{Name: object.Name, Adopt: p.Adopt}
+	id.Claimant = r.host.confirm(ctx, req.State, p, func() (claim.Claim, error) { return manager.ClaimOn(id.Name) }, diags)
 	if diags.HasError() {
 		return
 	}
@@ -165,28 +176,31 @@ func (r *sandboxResource) Read(ctx context.Context, req resource.ReadRequest, re
 		report(diags, "Cannot read the sandbox "+id.Name, err)
 		return
 	}
-	if shell := getText(ctx, req.State, "shell", diags); status.VM == nil && status.Spec == nil {
-		if shell != manager.ShellPath(id) {
-			diags.AddWarning("The sandbox "+id.Name+" was made in another msb store", fmt.Sprintf(
-				"Its shell was %s, and the store is now %s, which has no such sandbox. If the old one still runs, set msb_home back and destroy it there.", shell, r.host.msb.Home()))
-		}
-		resp.State.RemoveResource(ctx)
+	if status.VM == nil && status.Spec == nil {
+		r.host.gone(ctx, object, &resp.State, diags)
 		return
 	}
-	if status.Problem == "" && !manager.HasShell(id) {
-		status.Problem = "its shell has been removed"
+	if script := manager.Shell(id); status.Problem == "" && (!script.Installed() || script.Path() != getText(ctx, req.State, "shell", diags)) {
+		status.Problem = "its shell has been removed, or its store has moved"
 	}
 	sandboxStatusValues(status).setIn(ctx, &resp.State, diags)
-	held.Unready = status.Unready
-	held.store(ctx, resp.Private, diags)
+	claimValues(id.Claim).setIn(ctx, &resp.State, diags)
+	if p.Adopt == "" {
+		r.host.relocate(ctx, &resp.State, diags)
+	}
+	p.Holder, p.Unready = id.Holder, status.Unready
+	p.save(ctx, resp.Private, diags)
 }
 
 func (r *sandboxResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	diags := &resp.Diagnostics
 	ctx, cancel := limit(ctx, "delete", timeoutsIn(ctx, req.State, diags).Delete, sandboxTimeout, diags)
 	defer cancel()
-	id := sandboxIn(ctx, req.State, loadHolding(ctx, req.Private, diags), diags)
-	if r.host.missing(diags) || diags.HasError() {
+	if r.host.missing(diags) || !r.host.changeable(locatedSandbox(ctx, req.State, diags), diags) {
+		return
+	}
+	id := r.identity(ctx, req.State, loadPrivate(ctx, req.Private), diags)
+	if requireHolder(id.Claimant, diags); diags.HasError() {
 		return
 	}
 	warnings, err := r.manager().Remove(ctx, id)

@@ -25,7 +25,7 @@ const (
 	sandboxShellDoc   = "The path of an executable that an agent can use as its shell. It runs commands in the sandbox while that is active, and otherwise refuses, unless `when_off` applies."
 )
 
-var sandboxComputed = []string{"status", "active", "problem", "desired_revision", "applied_revision", "effective_policy", "current_image", "shell", "owner"}
+var sandboxComputed = []string{"status", "active", "problem", "desired_revision", "applied_revision", "effective_policy", "current_image", "shell", "owner", "holder", "store"}
 
 func (r *sandboxResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	attributes := attributesOf[sandbox.Config]()
@@ -45,6 +45,7 @@ func (r *sandboxResource) Schema(ctx context.Context, _ resource.SchemaRequest, 
 	attributes["current_image"] = computedText(sandboxImageDoc)
 	attributes["shell"] = computedText(sandboxShellDoc)
 	attributes["owner"] = fixedText("The provider's `owner` when the sandbox was created or imported.")
+	attributes["holder"], attributes["store"] = fixedText(holderDoc), fixedText(storeDoc)
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "A microVM that reaches only what its policy and secrets allow. Each change is made live, by a restart or by recreating the VM, " +
 			"whichever is the least that msb needs, and the plan says which.",

@@ -13,7 +13,7 @@ import (
 )
 
 func TestEverythingIsDescribed(t *testing.T) {
-	schemas, err := providerserver.NewProtocol6(New("test", msb.Local())())().GetProviderSchema(t.Context(), &tfprotov6.GetProviderSchemaRequest{})
+	schemas, err := providerserver.NewProtocol6(New("test", msb.Local()))().GetProviderSchema(t.Context(), &tfprotov6.GetProviderSchemaRequest{})
 	require.NoError(t, err)
 	require.Empty(t, schemas.Diagnostics)
 

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+
 	"github.com/hashicorp/terraform-plugin-framework-validators/resourcevalidator"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -29,10 +31,10 @@ var bindingType = map[string]attr.Type{
 
 type secretResource struct{ hostResource }
 
-func (r *secretResource) store() secret.Store {
-	store := sandbox.New(r.host.msb).Secrets
-	store.Owner = r.host.owner
-	return store
+func (r *secretResource) store() secret.Store { return sandbox.New(r.host.msb).Secrets }
+
+func locatedSecret(ctx context.Context, state attributeSource, diags *diag.Diagnostics) located {
+	return located{claim.Object{Kind: claim.Secret, Name: getText(ctx, state, "name", diags)}, claim.Location(getText(ctx, state, "store", diags))}
 }
 
 func (r *secretResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
@@ -55,6 +57,7 @@ func (r *secretResource) Schema(_ context.Context, _ resource.SchemaRequest, res
 		MarkdownDescription: "When set, `value_wo` is taken only when this number changes. Use it for a value that differs on every run.",
 	}
 	attributes["revision"] = computedText("Changes when the value does. It is random, and says nothing about the value.")
+	attributes["store"] = fixedText(storeDoc)
 	attributes["placeholder"] = computedText("What the guest sees in place of the value. Use it wherever a guest's configuration needs the credential.")
 	attributes["binding"] = schema.SingleNestedAttribute{
 		Computed: true, MarkdownDescription: "What to put in a sandbox's `secrets`. It will never have other keys, so a module can declare its type.",
@@ -87,18 +90,22 @@ type secretInput struct {
 	source      secret.Source
 	sourceKnown bool
 	version     types.Int64
+	// ignored means that ignore_changes hides value_wo from the plan.
+	ignored bool
 }
 
-func readSecret(ctx context.Context, config tfsdk.Config, diags *diag.Diagnostics) secretInput {
+// readSecret takes only the write-only value from config, because that knows nothing of ignore_changes.
+func readSecret(ctx context.Context, plan tfsdk.Plan, config tfsdk.Config, diags *diag.Diagnostics) secretInput {
 	var written secret.Config
-	doc := decodeConfig(config.Raw, &written)
+	doc := decodeConfig(plan.Raw, &written)
 	use, problems := written.Use()
 	doc.Add(problems)
 	report(diags, invalidSecret, doc.Problems.Err())
 	value := getAttribute[types.String](ctx, config, "value_wo", diags)
 	source, err := written.Source(value.ValueString())
 	report(diags, invalidSecret, err)
-	in := secretInput{use: use, useKnown: true, source: source, sourceKnown: !value.IsUnknown(), version: getAttribute[types.Int64](ctx, config, "value_wo_version", diags)}
+	in := secretInput{use: use, useKnown: true, source: source, sourceKnown: !value.IsUnknown(), version: getAttribute[types.Int64](ctx, plan, "value_wo_version", diags)}
+	in.ignored = value.IsNull() && written.FromEnv == nil && written.FromFile == nil
 	for _, unknown := range doc.Unknown {
 		if unknown == strict.Path("from_env") || unknown == strict.Path("from_file") {
 			in.sourceKnown = false
@@ -141,7 +148,7 @@ func revisionIn(ctx context.Context, state tfsdk.State, diags *diag.Diagnostics)
 }
 
 func (r *secretResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	readSecret(ctx, req.Config, &resp.Diagnostics)
+	readSecret(ctx, tfsdk.Plan(req.Config), req.Config, &resp.Diagnostics)
 }
 
 func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
@@ -149,15 +156,15 @@ func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	if req.Plan.Raw.IsNull() {
 		return
 	}
-	in, previous := readSecret(ctx, req.Config, diags), revisionIn(ctx, req.State, diags)
+	in, previous := readSecret(ctx, req.Plan, req.Config, diags), revisionIn(ctx, req.State, diags)
 	if diags.HasError() {
 		return
 	}
+	keep := in.pinned(ctx, req.State, diags) || (previous != "" && in.ignored && in.sourceKnown)
 	if previous != "" && r.host != nil {
-		// A plan must work where it cannot write, and the next one tries again.
-		_ = r.store().Confirm(ctx, previous)
+		r.host.claims.Confirm(previous.ID())
+		keep = keep || r.host.elsewhere(locatedSecret(ctx, req.State, diags), diags) != nil
 	}
-	keep := in.pinned(ctx, req.State, diags)
 	if !keep && in.sourceKnown {
 		changed, err := true, in.source.Check()
 		if previous != "" && r.host != nil {
@@ -191,32 +198,43 @@ func (r *secretResource) Update(ctx context.Context, req resource.UpdateRequest,
 
 // save replaces state, which holds the prior state or null.
 func (r *secretResource) save(ctx context.Context, config tfsdk.Config, plan tfsdk.Plan, state *tfsdk.State, diags *diag.Diagnostics) {
-	in, revision := readSecret(ctx, config, diags), revisionIn(ctx, *state, diags)
-	if r.host.missing(diags) || diags.HasError() {
+	in, revision := readSecret(ctx, plan, config, diags), revisionIn(ctx, *state, diags)
+	if r.host.missing(diags) || (revision != "" && !r.host.changeable(locatedSecret(ctx, state, diags), diags)) {
 		return
 	}
-	if !in.pinned(ctx, *state, diags) {
-		var err error
-		if revision, err = r.store().Save(ctx, revision, in.use.Name, in.source, !in.version.IsNull()); err != nil {
-			report(diags, "Cannot save the secret "+in.use.Name, err)
-			return
-		}
+	store := r.host.plannedStore(ctx, plan, diags)
+	var err error
+	switch planned := getText(ctx, plan, "revision", diags); {
+	case diags.HasError():
+	case revision == "":
+		revision, err = r.store().Create(ctx, r.host.claims, r.host.owner, in.use.Name, in.source)
+	case planned == "" && !in.pinned(ctx, *state, diags):
+		revision, err = r.store().Update(ctx, revision, in.use.Name, in.source, !in.version.IsNull())
+	}
+	if report(diags, "Cannot save the secret "+in.use.Name, err); diags.HasError() {
+		return
 	}
 	state.Raw = plan.Raw
-	in.values(types.StringValue(string(revision))).setIn(ctx, state, diags)
+	values := in.values(types.StringValue(string(revision)))
+	values["store"] = store
+	values.setIn(ctx, state, diags)
 }
 
 func (r *secretResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	if r.host == nil {
+	diags := &resp.Diagnostics
+	object, revision := locatedSecret(ctx, req.State, diags), revisionIn(ctx, req.State, diags)
+	if r.host == nil || !r.host.readable(ctx, object, &resp.State, diags) {
 		return
 	}
-	current, err := r.store().Current(revisionIn(ctx, req.State, &resp.Diagnostics))
+	r.host.claims.Confirm(revision.ID())
+	current, err := r.store().Current(revision)
 	switch {
 	case err != nil:
 		report(&resp.Diagnostics, "Cannot read the secret's record", err)
 	case current == "":
-		resp.State.RemoveResource(ctx)
+		r.host.gone(ctx, object, &resp.State, diags)
 	default:
+		r.host.relocate(ctx, &resp.State, diags)
 		// An apply that was cut short may have saved a revision that the state lacks.
 		for _, at := range []path.Path{path.Root("revision"), path.Root("binding").AtName("revision")} {
 			resp.Diagnostics.Append(resp.State.SetAttribute(ctx, at, string(current))...)
@@ -226,7 +244,7 @@ func (r *secretResource) Read(ctx context.Context, req resource.ReadRequest, res
 
 func (r *secretResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	diags := &resp.Diagnostics
-	if r.host.missing(diags) {
+	if r.host.missing(diags) || !r.host.changeable(locatedSecret(ctx, req.State, diags), diags) {
 		return
 	}
 	name := getText(ctx, req.State, "name", diags)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
@@ -20,9 +22,10 @@ import (
 )
 
 type settings struct {
-	MsbPath types.String `tfsdk:"msb_path"`
-	MsbHome types.String `tfsdk:"msb_home"`
-	Owner   types.String `tfsdk:"owner"`
+	MsbPath  types.String `tfsdk:"msb_path"`
+	MsbHome  types.String `tfsdk:"msb_home"`
+	Owner    types.String `tfsdk:"owner"`
+	TakeOver types.Bool   `tfsdk:"take_over"`
 
 	BuildKitAddress types.String   `tfsdk:"buildkit_address"`
 	BuildKitTLS     *buildKitTLS   `tfsdk:"buildkit_tls"`
@@ -49,11 +52,14 @@ type registryAuth struct {
 type host struct {
 	msb *msb.Client
 	// owner marks what is created now. What exists keeps the owner in its own state.
-	owner  string
-	images *image.Manager
+	owner string
+	// defaultOwner means that owner follows from the directory of this run.
+	defaultOwner bool
+	claims       *claim.Registry
+	images       *image.Manager
 }
 
-func (p *msbProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
+func (p *Provider) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "Builds images for microsandbox (`msb`), and runs them as sandboxes. Every setting is optional.",
 		Attributes: map[string]schema.Attribute{
@@ -67,9 +73,14 @@ func (p *msbProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp *
 			},
 			"owner": schema.StringAttribute{
 				Optional: true,
-				MarkdownDescription: "Marks what this configuration creates, so that it changes and removes nothing else. " +
+				MarkdownDescription: "Names this configuration in what it creates, and in messages to others. An apply that was killed is finished by the next one of the same owner. " +
 					"An object keeps the owner that it was created with. Default: derived from the root module's path and the workspace.",
 				Validators: []validator.String{stringvalidator.RegexMatches(ownerPattern, "must be 1 to 100 letters, digits and the characters . _ - / @")},
+			},
+			"take_over": schema.BoolAttribute{
+				Optional: true,
+				MarkdownDescription: "Lets a new resource take the sandbox, volume, alias or policy file of its name from the resource that holds it, with its data. " +
+					"The state also forgets what it had in another msb store. Set it for one apply, after a state or a store is lost. Default: false.",
 			},
 			"buildkit_address": schema.StringAttribute{
 				Optional: true,
@@ -116,7 +127,7 @@ func (p *msbProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp *
 	}
 }
 
-func (p *msbProvider) Configure(ctx context.Context, req provider.ConfigureRequest, resp *provider.ConfigureResponse) {
+func (p *Provider) Configure(ctx context.Context, req provider.ConfigureRequest, resp *provider.ConfigureResponse) {
 	// Settings that another resource computes arrive with the apply. Until then there is no host.
 	if !req.Config.Raw.IsFullyKnown() {
 		return
@@ -130,6 +141,7 @@ func (p *msbProvider) Configure(ctx context.Context, req provider.ConfigureReque
 		report(&resp.Diagnostics, "Cannot configure the msb provider", err)
 		return
 	}
+	p.host = h
 	resp.ResourceData, resp.DataSourceData = h, h
 }
 
@@ -139,7 +151,8 @@ func (s settings) host(system msb.System) (*host, error) {
 		return nil, err
 	}
 	h := &host{msb: client, owner: s.Owner.ValueString()}
-	if h.owner == "" {
+	h.claims = &claim.Registry{Dir: client.RecordsDir(), Files: client.Files(), TakeOver: s.TakeOver.ValueBool()}
+	if h.defaultOwner = h.owner == ""; h.defaultOwner {
 		if h.owner, err = defaultOwner(); err != nil {
 			return nil, err
 		}

@@ -1,18 +1,21 @@
 package provider
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
@@ -34,6 +37,7 @@ func (r *volumeResource) Schema(_ context.Context, _ resource.SchemaRequest, res
 	attributes["name"] = requiredText(attributes["name"], stringplanmodifier.RequiresReplace())
 	attributes["kind"] = schema.StringAttribute{Optional: true, Computed: true, MarkdownDescription: attributes["kind"].GetMarkdownDescription()}
 	attributes["owner"] = fixedText("The provider's `owner` when the volume was created or imported.")
+	attributes["holder"], attributes["store"] = fixedText(holderDoc), fixedText(storeDoc)
 	attributes["created_at"] = fixedText("When msb made it. A later volume of the same name is not this one, and is left alone.")
 	attributes["path"] = fixedText("The host directory that holds its data.")
 	resp.Schema = schema.Schema{MarkdownDescription: "Storage that outlives a sandbox's VM. Destroying it deletes its data.", Attributes: attributes}
@@ -77,6 +81,10 @@ func (r *volumeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 		return
 	}
 	wanted := readVolume(req.Config.Raw, diags)
+	// The import of another's volume ends in an update, which takes it from that holder.
+	if loadPrivate(ctx, req.Private).Predecessor != "" {
+		attributeValues{"store": types.StringUnknown()}.setIn(ctx, &resp.Plan, diags)
+	}
 	if wanted.sizeKnown && getAttribute[types.String](ctx, req.Config, "kind", diags).IsNull() {
 		attributeValues{"kind": types.StringValue(wanted.kind())}.setIn(ctx, &resp.Plan, diags)
 	}
@@ -93,7 +101,7 @@ func (r *volumeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 		return
 	}
 	resp.RequiresReplace.Append(path.Root("size"))
-	if r.host != nil && wanted.name == getText(ctx, req.State, "name", diags) {
+	if r.host != nil && r.host.changeable(r.locate(ctx, req.State, diags), diags) && wanted.name == getText(ctx, req.State, "name", diags) {
 		if err := r.store().CheckUnused(withLog(ctx), wanted.name); err != nil {
 			diags.AddAttributeError(path.Root("size"), "Cannot replace the volume",
 				fmt.Sprintf("msb cannot resize a volume or change its kind, and %v. Give the new volume another name, or detach this one first.", err))
@@ -101,108 +109,140 @@ func (r *volumeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	}
 }
 
-func (r *volumeResource) values(made msb.Volume, owner string) attributeValues {
-	return attributeValues{
-		"name": types.StringValue(made.Name), "kind": types.StringValue(made.Kind), "owner": types.StringValue(owner),
+func (r *volumeResource) set(ctx context.Context, state *tfsdk.State, made msb.Volume, held claim.Claim, diags *diag.Diagnostics) {
+	claimValues(held).setIn(ctx, state, diags)
+	attributeValues{
+		"name": types.StringValue(made.Name), "kind": types.StringValue(made.Kind),
 		"created_at": types.StringValue(made.CreatedAt), "path": types.StringValue(r.host.msb.VolumePath(made.Name)),
-	}
+	}.setIn(ctx, state, diags)
 }
 
 func (r *volumeResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	defer volumeIdentity.follow(ctx, &resp.State, resp.Identity, &resp.Diagnostics)
 	diags := &resp.Diagnostics
-	in, held := readVolume(req.Config.Raw, diags), newHolding()
-	if r.host.missing(diags) || diags.HasError() {
+	if r.host.missing(diags) {
 		return
 	}
-	made, existed, err := r.store().Create(withLog(ctx), volume.Claim{Name: in.name, Owner: r.host.owner, Holder: held.Holder}, in.size)
+	in, store := readVolume(req.Plan.Raw, diags), r.host.plannedStore(ctx, req.Plan, diags)
+	if diags.HasError() {
+		return
+	}
+	created, err := r.store().Create(withLog(ctx), r.host.claims, r.host.owner, in.name, in.size)
 	if err != nil {
 		report(diags, "Cannot create the volume", err)
 		return
 	}
-	if existed {
-		diags.AddWarning("The volume "+in.name+" already existed", "The same owner made it, so it was taken over with its data.")
+	if created.Existed {
+		diags.AddWarning("The volume "+in.name+" already existed", "It was taken over with its data.")
 	}
 	resp.State.Raw = req.Plan.Raw
-	r.values(made, r.host.owner).setIn(ctx, &resp.State, diags)
-	held.store(ctx, resp.Private, diags)
+	r.set(ctx, &resp.State, created.Volume, created.Claim, diags)
+	attributeValues{"store": store}.setIn(ctx, &resp.State, diags)
 }
 
-func heldVolume(ctx context.Context, state attributeSource, diags *diag.Diagnostics) volume.Claim {
-	return volume.Claim{Name: getText(ctx, state, "name", diags), Owner: getText(ctx, state, "owner", diags), CreatedAt: getText(ctx, state, "created_at", diags)}
+func (r *volumeResource) identity(ctx context.Context, state attributeSource, p private, diags *diag.Diagnostics) volume.Identity {
+	return volume.Identity{
+		Name: getText(ctx, state, "name", diags), CreatedAt: getText(ctx, state, "created_at", diags),
+		Claimant: r.host.claimant(ctx, state, p, diags), Imported: p.Adopt != "",
+	}
+}
+
+// locate finds the store of a state from before that attribute by the volume's path.
+func (r *volumeResource) locate(ctx context.Context, state attributeSource, diags *diag.Diagnostics) located {
+	object := located{volume.Object(getText(ctx, state, "name", diags)), claim.Location(getText(ctx, state, "store", diags))}
+	if path := getText(ctx, state, "path", diags); object.store == "" && path != r.host.msb.VolumePath(object.Name) {
+		object.store = claim.LocationAt(filepath.Join(path, "../.."))
+	}
+	return object
 }
 
 func (r *volumeResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	volumeIdentity.follow(ctx, &req.State, resp.Identity, &resp.Diagnostics)
+	diags := &resp.Diagnostics
+	volumeIdentity.follow(ctx, &req.State, resp.Identity, diags)
 	if r.host == nil {
 		return
 	}
-	diags := &resp.Diagnostics
-	held := heldVolume(ctx, req.State, diags)
+	object, p := r.locate(ctx, req.State, diags), loadPrivate(ctx, req.Private)
+	if !r.host.readable(ctx, object, &resp.State, diags) {
+		return
+	}
+	id := r.identity(ctx, req.State, p, diags)
+	id.Claimant = r.host.confirm(ctx, req.State, p, func() (claim.Claim, error) { return r.store().ClaimOn(id.Name) }, diags)
 	if diags.HasError() {
 		return
 	}
-	restoreHolding(ctx, resp.Private, func() (string, error) { return r.store().HolderOf(held) }, diags)
-	// The first read of an import may belong to a plan that is never applied, and claims nothing.
-	if private := loadHolding(ctx, resp.Private, diags); private.Adopt == "" {
-		held.Holder = private.Holder
-	} else {
-		holding{Holder: private.Holder}.store(ctx, resp.Private, diags)
-	}
-	holds, err := r.store().Holds(withLog(ctx), held)
-	report(diags, "Cannot read the volume", err)
-	if err == nil && !holds {
-		resp.State.RemoveResource(ctx)
+	switch holds, err := r.store().Holds(withLog(ctx), id); {
+	case err != nil:
+		report(diags, "Cannot read the volume", err)
+	case !holds:
+		r.host.gone(ctx, object, &resp.State, diags)
+	case !id.Imported:
+		claimValues(id.Claim).setIn(ctx, &resp.State, diags)
+		r.host.relocate(ctx, &resp.State, diags)
+	case p.Predecessor == "":
+		// This read may belong to a plan that is never applied. The next one claims the volume, as no update will.
+		private{Holder: id.Holder}.save(ctx, resp.Private, diags)
 	}
 }
 
-// Update only ever records another spelling of the same size.
+// Update finishes an import, or records another spelling of the same size.
 func (r *volumeResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	defer volumeIdentity.follow(ctx, &resp.State, resp.Identity, &resp.Diagnostics)
 	diags := &resp.Diagnostics
-	wanted := readVolume(req.Config.Raw, diags)
+	if r.host.missing(diags) || !r.host.changeable(r.locate(ctx, req.State, diags), diags) {
+		return
+	}
+	wanted, store := readVolume(req.Plan.Raw, diags), r.host.plannedStore(ctx, req.Plan, diags)
 	if have, _ := msb.ParseMiB(getText(ctx, req.State, "size", diags)); wanted.size != have {
 		diags.AddAttributeError(path.Root("size"), "Cannot resize the volume", "The size was not known during the plan, and has turned out to differ. Plan again, to see the volume replaced.")
 	}
+	id := r.identity(ctx, req.State, loadPrivate(ctx, req.Private), diags)
+	if id.Imported && !diags.HasError() {
+		report(diags, "Cannot import the volume", r.store().Adopt(withLog(ctx), id))
+	}
 	if !diags.HasError() {
 		resp.State.Raw = req.Plan.Raw
-		attributeValues{"kind": types.StringValue(wanted.kind())}.setIn(ctx, &resp.State, diags)
+		attributeValues{"kind": types.StringValue(wanted.kind()), "store": store}.setIn(ctx, &resp.State, diags)
+		private{Holder: id.Holder}.save(ctx, resp.Private, diags)
 	}
 }
 
 func (r *volumeResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	diags := &resp.Diagnostics
-	held := heldVolume(ctx, req.State, diags)
-	held.Holder = loadHolding(ctx, req.Private, diags).Holder
-	if r.host.missing(diags) || diags.HasError() {
+	if r.host.missing(diags) || !r.host.changeable(r.locate(ctx, req.State, diags), diags) {
 		return
 	}
-	switch users, err := r.store().Release(withLog(ctx), held); {
+	id := r.identity(ctx, req.State, loadPrivate(ctx, req.Private), diags)
+	if requireHolder(id.Claimant, diags); diags.HasError() {
+		return
+	}
+	switch users, err := r.store().Release(withLog(ctx), id); {
 	case errors.Is(err, volume.ErrNotOurs):
 		diags.AddWarning("The volume was not removed", err.Error())
 	case err != nil:
 		report(diags, "Cannot remove the volume", err)
 	case len(users) > 0:
-		diags.AddWarning("The volume "+held.Name+" is still in use",
+		diags.AddWarning("The volume "+id.Name+" is still in use",
 			fmt.Sprintf("It is removed when these sandboxes stop using it, which may be later in this apply: %s.", strings.Join(users, ", ")))
 	}
 }
 
+// ImportState changes nothing on the host, since a plan runs it too.
 func (r *volumeResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	defer volumeIdentity.follow(ctx, &resp.State, resp.Identity, &resp.Diagnostics)
 	diags := &resp.Diagnostics
 	if r.host.missing(diags) {
 		return
 	}
-	found, holder, err := r.store().Importable(withLog(ctx), volumeIdentity.imported(ctx, req, diags), r.host.owner)
+	found, predecessor, err := r.store().Importable(withLog(ctx), volumeIdentity.imported(ctx, req, diags))
 	if err != nil {
 		report(diags, "Cannot import the volume", err)
 		return
 	}
-	values := r.values(found, r.host.owner)
+	held := claim.Claim{Owner: r.host.owner, Holder: claim.NewHolder()}
+	r.set(ctx, &resp.State, found, held, diags)
 	if found.Size() > 0 {
-		values["size"] = types.StringValue(found.Size().String())
+		attributeValues{"size": types.StringValue(found.Size().String())}.setIn(ctx, &resp.State, diags)
 	}
-	values.setIn(ctx, &resp.State, diags)
-	holding{Holder: cmp.Or(holder, newHolding().Holder), Adopt: found.CreatedAt}.store(ctx, resp.Private, diags)
+	private{Holder: held.Holder, Adopt: found.CreatedAt, Predecessor: predecessor}.save(ctx, resp.Private, diags)
 }

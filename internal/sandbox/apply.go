@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
@@ -40,10 +42,21 @@ type applier struct {
 	outcome  Outcome
 }
 
-// Create is the first Apply of a resource. When it fails it removes what it made, apart from a
-// log and a shell that refuses. A VM that the same owner left behind is adopted, and never removed.
-func (m *Manager) Create(ctx context.Context, id Identity, spec Spec) (Outcome, error) {
-	return m.apply(ctx, id, spec, true)
+// Create is the first Apply of a resource, and gives its claim. When it fails it removes what it
+// made, apart from a log and a shell that refuses. A VM that it took over is never removed.
+func (m *Manager) Create(ctx context.Context, claims *claim.Registry, owner string, spec Spec) (held claim.Claim, outcome Outcome, err error) {
+	held, err = claims.Create(ctx, claim.Creation{
+		Object: Object(spec.Name), Owner: owner,
+		Make: func(who claim.Claimant, _ []string) (err error) {
+			outcome, err = m.apply(ctx, Identity{Name: spec.Name, Claimant: who}, spec, true)
+			return err
+		},
+		Left: func(who claim.Claimant) bool {
+			found, err := m.ClaimOn(spec.Name)
+			return err != nil || who.Holds(found)
+		},
+	})
+	return held, outcome, err
 }
 
 // Apply brings the sandbox to spec by the least disruptive means. After a failure the sandbox
@@ -66,7 +79,7 @@ func (m *Manager) apply(ctx context.Context, id Identity, spec Spec, first bool)
 		err = a.commit(ctx)
 	}
 	if err != nil && a.record == nil && first {
-		// What an earlier resource of this owner applied is no longer what is asked for.
+		// What a create that was killed has applied is no longer what is asked for.
 		_ = m.noteFailure(id, err) // A record that cannot be read is in err already, and runs nothing.
 	}
 	if err != nil && a.record != nil {
@@ -89,7 +102,7 @@ func (m *Manager) Fail(ctx context.Context, id Identity, cause error) error {
 
 func (m *Manager) noteFailure(id Identity, cause error) error {
 	stored, err := m.load(id.Name)
-	if !id.ownsRecord(stored) {
+	if stored == nil || (!id.holds(stored) && !id.Inherits(stored.Claim)) {
 		return err
 	}
 	stored.Failure = firstLine(cause)
@@ -107,13 +120,16 @@ func (a *applier) begin(ctx context.Context, first bool) error {
 	if err != nil {
 		return err
 	}
-	if a.id.ownsRecord(stored) && !first {
+	if a.id.holds(stored) {
 		a.record = stored
 	}
-	if a.vm, err = a.settled(ctx, a.id); err != nil {
+	if a.id, err = a.id.acquire(stored, nil, first); err != nil {
 		return err
 	}
-	if err := a.checkAvailable(a.id, stored, a.vm); err != nil {
+	if a.vm, err = a.settled(ctx, a.id, stored); err != nil {
+		return err
+	}
+	if a.id, err = a.id.acquire(stored, a.vm, first); err != nil {
 		return err
 	}
 	if a.vm == nil {
@@ -121,8 +137,8 @@ func (a *applier) begin(ctx context.Context, first bool) error {
 			return err
 		}
 	}
-	next := &record{Owner: a.id.Owner, Holder: a.id.Holder, Spec: a.spec, DesiredRevision: a.spec.Revision(), Failure: interrupted}
-	if a.id.ownsRecord(stored) {
+	next := &record{Claim: a.id.Claim, Spec: a.spec, DesiredRevision: a.spec.Revision(), Failure: interrupted}
+	if stored != nil {
 		next.AppliedRevision, a.freedImage = stored.AppliedRevision, stored.Failure != ""
 	}
 	if a.foundVM = a.vm != nil; a.foundVM {
@@ -134,7 +150,12 @@ func (a *applier) begin(ctx context.Context, first bool) error {
 	if err := a.save(next); err != nil {
 		return err
 	}
-	return a.installShell(ctx, a.id)
+	if stored != nil && stored.Owner != a.id.Owner {
+		if err := a.Shell(stored.identity()).Retire(ctx); err != nil {
+			return err
+		}
+	}
+	return a.Shell(a.id).Install(ctx)
 }
 
 func (a *applier) converge(ctx context.Context) error {
@@ -323,14 +344,14 @@ func (a *applier) recreate(ctx context.Context) error {
 
 // inspect looks again at a VM that must exist and be ours.
 func (a *applier) inspect(ctx context.Context) error {
-	vm, err := a.settled(ctx, a.id)
+	vm, err := a.settled(ctx, a.id, a.record)
 	switch {
 	case err != nil:
 		return err
 	case vm == nil:
 		return fmt.Errorf("the sandbox %q was removed during the apply: apply again", a.id.Name)
-	case !a.id.owns(vm):
-		return notOurs(vm)
+	case !a.id.owns(a.record, vm):
+		return fmt.Errorf("another VM took the name %q during the apply, and is left alone", a.id.Name)
 	}
 	a.vm = vm
 	return nil
@@ -411,7 +432,7 @@ func (a *applier) fail(ctx context.Context, cause error, first bool) error {
 		a.outcome.Warnings = append(a.outcome.Warnings, a.sweepFreedImage(ctx)...)
 		return note
 	}
-	if vm != nil && a.madeVM && a.id.owns(vm) {
+	if vm != nil && a.madeVM && a.id.owns(a.record, vm) {
 		note = errors.Join(note, a.keepLog(cause))
 		if err := errors.Join(checkStatusKnown(vm), ctx.Err()); err != nil {
 			return errors.Join(note, err)

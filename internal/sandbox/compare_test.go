@@ -3,6 +3,8 @@ package sandbox
 import (
 	"testing"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -23,7 +25,7 @@ func baseConfig() Config {
 func applied(t *testing.T, m *Manager) (*record, *msb.Sandbox) {
 	s, _, problems := m.Resolve(baseConfig(), "me")
 	require.Empty(t, problems)
-	r := &record{Owner: "me", Holder: "h", Spec: s, DesiredRevision: s.Revision(), AppliedRevision: s.Revision(), VM: &vmRecord{
+	r := &record{Claim: claim.Claim{Owner: "me", Holder: "h"}, Spec: s, DesiredRevision: s.Revision(), AppliedRevision: s.Revision(), VM: &vmRecord{
 		CreatedAt: "then", Passthrough: s.Passthrough, Defaults: msb.ImageDefaults{Env: map[string]string{"PATH": "/bin"}, Workdir: "/workspace"},
 		Boot: &bootRecord{Memory: s.Memory, Secrets: s.secretRevisions(), Git: s.gitRevision()},
 	}}
@@ -93,8 +95,9 @@ func TestEachChangeCostsTheLeastThatMsbNeeds(t *testing.T) {
 
 func TestActiveNeedsEveryCondition(t *testing.T) {
 	m, _ := newHost(t, "")
-	id := Identity{Name: "dev", Owner: "me", Holder: "h"}
 	r, vm := applied(t, m)
+	id := r.identity()
+	id.Predecessor = "predecessor"
 	require.True(t, m.status(id, r, vm).Active)
 	assert.False(t, m.status(id, nil, vm).Active)
 	assert.False(t, m.status(id, r, nil).Active)
@@ -103,13 +106,13 @@ func TestActiveNeedsEveryCondition(t *testing.T) {
 		"is not applied":           func(r *record, _ *msb.Sandbox) { r.AppliedRevision = "older" },
 		"status is running":        func(r *record, _ *msb.Sandbox) { r.Spec.Enabled = false },
 		"boot was not completed":   func(r *record, _ *msb.Sandbox) { r.VM.Boot = nil },
-		"has taken it over":        func(r *record, _ *msb.Sandbox) { r.Holder = "other" },
-		"no record":                func(r *record, _ *msb.Sandbox) { r.Owner = "other" },
+		"a VM that is not":         func(r *record, _ *msb.Sandbox) { r.Holder = "other" },
+		"has been imported":        func(r *record, _ *msb.Sandbox) { r.Holder = "predecessor" },
 		"status is crashed":        func(_ *record, vm *msb.Sandbox) { vm.Status = msb.StatusCrashed },
 		"msb resume":               func(_ *record, vm *msb.Sandbox) { vm.Status = msb.StatusPaused },
 		"status is starting":       func(_ *record, vm *msb.Sandbox) { vm.Status = "starting" },
 		"recreated outside":        func(_ *record, vm *msb.Sandbox) { vm.CreatedAt = "later" },
-		"not this configuration's": func(_ *record, vm *msb.Sandbox) { vm.Labels = nil },
+		"not this configuration's": func(_ *record, vm *msb.Sandbox) { vm.Labels, vm.CreatedAt = nil, "later" },
 		"the egress policy":        func(_ *record, vm *msb.Sandbox) { vm.Network.OpenByDefault = true },
 		"differs in ADDED":         func(_ *record, vm *msb.Sandbox) { vm.Env["ADDED"] = "by hand" },
 		"hosts or options":         func(_ *record, vm *msb.Sandbox) { vm.Secrets[0].Hosts = []string{"other.test"} },

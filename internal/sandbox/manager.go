@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell"
+
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
@@ -15,8 +17,6 @@ import (
 )
 
 const (
-	ownerLabel = "terraform.owner"
-
 	settleTimeout = 2 * time.Minute
 	settlePoll    = time.Second
 )
@@ -43,41 +43,9 @@ func New(client *msb.Client) *Manager {
 // CheckHypervisor says why no sandbox can boot here.
 func (m *Manager) CheckHypervisor() error { return m.msb.CheckHypervisor() }
 
-// Identity says who is asking about which sandbox.
-type Identity struct {
-	Name  string
-	Owner string
-	// Holder tells one owner's resources apart, so that destroying an old one spares the
-	// sandbox that its successor has taken over.
-	Holder string
-	// Adopt is the creation time of a VM that the user has imported, whoever made it.
-	Adopt string
-}
-
-func (id Identity) owns(vm *msb.Sandbox) bool {
-	return vm.Labels[ownerLabel] == id.Owner || vm.CreatedAt == id.Adopt
-}
-
-func (id Identity) ownsRecord(r *record) bool { return r != nil && r.Owner == id.Owner }
-
-func notOurs(vm *msb.Sandbox) error {
-	whose := "was not made by Terraform"
-	if owner := vm.Labels[ownerLabel]; owner != "" {
-		whose = fmt.Sprintf("belongs to the owner %q", owner)
-	}
-	return fmt.Errorf("the sandbox %q in msb %s, so it is left alone. Choose another name, import it, or remove it with: msb rm --force %[1]s", vm.Name, whose)
-}
-
-// checkAvailable makes sure that id may have the name that r and vm are found under.
-func (m *Manager) checkAvailable(id Identity, r *record, vm *msb.Sandbox) error {
-	switch {
-	case vm != nil && !id.owns(vm):
-		return notOurs(vm)
-	case vm == nil && r != nil && r.Owner != id.Owner && r.VM == nil:
-		return fmt.Errorf("the name %q is held by the owner %q, whose sandbox has not booted yet. Choose another name, or if that configuration is gone, delete %s",
-			id.Name, r.Owner, m.recordPath(id.Name))
-	}
-	return nil
+// Shell is the script that runs commands in id's sandbox.
+func (m *Manager) Shell(id Identity) shell.Script {
+	return shell.Script{Msb: m.msb, Sandbox: id.Name, Owner: id.Owner}
 }
 
 func checkStatusKnown(vm *msb.Sandbox) error {
@@ -94,7 +62,7 @@ func isBooted(vm *msb.Sandbox) bool {
 func isTransient(vm *msb.Sandbox) bool { return slices.Contains(msb.TransientStatuses, vm.Status) }
 
 // settled inspects a sandbox, and if it is id's, waits for it to leave a transient status.
-func (m *Manager) settled(ctx context.Context, id Identity) (*msb.Sandbox, error) {
+func (m *Manager) settled(ctx context.Context, id Identity, r *record) (*msb.Sandbox, error) {
 	deadline := time.Now().Add(settleTimeout)
 	if limit, ok := ctx.Deadline(); ok {
 		// Giving up early leaves time to say why.
@@ -103,7 +71,7 @@ func (m *Manager) settled(ctx context.Context, id Identity) (*msb.Sandbox, error
 	for {
 		vm, err := m.msb.InspectSandbox(ctx, id.Name)
 		switch {
-		case vm == nil || !id.owns(vm):
+		case vm == nil || !id.owns(r, vm):
 			return vm, err
 		case !isTransient(vm):
 			return vm, checkStatusKnown(vm)

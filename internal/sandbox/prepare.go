@@ -11,10 +11,11 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/volume"
 )
 
 // prepareBoot gathers all that a boot needs from the host, while a running VM is still untouched.
@@ -93,7 +94,7 @@ func (a *applier) volumes(ctx context.Context) (map[string]msb.Volume, error) {
 		_, exists := volumes[mount.Volume]
 		if attached := exists && a.vm != nil && slices.Contains(a.vm.Mounts, mount); a.spec.isDockerDisk(mount) && !attached {
 			// With no holder, it is swept once this sandbox no longer has it.
-			if volumes[mount.Volume], _, err = a.Volumes.Create(ctx, volume.Claim{Name: mount.Volume, Owner: a.id.Owner}, a.spec.DockerDisk); err != nil {
+			if volumes[mount.Volume], _, err = a.Volumes.Acquire(ctx, claim.Claimant{Claim: claim.Claim{Owner: a.id.Owner}}, mount.Volume, a.spec.DockerDisk); err != nil {
 				return nil, err
 			}
 		}

@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 )
 
@@ -37,8 +39,9 @@ func (m *Manager) Preview(ctx context.Context, id Identity, spec Spec, ready boo
 	if err != nil {
 		return Preview{}, err
 	}
-	if vm == nil || !id.owns(vm) {
-		return Preview{Warnings: spec.cutRequests(features), Obstacle: m.checkAvailable(id, stored, vm)}, nil
+	id, conflict := id.acquire(stored, vm, id.Holder == "")
+	if vm == nil || conflict != nil {
+		return Preview{Warnings: spec.cutRequests(features), Obstacle: conflict}, nil
 	}
 	known, err := m.recall(ctx, id, stored, spec, vm)
 	if err != nil {
@@ -51,6 +54,22 @@ func (m *Manager) Preview(ctx context.Context, id Identity, spec Spec, ready boo
 		Exists: true, Running: running, Paused: vm.Status == msb.StatusPaused, Cost: c.cost, Why: c.why(),
 		Obstacle: checkStatusKnown(vm), Warnings: spec.cutRequests(features),
 	}, nil
+}
+
+// UnknownArguments names the arguments that only the apply will know, apart from secrets' revisions.
+func UnknownArguments(paths []strict.Path) []string {
+	var names []string
+	for _, at := range paths {
+		if at.Root() != "secrets" || at != at.Parent().Key("revision") {
+			names = append(names, at.Root())
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// MayRecreate reports whether a change of the argument can cost the root disk.
+func MayRecreate(argument string) bool {
+	return slices.Contains([]string{"image", "on_image_change", "egress", "secrets", "mounts", "volumes", "ports", "docker", "env_passthrough", "root_disk"}, argument)
 }
 
 // CheckRecreate refuses a change that prevent_recreate forbids.
@@ -107,7 +126,7 @@ func (s Spec) checkFeatures(features msb.Features) error {
 // recall is our record of the VM. For one that was imported, or whose record is lost, it is
 // made up from what msb knows, with no boot to its credit.
 func (m *Manager) recall(ctx context.Context, id Identity, stored *record, spec Spec, vm *msb.Sandbox) (*vmRecord, error) {
-	if id.ownsRecord(stored) && stored.VM != nil && (stored.VM.CreatedAt == vm.CreatedAt || id.Adopt != vm.CreatedAt) {
+	if id.holds(stored) && stored.VM != nil && (stored.VM.CreatedAt == vm.CreatedAt || id.Adopt != vm.CreatedAt) {
 		return stored.VM, nil
 	}
 	known := &vmRecord{CreatedAt: vm.CreatedAt}

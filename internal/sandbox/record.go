@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
@@ -16,8 +18,7 @@ const interrupted = "it was interrupted"
 
 // record is what the host remembers of one sandbox.
 type record struct {
-	Owner  string `json:"owner"`
-	Holder string `json:"holder"`
+	claim.Claim
 	// Spec is what the last apply aimed at, whether or not it got there.
 	Spec            Spec   `json:"spec"`
 	DesiredRevision string `json:"desired_revision"`
@@ -86,15 +87,6 @@ func (m *Manager) load(name string) (*record, error) {
 		stored.Failure = "its record could not be written"
 	}
 	return &stored, nil
-}
-
-// HolderOf is the resource that keeps the owner's sandbox. It is empty when none does.
-func (m *Manager) HolderOf(id Identity) (string, error) {
-	stored, err := m.load(id.Name)
-	if stored == nil || stored.Owner != id.Owner {
-		return "", err
-	}
-	return stored.Holder, nil
 }
 
 // save must not leave an older record in force when it fails. So it marks that in the length of

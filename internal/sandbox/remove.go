@@ -21,10 +21,10 @@ func (m *Manager) Remove(ctx context.Context, id Identity) (warnings []string, e
 	if err != nil {
 		return nil, err
 	}
-	if id.ownsRecord(stored) && stored.Holder != id.Holder {
-		return []string{fmt.Sprintf("The sandbox %q was left alone, because another msb_sandbox of the same name and owner has taken it over.", id.Name)}, nil
+	if stored != nil && !id.holds(stored) {
+		return []string{fmt.Sprintf("The sandbox %q was left alone, because another resource holds it now.", id.Name)}, nil
 	}
-	vm, err := m.settled(ctx, id)
+	vm, err := m.settled(ctx, id, stored)
 	switch {
 	case err != nil:
 		return nil, err
@@ -32,17 +32,19 @@ func (m *Manager) Remove(ctx context.Context, id Identity) (warnings []string, e
 		if err := m.clearLeftovers(id, stored); err != nil {
 			return nil, err
 		}
-	case !id.owns(vm):
+	case !id.owns(stored, vm):
 		warnings = append(warnings, fmt.Sprintf("The sandbox %q in msb was left alone, because it is not the one that this configuration made.", id.Name))
 	default:
 		if err := m.destroy(ctx, vm); err != nil {
 			return nil, err
 		}
 	}
-	if stored != nil && !id.ownsRecord(stored) && (vm == nil || !id.owns(vm)) {
-		return warnings, m.retireShell(id)
+	if stored != nil && stored.Owner != id.Owner {
+		if err := m.Shell(stored.identity()).Retire(ctx); err != nil {
+			return warnings, err
+		}
 	}
-	more, err := m.forget(ctx, id, id.ownsRecord(stored) && stored.Spec.keepsAnything())
+	more, err := m.forget(ctx, id, stored != nil && stored.Spec.keepsAnything())
 	return append(warnings, more...), err
 }
 
@@ -62,7 +64,7 @@ func (m *Manager) destroy(ctx context.Context, vm *msb.Sandbox) error {
 
 // clearLeftovers removes the directory of a VM that msb began to make for us, and does not list.
 func (m *Manager) clearLeftovers(id Identity, r *record) error {
-	if !id.ownsRecord(r) || !r.Creating {
+	if !id.holds(r) || !r.Creating {
 		return nil
 	}
 	return os.RemoveAll(m.msb.SandboxDir(id.Name))
@@ -79,7 +81,7 @@ func (m *Manager) forget(ctx context.Context, id Identity, insist bool) (warning
 		}
 	}
 	warnings = m.sweepImages(ctx)
-	if err := m.retireShell(id); err != nil {
+	if err := m.Shell(id).Retire(ctx); err != nil {
 		return warnings, err
 	}
 	if err := m.msb.Files().Remove(m.recordPath(id.Name)); err != nil {

@@ -7,6 +7,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -38,9 +41,9 @@ const someRevision = "aaaaaaaaaaaaaaaa.bbbbbbbbbb"
 func TestBadConfigurations(t *testing.T) {
 	m, home := newHost(t, "mkdir src other a:b; echo v >src/token; mkfifo pipe; ln -s ../other src/link; ln -s src/link indirect")
 	t.Setenv("REAL", "v")
-	fromEnv, err := m.Secrets.Save(t.Context(), "", "A", secret.Source{Env: "REAL"}, false)
+	fromEnv, err := m.Secrets.Create(t.Context(), &claim.Registry{Dir: t.TempDir(), Files: hostfile.OS{}}, "me", "A", secret.Source{Env: "REAL"})
 	require.NoError(t, err)
-	fromFile, err := m.Secrets.Save(t.Context(), "", "A", secret.Source{File: home + "/src/token"}, false)
+	fromFile, err := m.Secrets.Create(t.Context(), &claim.Registry{Dir: t.TempDir(), Files: hostfile.OS{}}, "me", "A", secret.Source{File: home + "/src/token"})
 	require.NoError(t, err)
 	for wanted, c := range map[string]Config{
 		"when_off: must be":                          {WhenOff: new("Host")},

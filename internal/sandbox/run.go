@@ -71,7 +71,7 @@ func (m *Manager) Run(ctx context.Context, command Command) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if status := m.status(Identity{Name: command.Sandbox, Owner: r.Owner, Holder: r.Holder}, r, vm); status.Status == msb.StatusPaused {
+	if status := m.status(r.identity(), r, vm); status.Status == msb.StatusPaused {
 		return 0, fmt.Errorf("it is paused. Run terraform apply, or: msb resume %s", command.Sandbox)
 	} else if !status.Active {
 		return 0, fmt.Errorf("%s. Run terraform apply", status.Problem)
@@ -79,7 +79,7 @@ func (m *Manager) Run(ctx context.Context, command Command) (int, error) {
 
 	guest := msb.GuestCommand{Sandbox: command.Sandbox, Args: command.Args, Workdir: command.Workdir, Passthrough: r.Spec.availablePassthrough()}
 	if command.Shell {
-		guest.Args = append([]string{"/bin/sh", "-c", `exec "$(command -v bash || echo /bin/sh)" "$@"`, shellName}, command.Args...)
+		guest.Args = append([]string{"/bin/sh", "-c", `exec "$(command -v bash || echo /bin/sh)" "$@"`, shell.Name}, command.Args...)
 	}
 	if guest.Workdir == "" {
 		here, err := os.Getwd()
@@ -88,7 +88,7 @@ func (m *Manager) Run(ctx context.Context, command Command) (int, error) {
 		}
 		guest.Workdir = r.Spec.guestPath(canonical(here))
 		if guest.Workdir == "" && command.Shell && r.Spec.sharesHostPaths() {
-			fmt.Fprintf(os.Stderr, "%s: %s is not mounted in the sandbox, so this runs in %s\n", shellName, here, filepath.Join("/", vm.Workdir))
+			fmt.Fprintf(os.Stderr, "%s: %s is not mounted in the sandbox, so this runs in %s\n", shell.Name, here, filepath.Join("/", vm.Workdir))
 		}
 	}
 	return shell.Attach(ctx, m.msb, guest, unlock)
@@ -122,7 +122,7 @@ func becomeOnHost(command Command) error {
 	if command.Shell {
 		own := os.Getenv("SHELL")
 		// An agent may have put this very shell there.
-		if own == "" || filepath.Base(canonical(own)) == shellName {
+		if own == "" || filepath.Base(canonical(own)) == shell.Name {
 			own = "/bin/sh"
 		}
 		args = append([]string{own}, args...)

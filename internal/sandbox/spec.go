@@ -61,6 +61,9 @@ func (s Spec) Revision() string {
 	return hostfile.Key(string(text))
 }
 
+// Portable reports whether Revision is the same for any owner, in any directory and home.
+func (s Spec) Portable() bool { return s.DockerDisk == 0 && !s.sharesHostPaths() }
+
 // environment is the guest's, given its image's. As in an image, $PATH in PATH is the one inherited.
 func (s Spec) environment(image map[string]string) map[string]string {
 	env := merged(image, s.Env)

@@ -49,8 +49,8 @@ func (m *Manager) Lookup(ctx context.Context, name string) (Identity, Status, er
 		if vm != nil {
 			id.Owner, id.Adopt = vm.Labels[ownerLabel], vm.CreatedAt
 		}
-		if r != nil && (vm == nil || r.Owner == id.Owner) {
-			id.Owner, id.Holder = r.Owner, r.Holder
+		if r != nil && (vm == nil || r.identity().owns(r, vm)) {
+			id.Claim = r.Claim
 		}
 		return id
 	})
@@ -74,6 +74,9 @@ func (m *Manager) read(ctx context.Context, name string, identify func(*record, 
 		return Identity{}, Status{}, err
 	}
 	id := identify(stored, vm)
+	if id.Holder == "" {
+		stored = nil // It is the record of an earlier VM of this name.
+	}
 	status := m.status(id, stored, vm)
 	if status.Active {
 		if err := m.probe(ctx, stored.Spec, stored.VM.Boot); err != nil {
@@ -86,10 +89,10 @@ func (m *Manager) read(ctx context.Context, name string, identify func(*record, 
 // status is the one place that decides whether a sandbox is active.
 func (m *Manager) status(id Identity, r *record, vm *msb.Sandbox) Status {
 	s := Status{Status: StatusAbsent}
-	if id.ownsRecord(r) {
+	if id.holds(r) {
 		s.DesiredRevision, s.AppliedRevision, s.Spec = r.DesiredRevision, r.AppliedRevision, &r.Spec
 	}
-	if vm != nil && id.owns(vm) {
+	if vm != nil && id.owns(r, vm) {
 		s.Status, s.VM = vm.Status, vm
 	}
 	if s.Spec != nil && (s.VM == nil || sameNetwork(m.machine(r.Spec).Network, vm.Network)) {
@@ -101,7 +104,7 @@ func (m *Manager) status(id Identity, r *record, vm *msb.Sandbox) Status {
 	case s.Spec == nil:
 		s.Problem = "this host has no record of an apply"
 	case r.Holder != id.Holder:
-		s.Problem = "another msb_sandbox of the same name and owner has taken it over"
+		s.Problem = "it has been imported, and no apply has taken it over yet"
 	default:
 		s.Problem = cmp.Or(r.unapplied(), m.drift(r, vm))
 		s.Active = s.Problem == "" && r.Spec.Enabled

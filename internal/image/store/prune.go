@@ -4,15 +4,19 @@ import (
 	"context"
 	"slices"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 )
 
 // commandLineHolder starts the holder of each claim that the command line makes.
 const commandLineHolder = "build "
 
 // CommandLineClaim keeps the newest build of a name.
-func CommandLineClaim(owner, name string) Claim {
-	return Claim{Owner: owner, Holder: commandLineHolder + name}
+func CommandLineClaim(owner, name string) claim.Claimant {
+	return claim.Claimant{Claim: claim.Claim{Owner: owner, Holder: commandLineHolder + name}}
 }
+
+func isCommandLine(c claim.Claim) bool { return strings.HasPrefix(c.Holder, commandLineHolder) }
 
 // Prune removes our images that nobody claims and no sandbox uses, and lists them. With all it
 // also takes those that only the command line claims, or that were kept on destroy. It never
@@ -37,7 +41,7 @@ func (s *Store) Prune(ctx context.Context, all, dryRun bool) ([]string, error) {
 	}
 	unused := []string{}
 	for _, r := range records {
-		r = r.without(func(c Claim) bool { return all && (c.Holder == "" || strings.HasPrefix(c.Holder, commandLineHolder)) })
+		r = r.without(func(c claim.Claim) bool { return all && (c.Holder == "" || isCommandLine(c)) })
 		if len(r.Claims) > 0 || inUse[r.Digest] {
 			continue
 		}

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
@@ -24,7 +26,7 @@ type Built struct {
 
 // Request asks for an image under a reference, and for aliases that point at it.
 type Request struct {
-	Claim     Claim
+	Claimant  claim.Claimant
 	Reference string
 	Aliases   []string
 	// Build is called only if the store lacks the image. Its progress and ours go to Log.
@@ -43,7 +45,11 @@ func (s *Store) Publish(ctx context.Context, request Request) (string, error) {
 		return "", err
 	}
 	defer unlock()
-	digest, err := s.publish(ctx, request, nil)
+	var digest string
+	err = claim.Await(ctx, func() (err error) {
+		digest, err = s.publish(ctx, request, nil)
+		return err
+	})
 	if !errors.Is(err, errNeedsBuild) {
 		return digest, err
 	}
@@ -65,9 +71,6 @@ func (s *Store) publish(ctx context.Context, request Request, built *Built) (dig
 	if err != nil {
 		return "", err
 	}
-	if err := s.checkAliases(request.Claim.Owner, request.Aliases, digests); err != nil {
-		return "", err
-	}
 	image, _, err := s.load(request.Reference)
 	if err != nil {
 		return "", err
@@ -78,6 +81,15 @@ func (s *Store) publish(ctx context.Context, request Request, built *Built) (dig
 		}
 		image.Digest = built.Image.Root.Digest.String()
 	} else if image.Digest == "" || digests[request.Reference] != image.Digest {
+		image.Digest = ""
+	}
+	// An alias that is another's is refused before the build.
+	for _, alias := range request.Aliases {
+		if _, err := s.acquireAlias(request.Claimant, alias, digests[alias], image.Digest); err != nil {
+			return "", err
+		}
+	}
+	if image.Digest == "" {
 		return "", errNeedsBuild
 	}
 
@@ -87,19 +99,23 @@ func (s *Store) publish(ctx context.Context, request Request, built *Built) (dig
 			err = errors.Join(err, change.undo(ctx))
 		}
 	}()
-	if err := change.write(image.with(request.Claim)); err != nil {
+	if err := change.write(image.with(request.Claimant)); err != nil {
 		return "", err
 	}
 	if digests[request.Reference] != image.Digest {
 		if image.Digest, err = s.register(ctx, request, image.Metadata, built); err != nil {
 			return "", err
 		}
-		if err := change.write(image.with(request.Claim)); err != nil {
+		if err := change.write(image.with(request.Claimant)); err != nil {
 			return "", err
 		}
 	}
 	for _, alias := range request.Aliases {
-		if err := change.write(record{Reference: alias, Digest: image.Digest, Claims: []Claim{request.Claim}}); err != nil {
+		moved, err := s.acquireAlias(request.Claimant, alias, digests[alias], image.Digest)
+		if err == nil {
+			err = change.write(moved)
+		}
+		if err != nil {
 			return "", err
 		}
 		if digests[alias] != image.Digest {

@@ -6,19 +6,21 @@ import (
 	"os"
 	"slices"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 )
 
 // Release gives up a claim on every reference but those in except, and removes what nobody needs
 // any more. It returns the released references that a sandbox still uses, which a later sweep removes.
-func (s *Store) Release(ctx context.Context, claim Claim, except ...string) (inUse []string, err error) {
+func (s *Store) Release(ctx context.Context, who claim.Claimant, except ...string) (inUse []string, err error) {
 	unlock, err := s.lock(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	released, err := s.rewrite(claim, except, func(r record) record { return r.without(func(c Claim) bool { return c == claim }) })
+	released, err := s.rewrite(who, except, func(r record) record { return r.without(who.Holds) })
 	if err != nil {
 		return nil, err
 	}
@@ -30,13 +32,18 @@ func (s *Store) Release(ctx context.Context, claim Claim, except ...string) (inU
 }
 
 // Keep leaves a claim's references in the store after its holder is gone.
-func (s *Store) Keep(ctx context.Context, claim Claim) error {
+func (s *Store) Keep(ctx context.Context, who claim.Claimant) error {
 	unlock, err := s.lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	_, err = s.rewrite(claim, nil, func(r record) record { return r.with(Claim{Owner: claim.Owner}) })
+	kept := claim.Claim{Owner: who.Owner}
+	_, err = s.rewrite(who, nil, func(r record) record {
+		r = r.without(func(c claim.Claim) bool { return who.Holds(c) || c == kept })
+		r.Claims = append(r.Claims, kept)
+		return r
+	})
 	return err
 }
 
@@ -57,10 +64,10 @@ func (s *Store) Sweep(ctx context.Context) error {
 	return err
 }
 
-func (s *Store) rewrite(claim Claim, except []string, change func(record) record) (changed []string, err error) {
+func (s *Store) rewrite(who claim.Claimant, except []string, change func(record) record) (changed []string, err error) {
 	records, _ := s.records() // an unreadable record keeps its image, and the sweep reports it
 	for _, r := range records {
-		if slices.Contains(r.Claims, claim) && !slices.Contains(except, r.Reference) {
+		if slices.ContainsFunc(r.Claims, who.Holds) && !slices.Contains(except, r.Reference) {
 			if err := s.save(change(r)); err != nil {
 				return nil, err
 			}

@@ -2,19 +2,45 @@ package egress
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
 
-// FileDigest is the SHA-256 of the file that MoveFile writes.
-func (p Policy) FileDigest() string {
+// holderPrefix starts the line after fileHeader. The claim is in the file itself, because the file is in no store.
+const holderPrefix = "# holder: "
+
+func (p Policy) fileFor(holder string) []byte {
 	content, _ := p.NetConf()
-	return fmt.Sprintf("%x", sha256.Sum256(content))
+	if holder == claim.Unknown {
+		return content
+	}
+	return bytes.Replace(content, []byte(fileHeader), []byte(fileHeader+holderPrefix+holder+"\n"), 1)
+}
+
+// holderOf is empty for a file that no policy wrote. git may have changed its line ends.
+func holderOf(content []byte) string {
+	rest, ours := bytes.CutPrefix(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")), []byte(fileHeader))
+	if !ours {
+		return ""
+	}
+	line, _, _ := bytes.Cut(rest, []byte("\n"))
+	if holder, named := bytes.CutPrefix(line, []byte(holderPrefix)); named && len(holder) > 0 {
+		return string(holder)
+	}
+	return claim.Unknown
+}
+
+// FileDigest is the SHA-256 of the file that Move writes for a holder.
+func (p Policy) FileDigest(holder string) string {
+	return fmt.Sprintf("%x", sha256.Sum256(p.fileFor(holder)))
 }
 
 // DigestOfFile is the SHA-256 of what is at path now, or empty when nothing is.
@@ -26,25 +52,50 @@ func DigestOfFile(path string) (string, error) {
 	return fmt.Sprintf("%x", sha256.Sum256(content)), nil
 }
 
-// MoveFile keeps the policy at path, where it was kept at previous. Either may be empty. In a
-// new place it overwrites only a file that a policy wrote.
-func (p Policy) MoveFile(files hostfile.FS, previous, path string) error {
+// Files keeps policies in the files that users ask for.
+type Files struct{ Claims *claim.Registry }
+
+// Create writes the file of a new resource, if that has a path.
+func (f Files) Create(ctx context.Context, owner string, p Policy, path string) (claim.Claim, error) {
 	if path == "" {
-		return RemoveFile(files, previous)
+		return claim.Claim{Owner: owner, Holder: claim.NewHolder()}, nil
 	}
-	absolute, found, err := readFile(path)
+	return f.Claims.Create(ctx, claim.Creation{
+		Object: claim.Object{Kind: claim.PolicyFile, Name: path}, Owner: owner,
+		Make: func(who claim.Claimant, _ []string) error { return f.Move(ctx, who, p, "", path) },
+		Left: func(who claim.Claimant) bool {
+			_, found, _ := readFile(path)
+			return holderOf(found) == who.Holder
+		},
+	})
+}
+
+// Move keeps the policy at path, where it was kept at previous. Either may be empty.
+func (f Files) Move(ctx context.Context, who claim.Claimant, p Policy, previous, path string) error {
+	if path == "" {
+		return f.Remove(who, previous)
+	}
+	// Two resources of one apply must not both find the place empty.
+	unlock, err := hostfile.Lock(ctx, filepath.Join(f.Claims.Dir, "policy-files.lock"))
 	if err != nil {
 		return err
 	}
-	if path != previous && len(found) > 0 && !bytes.HasPrefix(found, []byte(fileHeader)) {
-		return fmt.Errorf("%s exists, and no msb_egress_policy wrote it: delete it, or choose another path", absolute)
+	defer unlock()
+	absolute, found, err := readFile(path)
+	switch holder := holderOf(found); {
+	case holder != "":
+		err = who.Acquire(claim.Object{Kind: claim.PolicyFile, Name: absolute}, claim.Claim{Owner: who.Owner, Holder: holder})
+	case len(found) > 0 && path != previous:
+		err = fmt.Errorf("%s exists, and no msb_egress_policy wrote it: delete it, or choose another path", absolute)
 	}
-	// The old file goes only once the new one is there.
-	content, _ := p.NetConf()
-	if err := files.Write(absolute, content, 0o644); err != nil || path == previous || sameFile(absolute, previous) {
+	if err != nil {
 		return err
 	}
-	return RemoveFile(files, previous)
+	// The old file goes only once the new one is there.
+	if err := f.Claims.Files.Write(absolute, p.fileFor(who.Holder), 0o644); err != nil || path == previous || sameFile(absolute, previous) {
+		return err
+	}
+	return f.Remove(who, previous)
 }
 
 func sameFile(absolute, other string) bool {
@@ -54,16 +105,16 @@ func sameFile(absolute, other string) bool {
 	return errors.Join(err, aErr, bErr) == nil && os.SameFile(a, b)
 }
 
-// RemoveFile deletes a policy's file, unless something else has taken its place.
-func RemoveFile(files hostfile.FS, path string) error {
+// Remove deletes who's file, unless something else has taken its place.
+func (f Files) Remove(who claim.Claimant, path string) error {
 	if path == "" {
 		return nil
 	}
 	absolute, found, err := readFile(path)
-	if !bytes.HasPrefix(found, []byte(fileHeader)) {
+	if !who.Holds(claim.Claim{Holder: holderOf(found)}) {
 		return err
 	}
-	return files.Remove(absolute)
+	return f.Claims.Files.Remove(absolute)
 }
 
 // readFile gives nil content for a file that does not exist.

@@ -26,7 +26,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		require.NoError(t, os.WriteFile(source.File, content, 0o600))
 	}
 	save(unicode.UTF8, value)
-	revision, err := store.Save(t.Context(), "", "A", source, false)
+	revision, err := store.Create(t.Context(), newClaims(t), "me", "A", source)
 	require.NoError(t, err)
 
 	windows := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
@@ -64,22 +64,4 @@ func TestAHostOfOneLabelSurvivesItsBinding(t *testing.T) {
 	again, problems := secret.Bind(use, "aaaaaaaaaaaaaaaa.bbbbbbbbbb").Use()
 	require.Empty(t, problems)
 	assert.Equal(t, use, again)
-}
-
-func TestOnlyTheRecordThatNoStateHasIsReplaced(t *testing.T) {
-	store, thisRun := newStore(t, new([]string)), secret.ThisRun
-	t.Cleanup(func() { secret.ThisRun = thisRun })
-	create := func(run, owner, name string) secret.Revision {
-		secret.ThisRun, store.Owner = run, owner
-		revision, err := store.Save(t.Context(), "", name, secret.Source{Value: "v"}, false)
-		require.NoError(t, err)
-		return revision
-	}
-	planned, killed := create("1", "me", "A"), create("1", "me", "A")
-	kept := []secret.Revision{planned, create("1", "you", "A"), create("1", "me", "B")}
-	require.NoError(t, store.Confirm(t.Context(), planned))
-	for _, revision := range append(kept, create("2", "me", "A"), create("2", "me", "A")) {
-		assert.FileExists(t, filepath.Join(store.Dir, revision.ID()+".json"))
-	}
-	assert.NoFileExists(t, filepath.Join(store.Dir, killed.ID()+".json"))
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
@@ -19,6 +21,10 @@ import (
 
 func newStore(t *testing.T, users *[]string) secret.Store {
 	return secret.Store{Dir: filepath.Join(t.TempDir(), "secrets"), Files: hostfile.OS{}, Users: func(string) ([]string, error) { return *users, nil }}
+}
+
+func newClaims(t *testing.T) *claim.Registry {
+	return &claim.Registry{Dir: t.TempDir(), Files: hostfile.OS{}}
 }
 
 func TestNamesThatWouldSteerMsbAreRefused(t *testing.T) {
@@ -70,7 +76,7 @@ func TestBadValuesAreRefusedAndNeverShown(t *testing.T) {
 func TestAValueDeliveredOutOfTurnIsRotatedNextTime(t *testing.T) {
 	store, source := newStore(t, new([]string)), secret.Source{File: filepath.Join(t.TempDir(), "token")}
 	require.NoError(t, os.WriteFile(source.File, []byte("one\n"), 0o600))
-	revision, err := store.Save(t.Context(), "", "A", source, false)
+	revision, err := store.Create(t.Context(), newClaims(t), "me", "A", source)
 	require.NoError(t, err)
 
 	require.NoError(t, os.WriteFile(source.File, []byte("two\r\n"), 0o600))
@@ -87,7 +93,7 @@ func TestAValueDeliveredOutOfTurnIsRotatedNextTime(t *testing.T) {
 func TestAReleasedSecretStaysUntilItsLastUserGoes(t *testing.T) {
 	users := []string{"dev"}
 	store := newStore(t, &users)
-	revision, err := store.Save(t.Context(), "", "A", secret.Source{Value: "v"}, false)
+	revision, err := store.Create(t.Context(), newClaims(t), "me", "A", secret.Source{Value: "v"})
 	require.NoError(t, err)
 	waitsFor, err := store.Release(t.Context(), revision)
 	require.NoError(t, err)

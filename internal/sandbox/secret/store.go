@@ -7,9 +7,12 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
@@ -21,8 +24,6 @@ const lockTimeout = 2 * time.Minute
 type Store struct {
 	Dir   string
 	Files hostfile.FS
-	// Owner is for whom Save makes new secrets.
-	Owner string
 	// Users names the sandboxes that need the secret with this ID.
 	Users func(id string) ([]string, error)
 }
@@ -36,8 +37,7 @@ type record struct {
 	Key    string `json:"key"`
 	Digest []byte `json:"digest"`
 	// Released means that the resource is gone, and only a sandbox keeps the record here.
-	Released    bool   `json:"released,omitempty"`
-	Unconfirmed *maker `json:"unconfirmed,omitempty"`
+	Released bool `json:"released,omitempty"`
 }
 
 func (record) FormatVersion() int { return 1 }
@@ -84,7 +84,7 @@ func (s Store) Current(revision Revision) (Revision, error) {
 	return stored.Revision, err
 }
 
-// Changed reports whether Save would have something to write. The error may be ErrUnavailable.
+// Changed reports whether Update would have something to write. The error may be ErrUnavailable.
 func (s Store) Changed(revision Revision, source Source) (bool, error) {
 	stored, found, err := s.load(revision)
 	if err != nil {
@@ -94,20 +94,49 @@ func (s Store) Changed(revision Revision, source Source) (bool, error) {
 	return !found || !stored.readsFrom(source) || (err == nil && !stored.holds(value)), err
 }
 
-// Save records a secret whose last revision was previous, or a new one when that is empty. The
-// revision changes when the value has, or when renew asks for it.
-func (s Store) Save(ctx context.Context, previous Revision, name string, source Source, renew bool) (Revision, error) {
+// Create records a new secret. Several may have one name, so its holder is its ID and nothing is ever in its way.
+func (s Store) Create(ctx context.Context, claims *claim.Registry, owner, name string, source Source) (revision Revision, err error) {
+	_, err = claims.Create(ctx, claim.Creation{
+		Object: claim.Object{Kind: claim.Secret, Name: name}, Owner: owner,
+		Make: func(who claim.Claimant, abandoned []string) error {
+			unlock, err := s.lock(ctx)
+			if err != nil {
+				return err
+			}
+			defer unlock()
+			for _, id := range abandoned {
+				if _, err := s.release(id); err != nil {
+					return err
+				}
+			}
+			revision, err = s.save(who.Holder, name, source, true)
+			return err
+		},
+		Left: func(who claim.Claimant) bool {
+			_, err := os.Lstat(s.path(who.Holder))
+			return err == nil
+		},
+	})
+	return revision, err
+}
+
+// Update reads a secret's value again. The revision changes when the value has, or when renew asks for it.
+func (s Store) Update(ctx context.Context, previous Revision, name string, source Source, renew bool) (Revision, error) {
+	if err := previous.check(); err != nil {
+		return "", err
+	}
 	unlock, err := s.lock(ctx)
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
-	id, stored, found := randomText(16), record{}, false
-	if previous != "" {
-		if stored, found, err = s.load(previous); err != nil {
-			return "", err
-		}
-		id = previous.ID()
+	return s.save(previous.ID(), name, source, renew)
+}
+
+func (s Store) save(id, name string, source Source, renew bool) (Revision, error) {
+	stored, found, err := hostfile.Load[record](s.path(id))
+	if err != nil {
+		return "", err
 	}
 	value, err := source.read()
 	switch {
@@ -116,20 +145,12 @@ func (s Store) Save(ctx context.Context, previous Revision, name string, source 
 	case err != nil:
 		return "", err
 	case renew || !found || !stored.holds(value):
-		stored = record{Revision: Revision(id + "." + randomText(10)), Key: rand.Text()}
+		stored = record{Revision: Revision(id + "." + strings.ToLower(rand.Text()[:10])), Key: rand.Text()}
 		stored.Digest = stored.digest(value)
 	}
-	stored.Name, stored.Source, stored.Released, stored.Unconfirmed = name, source, false, nil
-	if previous == "" {
-		if err := s.releaseLeftovers(name); err != nil {
-			return "", err
-		}
-		stored.Unconfirmed = &maker{Owner: s.Owner, Run: ThisRun}
-	}
+	stored.Name, stored.Source, stored.Released = name, source, false
 	return stored.Revision, hostfile.Save(s.Files, s.path(id), stored)
 }
-
-func randomText(length int) string { return strings.ToLower(rand.Text()[:length]) }
 
 // Origin is where a secret's value is read from, without the value.
 func (s Store) Origin(revision Revision) (Source, error) {
@@ -167,30 +188,30 @@ func (s Store) Value(ctx context.Context, binding Binding) (string, error) {
 // Release deletes a secret's record. While sandboxes need it, it names them, and leaves the
 // record for Sweep.
 func (s Store) Release(ctx context.Context, revision Revision) (users []string, err error) {
+	if err := revision.check(); err != nil {
+		return nil, err
+	}
 	unlock, err := s.lock(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	return s.release(revision)
+	return s.release(revision.ID())
 }
 
-func (s Store) release(revision Revision) (users []string, err error) {
-	if err := revision.check(); err != nil {
-		return nil, err
-	}
-	if users, err = s.Users(revision.ID()); err != nil {
+func (s Store) release(id string) (users []string, err error) {
+	if users, err = s.Users(id); err != nil {
 		return nil, err
 	}
 	if len(users) == 0 {
-		return nil, s.Files.Remove(s.path(revision.ID()))
+		return nil, s.Files.Remove(s.path(id))
 	}
-	stored, found, err := s.load(revision)
+	stored, found, err := hostfile.Load[record](s.path(id))
 	if !found {
 		return nil, err
 	}
 	stored.Released = true
-	return users, hostfile.Save(s.Files, s.path(revision.ID()), stored)
+	return users, hostfile.Save(s.Files, s.path(id), stored)
 }
 
 // Sweep deletes the released records that no sandbox needs any more.

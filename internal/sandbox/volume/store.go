@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 )
@@ -27,42 +29,6 @@ type Store struct {
 	Msb *msb.Client
 	// Users lists the sandboxes that need each volume, running or not.
 	Users func(context.Context) (map[string][]User, error)
-}
-
-// Claim says whose a volume is.
-type Claim struct {
-	Name  string `json:"name"`
-	Owner string `json:"owner"`
-	// Holder is the resource that keeps the volume. With none, it goes with its last user.
-	Holder string `json:"holder,omitempty"`
-	// CreatedAt is empty until the volume is made.
-	CreatedAt string `json:"created_at,omitempty"`
-	// Removing means that msb has been asked to remove the volume.
-	Removing bool `json:"removing,omitempty"`
-}
-
-// FormatVersion implements hostfile.Record.
-func (Claim) FormatVersion() int { return 1 }
-
-// Validate implements hostfile.Record.
-func (c Claim) Validate() error {
-	if c.Owner == "" {
-		return errors.New("it has no owner")
-	}
-	return msb.CheckObjectName(c.Name)
-}
-
-// HolderOf is the resource that keeps the owner's volume. It is empty when none does.
-func (s Store) HolderOf(held Claim) (string, error) {
-	stored, _, err := hostfile.Load[Claim](s.path(held.Name))
-	if stored.Owner != held.Owner {
-		return "", err
-	}
-	return stored.Holder, err
-}
-
-func (c Claim) covers(volume msb.Volume) bool {
-	return c.Name == volume.Name && (c.CreatedAt == "" || c.CreatedAt == volume.CreatedAt)
 }
 
 func (s Store) dir() string { return filepath.Join(s.Msb.RecordsDir(), "volumes") }
@@ -84,8 +50,8 @@ func (s Store) List(ctx context.Context) (map[string]msb.Volume, error) {
 }
 
 // look gives the named volume and the claim on it. Each is nil when there is none.
-func (s Store) look(ctx context.Context, name string) (*msb.Volume, *Claim, error) {
-	claim, _, err := hostfile.Load[Claim](s.path(name))
+func (s Store) look(ctx context.Context, name string) (*msb.Volume, *record, error) {
+	stored, _, err := hostfile.Load[record](s.path(name))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -94,120 +60,159 @@ func (s Store) look(ctx context.Context, name string) (*msb.Volume, *Claim, erro
 	switch {
 	case !exists:
 		return nil, nil, err
-	case !claim.covers(volume):
+	case !stored.covers(volume):
 		return &volume, nil, nil
 	}
-	return &volume, &claim, nil
+	return &volume, &stored, nil
 }
 
-// Holds reports whether the volume that held names is still its holder's to keep. It is not once
-// it is gone, or released by a destroy whose end Terraform did not see. If held has a holder, it
-// claims a volume that nobody has: Terraform makes no other call once an import is in the state.
-func (s Store) Holds(ctx context.Context, held Claim) (bool, error) {
+// Holds reports whether the volume that held names is still there, and its claimant's to keep. It
+// is not once it is released by a destroy whose end Terraform did not see.
+func (s Store) Holds(ctx context.Context, held Identity) (bool, error) {
 	unlock, err := s.lock(ctx)
 	if err != nil {
 		return false, err
 	}
 	defer unlock()
-	volume, claim, err := s.look(ctx, held.Name)
+	volume, stored, err := s.look(ctx, held.Name)
 	switch {
 	case err != nil:
 		return false, err
 	case volume == nil:
-		return false, s.forget(held)
-	case claim == nil && held.Holder != "" && volume.CreatedAt == held.CreatedAt:
-		_ = hostfile.Save(s.Msb.Files(), s.path(held.Name), held) // a plan must work where it cannot write
+		return false, s.forget(held.Name, held.Owner)
+	case stored == nil && !held.Imported && volume.CreatedAt == held.CreatedAt:
+		_ = s.save(held.record()) // A plan must work where it cannot write.
 	}
-	return volume.CreatedAt == held.CreatedAt && (claim == nil || claim.Holder != ""), nil
+	return held.holds(volume, stored), nil
+}
+
+// Adopt makes an imported volume its claimant's alone.
+func (s Store) Adopt(ctx context.Context, held Identity) error {
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	volume, stored, err := s.look(ctx, held.Name)
+	if err != nil {
+		return err
+	}
+	if volume == nil || !held.holds(volume, stored) {
+		return fmt.Errorf("the volume %q has been removed, or taken by another resource, since it was imported: plan again", held.Name)
+	}
+	return s.save(held.record())
 }
 
 // forget drops an owner's claim on a volume that msb does not list. When msb was cut short while
 // it made or removed the volume, its directory blocks the name, and no command of msb removes it.
-func (s Store) forget(ours Claim) error {
-	claim, found, err := hostfile.Load[Claim](s.path(ours.Name))
-	if !found || claim.Owner != ours.Owner {
+func (s Store) forget(name, owner string) error {
+	stored, found, err := hostfile.Load[record](s.path(name))
+	if !found || stored.Owner != owner {
 		return err
 	}
-	if claim.Removing || claim.CreatedAt == "" {
-		if err := os.RemoveAll(s.Msb.VolumePath(ours.Name)); err != nil {
-			return fmt.Errorf("the files of the volume %q cannot be removed (%w): delete them, and try again", ours.Name, err)
+	if stored.Removing || stored.CreatedAt == "" {
+		if err := os.RemoveAll(s.Msb.VolumePath(name)); err != nil {
+			return fmt.Errorf("the files of the volume %q cannot be removed (%w): delete them, and try again", name, err)
 		}
 	}
-	return s.Msb.Files().Remove(s.path(ours.Name))
+	return s.Msb.Files().Remove(s.path(name))
 }
 
-// Importable gives a volume that owner may take over, and the holder that it has, if any.
-func (s Store) Importable(ctx context.Context, name, owner string) (found msb.Volume, holder string, err error) {
-	volume, claim, err := s.look(ctx, name)
+// Importable gives a volume, and the holder that it has, if any.
+func (s Store) Importable(ctx context.Context, name string) (found msb.Volume, holder string, err error) {
+	volume, stored, err := s.look(ctx, name)
 	switch {
 	case err != nil:
 		return found, "", err
 	case volume == nil:
 		return found, "", fmt.Errorf("msb has no volume %q: see `msb volume ls`", name)
-	case claim == nil:
+	case stored == nil:
 		return *volume, "", nil
-	case claim.Holder == "":
+	case stored.Holder == "":
 		return found, "", fmt.Errorf("the volume %q goes with the sandbox that uses it. To keep it, delete %s and import again", name, s.path(name))
-	case claim.Owner != owner:
-		return found, "", fmt.Errorf("the volume %q belongs to the owner %q. If that configuration is gone, delete %s and import again", name, claim.Owner, s.path(name))
 	}
-	return *volume, claim.Holder, nil
+	return *volume, stored.Holder, nil
 }
 
-// Create makes a disk of the given size, or a directory when that is zero. It adopts a volume
-// that the same owner left behind, and then reports that it existed.
-func (s Store) Create(ctx context.Context, wanted Claim, size msb.MiB) (made msb.Volume, existed bool, err error) {
+// Created is the volume of a new resource.
+type Created struct {
+	msb.Volume
+	claim.Claim
+	// Existed means that it was taken over, with its data.
+	Existed bool
+}
+
+// Create makes a disk of the given size for a new resource, or a directory when that is zero.
+func (s Store) Create(ctx context.Context, claims *claim.Registry, owner, name string, size msb.MiB) (created Created, err error) {
+	created.Claim, err = claims.Create(ctx, claim.Creation{
+		Object: Object(name), Owner: owner,
+		Make: func(who claim.Claimant, _ []string) (err error) {
+			created.Volume, created.Existed, err = s.Acquire(ctx, who, name, size)
+			return err
+		},
+		Left: func(who claim.Claimant) bool {
+			stored, _, err := hostfile.Load[record](s.path(name))
+			return err != nil || who.Holds(stored.Claim)
+		},
+	})
+	return created, err
+}
+
+// Acquire makes a volume, or takes one that who may have. For a claimant with no holder, the
+// volume goes with its last user.
+func (s Store) Acquire(ctx context.Context, who claim.Claimant, name string, size msb.MiB) (made msb.Volume, existed bool, err error) {
 	unlock, err := s.lock(ctx)
 	if err != nil {
 		return made, false, err
 	}
 	defer unlock()
-	volume, claim, err := s.look(ctx, wanted.Name)
+	wanted := record{Name: name, Claim: who.Claim}
+	volume, stored, err := s.look(ctx, name)
 	switch existed = volume != nil; {
 	case err != nil:
-		return made, false, err
 	case !existed:
-		if volume, err = s.make(ctx, wanted, size); err != nil {
-			return made, false, err
-		}
-	case claim == nil:
-		return made, true, fmt.Errorf("a volume named %q exists and is not this configuration's: choose another name, or import it", wanted.Name)
-	case claim.Owner != wanted.Owner:
-		return made, true, fmt.Errorf("the volume %q belongs to the owner %q: choose another name", wanted.Name, claim.Owner)
+		volume, err = s.make(ctx, wanted, size)
+	case stored == nil:
+		err = who.Conflict(Object(name), claim.Claim{})
+	default:
+		err = who.Acquire(Object(name), stored.Claim)
+	}
+	if err != nil {
+		return made, existed, err
 	}
 	if volume.Size() != size {
-		return made, true, fmt.Errorf("the volume %q still exists with another kind or size, and msb can change neither: give the new one another name", wanted.Name)
+		return made, true, fmt.Errorf("the volume %q still exists with another kind or size, and msb can change neither: give the new one another name", name)
 	}
 	wanted.CreatedAt = volume.CreatedAt
-	return *volume, existed, hostfile.Save(s.Msb.Files(), s.path(wanted.Name), wanted)
+	return *volume, existed, s.save(wanted)
 }
 
-func (s Store) make(ctx context.Context, claim Claim, size msb.MiB) (*msb.Volume, error) {
+func (s Store) make(ctx context.Context, stored record, size msb.MiB) (*msb.Volume, error) {
 	// The msb of a killed apply lives on, and may be making the volume at this moment.
-	earlier, _, _ := hostfile.Load[Claim](s.path(claim.Name))
-	resumed := earlier.Owner == claim.Owner && earlier.CreatedAt == ""
-	if err := s.forget(claim); err != nil {
+	earlier, _, _ := hostfile.Load[record](s.path(stored.Name))
+	resumed := earlier.Owner == stored.Owner && earlier.CreatedAt == ""
+	if err := s.forget(stored.Name, stored.Owner); err != nil {
 		return nil, err
 	}
-	if _, err := os.Lstat(s.Msb.VolumePath(claim.Name)); err == nil {
-		return nil, fmt.Errorf("msb lists no volume %q, but %s exists and may hold someone's data: move it away, or choose another name", claim.Name, s.Msb.VolumePath(claim.Name))
+	if _, err := os.Lstat(s.Msb.VolumePath(stored.Name)); err == nil {
+		return nil, fmt.Errorf("msb lists no volume %q, but %s exists and may hold someone's data: move it away, or choose another name", stored.Name, s.Msb.VolumePath(stored.Name))
 	}
-	if err := hostfile.Save(s.Msb.Files(), s.path(claim.Name), claim); err != nil {
+	if err := s.save(stored); err != nil {
 		return nil, err
 	}
-	if err := s.Msb.CreateVolume(ctx, claim.Name, size); err != nil && (!resumed || !msb.NameTaken(err)) {
+	if err := s.Msb.CreateVolume(ctx, stored.Name, size); err != nil && (!resumed || !msb.NameTaken(err)) {
 		// Unless msb got as far as making our volume, the claim must not stay to cover a later one.
 		if msb.NameTaken(err) {
-			return nil, errors.Join(err, s.Msb.Files().Remove(s.path(claim.Name)))
+			return nil, errors.Join(err, s.Msb.Files().Remove(s.path(stored.Name)))
 		}
-		if volume, _, lookErr := s.look(ctx, claim.Name); lookErr == nil && volume == nil {
-			err = errors.Join(err, s.forget(claim))
+		if volume, _, lookErr := s.look(ctx, stored.Name); lookErr == nil && volume == nil {
+			err = errors.Join(err, s.forget(stored.Name, stored.Owner))
 		}
 		return nil, err
 	}
-	volume, _, err := s.look(ctx, claim.Name)
+	volume, _, err := s.look(ctx, stored.Name)
 	if err == nil && volume == nil {
-		err = fmt.Errorf("msb made the volume %q and does not list it", claim.Name)
+		err = fmt.Errorf("msb made the volume %q and does not list it", stored.Name)
 	}
 	return volume, err
 }
@@ -217,19 +222,19 @@ var ErrNotOurs = errors.New("it is no longer this resource's, so it was left alo
 
 // Release removes the volume that held names. While sandboxes of the same owner need it, it
 // names them and leaves it for Sweep. A sandbox of another owner makes it an error.
-func (s Store) Release(ctx context.Context, held Claim) (waitsFor []string, err error) {
+func (s Store) Release(ctx context.Context, held Identity) (waitsFor []string, err error) {
 	unlock, err := s.lock(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	volume, claim, err := s.look(ctx, held.Name)
+	volume, stored, err := s.look(ctx, held.Name)
 	switch {
 	case err != nil:
 		return nil, err
 	case volume == nil:
-		return nil, s.forget(held)
-	case volume.CreatedAt != held.CreatedAt || (claim != nil && claim.Holder != "" && claim.Holder != held.Holder):
+		return nil, s.forget(held.Name, held.Owner)
+	case !held.holds(volume, stored) && (volume.CreatedAt != held.CreatedAt || stored.Claim != claim.Claim{Owner: held.Owner}):
 		return nil, fmt.Errorf("the volume %q: %w", held.Name, ErrNotOurs)
 	}
 	users, err := s.Users(ctx)
@@ -243,20 +248,20 @@ func (s Store) Release(ctx context.Context, held Claim) (waitsFor []string, err 
 		waitsFor = append(waitsFor, user.Sandbox)
 	}
 	if len(waitsFor) == 0 {
-		return nil, s.remove(ctx, held)
+		return nil, s.remove(ctx, held.record())
 	}
 	held.Holder = ""
-	return slices.Compact(slices.Sorted(slices.Values(waitsFor))), hostfile.Save(s.Msb.Files(), s.path(held.Name), held)
+	return slices.Compact(slices.Sorted(slices.Values(waitsFor))), s.save(held.record())
 }
 
-func (s Store) remove(ctx context.Context, claim Claim) error {
+func (s Store) remove(ctx context.Context, stored record) error {
 	// On a full disk this note cannot be made, and the removal is what frees space.
-	claim.Removing = true
-	_ = hostfile.Save(s.Msb.Files(), s.path(claim.Name), claim)
-	if err := s.Msb.RemoveVolume(ctx, claim.Name); err != nil {
+	stored.Removing = true
+	_ = s.save(stored)
+	if err := s.Msb.RemoveVolume(ctx, stored.Name); err != nil {
 		return err
 	}
-	return s.forget(claim)
+	return s.forget(stored.Name, stored.Owner)
 }
 
 // Sweep removes owner's volumes that no resource holds and no sandbox needs.
@@ -266,8 +271,8 @@ func (s Store) Sweep(ctx context.Context, owner string) error {
 		return err
 	}
 	defer unlock()
-	claims, unreadable := hostfile.LoadAll[Claim](s.dir())
-	claims = slices.DeleteFunc(claims, func(c Claim) bool { return c.Holder != "" || c.Owner != owner })
+	claims, unreadable := hostfile.LoadAll[record](s.dir())
+	claims = slices.DeleteFunc(claims, func(c record) bool { return c.Holder != "" || c.Owner != owner })
 	if len(claims) == 0 {
 		return unreadable
 	}
@@ -279,15 +284,15 @@ func (s Store) Sweep(ctx context.Context, owner string) error {
 	if err != nil {
 		return err
 	}
-	for _, claim := range claims {
+	for _, stored := range claims {
 		switch {
-		case len(users[claim.Name]) > 0:
-		case claim.covers(volumes[claim.Name]):
-			err = errors.Join(err, s.remove(ctx, claim))
-		case volumes[claim.Name] == msb.Volume{}:
-			err = errors.Join(err, s.forget(claim))
+		case len(users[stored.Name]) > 0:
+		case stored.covers(volumes[stored.Name]):
+			err = errors.Join(err, s.remove(ctx, stored))
+		case volumes[stored.Name] == msb.Volume{}:
+			err = errors.Join(err, s.forget(stored.Name, stored.Owner))
 		default:
-			err = errors.Join(err, s.Msb.Files().Remove(s.path(claim.Name)))
+			err = errors.Join(err, s.Msb.Files().Remove(s.path(stored.Name)))
 		}
 	}
 	return errors.Join(unreadable, err)

@@ -102,7 +102,7 @@ func (w *world) call(ctx context.Context, cmd *exec.Cmd) (status int, err error)
 	if w.corpse != nil {
 		return 0, errKilled
 	}
-	call := invocation{args: cmd.Args[1:], env: map[string]string{}}
+	call := invocation{args: cmd.Args[1:], env: map[string]string{}, stdin: cmd.Stdin}
 	var secrets string
 	for _, pair := range cmd.Env {
 		key, value, _ := strings.Cut(pair, "=")

@@ -274,7 +274,6 @@ func TestEachConditionOfActiveCounts(t *testing.T) {
 		func(w *world) { w.converge(off); failing(w, plain()) },
 		func(w *world) { w.converge(off.with(func(m *module) { m.HostWhenOff = false })) },
 		func(w *world) { failing(w, plain().with(func(m *module) { m.HostWhenOff = true })) },
-		func(w *world) { clear(w.state); w.fault = fault{kind: refuses, at: 1}; _ = w.apply(w.configure(off)) },
 		func(w *world) { w.machine().halt("Crashed") },
 		func(w *world) { w.machine().CreatedAt = w.msb.now() },
 		func(w *world) { w.removeByHand() },

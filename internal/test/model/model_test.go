@@ -151,7 +151,9 @@ func (s *walk) meddle() {
 			s.machine().Foreign, s.cure = true, s.removeByHand
 		}
 		if content, err := os.ReadFile(record); err == nil {
-			changes["delete the record"] = func() { check(os.Remove(record)) }
+			if _, inState := s.state[dev]; inState {
+				changes["delete the record"] = func() { check(os.Remove(record)) }
+			}
 			changes["spoil the record"] = func() {
 				check(os.WriteFile(record, pick(s.random, content[:len(content)/2], []byte(`{"version":2,"record":{}}`)), 0o600))
 				s.cure = func() { check(os.WriteFile(record, content, 0o600)) }
@@ -159,6 +161,9 @@ func (s *walk) meddle() {
 		}
 		changes["lose the state"] = func() {
 			s.lost, s.state = append(s.lost, must(filepath.Glob(s.records("secrets", "*.json")))...), map[string]instance{}
+			s.takeOver = true
+			s.converge(everything())
+			s.takeOver = false
 		}
 	}
 	if vm != nil && s.cure == nil {

@@ -3,6 +3,7 @@ package model_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -16,7 +17,9 @@ type store struct {
 	Home     string
 	Machines map[string]*machine
 	Volumes  map[string]listedVolume
-	Clock    int
+	// Images has the digest of each reference that the provider may have registered.
+	Images map[string]string
+	Clock  int
 }
 
 type machine struct {
@@ -34,8 +37,9 @@ type machine struct {
 
 // invocation is one run of msb.
 type invocation struct {
-	args []string
-	env  map[string]string
+	args  []string
+	env   map[string]string
+	stdin io.Reader
 	// half ends the run between its change to the files and its change to the database.
 	half bool
 }
@@ -69,9 +73,16 @@ func (s *store) run(call invocation) (string, error) {
 	case "context":
 		return `{"kind":"local","source":"default"}`, nil
 	case "images":
-		return "[]", nil
+		return s.listImages(), nil
+	case "load":
+		return "", s.load(call)
+	case "image rm":
+		delete(s.Images, call.args[len(call.args)-1])
+		return "", nil
 	case "image inspect":
-		if reference := call.args[len(call.args)-1]; !strings.HasPrefix(reference, "base:") {
+		if reference := call.args[len(call.args)-1]; s.Images[reference] != "" {
+			return s.inspectImage(reference), nil
+		} else if !strings.HasPrefix(reference, "base:") {
 			return "", fmt.Errorf("image not found: %s", reference)
 		}
 		return `{"digest":"sha256:6f30","config":{"env":["PATH=/usr/local/bin:/usr/sbin:/usr/bin","IMG=1","MALFORMED"],"labels":{"il":"x","service.name":"x"},"working_dir":"/home/ubuntu"}}`, nil

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
@@ -52,7 +54,7 @@ func (w *world) manager() *sandbox.Manager {
 }
 
 func (w *world) shellPath() string {
-	return w.manager().ShellPath(sandbox.Identity{Name: name, Owner: owner})
+	return w.manager().Shell(sandbox.Identity{Name: name, Claimant: claim.Claimant{Claim: claim.Claim{Owner: owner}}}).Path()
 }
 
 func (w *world) programPath() string {
@@ -62,14 +64,6 @@ func (w *world) programPath() string {
 func (w *world) beginOperation(address string, existed bool, planned instance) *operation {
 	removing := planned.value.IsNull()
 	w.operation = &operation{address: address, existed: existed, removing: removing, machine: w.machineID()}
-	// A link passes for the provider's copy of itself, which would take most of the test's time.
-	if kindOf(address) == "msb_sandbox" && !removing {
-		program := filepath.Join(filepath.Dir(planned.text("shell")), filepath.Base(w.programPath()))
-		check(os.MkdirAll(filepath.Dir(program), 0o700))
-		if !exists(program) {
-			check(os.Symlink(must(os.Executable()), program))
-		}
-	}
 	return w.operation
 }
 
@@ -294,7 +288,7 @@ func (w *world) requireConverged() {
 
 // requireNoOrphans shows that the host has what the state names, and no more.
 func (w *world) requireNoOrphans(spared ...string) {
-	kept := slices.Concat(spared, []string{w.shellPath(), w.records("logs", "sandbox-"+name+".log"), w.msb.dir("volumes", theirs)})
+	kept := slices.Concat(spared, []string{w.shellPath(), w.records("logs", "sandbox-"+name+".log"), w.msb.dir("volumes", theirs), w.records("store.json")})
 	var volumes []string
 	for address, resource := range w.state {
 		switch kindOf(address) {
@@ -304,7 +298,7 @@ func (w *world) requireNoOrphans(spared ...string) {
 		case "msb_volume":
 			volumes = append(volumes, resource.text("name"))
 		case "msb_sandbox":
-			kept = append(kept, w.records("sandboxes", name+".json"), w.programPath())
+			kept = append(kept, w.records("sandboxes", name+".json"), w.programPath(), must(filepath.EvalSymlinks(w.programPath())))
 		}
 	}
 	for volume := range w.msb.Volumes {

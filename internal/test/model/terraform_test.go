@@ -10,8 +10,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 	"github.com/stretchr/testify/require"
-
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
 
 // block is one resource of a configuration. It refers only to those before it.
@@ -71,10 +69,9 @@ func (w *world) hear(diagnostics []*tfprotov6.Diagnostic) (err error) {
 
 // startRun is the start of one terraform command.
 func (w *world) startRun() {
-	w.runs++
-	secret.ThisRun, w.warnings = fmt.Sprint(w.runs), ""
+	w.warnings = ""
 	kind := schemas.Provider.ValueType()
-	settings := parse(fmt.Appendf(nil, `{"msb_path": %q, "msb_home": %q, "owner": %q, "cache_dir": %q}`, standIn, w.msb.Home, owner, w.dir+"/cache"))
+	settings := parse(fmt.Appendf(nil, `{"msb_path": %q, "msb_home": %q, "owner": %s, "take_over": %t, "cache_dir": %q}`, standIn, w.msb.Home, choose(w.owner == "", "null", `"`+w.owner+`"`), w.takeOver, w.dir+"/cache"))
 	response := must(w.server.ConfigureProvider(w.ctx, &tfprotov6.ConfigureProviderRequest{Config: new(must(tfprotov6.NewDynamicValue(kind, convert(settings, kind))))}))
 	require.NoError(w.t, w.hear(response.Diagnostics))
 }
@@ -185,9 +182,17 @@ func (w *world) apply(blocks []block) error {
 	if err != nil {
 		return err
 	}
+	return w.applyPlan(changes)
+}
+
+func (w *world) applyPlan(changes []change) (err error) {
 	w.planWarnings = w.warnings
 	w.applying, w.points, w.changes, w.finished = true, 0, 0, 0
-	defer func() { w.applying, w.fault = false, fault{} }()
+	defer func() {
+		if w.applying, w.fault = false, (fault{}); !errors.Is(err, errKilled) {
+			check(w.provider.Close())
+		}
+	}()
 	for _, c := range changes {
 		if err := w.applyOne(c); err != nil {
 			return err
@@ -221,6 +226,9 @@ func (w *world) applyOne(c change) error {
 		PlannedState: w.wire(c.address, planned.value), PlannedPrivate: planned.private,
 	}))
 	result, err := w.unwire(c.address, response.NewState, response.Private), w.hear(response.Diagnostics)
+	if w.dropResults && w.corpse == nil {
+		w.kill()
+	}
 	switch {
 	case w.corpse != nil:
 		w.restoreHost(*w.corpse)

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/provider"
+
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 	"github.com/stretchr/testify/require"
@@ -42,7 +44,7 @@ func fullBlocks(w *world) []block {
 			"include": ["{\"version\":1,\"dns_servers\":[\"192.0.2.1\"]}", "{\"version\":1,\"dns_servers\":[\"192.0.2.2\"]}"],
 			"upstream_ca_certs": [%q], "trust_host_cas": true, "strict": true,
 			"rate_limit": {"upload": "1M", "download": "1M", "upload_packets": 1, "download_packets": 1, "connections": 1}}`,
-			filepath.Join(w.dir, "net.yaml"), must(os.ReadFile("../../sandbox/egress/testdata/ca.pem"))),
+			filepath.Join(w.msb.Home, "net.yaml"), must(os.ReadFile("../../sandbox/egress/testdata/ca.pem"))),
 		declare("msb_secret.a", `{"name": "A", "hosts": ["a.test"], "passthrough_hosts": ["b.test"], "value_wo": "v4lue", "value_wo_version": 1,
 			"substitution": {"headers": false, "query": true, "body": false}}`),
 		declare("msb_secret.b", `{"name": "B", "hosts": ["a.test"], "from_env": "MODEL_TOKEN"}`),
@@ -129,7 +131,7 @@ func TestEachKeyMayBeUnknown(t *testing.T) {
 					w.restore(start)
 					require.NoError(w.t, w.apply([]block{b}), "%s with an unknown %s", b.address, at)
 					have, want := entries(w.state[b.address].value), entries(applied.state[b.address].value)
-					for _, random := range []string{"revision", "binding", "created_at"} {
+					for _, random := range []string{"revision", "binding", "created_at", "holder", "store", "file_sha256"} {
 						delete(have, random)
 						delete(want, random)
 					}
@@ -193,7 +195,7 @@ func TestEachKeyMayBeNull(t *testing.T) {
 
 func TestEachKeyOfSessionConfigMayBeUnknownOrNull(t *testing.T) {
 	call := func(argument tftypes.Value) string {
-		response := must(newServer(msb.Local()).CallFunction(t.Context(), &tfprotov6.CallFunctionRequest{
+		response := must(newServer(provider.New("test", msb.Local())).CallFunction(t.Context(), &tfprotov6.CallFunctionRequest{
 			Name: "session_config", Arguments: []*tfprotov6.DynamicValue{new(must(tfprotov6.NewDynamicValue(tftypes.DynamicPseudoType, argument)))},
 		}))
 		if response.Error != nil {

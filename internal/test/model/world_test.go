@@ -37,7 +37,7 @@ const (
 
 var (
 	soak    = testenv.Soak()
-	schemas = must(newServer(msb.Local()).GetProviderSchema(context.Background(), &tfprotov6.GetProviderSchemaRequest{}))
+	schemas = must(newServer(provider.New("test", msb.Local())).GetProviderSchema(context.Background(), &tfprotov6.GetProviderSchemaRequest{}))
 
 	scratch, standIn string
 )
@@ -71,20 +71,25 @@ func count(quick, long int) int {
 
 // world is one host, with one Terraform workspace.
 type world struct {
-	t      *testing.T
-	ctx    context.Context
-	dir    string
-	log    bytes.Buffer
-	msb    store
-	server tfprotov6.ProviderServer
+	t        *testing.T
+	ctx      context.Context
+	dir      string
+	log      bytes.Buffer
+	msb      store
+	provider *provider.Provider
+	server   tfprotov6.ProviderServer
+	// owner and takeOver are the provider's settings.
+	owner    string
+	takeOver bool
 	// answer takes each run of msb.
 	answer msb.RunnerFunc
 
 	state                  map[string]instance
-	runs                   int
 	warnings, planWarnings string
 	// removeLast is one of the two orders that Terraform takes for a resource that leaves the configuration.
 	removeLast bool
+	// dropResults kills Terraform after the provider has answered, and before the state is saved.
+	dropResults bool
 	// replan plans each change again before it is applied, even if nothing was unknown.
 	replan bool
 
@@ -107,21 +112,25 @@ type world struct {
 func inWorld(t *testing.T, test func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{t: t, dir: must(os.MkdirTemp(scratch, "a folder ")), state: map[string]instance{}}
-		w.msb = store{Home: filepath.Join(w.dir, "msb"), Machines: map[string]*machine{}, Volumes: map[string]listedVolume{}}
-		w.ctx, w.server, w.answer = tflogtest.RootLogger(t.Context(), &w.log), newServer(w.system()), w.call
+		w := &world{t: t, dir: must(os.MkdirTemp(scratch, "a folder ")), state: map[string]instance{}, owner: owner}
+		w.msb = store{Home: filepath.Join(w.dir, "msb"), Machines: map[string]*machine{}, Volumes: map[string]listedVolume{}, Images: map[string]string{}}
+		w.provider = provider.New("test", w.system())
+		w.ctx, w.server, w.answer = tflogtest.RootLogger(t.Context(), &w.log), newServer(w.provider), w.call
 		check(os.Mkdir(w.msb.Home, 0o700))
 		t.Cleanup(func() { check(os.RemoveAll(w.dir)) })
 		test(w)
 	})
 }
 
-func newServer(system msb.System) tfprotov6.ProviderServer {
-	return providerserver.NewProtocol6(provider.New("test", system)())()
+func newServer(p *provider.Provider) tfprotov6.ProviderServer {
+	return providerserver.NewProtocol6(p)()
 }
 
-// system gives the provider the world as its runner and as its file system.
-func (w *world) system() msb.System { return msb.System{Runner: msb.RunnerFunc(w.run), Files: w} }
+// system gives the provider the world as its runner and as its file system. The program that it
+// copies is a small one, because its own would take most of the test's time.
+func (w *world) system() msb.System {
+	return msb.System{Runner: msb.RunnerFunc(w.run), Files: w, Executable: func() (string, error) { return standIn, nil }}
+}
 
 func (w *world) run(ctx context.Context, cmd *exec.Cmd) (int, error) { return w.answer(ctx, cmd) }
 

@@ -74,7 +74,7 @@ func TestLifecycle(t *testing.T) {
 		updates := resource.ConfigPlanChecks{PreApply: []plancheck.PlanCheck{plancheck.ExpectResourceAction(address, plancheck.ResourceActionUpdate)}}
 
 		resource.UnitTest(t, resource.TestCase{
-			ProtoV6ProviderFactories: map[string]func() (tfprotov6.ProviderServer, error){"msb": providerserver.NewProtocol6WithError(provider.New("test", msb.Local())())},
+			ProtoV6ProviderFactories: map[string]func() (tfprotov6.ProviderServer, error){"msb": providerserver.NewProtocol6WithError(provider.New("test", msb.Local()))},
 			Steps: []resource.TestStep{{
 				Config: config("agent", "null"),
 				ConfigPlanChecks: resource.ConfigPlanChecks{PreApply: []plancheck.PlanCheck{
@@ -88,7 +88,7 @@ func TestLifecycle(t *testing.T) {
 			}, {
 				ResourceName: address, ImportState: true, ImportStateVerify: true, ImportStateVerifyIdentifierAttribute: "reference",
 				ImportStateIdFunc:       func(*terraform.State) (string, error) { return reference, nil },
-				ImportStateVerifyIgnore: []string{"base_name", "build_log", "inputs", "context", "labels", "steps", "base"},
+				ImportStateVerifyIgnore: []string{"base_name", "build_log", "inputs", "context", "labels", "steps", "base", "holder"},
 			}, {
 				Config: config("agent", `["agent:latest", "team/x:v1"]`), Check: holds("agent:latest", "team/x:v1"),
 			}, {

@@ -41,7 +41,7 @@ func TestAnImportedVolumeHasAnEmptyPlan(t *testing.T) {
 
 			w.Apply()
 			w.RequireEmptyPlan()
-			require.Contains(t, generate(t, other, "msb_volume.v", "name", "data").Text(), "belongs to the owner")
+			require.Contains(t, generate(t, other, "msb_volume.v", "name", "data").Text(), "1 to import, 0 to add, 1 to change", "it would be taken from its holder")
 			if hasIdentities(t) {
 				require.Regexp(t, `"identity": \{ "name": "data" \}`, strings.Join(strings.Fields(w.Read("terraform.tfstate")), " "))
 			}

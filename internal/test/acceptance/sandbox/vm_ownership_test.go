@@ -84,6 +84,13 @@ resource "msb_sandbox" "dev" {
 		other.main("resource \"msb_sandbox\" \"dev\" {\n  name = \"dev\"\n  image = %q\n  enabled = false\n}", m.Image)
 		assertAll(t, other.Fail("apply", "-auto-approve"), "belongs to the owner", m.dev().Owner)
 
+		m.step("terraform test in the same directory")
+		m.Write("tests/a.tftest.hcl", "run \"a\" {\n  plan_options { target = [msb_sandbox.dev] }\n}")
+		m.Write("path_override.tf", "resource \"msb_egress_policy\" \"dev\" { path = null }")
+		assertAll(t, m.Fail("test"), `the sandbox "dev" is held by another resource`)
+		m.Write("path_override.tf", "")
+		assert.Equal(t, boot, m.guest(printBootID))
+
 		m.step("a failed build")
 		image := m.Read("image.tf")
 		m.Write("image.tf", regexp.MustCompile(`packages = .*`).ReplaceAllString(image, `steps = [{ run = "false" }]`))

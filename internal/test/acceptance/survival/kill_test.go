@@ -52,8 +52,12 @@ func (s scenario) trial(k *killer, points int) {
 				landed++
 			}
 			k.requireNoProcessLeft()
-			k.restoreTornState()
+			// Only a state that was written, and then torn, is a lost one.
+			if k.restoreTornState() && len(filesIn(k.t, filepath.Join(k.Store.Home, "terraform", "creating"))) == 0 {
+				k.Write("provider.tf", `provider "msb" { take_over = true }`)
+			}
 			k.Run(args...)
+			k.Write("provider.tf", "")
 		}
 		if version != 0 {
 			k.RequireEmptyPlan()
@@ -187,6 +191,8 @@ func TestStateThatLostItsPrivatePart(t *testing.T) {
 	m.Apply()
 	state := filesIn(t, m.Dir)["terraform.tfstate"]
 	lost := regexp.MustCompile(`"private":\s*"[^"]*"`).ReplaceAllString(state, `"private": ""`)
+	// A state from before the attribute has no holder either.
+	lost = regexp.MustCompile(`"holder":\s*"[^"]*"`).ReplaceAllString(lost, `"holder": null`)
 	require.NotEqual(t, state, lost)
 	m.Write("terraform.tfstate", lost)
 	write(2)
@@ -195,7 +201,7 @@ func TestStateThatLostItsPrivatePart(t *testing.T) {
 	m.Run(destroyArgs...)
 	require.Empty(t, m.Store.Run(t, "volume", "ls", "--quiet"))
 	for name := range filesIn(t, m.Store.Home+"/terraform") {
-		require.NotContains(t, name, ".json")
+		require.NotRegexp(t, `/.*\.json$`, name)
 	}
 }
 

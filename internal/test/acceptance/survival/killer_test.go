@@ -142,12 +142,13 @@ func (k *killer) requireNoProcessLeft() {
 
 // restoreTornState does what a user must when a kill cuts Terraform's own write of its state
 // short: the local backend rewrites the file in place. No provider can mend that.
-func (k *killer) restoreTornState() {
+func (k *killer) restoreTornState() (torn bool) {
 	files := filesIn(k.t, k.Dir)
-	if !json.Valid([]byte(files["terraform.tfstate"])) {
+	if torn = !json.Valid([]byte(files["terraform.tfstate"])); torn {
 		k.t.Log("Terraform tore its state, so its backup is restored")
 		k.Write("terraform.tfstate", files["terraform.tfstate.backup"])
 	}
+	return torn
 }
 
 // records is our files in the store, but for the locks, which must all be free.
@@ -158,7 +159,7 @@ func (k *killer) records() map[string]string {
 	for name := range files {
 		require.False(k.t, strings.HasPrefix(filepath.Base(name), ".") || strings.HasPrefix(name, "spool/"), "a temporary file is left: %s", name)
 		// A destroyed sandbox's shell stays on purpose, to refuse whoever still has its path.
-		if strings.Contains(files[name], "this sandbox does not exist") {
+		if strings.Contains(files[name], "this sandbox does not exist") || name == "store.json" {
 			delete(files, name)
 		}
 		if strings.HasSuffix(name, ".lock") {

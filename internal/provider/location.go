@@ -1,0 +1,81 @@
+package provider
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+)
+
+const storeDoc = "The msb store that has it, as `ID@HOST:PATH`. A run with another store warns, and refuses to change or destroy it."
+
+// located is an object, with the store that its state names.
+type located struct {
+	claim.Object
+	store claim.Location
+}
+
+func (l located) summary(problem string) string {
+	return fmt.Sprintf("The %s %s %s", l.Kind, l.Name, problem)
+}
+
+// elsewhere is nil unless this run is sure that it has another store than the object's.
+func (h *host) elsewhere(object located, diags *diag.Diagnostics) *claim.Elsewhere {
+	found, err := h.claims.Locate(object.Object, object.store)
+	report(diags, "Cannot identify the msb store", err)
+	if found != nil && found.Emptied {
+		return nil
+	}
+	return found
+}
+
+// readable ends the refresh of an object in another store. It stays in the state, unless take_over is set.
+func (h *host) readable(ctx context.Context, object located, state *tfsdk.State, diags *diag.Diagnostics) bool {
+	found := h.elsewhere(object, diags)
+	switch {
+	case found != nil && h.claims.TakeOver:
+		diags.AddWarning(object.summary("is left in another msb store"), fmt.Sprintf("take_over is set, so the state forgets it. Unless that store is gone, it lives on at %s.", found.There))
+		state.RemoveResource(ctx)
+	case found != nil:
+		diags.AddWarning(object.summary("is in another msb store"), found.Error()+".")
+	}
+	return found == nil && !diags.HasError()
+}
+
+// changeable refuses to update or destroy an object in another store.
+func (h *host) changeable(object located, diags *diag.Diagnostics) bool {
+	if found := h.elsewhere(object, diags); found != nil {
+		diags.AddError(object.summary("is in another msb store"), found.Error()+".")
+	}
+	return !diags.HasError()
+}
+
+// gone takes an object that this store lacks out of the state, with a warning if the store is not the one that had it.
+func (h *host) gone(ctx context.Context, object located, state *tfsdk.State, diags *diag.Diagnostics) {
+	if found, _ := h.claims.Locate(object.Object, object.store); found != nil {
+		diags.AddWarning(object.summary("was made in another msb store"), found.Error()+".")
+	}
+	state.RemoveResource(ctx)
+}
+
+// relocate notes in a refreshed state that its object was found in this store.
+func (h *host) relocate(ctx context.Context, state *tfsdk.State, diags *diag.Diagnostics) {
+	// A plan must work where it cannot write, and the next one tries again.
+	if here, err := h.claims.Here(ctx); err == nil {
+		attributeValues{"store": types.StringValue(string(here))}.setIn(ctx, state, diags)
+	}
+}
+
+// plannedStore is the store of a plan, or this one where the plan leaves it open.
+func (h *host) plannedStore(ctx context.Context, plan attributeSource, diags *diag.Diagnostics) types.String {
+	if planned := getAttribute[types.String](ctx, plan, "store", diags); !planned.IsUnknown() {
+		return planned
+	}
+	here, err := h.claims.Here(ctx)
+	report(diags, "Cannot write to the msb store", err)
+	return types.StringValue(string(here))
+}
