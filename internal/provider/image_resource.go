@@ -48,7 +48,7 @@ func (r *imageResource) Update(ctx context.Context, req resource.UpdateRequest, 
 	}
 	ctx, cancel := limit(ctx, "update", planned.Timeouts.Update, imageBuildTimeout, diags)
 	defer cancel()
-	who := r.claimant(ctx, req.State, loadPrivate(ctx, req.Private), diags)
+	who := r.claimant(ctx, req.State, loadPrivate(ctx, req.Private), planned.aliases(), diags)
 	source := newImageSource(planned, req.Plan.Raw, writeOnlySecrets(req.Config))
 	if r.apply(ctx, source, planned, state, who, diags); !diags.HasError() {
 		diags.Append(resp.State.Set(ctx, planned)...)
@@ -133,7 +133,7 @@ func (r *imageResource) Delete(ctx context.Context, req resource.DeleteRequest, 
 	}
 	ctx, cancel := limit(ctx, "delete", state.Timeouts.Delete, imageQuickTimeout, diags)
 	defer cancel()
-	who := r.claimant(ctx, req.State, loadPrivate(ctx, req.Private), diags)
+	who := r.claimant(ctx, req.State, loadPrivate(ctx, req.Private), nil, diags)
 	if diags.HasError() {
 		return
 	}
@@ -150,10 +150,10 @@ func (r *imageResource) Delete(ctx context.Context, req resource.DeleteRequest, 
 }
 
 // claimant first finishes an import. A state that has lost its holder gets a new one, which releases nothing.
-func (r *imageResource) claimant(ctx context.Context, state tfsdk.State, p private, diags *diag.Diagnostics) claim.Claimant {
+func (r *imageResource) claimant(ctx context.Context, state tfsdk.State, p private, aliases []string, diags *diag.Diagnostics) claim.Claimant {
 	who := r.host.claimant(ctx, state, p, diags)
 	if who.Holder = cmp.Or(who.Holder, claim.NewHolder()); p.Adopt != "" {
-		report(diags, "Cannot import the image", r.host.images.Store.Adopt(ctx, who, getText(ctx, state, "reference", diags), p.Adopt))
+		report(diags, "Cannot import the image", r.host.images.Store.Adopt(ctx, who, getText(ctx, state, "reference", diags), p.Adopt, aliases))
 	}
 	return who
 }

@@ -32,8 +32,8 @@ func (s *Store) HasClaim(who claim.Claimant) bool {
 	return err != nil || slices.ContainsFunc(records, func(r record) bool { return slices.ContainsFunc(r.Claims, who.Holds) })
 }
 
-// Adopt claims an imported image, also one that its owner had kept on destroy.
-func (s *Store) Adopt(ctx context.Context, who claim.Claimant, reference, digest string) error {
+// Adopt claims an imported image, also one that its owner had kept on destroy, with those of aliases that point at it.
+func (s *Store) Adopt(ctx context.Context, who claim.Claimant, reference, digest string, aliases []string) error {
 	unlock, err := s.lock(ctx)
 	if err != nil {
 		return err
@@ -46,7 +46,13 @@ func (s *Store) Adopt(ctx context.Context, who claim.Claimant, reference, digest
 	if r.Digest != digest {
 		r.Digest, r.Metadata = digest, nil
 	}
-	return s.save(r.without(func(c claim.Claim) bool { return c == claim.Claim{Owner: who.Owner} }).with(who))
+	kept := func(c claim.Claim) bool { return c == claim.Claim{Owner: who.Owner} }
+	for _, alias := range aliases {
+		if a, _, _ := s.load(alias); a.Digest == digest && slices.ContainsFunc(a.Claims, kept) {
+			err = errors.Join(err, s.save(a.without(kept).with(who)))
+		}
+	}
+	return errors.Join(err, s.save(r.without(kept).with(who)))
 }
 
 // CheckAliases tells a plan why who may not have one of the aliases. A resource of the same
