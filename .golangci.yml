@@ -26,46 +26,250 @@ linters:
           files: ["**/internal/**", "**/images/**", "!**/internal/provider/**", "!$test"]
           deny:
             - {pkg: github.com/hashicorp/terraform-, desc: only provider imports Terraform}
-        the-faces-are-on-top:
-          files: ["**/internal/**", "**/images/**", "!$test"]
-          deny:
-            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/provider, desc: only main imports a face}
-            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/cli, desc: only main imports a face}
-            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/test/testenv, desc: it is for tests}
         specs-and-recipes-are-plain-data:
           files: ["**/internal/image/spec/**", "**/internal/image/recipe/**"]
           deny:
             - {pkg: github.com/moby/buildkit, desc: spec and recipe know nothing of LLB or of a daemon}
-            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/msb, desc: spec and recipe know nothing of msb}
-        the-recipe-follows-the-spec:
-          files: ["**/internal/image/spec/**", "!$test"]
-          deny:
-            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/image/recipe, desc: an image flows one way}
-        the-hash-follows-the-recipe:
-          files: ["**/internal/image/spec/**", "**/internal/image/recipe/**", "!$test"]
-          deny:
-            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/image/hash, desc: an image flows one way}
-        llb-follows-the-hash:
-          files: ["**/internal/image/spec/**", "**/internal/image/recipe/**", "**/internal/image/hash/**", "!$test"]
-          deny:
-            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb, desc: an image flows one way}
-        buildkit-and-msb-follow-llb:
-          files: ["**/internal/image/spec/**", "**/internal/image/recipe/**", "**/internal/image/hash/**", "**/internal/image/recipe2llb/**", "!$test"]
-          deny:
-            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/image/builder, desc: an image flows one way}
-            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/image/store, desc: an image flows one way}
-            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/image$, desc: an image flows one way}
-            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/msb, desc: an image flows one way}
         only-these-run-programs:
-          files: ["**/internal/**", "!**/internal/msb/**", "!**/internal/image/builder/**", "!**/internal/test/testenv/**", "!**/internal/test/acceptance/**", "!**/internal/test/internet/**",
-            "!**/internal/sandbox/attach.go", "!**/internal/sandbox/run.go", "!$test"]
+          files: ["**/internal/**", "!**/internal/msb/**", "!**/internal/image/builder/**", "!**/internal/sandbox/shell/**", "!**/internal/sandbox/clone/**",
+            "!**/internal/sandbox/run.go", "!**/internal/sandbox/gitconfig.go", "!**/internal/test/**", "!$test"]
           deny:
-            - {pkg: os/exec, desc: "only msb runs msb, builder buildkitd, and the shell a user's command"}
+            - {pkg: os/exec, desc: "only msb runs msb, builder buildkitd, and a sandbox git or a user's command"}
         core-packages-log-through-hclog:
-          files: ["**/internal/**", "!**/internal/test/testenv/**", "!**/internal/test/acceptance/**", "!**/internal/test/internet/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/test/**", "!$test"]
           deny:
             - {pkg: log$, desc: use go-hclog}
             - {pkg: log/slog, desc: use go-hclog}
+        # Each package may import only the packages of ours that it lists.
+        provider:
+          <<: &only-these {list-mode: lax, deny: [{pkg: github.com/msb-terraform/terraform-provider-msb, desc: it is not in the list of this package}]}
+          files: ["**/internal/provider/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/builder$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/outbound$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/store$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/session$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/volume$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        cli:
+          <<: *only-these
+          files: ["**/internal/cli/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/builder$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/store$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image:
+          <<: *only-these
+          files: ["**/internal/image/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/base$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/builder$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/oci$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/outbound$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/store$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image-spec:
+          <<: *only-these
+          files: ["**/internal/image/spec/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image-recipe:
+          <<: *only-these
+          files: ["**/internal/image/recipe/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/images$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image-hash:
+          <<: *only-these
+          files: ["**/internal/image/hash/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image-dockerfile:
+          <<: *only-these
+          files: ["**/internal/image/dockerfile/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+        image-base:
+          <<: *only-these
+          files: ["**/internal/image/base/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/oci$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+        image-recipe2llb:
+          <<: *only-these
+          files: ["**/internal/image/recipe2llb/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/base$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/outbound$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image-frontend:
+          <<: *only-these
+          files: ["**/internal/image/frontend/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image-builder:
+          <<: *only-these
+          files: ["**/internal/image/builder/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/oci$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/outbound$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image-oci:
+          <<: *only-these
+          files: ["**/internal/image/oci/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/outbound$
+        image-outbound:
+          <<: *only-these
+          files: ["**/internal/image/outbound/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+        image-store:
+          <<: *only-these
+          files: ["**/internal/image/store/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/oci$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+        sandbox:
+          <<: *only-these
+          files: ["**/internal/sandbox/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/session$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/volume$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        sandbox-egress:
+          <<: *only-these
+          files: ["**/internal/sandbox/egress/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        sandbox-secret:
+          <<: *only-these
+          files: ["**/internal/sandbox/secret/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        sandbox-volume:
+          <<: *only-these
+          files: ["**/internal/sandbox/volume/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        sandbox-session:
+          <<: *only-these
+          files: ["**/internal/sandbox/session/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        sandbox-disk:
+          <<: *only-these
+          files: ["**/internal/sandbox/disk/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+        sandbox-shell:
+          <<: *only-these
+          files: ["**/internal/sandbox/shell/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+        claim:
+          <<: *only-these
+          files: ["**/internal/claim/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+        msb:
+          <<: *only-these
+          files: ["**/internal/msb/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+        strict:
+          <<: *only-these
+          files: ["**/internal/strict/*.go", "!$test"]
+        hostfile:
+          <<: *only-these
+          files: ["**/internal/hostfile/*.go", "!$test"]
+        images:
+          <<: *only-these
+          files: ["**/images/*.go", "!$test"]
+        images-frontend:
+          <<: *only-these
+          files: ["**/images/frontend/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/frontend$
+        images-frontend-publish:
+          <<: *only-these
+          files: ["**/images/frontend/publish/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/frontend$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/outbound$
     revive:
       rules:
         - name: package-comments

@@ -17,7 +17,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
 
-// lockTimeout is ample, because no holder of the lock runs msb.
+// lockTimeout is ample, because nobody who has the lock runs msb.
 const lockTimeout = 2 * time.Minute
 
 // Store holds one private record for each secret.

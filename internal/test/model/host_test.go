@@ -262,7 +262,7 @@ func TestAVolumeThatIsWantedAgainKeepsItsData(t *testing.T) {
 	})
 }
 
-// Each of these changes nothing but one condition of rule 11.
+// Each of these changes nothing but one condition of the rule "honest status".
 func TestEachConditionOfActiveCounts(t *testing.T) {
 	off := plain().with(func(m *module) { m.Enabled, m.HostWhenOff = false, true })
 	failing := func(w *world, m module) {
@@ -288,8 +288,8 @@ func TestEachConditionOfActiveCounts(t *testing.T) {
 			w.converge(plain())
 			spoil(w)
 			active, shell := w.checkRules()
-			require.False(w.t, active, "rule 11")
-			require.NotEqual(w.t, inGuest, shell, "rule 11")
+			require.False(w.t, active, "honest status")
+			require.NotEqual(w.t, inGuest, shell, "honest status")
 		})
 	}
 }

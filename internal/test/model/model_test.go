@@ -129,7 +129,7 @@ func (s *walk) editAndApply() {
 	struck := planned.at > 0 && s.points >= planned.at
 	switch {
 	case m.deniesASecret():
-		require.Error(s.t, err, "rule 9: a secret's host is denied")
+		require.Error(s.t, err, "closed network: a secret's host is denied")
 	case s.cure != nil || errors.Is(err, errKilled):
 	case err == nil && !struck:
 		s.requireConverged()

@@ -62,7 +62,7 @@ func (m module) hasSecretFor(host string) bool {
 	return m.secrets()[strings.ToUpper(strings.TrimSuffix(host, ".test"))] != ""
 }
 
-// reaches is rule 9.
+// reaches is the rule "closed network".
 func (m module) reaches(host string, port int64) bool {
 	return !covers(m.Deny, host) && (covers(m.Allow, host) || (port == 443 && m.hasSecretFor(host)))
 }

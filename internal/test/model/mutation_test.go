@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// mutants each take one clause of rule 11 out of the product. In mutated, %s is true when that is asked for.
+// mutants each take one clause of the rule "honest status" out of the product. In mutated, %s is true when that is asked for.
 var mutants = []struct{ clause, file, original, mutated, caughtBy string }{
 	{"it is enabled", "status.go", `s.Problem == "" && r.Spec.Enabled`, `s.Problem == "" && (r.Spec.Enabled || %s)`, "model"},
 	{"the last apply had no error", "record.go", `case r.Failure != "":`, `case r.Failure != "" && !%s:`, "model"},
@@ -28,7 +28,7 @@ var mutants = []struct{ clause, file, original, mutated, caughtBy string }{
 }
 
 // All the mutants are built into one program, and a variable chooses among them.
-func TestBreakingAClauseOfRule11FailsATest(t *testing.T) {
+func TestBreakingAClauseOfHonestStatusFailsATest(t *testing.T) {
 	if !soak {
 		t.Skip("set MSB_SOAK=1")
 	}

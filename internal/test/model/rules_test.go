@@ -72,7 +72,7 @@ func (w *world) endOperation(op *operation, prior instance, err error) {
 	result, inState := w.state[op.address]
 	killed := errors.Is(err, errKilled)
 	if err != nil && !op.existed {
-		require.False(w.t, inState, "rule 16: a failed create returned state")
+		require.False(w.t, inState, "honest status: a failed create returned state")
 	}
 	switch {
 	case op.address != dev, killed && !op.wrote, op.removing && err != nil:
@@ -83,22 +83,22 @@ func (w *world) endOperation(op *operation, prior instance, err error) {
 		w.verdict = verdict{true, w.wanted, w.machineID()}
 	case op.existed:
 		w.verdict = verdict{}
-		require.False(w.t, result.active(), "rule 11: active after a failed update")
+		require.False(w.t, result.active(), "honest status: active after a failed update")
 		if applied := result.text("applied_revision"); applied != "" {
-			require.Equal(w.t, prior.text("applied_revision"), applied, "rule 16: a failed update is recorded as applied")
+			require.Equal(w.t, prior.text("applied_revision"), applied, "honest status: a failed update is recorded as applied")
 		}
 	default:
 		w.verdict = verdict{}
 		if op.machine == "" && !w.fault.lasting {
-			require.Nil(w.t, w.machine(), "rule 16: a failed first boot left its VM")
+			require.Nil(w.t, w.machine(), "honest status: a failed first boot left its VM")
 		}
 	}
 }
 
 func (w *world) requireNoSecret(where, text string) {
-	require.NotContains(w.t, text, mark, "rule 10: a secret's value is in %s", where)
+	require.NotContains(w.t, text, mark, "hidden secrets: a secret's value is in %s", where)
 	for _, value := range w.wanted.secrets() {
-		require.NotContains(w.t, text, fmt.Sprintf("%.6x", sha256.Sum256([]byte(value))), "rule 10: a secret's hash is in %s", where)
+		require.NotContains(w.t, text, fmt.Sprintf("%.6x", sha256.Sum256([]byte(value))), "hidden secrets: a secret's hash is in %s", where)
 	}
 }
 
@@ -113,9 +113,9 @@ func locked(path string) bool {
 func (w *world) checkWrite(path string) {
 	switch dir := filepath.Dir(path); dir {
 	case w.records("sandboxes"):
-		require.True(w.t, locked(strings.TrimSuffix(path, "json")+"lock"), "rule 13: %s is written with no lock", path)
+		require.True(w.t, locked(strings.TrimSuffix(path, "json")+"lock"), "one writer: %s is written with no lock", path)
 	case w.records("secrets"), w.records("volumes"):
-		require.True(w.t, locked(dir+".lock"), "rule 13: %s is written with no lock", path)
+		require.True(w.t, locked(dir+".lock"), "one writer: %s is written with no lock", path)
 	}
 }
 
@@ -124,20 +124,20 @@ func (w *world) checkCall(ctx context.Context, call invocation) {
 	t, command := w.t, call.command()
 	w.requireNoSecret("argv", strings.Join(call.args, " "))
 	_, limited := ctx.Deadline()
-	require.True(t, limited, "rule 12: `msb %s` has no time limit", command)
+	require.True(t, limited, "one holder: `msb %s` has no time limit", command)
 	switch command {
 	case "exec":
 		if vm := w.msb.Machines[call.args[1]]; vm != nil {
 			require.True(t, vm.Status == "Running" && !vm.Foreign, "exec would boot a stopped VM, or enter another's")
 		}
 	case "volume create":
-		require.FileExists(t, w.records("volumes", hostfile.Key(call.args[2])+".json"), "rule 12: a volume is made before its claim")
+		require.FileExists(t, w.records("volumes", hostfile.Key(call.args[2])+".json"), "one holder: a volume is made before its claim")
 	case "volume rm":
 		volume := call.args[2]
-		require.NotEqual(t, theirs, volume, "rule 12: another's volume is removed")
+		require.NotEqual(t, theirs, volume, "one holder: another's volume is removed")
 		require.False(t, volume == "data" && w.wanted.Volume, "a volume that the configuration has is removed")
 		for _, vm := range w.msb.Machines {
-			require.False(t, slices.ContainsFunc(vm.Config.Mounts, func(m mount) bool { return m.Name == volume }), "rule 15: a volume in use is removed")
+			require.False(t, slices.ContainsFunc(vm.Config.Mounts, func(m mount) bool { return m.Name == volume }), "late removal: a volume in use is removed")
 		}
 	case "create", "start", "resume", "stop", "modify", "rm":
 		require.NotNil(t, w.operation, "`msb %s` outside an apply", command)
@@ -145,16 +145,16 @@ func (w *world) checkCall(ctx context.Context, call invocation) {
 		if command == "create" {
 			target = strings.TrimPrefix(call.args[2], "--name=")
 		}
-		require.True(t, locked(w.records("sandboxes", target+".lock")), "rule 13: `msb %s` with no lock", command)
+		require.True(t, locked(w.records("sandboxes", target+".lock")), "one writer: `msb %s` with no lock", command)
 		vm := w.msb.Machines[target]
 		if vm == nil {
 			return
 		}
-		require.False(t, vm.Foreign, "rule 12: `msb %s` of another's sandbox", command)
-		require.Contains(t, []string{"Running", "Paused", "Stopped", "Crashed"}, vm.Status, "rule 12: `msb %s` in doubt", command)
+		require.False(t, vm.Foreign, "one holder: `msb %s` of another's sandbox", command)
+		require.Contains(t, []string{"Running", "Paused", "Stopped", "Crashed"}, vm.Status, "one holder: `msb %s` in doubt", command)
 		if command == "rm" && !w.operation.removing && vm.CreatedAt == w.operation.machine && exists(w.msb.dir("sandboxes", target)) {
-			require.False(t, w.wanted.PreventRecreate, "rule 14: recreated despite prevent_recreate")
-			require.Contains(t, w.planWarnings, "root disk is lost", "rule 14: recreated with no warning")
+			require.False(t, w.wanted.PreventRecreate, "kept work: recreated despite prevent_recreate")
+			require.Contains(t, w.planWarnings, "root disk is lost", "kept work: recreated with no warning")
 		}
 	}
 }
@@ -166,7 +166,7 @@ func (w *world) requireRuns(m module, started bool, why string) {
 	c := vm.Active
 	for _, host := range hosts {
 		for _, port := range []int64{80, 443} {
-			require.Equal(t, m.reaches(host, port), c.reaches(host, port), "%s, but rule 9 fails for %s:%d", why, host, port)
+			require.Equal(t, m.reaches(host, port), c.reaches(host, port), "%s, but the network is not closed for %s:%d", why, host, port)
 		}
 	}
 	require.True(t, maps.Equal(m.secrets(), vm.Values), "%s, but it has the secrets %v in place of %v", why, vm.Values, m.secrets())
@@ -190,7 +190,7 @@ func (w *world) requireRuns(m module, started bool, why string) {
 }
 
 func (w *world) requireMayBeActive(started bool, who string) {
-	why := "rule 11: " + who + " takes the sandbox for active"
+	why := "honest status: " + who + " takes the sandbox for active"
 	require.True(w.t, w.verdict.standing, "%s, but its last apply failed", why)
 	require.True(w.t, w.verdict.told.Enabled, "%s, but it is disabled", why)
 	require.Equal(w.t, w.verdict.machine, w.machineID(), "%s, but the VM is another", why)
@@ -224,7 +224,7 @@ func (w *world) checkRules() (active bool, shell place) {
 	switch shell = w.shell(); shell {
 	case onHost:
 		told := w.verdict.told
-		require.True(w.t, w.verdict.standing && !told.Enabled && told.HostWhenOff, "rule 11: the shell runs on the host, and was not told to")
+		require.True(w.t, w.verdict.standing && !told.Enabled && told.HostWhenOff, "honest status: the shell runs on the host, and was not told to")
 	case inGuest:
 		w.requireMayBeActive(false, "the shell")
 	}
@@ -232,10 +232,10 @@ func (w *world) checkRules() (active bool, shell place) {
 		fresh, err := w.refresh(dev)
 		if active = err == nil && fresh.active(); active {
 			w.requireMayBeActive(true, "a refresh")
-			require.Equal(w.t, fresh.text("desired_revision"), fresh.text("applied_revision"), "rule 11: active with another revision")
+			require.Equal(w.t, fresh.text("desired_revision"), fresh.text("applied_revision"), "honest status: active with another revision")
 			shown := must(egress.Decode(fresh.text("effective_policy")))
 			for _, host := range hosts {
-				require.Equal(w.t, w.machine().Active.reaches(host, 443), must(shown.Allows(host, 443)), "rule 9: effective_policy is wrong about %s", host)
+				require.Equal(w.t, w.machine().Active.reaches(host, 443), must(shown.Allows(host, 443)), "closed network: effective_policy is wrong about %s", host)
 			}
 		}
 	}
@@ -245,9 +245,9 @@ func (w *world) checkRules() (active bool, shell place) {
 		if filepath.Dir(f.path) != w.records("secrets") {
 			w.requireNoSecret(f.path, string(f.content))
 		}
-		require.NotContains(w.t, string(f.content), mark+"file", "rule 10: a file's value is stored")
+		require.NotContains(w.t, string(f.content), mark+"file", "hidden secrets: a file's value is stored")
 		if f.mode&os.ModeSymlink == 0 {
-			require.Zero(w.t, f.mode.Perm()&0o077, "rule 13: %s is not private", f.path)
+			require.Zero(w.t, f.mode.Perm()&0o077, "one writer: %s is not private", f.path)
 		}
 		if filepath.Ext(f.path) == ".lock" {
 			require.False(w.t, locked(f.path), "%s is still held", f.path)

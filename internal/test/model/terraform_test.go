@@ -156,7 +156,7 @@ func (w *world) plan(blocks []block) (changes []change, err error) {
 		if err != nil {
 			return nil, err
 		}
-		require.False(w.t, replace, "rule 14: %s is replaced", b.address)
+		require.False(w.t, replace, "late removal: %s is replaced", b.address)
 		if planned[b.address] = result; !w.unchanged(b.address, result) {
 			changes = append(changes, change{b, result, config.IsFullyKnown() && !w.replan})
 		}

@@ -35,19 +35,19 @@ type killer struct {
 	// mark is in the environment of every process of this module, its private buildkitd included.
 	mark, cache string
 	random      *rand.Rand
-	// patience is how long what is left of a killed run may take to end by itself.
-	patience time.Duration
+	// exitTimeout is how long what is left of a killed run may take to end by itself.
+	exitTimeout time.Duration
 }
 
 func newKiller(t *testing.T, store testenv.Msb, seed uint64) *killer {
-	k := &killer{Workspace: testenv.NewWorkspace(t, store), t: t, cache: testenv.Dir(t), random: rand.New(rand.NewPCG(seed, 0)), patience: 2 * time.Minute}
+	k := &killer{Workspace: testenv.NewWorkspace(t, store), t: t, cache: testenv.Dir(t), random: rand.New(rand.NewPCG(seed, 0)), exitTimeout: 2 * time.Minute}
 	k.mark = "TMPDIR=" + testenv.Dir(t)
 	k.Env = append(k.Env, k.mark, "XDG_CACHE_HOME="+k.cache, "TF_DISABLE_PLUGIN_TLS=1")
 	t.Cleanup(func() {
 		for _, process := range testenv.ProcessesWith(k.mark) {
 			_ = syscall.Kill(process.ID, syscall.SIGTERM)
 		}
-		require.Eventually(t, func() bool { return len(testenv.ProcessesWith(k.mark)) == 0 }, k.patience, 50*time.Millisecond)
+		require.Eventually(t, func() bool { return len(testenv.ProcessesWith(k.mark)) == 0 }, k.exitTimeout, 50*time.Millisecond)
 	})
 	return k
 }
@@ -131,7 +131,7 @@ func (k *killer) interrupt(args []string, victim string, steps int, longest time
 
 func (k *killer) requireNoProcessLeft() {
 	k.t.Helper()
-	for deadline := time.Now().Add(k.patience); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(k.exitTimeout); ; time.Sleep(20 * time.Millisecond) {
 		left := slices.DeleteFunc(testenv.ProcessesWith(k.mark), lasting)
 		if len(left) == 0 {
 			return
