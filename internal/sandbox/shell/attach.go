@@ -78,7 +78,9 @@ func Attach(ctx context.Context, client *msb.Client, command msb.GuestCommand, s
 		return 0, err
 	}
 	stderr := bufio.NewReader(pipe)
+	endPadding := pad(input)
 	group, complaint := awaitStart(stderr)
+	endPadding()
 	started()
 	if group == 0 {
 		_ = cmd.Wait()

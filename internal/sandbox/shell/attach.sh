@@ -9,6 +9,7 @@ if [ -x /usr/bin/perl ]; then PERL_BADLANG=0 exec /usr/bin/perl -e "$relay" -- "
 [ "$1" = pipes ] || { shift && exec "$@"; }
 shift
 echo "msb-shell-started $$" >&2
+read -r _ # the caller's padding
 trap : HUP INT QUIT TERM USR1 USR2
 exec 3>&2 2>/dev/null
 (exec "$@" 2>&3 3>&-)

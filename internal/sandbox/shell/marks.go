@@ -6,6 +6,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // The guest's side writes these on its standard error.
@@ -28,6 +29,25 @@ func awaitStart(stderr *bufio.Reader) (group int, said string) {
 			return 0, said
 		}
 	}
+}
+
+// pad writes one line of blanks, a little at a time until end is called. The guest's side drops
+// it. An msb that could not start the command is silent until its read of the input returns.
+func pad(input io.Writer) (end func()) {
+	stop, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for {
+			select {
+			case <-time.After(200 * time.Millisecond):
+				_, _ = io.WriteString(input, " ")
+			case <-stop:
+				_, _ = io.WriteString(input, "\n")
+				return
+			}
+		}
+	}()
+	return func() { close(stop); <-stopped }
 }
 
 // copyErrors copies all but endedMark, at which it calls ended. It holds back only what may be

@@ -58,6 +58,9 @@ if ($terminal) {
     ((my $from_out, $out), (my $from_err, $err)) = (new_pipe(), new_pipe());
     @streams = ([$from_out, \*STDOUT], [$from_err, \*STDERR]);
     syswrite STDERR, "msb-shell-started $$\n";    # the process group that the caller signals
+    # The first line of the input is the caller's padding.
+    my $blank = '';
+    until ($blank eq "\n") { last unless sysread(STDIN, $blank, 1) // $! == 4 }
 }
 
 my ($ended, $report) = new_pipe();

@@ -57,12 +57,31 @@ func TestTheCommandEndsWithItsShellAndItsServerLivesOn(t *testing.T) {
 	cmd := relayed(t, "pipes", server+` cat; printf 'no line end' >/dev/stderr; exit 3`)
 	input := make([]byte, 3<<20)
 	_, _ = rand.Read(input)
-	cmd.Stdin = bytes.NewReader(input)
+	cmd.Stdin = bytes.NewReader(append([]byte("  \n"), input...))
 	stdout, stderr, status := finish(t, cmd)
 	assert.True(t, stdout == string(input), "the output differs from the input")
 	assert.Equal(t, "no line end", stderr)
 	assert.Equal(t, 3, status)
 	requireServerLives(t, cmd.Dir)
+}
+
+// head stands for an msb that could not start the command, and says so once its read returns.
+func TestAFailedStartIsHeardWhileTheInputIsOpen(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "sh", "-c", "head -c 1 >/dev/null; echo failed >&2")
+	input, err := cmd.StdinPipe()
+	require.NoError(t, err)
+	stderr, err := cmd.StderrPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	endPadding := pad(input)
+	group, said := awaitStart(bufio.NewReader(stderr))
+	endPadding()
+	require.NoError(t, cmd.Wait())
+	assert.Zero(t, group)
+	assert.Equal(t, "failed\n", said)
 }
 
 func TestStatuses(t *testing.T) {
