@@ -18,6 +18,10 @@ const (
 	// UseKVM, when set to 1, boots the tests' microVMs on this machine's own KVM.
 	UseKVM = "MSB_TEST_KVM"
 
+	// TrustMsbAlone starts a script for a guest. msb gives a TLS handshake 10 seconds, and under
+	// emulation curl and git can take longer than that to read the system's certificates.
+	TrustMsbAlone = `export CURL_CA_BUNDLE="$NODE_EXTRA_CA_CERTS" GIT_SSL_CAINFO="$NODE_EXTRA_CA_CERTS" GIT_SSL_CAPATH=/srv; `
+
 	handoverVariable = "MSB_TEST_HANDOVER"
 	// emulatorFailed is the exit status of scripts/emulated-host when the machine itself failed.
 	emulatorFailed = 125

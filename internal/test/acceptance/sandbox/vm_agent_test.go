@@ -188,7 +188,11 @@ func TestVMAgentSandbox(t *testing.T) {
 		require.Len(t, stored, 1)
 		assert.Equal(t, filepath.Join(m.Store.Home, "terraform", "secrets"), filepath.Dir(stored[0]))
 
-		m.step("off")
+		m.step("off, from a pause where msb has one")
+		m.guest("echo unsynced >~/last-write")
+		if msb.FeaturesOf(m.version).Resume {
+			m.Store.Run(t, "pause", "dev")
+		}
 		m.edit("enabled         = true", "enabled         = false")
 		m.Apply()
 		assert.False(t, m.dev().Active)
@@ -200,7 +204,7 @@ func TestVMAgentSandbox(t *testing.T) {
 		m.edit("enabled         = false", "enabled         = true", "TEXT =", "OTHER =")
 		m.Apply()
 		m.requireActive()
-		assert.Equal(t, "kept\nkept\nunset it's", m.guest(`cat ~/root-disk /data/volume; echo "${TEXT-unset} ${OTHER%% *}"`))
+		assert.Equal(t, "kept\nkept\nunsynced\nunset it's", m.guest(`cat ~/root-disk /data/volume ~/last-write; echo "${TEXT-unset} ${OTHER%% *}"`))
 		assert.Equal(t, "hello from passed-value", fetch(t, "127.0.0.1:17000"))
 		assertDelivered("/third", mark+"-second")
 

@@ -106,7 +106,7 @@ func (m *vmModule) requireActive() {
 // guest runs a script through the sandbox's shell. It must succeed.
 func (m *vmModule) guest(script string) string {
 	m.t.Helper()
-	result := m.shell(m.dev().Shell, m.Dir, script)
+	result := m.shell(m.dev().Shell, m.Dir, testenv.TrustMsbAlone+script)
 	require.Zero(m.t, result.Status, result.Text())
 	return strings.TrimSpace(result.Stdout)
 }
