@@ -30,13 +30,15 @@ export MSB_TEST_TERRAFORM = $(TERRAFORM)
 test:
 	@scripts/tools test
 	go build ./...
-	@# One package at a time, because each fills the processors by itself.
-	go test -p 1 -timeout 60m ./...
+	go test -short -race -count=1 ./...
+	@# One package at a time, because each fills the processors by itself. Nothing is taken from
+	@# Go's cache, which cannot see the programs that the tests run.
+	go test -count=1 -p 1 -timeout 60m ./...
 
 # Apart from make test, because it compiles every platform.
 test-release:
 	@scripts/tools test release
-	go test -tags release -count 1 -timeout 60m ./internal/test/acceptance/release
+	go test -tags release -count=1 -timeout 60m ./internal/test/acceptance/release
 
 snapshot:
 	@scripts/tools release
@@ -54,13 +56,13 @@ modules:
 # Many more rounds of each seeded trial, every VM scenario on each msb, and fuzzing.
 soak:
 	@scripts/tools test
-	MSB_SOAK=1 go test -v -p 1 -timeout 4h ./...
+	MSB_SOAK=1 go test -count=1 -v -p 1 -timeout 4h ./...
 	@scripts/fuzz
 
 # One part alone: make bench PART=Hash, or Plan, Shell, Memory or Image. ONCE=1 runs each slow build once.
 bench:
 	@scripts/tools test
-	@go test -C internal/test/bench -tags bench -timeout 2h -run 'Test/($(PART))' $(if $(ONCE),-once)
+	@go test -C internal/test/bench -tags bench -count=1 -timeout 2h -run 'Test/($(PART))' $(if $(ONCE),-once)
 
 lint:
 	@scripts/tools lint
