@@ -195,9 +195,10 @@ func (c *change) compareSecrets(s Spec, known *vmRecord, vm *msb.Sandbox) {
 	running := isBooted(vm) && known.Boot != nil
 	for i, use := range uses {
 		at := slices.IndexFunc(vm.Secrets, func(have msb.Secret) bool { return have.Name == use.Name })
-		if c.note(at < 0, Restart, "the secret %s is added", use.Name) ||
-			c.note(!reflect.DeepEqual(use, vm.Secrets[at]), Live, "the hosts or options of the secret %s differ", use.Name) ||
-			c.note(running && known.Boot.Secrets[use.Name] != s.Secrets[i].Revision, Live, "the secret %s is rotated", use.Name) {
+		added := c.note(at < 0, Restart, "the secret %s is added", use.Name)
+		differs := c.note(!added && !reflect.DeepEqual(use, vm.Secrets[at]), Live, "the hosts or options of the secret %s differ", use.Name)
+		rotated := c.note(running && known.Boot.Secrets[use.Name] != s.Secrets[i].Revision, Live, "the secret %s is rotated", use.Name)
+		if added || differs || rotated {
 			c.modify.Set.Secrets = append(c.modify.Set.Secrets, use)
 		}
 		if at >= 0 && narrows(use, vm.Secrets[at]) {
