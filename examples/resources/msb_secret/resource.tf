@@ -7,9 +7,6 @@ resource "msb_secret" "github" {
   name     = "GITHUB_TOKEN"
   hosts    = ["github.com", "api.github.com"]
   value_wo = var.github_token
-
-  # An agent may show its environment, and so the placeholder, to its model.
-  passthrough_hosts = ["api.anthropic.com"]
 }
 
 resource "msb_secret" "anthropic" {
