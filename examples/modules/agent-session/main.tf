@@ -46,6 +46,9 @@ resource "msb_sandbox" "this" {
   memory   = var.memory
   docker   = var.docker ? {} : null
   on_start = var.on_start
+  git      = var.git
+
+  passthrough_hosts = var.passthrough_hosts
 
   egress  = msb_egress_policy.this.policy
   secrets = [for secret in msb_secret.this : secret.binding]

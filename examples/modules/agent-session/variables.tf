@@ -73,6 +73,19 @@ variable "secret_values" {
   }
 }
 
+variable "passthrough_hosts" {
+  description = "More hosts that may receive the secrets' placeholders as they are, such as a model that needs no key. The secrets' own hosts always may."
+  type        = set(string)
+  default     = null
+}
+
+# A map, because an object would drop a misspelt key, and the host user would sign the commits.
+variable "git" {
+  description = "The name and email of the guests' commits. Default: the host user's."
+  type        = map(string)
+  default     = null
+}
+
 variable "sessions" {
   description = "One sandbox each, by the session's ID."
   type = map(object({

@@ -59,6 +59,21 @@ run "one_sandbox_for_each_session" {
   }
 }
 
+run "git_and_passthrough_reach_each_sandbox" {
+  variables {
+    git               = { name = "Agent", email = "agent@example.com" }
+    passthrough_hosts = ["model.example.com"]
+  }
+
+  assert {
+    condition = alltrue([
+      for sandbox in msb_sandbox.this :
+      sandbox.git.name == "Agent" && sandbox.git.email == "agent@example.com" && sandbox.passthrough_hosts == toset(["model.example.com"])
+    ])
+    error_message = "A sandbox lacks git or passthrough_hosts."
+  }
+}
+
 run "a_secret_needs_a_value" {
   command = plan
 
