@@ -1,0 +1,16 @@
+#!/bin/sh
+# probe DIR: says how far the clone in DIR has come, and makes room for one that must begin.
+stage=$1/.msb-clone
+if [ -e "$1/.git" ]; then
+  # This is all that an interruption after the last rename leaves.
+  if [ -e "$stage/ready" ] && [ ! -e "$stage/tree/.git" ]; then rm -rf "$stage"; fi
+  echo present
+elif ! (unset -f git && command -v git >/dev/null); then
+  echo no-git
+elif [ -e "$stage/ready" ] && [ -e "$stage/tree/.git" ]; then
+  echo staged
+elif { rm -rf "$stage" && mkdir -p "$stage"; } 2>/dev/null; then
+  echo empty
+else
+  echo "denied $(id -u):$(id -g)"
+fi

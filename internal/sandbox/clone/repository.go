@@ -1,0 +1,256 @@
+package clone
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+// repository is one on the host.
+type repository struct {
+	git
+	// common is the directory that its worktrees share, and format its kind of hash.
+	common, format string
+}
+
+// open takes the top of a checkout, or a bare repository.
+func open(ctx context.Context, dir string) (*repository, error) {
+	resolved, err := filepath.EvalSymlinks(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s does not exist: correct the path", dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r := &repository{git: git{dir: resolved}}
+	facts, err := r.run(ctx, "rev-parse", "--show-object-format", "--is-inside-work-tree", "--git-common-dir")
+	if isRefusal(err) {
+		return nil, fmt.Errorf("%s is not a repository that git will open (%w): give the top of a checkout", dir, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	fields := strings.SplitN(facts, "\n", 3)
+	if len(fields) < 3 || strings.HasPrefix(fields[0], "-") {
+		return nil, errors.New("this machine's git is too old for clones: install 2.29 or later")
+	}
+	if r.format, r.common = fields[0], fields[2]; !filepath.IsAbs(r.common) {
+		r.common = filepath.Join(resolved, r.common)
+	}
+	top := r.common
+	if fields[1] == "true" {
+		if top, err = r.run(ctx, "rev-parse", "--show-toplevel"); err != nil {
+			return nil, err
+		}
+	}
+	if !sameFile(top, resolved) {
+		return nil, fmt.Errorf("%s is only a part of the repository %s, and a clone holds all of one: give that", dir, top)
+	}
+	return r, nil
+}
+
+func sameFile(a, b string) bool {
+	first, err := os.Stat(a)
+	second, otherErr := os.Stat(b)
+	return err == nil && otherErr == nil && os.SameFile(first, second)
+}
+
+// GitDir is where the repository at host keeps its objects, refs and settings.
+func GitDir(ctx context.Context, host string) (string, error) {
+	r, err := open(ctx, host)
+	if err != nil {
+		return "", err
+	}
+	return r.common, nil
+}
+
+// Check says why the clone could not be made now, and which of its keys is at fault.
+func (s Spec) Check(ctx context.Context) (key string, err error) {
+	r, err := open(ctx, s.Host)
+	if err == nil {
+		err = r.checkWhole(ctx)
+	}
+	if err != nil {
+		return "host", err
+	}
+	_, err = r.resolve(ctx, s.Ref)
+	return "ref", err
+}
+
+func (r *repository) checkWhole(ctx context.Context) error {
+	partial, err := r.ask(ctx, "config", "--get-regexp", `^(extensions\.partialclone|remote\..*\.partialclonefilter)$`)
+	if partial != "" {
+		return fmt.Errorf("%s is a partial clone, which lacks some of its own history: give a clone that was made without --filter. One with --depth will do", r.dir)
+	}
+	return err
+}
+
+// start is where a clone begins.
+type start struct {
+	// commit is empty in a repository that has none yet, and branch for a tag or a bare commit.
+	commit, branch string
+	// name is what the guest calls it, after host/.
+	name string
+}
+
+func (r *repository) resolve(ctx context.Context, ref string) (start, error) {
+	full, err := r.fullName(ctx, ref)
+	if err != nil {
+		return start{}, err
+	}
+	at, revision := start{name: "HEAD"}, full
+	switch parts := strings.SplitN(full, "/", 3); {
+	case len(parts) < 3 && ref == "":
+		revision = "HEAD"
+	case len(parts) < 3:
+		revision = ref
+	case parts[1] == "heads":
+		at.branch, at.name = parts[2], parts[2]
+	case parts[1] == "remotes":
+		_, at.branch, _ = strings.Cut(parts[2], "/")
+		at.name = parts[2]
+	default:
+		at.name = parts[2]
+	}
+	if at.commit, err = r.ask(ctx, "rev-parse", "--verify", "--quiet", revision+"^{commit}"); err == nil && at.commit == "" && (ref != "" || at.branch == "") {
+		err = fmt.Errorf("%s has no branch, tag or commit %q: give one that it has, or leave ref out for its current branch", r.dir, revision)
+	}
+	return at, err
+}
+
+// fullName is empty where ref names no ref. A branch wins over a tag, as in a checkout.
+func (r *repository) fullName(ctx context.Context, ref string) (string, error) {
+	if ref == "" {
+		return r.ask(ctx, "symbolic-ref", "--quiet", "HEAD")
+	}
+	if err := CheckRef(ref); err != nil {
+		return "", err
+	}
+	if found, err := r.ask(ctx, "show-ref", "--verify", "refs/heads/"+ref); found != "" || err != nil {
+		return "refs/heads/" + ref, err
+	}
+	return r.ask(ctx, "rev-parse", "--verify", "--quiet", "--symbolic-full-name", ref)
+}
+
+var refText = regexp.MustCompile(`^[^-^:\x00-\x20][^:\x00-\x20]*$`)
+
+// CheckRef refuses what git would take for an option, a range or a search.
+func CheckRef(ref string) error {
+	if !refText.MatchString(ref) || strings.Contains(ref, "..") {
+		return fmt.Errorf("%q cannot name a branch, a tag or a commit: give one such as main, v1.2 or origin/main", ref)
+	}
+	return nil
+}
+
+// commits keeps those of ids that are commits here, with all that they need.
+func (r *repository) commits(ctx context.Context, ids []string) ([]string, error) {
+	out, err := r.feed(ctx, slices.Compact(slices.Sorted(slices.Values(ids))), "cat-file", "--batch-check=%(objectname) %(objecttype)")
+	if err != nil {
+		return nil, err
+	}
+	var found []string
+	for line := range strings.SplitSeq(out, "\n") {
+		if id, isCommit := strings.CutSuffix(line, " commit"); isCommit {
+			found = append(found, id)
+		}
+	}
+	if err = connected(ctx, r.git, found); isRefusal(err) {
+		return nil, nil
+	}
+	return found, err
+}
+
+// connected makes sure that no object is missing below ids.
+func connected(ctx context.Context, g git, ids []string) error {
+	_, err := g.feed(ctx, ids, "rev-list", "--objects", "--quiet", "--stdin", "--not", "--all")
+	return err
+}
+
+// boundary is the commits at which a shallow repository's history ends.
+func (r *repository) boundary() ([]string, error) {
+	text, err := os.ReadFile(filepath.Join(r.common, "shallow"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return strings.Fields(string(text)), err
+}
+
+// submodule is one that a commit names. Its repository is nil unless the host has checked it out.
+type submodule struct {
+	*repository
+	path, commit string
+}
+
+func (r *repository) submodules(ctx context.Context, commit string) ([]submodule, error) {
+	if commit == "" {
+		return nil, nil
+	}
+	out, err := r.run(ctx, "ls-tree", "-r", "-d", "-z", commit)
+	var all []submodule
+	for entry := range strings.SplitSeq(out, "\x00") {
+		rest, isSubmodule := strings.CutPrefix(entry, "160000 commit ")
+		id, path, _ := strings.Cut(rest, "\t")
+		if !isSubmodule || !filepath.IsLocal(path) || filepath.Clean(path) == "." {
+			continue
+		}
+		// The commit may be a guest's, since merged. But git checks out no .git, and a link could lead anywhere.
+		sub, dir := submodule{path: path, commit: id}, filepath.Join(r.dir, path)
+		if resolved, _ := filepath.EvalSymlinks(filepath.Join(dir, ".git")); resolved == filepath.Join(dir, ".git") {
+			sub.repository, _ = open(ctx, dir)
+		}
+		all = append(all, sub)
+	}
+	return all, errors.Join(err, ctx.Err())
+}
+
+// remotes gives "NAME URL" for each remote that the guest could reach.
+func (r *repository) remotes(ctx context.Context) ([]string, error) {
+	// As written: insteadOf may put a token in.
+	out, err := r.ask(ctx, "config", "--local", "--null", "--get-regexp", `^remote\..*\.url$`)
+	var remotes []string
+	for entry := range strings.SplitSeq(out, "\x00") {
+		key, address, _ := strings.Cut(entry, "\n")
+		name := strings.TrimSuffix(strings.TrimPrefix(key, "remote."), ".url")
+		if address = withoutLogin(address); address != "" && remoteName.MatchString(name) && name != "host" {
+			remotes = append(remotes, name+" "+address)
+		}
+	}
+	return remotes, err
+}
+
+var (
+	remoteName = regexp.MustCompile(`^\w[\w.-]*$`)
+	scpAddress = regexp.MustCompile(`^(\w[\w.-]*@)?\w[\w.-]*:[\w./~+%-]+$`)
+)
+
+// withoutLogin is empty for a path on the host, for a helper's address, and where a token would remain.
+func withoutLogin(address string) string {
+	parsed, err := url.Parse(address)
+	switch {
+	case !strings.Contains(address, "://") && scpAddress.MatchString(address):
+	case err != nil || parsed.Host == "" || !slices.Contains([]string{"https", "http", "ssh", "git"}, parsed.Scheme):
+		return ""
+	// A password with a slash in it reads as a host and a path.
+	case strings.Contains(parsed.Path+parsed.RawQuery+parsed.Fragment, "@"):
+		return ""
+	default:
+		bare := url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: parsed.Path}
+		if parsed.Scheme == "ssh" && parsed.User != nil {
+			bare.User = url.User(parsed.User.Username())
+		}
+		address = bare.String()
+	}
+	if strict.HoldsToken(address) {
+		return ""
+	}
+	return address
+}
