@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -27,4 +28,12 @@ func ReadAtMost(path string, limit int64) ([]byte, error) {
 		return nil, fmt.Errorf("%s %w %d KiB", path, ErrTooLarge, limit>>10)
 	}
 	return data, err
+}
+
+// WithoutPath is why a file could not be opened. It is for a path that may be a secret, given by mistake.
+func WithoutPath(err error) error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return failure.Err
+	}
+	return err
 }

@@ -37,7 +37,7 @@ func (s *Source) secretValues() (map[string]string, error) {
 		}
 		data, err := hostfile.ReadAtMost(files[name], outbound.MaxSecretSize)
 		if err != nil {
-			problems = append(problems, s.at(at.Key("from_file"), "cannot be read ("+err.Error()+"): correct the path")...)
+			problems = append(problems, s.at(at.Key("from_file"), "cannot be read ("+hostfile.WithoutPath(err).Error()+"): give the file's path, absolute or relative to the context, and not the value")...)
 		}
 		// What is not text, such as a key store, goes as it is.
 		if values[name], err = hostfile.DecodeValue(data); err != nil {

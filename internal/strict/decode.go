@@ -6,6 +6,7 @@ package strict
 
 import (
 	"encoding/json"
+	"errors"
 	"maps"
 	"reflect"
 	"slices"
@@ -104,7 +105,7 @@ func (d *Document) decode(node *yaml.Node, path Path, out reflect.Value) {
 	case isNull(node):
 		return
 	case !strings.HasPrefix(node.ShortTag(), "!!"):
-		d.reject(path, "YAML reads %s as a tag: put the value in quotes", node.Tag)
+		d.reject(path, "starts with !, which YAML reads as a tag: put the value in quotes")
 		return
 	}
 	if shape := shapeOf(out.Type()); shape != out.Type() {
@@ -145,7 +146,7 @@ func (d *Document) decodeAny(node *yaml.Node, path Path, out reflect.Value) {
 		as(reflect.TypeFor[bool]())
 	case "!!int", "!!float":
 		if !json.Valid([]byte(node.Value)) {
-			d.reject(path, "is %s, which JSON cannot hold: give a finite decimal number", describe(node))
+			d.reject(path, "is a number that JSON cannot hold: give a finite decimal one")
 			return
 		}
 		out.Set(reflect.ValueOf(json.Number(node.Value)))
@@ -172,7 +173,9 @@ func (d *Document) decodeScalar(node *yaml.Node, path Path, out reflect.Value) {
 		out.SetBool(value)
 	case reflect.Int, reflect.Int64:
 		value, err := strconv.ParseInt(node.Value, 10, 64)
-		if !scalar || err != nil {
+		if scalar && errors.Is(err, strconv.ErrRange) {
+			d.reject(path, "is too large: give a smaller number")
+		} else if !scalar || err != nil {
 			d.reject(path, "must be a whole number, not %s", describe(node))
 		}
 		out.SetInt(value)
@@ -181,7 +184,7 @@ func (d *Document) decodeScalar(node *yaml.Node, path Path, out reflect.Value) {
 			d.reject(path, "must be text, not %s", describe(node))
 		}
 		if d.File == "" && node.Tag == "!!float" && strings.Contains(node.Value, ".") {
-			d.reject(path, "is the number %s, and Terraform drops a final zero from one, as in 22.10: put it in quotes", node.Value)
+			d.reject(path, "is a number, and Terraform drops a final zero from one, as in 22.10: put it in quotes")
 		}
 		out.SetString(node.Value)
 	}

@@ -2,6 +2,7 @@ package strict
 
 import (
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -84,23 +85,45 @@ func TestMistakes(t *testing.T) {
 		{file, "items:\n- name: a\n  Nmae: b", `f.yaml:3: items[0].Nmae: unknown key. Did you mean "name"? Known: name, size.`},
 		{file, "name: a\nname: b", "f.yaml:2: name: is given twice"},
 		{file, "name: [a]", "f.yaml:1: name: must be text, not a list"},
-		{file, "size: 1.5", `f.yaml:1: size: must be a whole number, not "1.5"`},
-		{file, "on: ''", `f.yaml:1: on: must be true or false, not ""`},
+		{file, "size: 1.5", `f.yaml:1: size: must be a whole number, not a number with a point`},
+		{file, "on: ''", `f.yaml:1: on: must be true or false, not empty text`},
 		{file, "env: {A: }", "f.yaml:1: env.A: has no value"},
 		{file, "env: {[a]: b}", "f.yaml:1: env: has a key that is a list"},
 		{file, "env: &a {<<: *a}", "f.yaml:1: env: merges too many maps"},
-		{file, "name: !unknown a", "f.yaml:1: name: YAML reads !unknown as a tag"},
-		{terraform, "name: 22.1", "name: is the number 22.1"},
+		{file, "name: !unknown a", "f.yaml:1: name: starts with !, which YAML reads as a tag"},
+		{terraform, "name: 22.1", "name: is a number, and Terraform drops"},
 		{terraform, "items: [null]", "items[0]: is empty"},
 		{terraform, "items: {}", "items: must be a list"},
 		{terraform, "binding: {id: a, other: b}", "binding: must be a binding"},
-		{terraform, "extra: {a: [.inf]}", `extra.a[0]: is ".inf", which JSON cannot hold`},
+		{terraform, "extra: {a: [.inf]}", `extra.a[0]: is a number that JSON cannot hold`},
 		{terraform, "fruits: {pear: {}}", "fruits.pear: unknown key. Known: apple."},
 		{terraform, "fruits: {apple: {size: 1}}", "fruits.apple.size: unknown key. Known: name."},
 	} {
 		_, doc := decode(t, c[0], c[1])
 		require.Len(t, doc.Problems, 1, c[1])
 		assert.True(t, strings.HasPrefix(doc.Problems.Error(), c[2]), doc.Problems.Error())
+	}
+}
+
+func TestAValueOfTheWrongTypeIsNeverQuoted(t *testing.T) {
+	for _, key := range []string{"size: %s", "on: %s", "item: %s", "items: %s", "items: [%s]", "env: %s", "fruits: {apple: %s}", "binding: %s", "name: !%s a", "env: {<<: %s}"} {
+		for _, value := range []string{"hunter2", "12345678901234567890123", "1234.5"} {
+			for _, from := range []string{file, terraform} {
+				_, doc := decode(t, from, fmt.Sprintf(key, value))
+				require.NotEmpty(t, doc.Problems, key)
+				assert.NotContains(t, doc.Problems.Error(), value)
+			}
+		}
+	}
+}
+
+func TestAProblemMasksWhatLooksLikeASecret(t *testing.T) {
+	for text, want := range map[string]string{
+		`"https://me:p@ss@example.com/a?sig=1&b=2" is bad`:     `"https://***@example.com/a?***" is bad`,
+		"env.ghp_0123456789abcdefghij: is bad":                 "env.ghp_***: is bad",
+		"npm_config_registry_token, msb://a@sha256:1 and a@b?": "npm_config_registry_token, msb://a@sha256:1 and a@b?",
+	} {
+		assert.Equal(t, want, Problem{Message: text}.Error())
 	}
 }
 

@@ -1,8 +1,8 @@
 package strict
 
 import (
-	"fmt"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -79,13 +79,22 @@ func resolve(node *yaml.Node) *yaml.Node {
 
 func isNull(node *yaml.Node) bool { return node.IsZero() || node.ShortTag() == "!!null" }
 
+// describe gives a value's kind and never the value: a secret in the wrong place has the wrong type too.
 func describe(node *yaml.Node) string {
-	switch node.Kind {
-	case yaml.SequenceNode:
+	switch tag := node.ShortTag(); {
+	case node.Kind == yaml.SequenceNode:
 		return "a list"
-	case yaml.MappingNode:
+	case node.Kind == yaml.MappingNode:
 		return "a map"
+	case tag == "!!bool":
+		return "true or false"
+	case tag == "!!float" && strings.Contains(node.Value, "."):
+		return "a number with a point"
+	case tag == "!!int" || tag == "!!float":
+		return "a number"
+	case node.Value == "":
+		return "empty text"
 	default:
-		return fmt.Sprintf("%.60q", node.Value)
+		return "text"
 	}
 }

@@ -50,7 +50,7 @@ func (p Problem) Error() string {
 	if p.Path != "" {
 		text = fmt.Sprintf("%s: %s", p.Path, text)
 	}
-	switch {
+	switch text = Redact(text); {
 	case p.File != "" && p.Line > 0:
 		return fmt.Sprintf("%s:%d: %s", p.File, p.Line, text)
 	case p.File != "":

@@ -17,3 +17,25 @@ func HoldsToken(text string) bool { return knownToken.MatchString(text) }
 func IsTokenNotName(name string) bool {
 	return HoldsToken(name) && strings.ContainsFunc(name, unicode.IsUpper) && strings.ContainsFunc(name, unicode.IsLower)
 }
+
+var usualName = regexp.MustCompile(`^[A-Z0-9]{0,14}(_[A-Z0-9]{0,14})*$`)
+
+// IsUsualName reports whether a variable's name is short words in capitals, and so safe to repeat.
+func IsUsualName(name string) bool { return usualName.MatchString(name) }
+
+var (
+	urlLogin = regexp.MustCompile(`(?i)\b((?:https?|ssh|git|socks5h?|tcp)://)[^\s/"]+@`)
+	urlQuery = regexp.MustCompile(`(?i)\b(https?://[^\s"?]+\?)[^\s"]+`)
+)
+
+// Redact masks what looks like a secret in a message: a well-known token, and a URL's login and query.
+func Redact(message string) string {
+	message = urlQuery.ReplaceAllString(urlLogin.ReplaceAllString(message, "$1***@"), "$1***")
+	return knownToken.ReplaceAllStringFunc(message, func(match string) string {
+		// A name such as npm_config_registry_token stays.
+		if !strings.ContainsFunc(match, func(r rune) bool { return unicode.IsUpper(r) || unicode.IsDigit(r) }) {
+			return match
+		}
+		return knownToken.ReplaceAllString(match, "$1$2***")
+	})
+}

@@ -3,11 +3,14 @@ package builder
 import (
 	"bytes"
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/moby/buildkit/client"
 	"github.com/opencontainers/go-digest"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 const (
@@ -15,6 +18,16 @@ const (
 	// minSecretLine keeps a line such as "}" in a secret of several lines from being masked everywhere.
 	minSecretLine = 8
 )
+
+// A step's text may hold a sensitive value. BuildKit repeats it in an error, and bash the line that it cannot parse.
+var (
+	quotedCommand = regexp.MustCompile(`(?s)process ".*" did not complete successfully: |executor failed running \[.*\]: `)
+	echoedLine    = regexp.MustCompile("(?m)^/bin/bash: -c: line \\d+: `.*\n")
+)
+
+func withoutCommand(failure string) string {
+	return strict.Redact(quotedCommand.ReplaceAllString(failure, ""))
+}
 
 // redactor masks secrets in what steps print, also when one is split between two writes.
 type redactor struct {
@@ -56,13 +69,13 @@ func (r *redactor) redact(status *client.SolveStatus) {
 		if earlier := r.held[from]; earlier != nil {
 			entry.Data = slices.Concat(earlier.Data, entry.Data)
 		}
-		data := []byte(r.masks.Replace(string(entry.Data)))
+		data := []byte(r.masks.Replace(echoedLine.ReplaceAllString(string(entry.Data), "")))
 		safe := r.safeLength(data)
 		rest := *entry
 		entry.Data, rest.Data, r.held[from] = data[:safe], data[safe:], &rest
 	}
 	for _, vertex := range status.Vertexes {
-		vertex.Error = r.masks.Replace(vertex.Error)
+		vertex.Error = r.masks.Replace(withoutCommand(vertex.Error))
 		for from, rest := range r.held {
 			if from.vertex == vertex.Digest && vertex.Completed != nil && len(rest.Data) > 0 {
 				// The step has ended, so this is at most a part of a secret. A long part is still masked.

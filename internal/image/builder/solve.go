@@ -150,7 +150,9 @@ func registryLogins(network outbound.Network) authprovider.AuthConfigProvider {
 	}
 }
 
-var wrapping = regexp.MustCompile(`rpc error: code = \w+ desc = |failed to solve: |process ".*" did not complete successfully: |executor failed running \[.*\]: `)
+var wrapping = regexp.MustCompile(`rpc error: code = \w+ desc = |failed to solve: `)
 
 // plainError drops the words that gRPC and BuildKit wrap around a cause.
-func plainError(err error) error { return errors.New(wrapping.ReplaceAllString(err.Error(), "")) }
+func plainError(err error) error {
+	return errors.New(withoutCommand(wrapping.ReplaceAllString(err.Error(), "")))
+}

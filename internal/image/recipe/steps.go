@@ -21,7 +21,8 @@ func (b builder) userSteps(othersEnv []string) []Step {
 	for n, step := range b.image.Steps {
 		label := Label{Name: step.Name, Origin: strict.Path("steps").Index(n)}
 		if step.Copy == "" && step.Download == "" {
-			label.Name = cmp.Or(label.Name, "run "+shorten(step.Run))
+			// Its text may hold a sensitive value, and Terraform does not say.
+			label.Name = cmp.Or(label.Name, "run")
 			steps, beside = append(steps, Step{Label: label, Run: b.userRun(step, othersEnv)}), nil
 			continue
 		}

@@ -14,6 +14,9 @@ import (
 // dockerfileStep is how BuildKit names an instruction, as in "[build 2/5] RUN make".
 var dockerfileStep = regexp.MustCompile(`^\[[^]]*\d+/\d+\] `)
 
+// dockerfileCommand is such a name for RUN. BuildKit has put the values of arguments into the rest.
+var dockerfileCommand = regexp.MustCompile(`(?s)^(\[[^]]*\d+/\d+\] RUN) .*`)
+
 // StepError is a step that failed.
 type StepError struct {
 	recipe.Label
@@ -23,7 +26,7 @@ type StepError struct {
 }
 
 func (e *StepError) Error() string {
-	text := fmt.Sprintf("the step %q failed: %v", e.Name, e.Cause)
+	text := fmt.Sprintf("the step %q failed: %v", dockerfileCommand.ReplaceAllString(e.Name, "$1"), e.Cause)
 	if len(e.Output) > 0 {
 		// Terraform does not wrap a line that starts with a space.
 		text += "\n\n  " + strings.Join(e.Output, "\n  ")

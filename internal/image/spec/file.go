@@ -2,6 +2,7 @@ package spec
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -93,7 +94,18 @@ func explainSyntax(cause error, data []byte) (line int, err error) {
 		}
 	}
 	if strings.Contains(text, "alphabetic or numeric") || strings.Contains(text, "unknown anchor") {
-		return line, fmt.Errorf("not valid YAML (%s): put a value that starts with * or & in quotes", text)
+		// The parser's own words would quote the value.
+		return cmp.Or(line, lineOfAlias(text, data)), errors.New("not valid YAML, because it has an unknown anchor or a bad one: put a value that starts with * or & in quotes")
 	}
 	return line, fmt.Errorf("not valid YAML: %s", text)
+}
+
+// lineOfAlias finds the alias that the parser's complaint quotes. It is 0 when there is none.
+func lineOfAlias(complaint string, data []byte) int {
+	if parts := strings.Split(complaint, "'"); len(parts) == 3 {
+		if before, _, found := bytes.Cut(data, []byte("*"+parts[1])); found {
+			return 1 + bytes.Count(before, []byte("\n"))
+		}
+	}
+	return 0
 }

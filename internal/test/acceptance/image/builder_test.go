@@ -26,7 +26,7 @@ func TestThePrivateBuilderIsSharedKeptAndStopped(t *testing.T) {
 		m := newModule(t)
 		m.Env = append(m.Env, "BUILDKIT_HOST=private", "XDG_CACHE_HOME="+cache, "PATH="+testenv.Tool(t, "bin")+":"+os.Getenv("PATH"))
 		m.Write("provider.tf", `provider "msb" { buildkit_idle_timeout = "1s" }`)
-		m.image(`sudo = false` + "\n" + `steps = [{ run = "date >/built" }]`)
+		m.image(`sudo = false` + "\n" + `steps = [{ name = "run date", run = "date >/built" }]`)
 		return m
 	}
 	requireStops := func() {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -56,6 +57,22 @@ func TestAFailedBuildKeepsTheOldImage(t *testing.T) {
 	output := m.failApply()
 	testenv.RequireAll(t, output, `steps[0]: the step "compile" failed: exit code: 3`, "99 100", "no such header", "The whole log:")
 	require.NotContains(t, output, " 49 50 ")
+
+	m.Write("token.tf", "variable \"token\" {\n default = \"hunter2\"\n sensitive = true\n}\n")
+	for arguments, want := range map[string]string{
+		`steps = [{ run = "echo its output\ntest ${var.token} = a" }]`:                                             `steps[0]: the step "run" failed: exit code: 1 its output`,
+		`steps = [{ run = "echo ${var.token} )" }]`:                                                                "syntax error near unexpected token",
+		`build_secrets = { token = var.token }`:                                                                    "build_secrets.token: must be a map of keys to values, not text",
+		`build_secrets = { a = { from_file = var.token } }` + "\n" + `steps = [{ run = "true", secrets = ["a"] }]`: "build_secrets.a.from_file: cannot be read (no such file",
+	} {
+		m.image("%s", aliases+arguments)
+		output := m.failApply()
+		require.Contains(t, output, want)
+		if log := regexp.MustCompile(`The whole log: (\S+)`).FindStringSubmatch(output); log != nil {
+			output += testenv.ReadFile(t, log[1])
+		}
+		require.NotContains(t, output, "hunter2")
+	}
 
 	m.image(aliases + `packages = ["no-such-package.x"]`)
 	testenv.RequireAll(t, m.failApply(), "packages: the step", "Unable to locate package no-such-package.x")

@@ -175,7 +175,7 @@ func TestInputsThatTheApplyMakes(t *testing.T) {
 func TestTriggersRerunCachedCommands(t *testing.T) {
 	t.Parallel()
 	m := newModule(t)
-	const steps = `steps = [{ run = "date >/built" }]`
+	const steps = `steps = [{ name = "run date", run = "date >/built" }]`
 	m.image(steps)
 	m.Apply()
 	m.image(steps + "\n" + `triggers = { week = "52" }`)
