@@ -17,6 +17,9 @@ func (a *applier) obtain(ctx context.Context, jobs []*recipe2llb.Job, form spec.
 	if a.image != nil {
 		return nil
 	}
+	if _, err := a.checkLeaks(a.target.Name, a.plan, true); err != nil {
+		return err
+	}
 	if err := a.log.open(); err != nil {
 		return err
 	}
@@ -30,6 +33,10 @@ func (a *applier) obtain(ctx context.Context, jobs []*recipe2llb.Job, form spec.
 	// An edit is the likelier cause of a failure too.
 	if edited := a.checkUnchanged(ctx); edited != nil {
 		return edited
+	}
+	if err == nil {
+		// A secret may have been made during the build.
+		_, err = a.checkLeaks(a.target.Name, a.plan, true)
 	}
 	return err
 }

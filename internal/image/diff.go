@@ -30,6 +30,8 @@ type Change struct {
 	// Registers says that msb is to get an image that it lacks.
 	Registers    bool
 	AddedAliases []string
+	// Leaks are the secrets' files that an image holds, where that is no error.
+	Leaks []string
 
 	plan *Plan
 }
@@ -71,6 +73,10 @@ func (m *Manager) Diff(ctx context.Context, source *Source, prior State, desired
 		next.RepoDigest = prior.RepoDigest
 	}
 	change.Next = next
+	pushes := next.RepoTag != "" && next.RepoDigest == ""
+	if change.Leaks, err = m.checkLeaks(desired.Name, plan, change.Builds() || pushes); err != nil {
+		return nil, err
+	}
 	return change, nil
 }
 

@@ -25,6 +25,8 @@ type Options struct {
 	BuildKitAddress string
 	CacheDir        string
 	Network         outbound.Network
+	// SecretFiles gives the names of the host's secrets by their files, which no image may copy.
+	SecretFiles func() (map[string]string, error)
 }
 
 // Manager plans and applies images on one host. It is safe for concurrent use.
@@ -39,6 +41,9 @@ type Manager struct {
 	bases    base.Resolver
 	// refreshed holds a hostfile.Moment for each reference that Refresh was called for.
 	refreshed sync.Map
+
+	secretFiles func() (map[string]string, error)
+	leaks       leaks
 }
 
 // New runs nothing and writes nothing.
@@ -69,6 +74,8 @@ func New(options Options) (*Manager, error) {
 		cacheDir: cacheDir,
 		registry: registries,
 		bases:    base.Resolver{Registry: registries, Hasher: hasher, Msb: options.Msb, CacheDir: cacheDir},
+
+		secretFiles: options.SecretFiles,
 	}, nil
 }
 
