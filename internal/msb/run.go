@@ -34,11 +34,13 @@ const (
 
 // call is one run of msb. args are logged; env never is.
 type call struct {
-	args         []string
-	env          []string
-	stdin        io.Reader
-	timeout      time.Duration
-	usersBackend bool
+	args  []string
+	env   []string
+	stdin io.Reader
+	// stdout and stderr, when set, get the output as it comes, and must bound it themselves.
+	stdout, stderr io.Writer
+	timeout        time.Duration
+	usersBackend   bool
 }
 
 func (c call) command() string {
@@ -139,7 +141,7 @@ func (c *Client) runOnce(ctx context.Context, binary string, request call) ([]by
 
 	stdout, stderr := output{stop: stop}, output{stop: stop}
 	cmd := exec.CommandContext(ctx, binary, request.args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = request.stdin, &stdout, &stderr
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = request.stdin, cmp.Or[io.Writer](request.stdout, &stdout), cmp.Or[io.Writer](request.stderr, &stderr)
 	cmd.Env = append(append(os.Environ(), request.env...), "MSB_HOME="+c.home, "NO_COLOR=1")
 	if !request.usersBackend {
 		cmd.Env = append(cmd.Env, localBackend...)

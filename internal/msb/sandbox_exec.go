@@ -3,6 +3,8 @@ package msb
 import (
 	"context"
 	"errors"
+	"io"
+	"math"
 	"os"
 	"os/exec"
 	"slices"
@@ -45,6 +47,12 @@ func (c *Client) Exec(ctx context.Context, command GuestCommand, timeout time.Du
 		failure.Stderr = clip(plainText(string(failure.Stdout) + failure.Stderr))
 	}
 	return string(out), err
+}
+
+// Stream runs a command until it ends or ctx does, and carries its streams byte for byte. stdin must not be nil.
+func (c *Client) Stream(ctx context.Context, command GuestCommand, stdin io.Reader, stdout, stderr io.Writer) error {
+	_, err := c.run(ctx, call{args: command.args("--stream"), stdin: stdin, stdout: stdout, stderr: stderr, timeout: math.MaxInt64})
+	return err
 }
 
 // Attach prepares a command whose streams the caller connects, and which runs for as long as its

@@ -34,6 +34,15 @@ type Report struct {
 	Failures []string `json:"failures"`
 }
 
+// Refs names the first few of the refs that changed.
+func (r Report) Refs() string {
+	var names []string
+	for _, update := range r.Updates {
+		names = append(names, update.Name())
+	}
+	return some(names)
+}
+
 // Unsaved says what exists only in the guest.
 func (r Report) Unsaved() []string {
 	unsaved := slices.Clone(r.Failures)

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -84,6 +85,21 @@ func (s Spec) Check(ctx context.Context) (key string, err error) {
 	}
 	_, err = r.resolve(ctx, s.Ref)
 	return "ref", err
+}
+
+// Holds reports whether the clone's history has a file of the host's checkout. file is free of links.
+func (s Spec) Holds(ctx context.Context, file string) bool {
+	dir, err := filepath.EvalSymlinks(s.Host)
+	if err != nil || !hostfile.Within(file, dir) {
+		return false
+	}
+	r, err := open(ctx, dir)
+	if err != nil {
+		return false
+	}
+	at, _ := r.resolve(ctx, s.Ref)
+	commit, _ := r.with("GIT_LITERAL_PATHSPECS=1").run(ctx, "rev-list", "--max-count=1", "--full-history", at.commit, "--", file)
+	return commit != ""
 }
 
 func (r *repository) checkWhole(ctx context.Context) error {

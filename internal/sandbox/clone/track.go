@@ -23,6 +23,9 @@ type Update struct {
 	New string `json:"new"`
 }
 
+// Name is the ref as git's commands take it, such as msb/dev/main.
+func (u Update) Name() string { return strings.TrimPrefix(u.Ref, "refs/remotes/") }
+
 // tracked gives the commit of each ref that earlier fetches made, by its name below the namespace.
 func (r *repository) tracked(ctx context.Context, namespace string) (map[string]string, error) {
 	out, err := r.run(ctx, "for-each-ref", "--format=%(objectname) %(refname)", tracking+namespace+"/")
