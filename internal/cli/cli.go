@@ -53,7 +53,7 @@ func rootCommand(version string) *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(buildCommand(), hashCommand(), pinCommand(), pruneCommand(), doctorCommand(), execCommand(),
+	root.AddCommand(buildCommand(), hashCommand(), pinCommand(), pruneCommand(), doctorCommand(), execCommand(), fetchCommand(), offerCommand(),
 		schemaCommand(), versionCommand(version), superviseCommand())
 	return root
 }

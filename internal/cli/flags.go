@@ -13,6 +13,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -36,7 +37,7 @@ func (f hostFlags) open() (*image.Manager, *msb.Client, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	images, err := image.New(image.Options{Msb: client, BuildKitAddress: f.address})
+	images, err := image.New(image.Options{Msb: client, BuildKitAddress: f.address, SecretFiles: sandbox.New(client).Secrets.SourceFiles})
 	if err == nil {
 		images.Finder.TLS = f.tls
 	}

@@ -83,6 +83,7 @@ func (r *imageResource) planImage(ctx context.Context, source imageSource, plann
 			strings.Join(stale, "\n")+"\n\nA plan made before this change cannot be applied. If Terraform reports an inconsistent final plan, "+
 				"this is why, and nothing was built: plan again. If another resource makes this change during the apply, put that resource's id in triggers.")
 	}
+	addWarnings(diags, fmt.Sprintf("A secret needs attention beside image %s", planned.Name), change.Leaks)
 	if reasons := images.RebuildReasons(ctx, change); len(reasons) > 0 {
 		diags.AddWarning(fmt.Sprintf("Image %s is rebuilt", planned.Name),
 			strings.Join(reasons, "\n")+"\n\nThe build's log, to follow with tail -F:\n  "+r.logPath(change.Next.Reference))

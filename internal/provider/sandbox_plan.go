@@ -118,6 +118,9 @@ func (p *sandboxPlan) explain(ctx context.Context) {
 		p.diags.AddWarning(name+" cannot be applied as things are", preview.Obstacle.Error())
 		return
 	}
+	for _, exposure := range p.manager.Exposures(ctx, p.spec) {
+		p.diags.AddAttributeWarning(path.Root("mounts"), name+" exposes the host through "+exposure.Host, strings.Join(exposure.Risks, "\n\n"))
+	}
 	addWarnings(p.diags, name+" will cut some of an agent's requests", preview.Warnings)
 	if unset := p.spec.UnsetPassthrough(); enabled && len(unset) > 0 && len(p.unknown) == 0 && (!preview.Exists || preview.Cost == sandbox.Recreate) {
 		p.diags.AddAttributeWarning(path.Root("env_passthrough"), "A variable to pass through is not set",

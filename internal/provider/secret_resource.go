@@ -160,6 +160,12 @@ func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	if diags.HasError() {
 		return
 	}
+	// An image finds the file of a secret that is applied in the host's records.
+	if in.source.File != "" && r.host != nil && (previous == "" || getText(ctx, req.State, "from_file", diags) != getText(ctx, req.Plan, "from_file", diags)) {
+		if err := r.host.images.KeepOut(in.source.File, in.use.Name); err != nil {
+			diags.AddAttributeError(path.Root("from_file"), invalidSecret, err.Error())
+		}
+	}
 	keep := in.pinned(ctx, req.State, diags) || (previous != "" && in.ignored && in.sourceKnown)
 	if previous != "" && r.host != nil {
 		r.host.claims.Confirm(previous.ID())

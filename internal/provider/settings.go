@@ -18,6 +18,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/outbound"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -183,7 +184,10 @@ func (s settings) images(client *msb.Client) (*image.Manager, error) {
 		}
 		network.Logins = append(network.Logins, outbound.Login{Registry: auth.Address, Username: auth.Username, Password: auth.Password})
 	}
-	images, err := image.New(image.Options{Msb: client, BuildKitAddress: s.BuildKitAddress.ValueString(), CacheDir: s.CacheDir.ValueString(), Network: network})
+	images, err := image.New(image.Options{
+		Msb: client, BuildKitAddress: s.BuildKitAddress.ValueString(), CacheDir: s.CacheDir.ValueString(), Network: network,
+		SecretFiles: sandbox.New(client).Secrets.SourceFiles,
+	})
 	if err != nil {
 		return nil, err
 	}

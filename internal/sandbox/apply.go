@@ -139,7 +139,7 @@ func (a *applier) begin(ctx context.Context, first bool) error {
 	}
 	next := &record{Claim: a.id.Claim, Spec: a.spec, DesiredRevision: a.spec.Revision(), Failure: interrupted}
 	if stored != nil {
-		next.AppliedRevision, a.freedImage = stored.AppliedRevision, stored.Failure != ""
+		next.AppliedRevision, next.Clones, a.freedImage = stored.AppliedRevision, stored.Clones, stored.Failure != ""
 	}
 	if a.foundVM = a.vm != nil; a.foundVM {
 		if next.VM, err = a.recall(ctx, a.id, stored, a.spec, a.vm); err != nil {
@@ -188,9 +188,11 @@ func (a *applier) converge(ctx context.Context) error {
 	case err != nil:
 		return fmt.Errorf("the guest could not be asked if it is ready (%w), so it was left running. Apply again. If it stays so, first run: msb stop --force %s", err, a.id.Name)
 	case c.cost == Live:
-		return a.changeLive(ctx, c)
+		if err := a.changeLive(ctx, c); err != nil {
+			return err
+		}
 	}
-	return nil
+	return a.changeClones(ctx)
 }
 
 // disable stops the VM first, whatever fails after. One that must be recreated is removed at

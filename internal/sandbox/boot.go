@@ -78,15 +78,13 @@ func (a *applier) afterBoot(ctx context.Context) error {
 	if err := a.setUpGit(ctx, guest.programs); err != nil {
 		return err
 	}
+	if err := a.placeClones(ctx); err != nil {
+		return err
+	}
 	if err := a.startDocker(ctx, guest); err != nil {
 		return err
 	}
-	if slices.Contains(guest.programs, seedProgram) {
-		seed := msb.GuestCommand{Sandbox: a.id.Name, Args: []string{seedProgram, filepath.Join("/", a.vm.Workdir)}}
-		if _, err := a.inGuest(ctx, seed, setUpTimeout); err != nil {
-			a.warn("The workspace was not seeded with the image's dependencies, so the agent will install them itself: %v", err)
-		}
-	}
+	a.seed(ctx, guest)
 	for _, command := range a.spec.OnStart {
 		start := guestScript(a.id.Name, "start", command.Name, command.Run)
 		start.User, start.Passthrough = command.User, a.spec.availablePassthrough()
@@ -99,8 +97,19 @@ func (a *applier) afterBoot(ctx context.Context) error {
 			}
 		}
 	}
-	a.record.VM.Boot = &bootRecord{ID: guest.bootID, Memory: a.spec.Memory, Secrets: a.spec.secretRevisions(), Git: a.spec.gitRevision(), OnStart: a.spec.OnStart}
+	a.record.VM.Boot = &bootRecord{ID: guest.bootID, Memory: a.spec.Memory, Secrets: a.spec.secretRevisions(), Git: a.spec.gitRevision(), OnStart: a.spec.OnStart, Clones: a.spec.Clones}
 	return a.inspect(ctx)
+}
+
+// seed gives the workdir and the clones the image's prebaked dependencies.
+func (a *applier) seed(ctx context.Context, guest guestFacts) {
+	if !slices.Contains(guest.programs, seedProgram) {
+		return
+	}
+	seed := msb.GuestCommand{Sandbox: a.id.Name, Args: append([]string{seedProgram, filepath.Join("/", a.vm.Workdir)}, a.spec.ClonePaths()...)}
+	if _, err := a.inGuest(ctx, seed, setUpTimeout); err != nil {
+		a.warn("The workspace was not seeded with the image's dependencies, so the agent will install them itself: %v", err)
+	}
 }
 
 // checkBooted makes sure that nothing is started in a VM that msb set up otherwise than we asked.

@@ -78,6 +78,7 @@ func (c Config) check() (Spec, *checker) {
 		Labels:      k.labels(c.Labels),
 		Ports:       k.ports(c.Ports),
 		OnStart:     k.onStart(c.OnStart),
+		Clones:      k.clones(c.Clones),
 	}
 	if c.Workdir != nil {
 		s.Workdir = k.absolute("workdir", *c.Workdir)
@@ -357,7 +358,7 @@ func (k *checker) target(at strict.Path, guest string, taken map[string]strict.P
 	case k.Touch(field):
 		return guest
 	case guest == "/" || slices.ContainsFunc(guestOwnDirs, func(dir string) bool { return hostfile.Within(guest, dir) }):
-		k.Addf(field, "%s is the guest's own, and cannot be mounted over: choose another path", guest)
+		k.Addf(field, "%s is the guest's own, and nothing can be put there: choose another path", guest)
 	case taken[guest] != "":
 		k.Addf(field, "%s is also the target of %s: give each its own", guest, taken[guest])
 	}

@@ -91,6 +91,7 @@ func (m *Manager) compare(s Spec, owner string, known *vmRecord, vm *msb.Sandbox
 		if !c.note(known.Boot == nil, Restart, "its last boot was not completed by Terraform") {
 			c.note(!slices.Equal(known.Boot.OnStart, s.OnStart), Restart, "on_start differs")
 			c.setUpGit = c.note(known.Boot.Git != s.gitRevision(), Live, "git in the guest is set up anew")
+			c.compareClones(s.Clones, known.Boot.Clones)
 		}
 	}
 	return c
@@ -140,7 +141,7 @@ func (c *change) compareEnvironment(s Spec, owner string, known *vmRecord, vm *m
 	env := s.environment(known.Defaults.Env)
 	for _, name := range s.Passthrough {
 		// Only `msb create` takes a value without putting it on a command line.
-		c.note(!slices.Contains(known.Passthrough, name), Recreate, "env_passthrough gains %s", name)
+		c.note(!slices.Contains(known.Passthrough, name), Recreate, "env_passthrough gains %s", passthroughName(name))
 		if value, passed := vm.Env[name]; passed {
 			env[name] = value
 		}

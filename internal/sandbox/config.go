@@ -33,6 +33,7 @@ type Config struct {
 	Secrets          []secret.Binding  `yaml:"secrets" doc:"The ‹binding› of each ‹msb_secret› to use."`
 	PassthroughHosts []string          `yaml:"passthrough_hosts" doc:"More hosts that may receive the secrets' placeholders as they are, such as a model that needs no key. The hosts of all the sandbox's secrets always may, and msb cuts such a request to any other. This opens no host, and gives none a real value. ‹host› is the machine that the sandbox runs on."`
 	Git              *GitConfig        `yaml:"git" doc:"Who commits in the guest."`
+	Clones           []CloneConfig     `yaml:"clones" doc:"Repositories of the host, of which the guest gets its own clone. The command ‹fetch› and a destroy bring its commits back. The image needs git."`
 	Mounts           []MountConfig     `yaml:"mounts" doc:"Host directories and files to share with the guest."`
 	Volumes          []VolumeConfig    `yaml:"volumes" doc:"Volumes to attach."`
 	Ports            []PortConfig      `yaml:"ports" doc:"Guest ports to publish on the host."`

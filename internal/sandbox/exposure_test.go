@@ -74,11 +74,14 @@ func TestOnlyANewExposureIsReported(t *testing.T) {
 	assert.Equal(t, []string{"~/.ssh", "~/app"}, exposed(app, keys))
 	assert.Empty(t, exposed(app, MountConfig{Host: "~/app/.git", ReadOnly: true}))
 
-	applied := &record{Spec: resolve(MountConfig{Host: "~/app", ReadOnly: true}, keys), DesiredRevision: "a"}
-	applied.Owner, applied.Holder = "me", "a"
-	unlock, err := m.lock(t.Context(), "dev")
+	saveRecord(t, m, &record{Spec: resolve(MountConfig{Host: "~/app", ReadOnly: true}, keys)})
+	assert.Equal(t, []string{"~/app"}, exposed(app, keys))
+}
+
+func saveRecord(t *testing.T, m *Manager, r *record) {
+	r.Owner, r.Holder, r.DesiredRevision = "me", "a", r.Spec.Revision()
+	unlock, err := m.lock(t.Context(), r.Spec.Name)
 	require.NoError(t, err)
 	defer unlock()
-	require.NoError(t, m.save(applied))
-	assert.Equal(t, []string{"~/app"}, exposed(app, keys))
+	require.NoError(t, m.save(r))
 }

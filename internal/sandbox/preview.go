@@ -6,9 +6,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
-
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 // Preview is what Apply would do to the VM as it is now.
@@ -82,7 +81,19 @@ func (s Spec) CheckRecreate(cost Cost, why string) error {
 
 // UnsetPassthrough lists the names in env_passthrough that have no value here.
 func (s Spec) UnsetPassthrough() []string {
-	return slices.DeleteFunc(slices.Clone(s.Passthrough), isSet)
+	unset := slices.DeleteFunc(slices.Clone(s.Passthrough), isSet)
+	for i, name := range unset {
+		unset[i] = passthroughName(name)
+	}
+	return unset
+}
+
+// passthroughName does not repeat what may be a value, given in place of its variable's name.
+func passthroughName(name string) string {
+	if strict.IsUsualName(name) || isSet(name) {
+		return name
+	}
+	return "a name that looks like a value"
 }
 
 // availablePassthrough leaves out the names that are not set, which msb would fail on.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
 
@@ -26,6 +27,8 @@ type record struct {
 	AppliedRevision string    `json:"applied_revision,omitempty"`
 	Failure         string    `json:"failure,omitempty"`
 	VM              *vmRecord `json:"vm,omitempty"`
+	// Clones are those that the guest has been given, and that are fetched before it goes.
+	Clones []clone.Spec `json:"clones,omitempty"`
 	// Creating means that msb was asked for a VM when the name had no directory, so that any it has now is ours.
 	Creating bool `json:"creating,omitempty"`
 }
@@ -46,6 +49,7 @@ type bootRecord struct {
 	// Git is the revision of what git in the guest was given.
 	Git     string         `json:"git,omitempty"`
 	OnStart []StartCommand `json:"on_start,omitempty"`
+	Clones  []clone.Spec   `json:"clones,omitempty"`
 }
 
 func (record) FormatVersion() int { return 1 }

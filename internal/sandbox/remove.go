@@ -25,6 +25,9 @@ func (m *Manager) Remove(ctx context.Context, id Identity) (warnings []string, e
 		return []string{fmt.Sprintf("The sandbox %q was left alone, because another resource holds it now.", id.Name)}, nil
 	}
 	vm, err := m.settled(ctx, id, stored)
+	if err == nil && (vm == nil || id.owns(stored, vm)) {
+		warnings, vm, err = m.rescue(ctx, stored, vm)
+	}
 	switch {
 	case err != nil:
 		return nil, err

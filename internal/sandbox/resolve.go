@@ -38,6 +38,7 @@ func (m *Manager) Resolve(c Config, owner string) (spec Spec, warnings []string,
 	}
 	spec.Mounts = sortedMounts(spec.Mounts)
 	m.checkExposure(k, spec)
+	m.checkClones(k, spec)
 	k.totals(spec)
 	return spec, warnings, k.Problems
 }

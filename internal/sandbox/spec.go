@@ -7,6 +7,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
@@ -36,6 +37,7 @@ type Spec struct {
 	// PassthroughHosts may receive every secret's placeholder.
 	PassthroughHosts []string     `json:"passthrough_hosts,omitempty"`
 	Git              *GitIdentity `json:"git,omitempty"`
+	Clones           []clone.Spec `json:"clones,omitempty"`
 	// Mounts are the host paths, what git needs beside them, and the volumes.
 	Mounts     []msb.Mount    `json:"mounts,omitempty"`
 	Ports      []msb.Port     `json:"ports,omitempty"`
@@ -62,7 +64,7 @@ func (s Spec) Revision() string {
 }
 
 // Portable reports whether Revision is the same for any owner, in any directory and home.
-func (s Spec) Portable() bool { return s.DockerDisk == 0 && !s.sharesHostPaths() }
+func (s Spec) Portable() bool { return s.DockerDisk == 0 && len(s.Clones) == 0 && !s.sharesHostPaths() }
 
 // environment is the guest's, given its image's. As in an image, $PATH in PATH is the one inherited.
 func (s Spec) environment(image map[string]string) map[string]string {

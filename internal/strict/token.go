@@ -18,9 +18,9 @@ func IsTokenNotName(name string) bool {
 	return HoldsToken(name) && strings.ContainsFunc(name, unicode.IsUpper) && strings.ContainsFunc(name, unicode.IsLower)
 }
 
-var usualName = regexp.MustCompile(`^[A-Z0-9]{0,14}(_[A-Z0-9]{0,14})*$`)
+var usualName = regexp.MustCompile(`^([A-Z0-9]{0,14}(_[A-Z0-9]{0,14})*|[a-z]{0,14}(_[a-z]{0,14})+)$`)
 
-// IsUsualName reports whether a variable's name is short words in capitals, and so safe to repeat.
+// IsUsualName reports whether a variable's name is short words of one case, and so safe to repeat.
 func IsUsualName(name string) bool { return usualName.MatchString(name) }
 
 var (

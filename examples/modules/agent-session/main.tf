@@ -54,5 +54,6 @@ resource "msb_sandbox" "this" {
   secrets = [for secret in msb_secret.this : secret.binding]
   session = local.session_configs[each.key]
   env     = each.value.env
+  clones  = each.value.clone == null ? null : [{ host = each.value.clone, guest = "/workspace", ref = each.value.clone_ref }]
   mounts  = each.value.checkout == null ? [] : [{ host = each.value.checkout, guest = "/workspace" }]
 }

@@ -94,6 +94,8 @@ variable "sessions" {
     harness             = optional(string)
     enabled             = optional(bool, true)
     when_off            = optional(string, "refuse")
+    clone               = optional(string)
+    clone_ref           = optional(string)
     checkout            = optional(string)
     env                 = optional(map(string))
     repo_owner          = optional(string)
@@ -121,6 +123,11 @@ variable "sessions" {
   validation {
     condition     = alltrue([for id in keys(var.sessions) : can(regex("^[A-Za-z0-9._-]+$", id))])
     error_message = "A session's ID is part of its sandbox's name: use letters, digits and . _ -."
+  }
+
+  validation {
+    condition     = alltrue([for session in var.sessions : session.clone == null ? session.clone_ref == null : session.checkout == null])
+    error_message = "Give a session clone or checkout, not both, and clone_ref only with clone."
   }
 
   validation {

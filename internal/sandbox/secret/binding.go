@@ -2,7 +2,7 @@ package secret
 
 import (
 	"encoding/json"
-	"fmt"
+	"errors"
 	"regexp"
 	"strings"
 
@@ -40,7 +40,7 @@ func (r Revision) ID() string {
 
 func (r Revision) check() error {
 	if !revisionPattern.MatchString(string(r)) {
-		return fmt.Errorf("%q is not the revision of an msb_secret: pass its binding attribute whole", r)
+		return errors.New("that is not the revision of an msb_secret: pass its binding attribute whole")
 	}
 	return nil
 }

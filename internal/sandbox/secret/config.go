@@ -3,7 +3,7 @@
 package secret
 
 import (
-	"fmt"
+	"errors"
 	"regexp"
 	"slices"
 
@@ -40,10 +40,10 @@ var (
 		`(HTTP|HTTPS|ALL|NO)_PROXY|(MSB|MICROSANDBOX|KRUN|LIBKRUN|LD|DYLD|LC|XDG|RUST|TOKIO|RAYON|GLIBC|MALLOC|SSL_CERT|OPENSSL|SQLITE|DBUS)_.*)$`)
 )
 
-// CheckVariableName makes sure that name can name an environment variable.
+// CheckVariableName makes sure that name can name an environment variable. It does not quote it, since it may be a value.
 func CheckVariableName(name string) error {
 	if !variableName.MatchString(name) {
-		return fmt.Errorf("%q is not a variable's name: use up to 128 letters, digits and _, and no digit first", name)
+		return errors.New("is not a variable's name: use up to 128 letters, digits and _, and no digit first")
 	}
 	return nil
 }

@@ -117,6 +117,16 @@ func TestATokenInPlaceOfAVariableIsRefusedUnquoted(t *testing.T) {
 	require.Empty(t, problems)
 }
 
+func TestAValueInPlaceOfItsSourceIsNotQuoted(t *testing.T) {
+	for _, value := range []string{"hunter2", "f3a9c0d27b6e41858d02", "JBSWY3DPEHPK3PXPJBSW", strings.Repeat("a", 300)} {
+		for _, source := range []secret.Source{{Env: value}, {File: "/nowhere/" + value}, {File: "/" + value}} {
+			err := source.Check()
+			require.ErrorIs(t, err, secret.ErrUnavailable)
+			assert.NotContains(t, err.Error(), value)
+		}
+	}
+}
+
 func TestAWholeResourceInPlaceOfABindingIsOneMistake(t *testing.T) {
 	for _, text := range []string{"GITHUB_TOKEN", "{binding: {}, name: A, owner: b}"} {
 		var node yaml.Node

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 const (
@@ -40,8 +41,11 @@ func (c Config) Source(writeOnly string) (Source, error) {
 // String names the source and never the value, however a Source comes to be printed.
 func (s Source) String() string {
 	switch {
-	case s.Env != "":
+	case s.Env != "" && strict.IsUsualName(s.Env):
 		return "the variable " + s.Env
+	case s.Env != "":
+		// It may be the value itself, given by mistake.
+		return "the variable that from_env names"
 	case s.File != "":
 		return "the file " + s.File
 	}
@@ -68,7 +72,7 @@ func (s Source) read() (string, error) {
 			return "", s.tooLong()
 		}
 		if err != nil {
-			return "", fmt.Errorf("%w: %w. Create the file, or correct from_file", ErrUnavailable, err)
+			return "", fmt.Errorf("%w: the file that from_file names cannot be read (%w). Create it, or give its path and not the value", ErrUnavailable, hostfile.WithoutPath(err))
 		}
 		if value, err = hostfile.DecodeValue(content); err != nil {
 			return "", fmt.Errorf("%s %w", s, err)

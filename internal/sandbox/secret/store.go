@@ -158,6 +158,18 @@ func (s Store) Origin(revision Revision) (Source, error) {
 	return Source{Env: stored.Source.Env, File: stored.Source.File}, err
 }
 
+// SourceFiles gives the name of each secret that is read from a file, by that file.
+func (s Store) SourceFiles() (map[string]string, error) {
+	records, err := hostfile.LoadAll[record](s.Dir)
+	files := map[string]string{}
+	for _, stored := range records {
+		if stored.Source.File != "" {
+			files[stored.Source.File] = stored.Name
+		}
+	}
+	return files, err
+}
+
 // Value reads a secret's value, to be given to msb and to nothing else.
 func (s Store) Value(ctx context.Context, binding Binding) (string, error) {
 	unlock, err := s.lock(ctx)

@@ -55,6 +55,7 @@ func fullBlocks(w *world) []block {
 			"cpus": 2, "max_cpus": 2, "memory": "512M", "max_memory": "512M", "root_disk": "8G", "workdir": "/w",
 			"env": {"E": "e"}, "env_passthrough": ["P"], "labels": {"l": "l"}, "egress": "{\"version\":1}", "secrets": [%s],
 			"mounts": [{"host": "/usr", "guest": "/w", "read_only": true, "writable_hooks": true, "quota": "1G"}, {"host": "/usr"}],
+			"clones": [{"host": "/r", "guest": "/c", "ref": "main"}, {"host": "/r", "guest": "/d"}],
 			"volumes": [{"name": "a", "guest": "/a", "read_only": true}, {"name": "b", "guest": "/b"}],
 			"ports": [
 				{"guest": 53, "protocol": "udp"}, {"guest": 53, "host": 5353}, {"guest": 53, "address": "127.0.0.2"}, {"guest": 53}

@@ -10,7 +10,7 @@ variables {
   mcp_servers   = [{ id = "docs", name = "Docs", type = "remote", url = "https://api.example.org/mcp", repo_scopes = ["acme/app"] }]
   session_extra = { one = { limit = 1, flags = [true, "a"] }, two = { limit = "none" } }
   sessions = {
-    one = { provider = "anthropic", model = "a", enabled = false, repo_owner = "acme", repo_name = "app", branch = "main", harness = "claude", agent_session_id = "s" }
+    one = { provider = "anthropic", model = "a", enabled = false, repo_owner = "acme", repo_name = "app", branch = "main", harness = "claude", agent_session_id = "s", clone = "app", clone_ref = "next" }
     two = { provider = "anthropic", model = "b", enabled = false, when_off = "host", checkout = "examples" }
   }
 }
@@ -51,6 +51,11 @@ run "one_sandbox_for_each_session" {
       mcp_servers = [{ id = "docs", name = "Docs", type = "remote", enabled = true, url = "https://api.example.org/mcp", repoScopes = ["acme/app"] }]
     }
     error_message = "SESSION_CONFIG lost or gained a field."
+  }
+
+  assert {
+    condition     = one(msb_sandbox.this["one"].clones) == { host = "app", guest = "/workspace", ref = "next" } && length(msb_sandbox.this["one"].mounts) == 0 && msb_sandbox.this["two"].clones == null
+    error_message = "Only a session that asks for a clone gets one, and it shares no directory."
   }
 
   assert {
