@@ -24,6 +24,10 @@ type Sandbox struct {
 	// SecretOptions means that an msb with Features.SecretOptions made the report. Only a
 	// sandbox that has a secret shows it.
 	SecretOptions bool
+	// ImageDigest is that of its image's manifest.
+	ImageDigest string
+	// RootDiskKind is empty for a sandbox that does not boot from an image. RootDiskFile goes with RootDiskImage.
+	RootDiskKind, RootDiskFile string
 	Machine
 	Settings
 }

@@ -19,6 +19,8 @@ const (
 	bootTimeout = 10 * time.Minute
 	// defaultRootDisk is msb's own default.
 	defaultRootDisk MiB = 4096
+	// rawExt4 keeps msb from guessing at a file that a guest wrote.
+	rawExt4 = "format=raw,fstype=ext4"
 )
 
 // SecretValues holds secrets by name, on their way into msb's environment.
@@ -33,6 +35,10 @@ type NewSandbox struct {
 	Passthrough []string
 	// Volumes describes each volume that a mount names.
 	Volumes map[string]Volume
+	// RootDiskFile is an ext4 file to use in place of a new root disk. It survives the sandbox.
+	RootDiskFile string
+	// Disks maps guest paths to ext4 files to mount there.
+	Disks map[string]string
 }
 
 // CreateSandbox makes a sandbox from an image in the store, and boots it. When it fails, a
@@ -50,6 +56,12 @@ func (c *Client) CreateSandbox(ctx context.Context, sandbox NewSandbox, values S
 	}
 	args := slices.Concat([]string{"create", sandbox.Image, "--name=" + sandbox.Name, "--pull=never", "--quiet"},
 		sandbox.flags(features), sandbox.Network.flags(features))
+	if sandbox.RootDiskFile != "" {
+		args = append(args, "--root-disk="+sandbox.RootDiskFile+":"+rawExt4)
+	}
+	for guest, file := range sandbox.Disks {
+		args = append(args, fmt.Sprintf("--mount-disk=%s:%s:rw,%s", file, guest, rawExt4))
+	}
 	for _, name := range sandbox.Passthrough {
 		args = append(args, "--env="+name)
 	}
@@ -74,6 +86,9 @@ func (c *Client) stateDefaults(ctx context.Context, sandbox *NewSandbox) error {
 	}
 	// A bare size also names the kind: a layered disk that outlasts a stop.
 	sandbox.RootDisk = cmp.Or(sandbox.RootDisk, config.Defaults.rootDiskSize(), defaultRootDisk)
+	if sandbox.RootDiskFile != "" {
+		sandbox.RootDisk = 0
+	}
 	if sandbox.Workdir != "" || config.Defaults.Workdir == nil {
 		return nil
 	}

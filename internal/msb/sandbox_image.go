@@ -18,6 +18,7 @@ type ImageDefaults struct {
 	Env     map[string]string `json:"env"`
 	Labels  map[string]string `json:"labels"`
 	Workdir string            `json:"workdir"`
+	User string `json:"user,omitempty"`
 }
 
 // DefaultsOf reads an image's defaults. It gives nil when msb says that it has no such image.
@@ -30,7 +31,7 @@ func (c *Client) DefaultsOf(ctx context.Context, reference string) (*ImageDefaul
 	maps.DeleteFunc(image.Config.Labels, func(key, _ string) bool {
 		return key == "" || slices.ContainsFunc(ReservedLabels, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 	})
-	defaults := &ImageDefaults{Env: map[string]string{}, Labels: image.Config.Labels, Workdir: image.Config.Workdir}
+	defaults := &ImageDefaults{Env: map[string]string{}, Labels: image.Config.Labels, Workdir: image.Config.Workdir, User: image.Config.User}
 	for _, variable := range image.Config.Env {
 		if key, value, set := strings.Cut(variable, "="); set {
 			defaults.Env[key] = value

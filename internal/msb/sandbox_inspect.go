@@ -70,7 +70,8 @@ type configReport struct {
 		Oci struct {
 			Reference string
 			RootDisk  struct {
-				Size MiB `json:"size_mib"`
+				Kind, Path string
+				Size       MiB `json:"size_mib"`
 			} `json:"root_disk"`
 		}
 	}
@@ -145,13 +146,18 @@ func (r sandboxReport) sandbox() (*Sandbox, error) {
 	}
 	resources := config.Resources
 	s := &Sandbox{
-		Name: r.Name, Status: status, CreatedAt: r.CreatedAt, Placeholders: map[string]string{},
+		Name: r.Name, Status: status, CreatedAt: r.CreatedAt, ImageDigest: config.Digest, Placeholders: map[string]string{},
 		HasPendingChanges: booted && len(r.PendingChanges) > 0,
 		Machine:           Machine{Image: config.Image.Oci.Reference, Network: config.Network.network(), Ports: config.Network.Ports},
 		Settings: Settings{
 			CPUs: resources.CPUs, MaxCPUs: resources.MaxCPUs, Memory: resources.Memory, MaxMemory: resources.MaxMemory,
 			RootDisk: config.Image.Oci.RootDisk.Size, Workdir: config.Runtime.Workdir, Env: map[string]string{}, Labels: config.Labels,
 		},
+	}
+	if root := config.Image.Oci.RootDisk; s.Image != "" {
+		if s.RootDiskKind, s.RootDiskFile = cmp.Or(root.Kind, RootDiskManaged), root.Path; root.Kind == RootDiskImage {
+			s.RootDisk = FileSize(root.Path)
+		}
 	}
 	for _, variable := range config.Env {
 		s.Env[variable.Key] = variable.Value

@@ -65,6 +65,15 @@ func (c *Client) CheckSettings(ctx context.Context) error {
 	return nil
 }
 
+// CheckRootDiskFile says why msb would not boot from a root disk in DisksDir.
+func (c *Client) CheckRootDiskFile() error {
+	config, err := c.config()
+	if err == nil && config.managed.Defaults.rootDiskSize() > 0 {
+		err = fmt.Errorf("sandbox_defaults.oci in %s gives every VM a new one", c.managedFile)
+	}
+	return errors.Join(err, CheckMountPath(c.DisksDir()))
+}
+
 // CheckSandbox is CheckSettings, and also refuses a setting under which msb would make another VM than this one.
 func (c *Client) CheckSandbox(ctx context.Context, machine Machine, settings Settings) error {
 	if err := c.CheckSettings(ctx); err != nil {

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
@@ -33,6 +34,14 @@ func (values attributeValues) setIn(ctx context.Context, sink attributeSink, dia
 	}
 }
 
+// open leaves out those that the plan has settled.
+func (values attributeValues) open(plan tftypes.Value) attributeValues {
+	var planned map[string]tftypes.Value
+	_ = plan.As(&planned) // A resource is an object.
+	maps.DeleteFunc(values, func(name string, _ attr.Value) bool { return planned[name].IsKnown() })
+	return values
+}
+
 func getAttribute[T any](ctx context.Context, source attributeSource, name string, diags *diag.Diagnostics) T {
 	var value T
 	diags.Append(source.GetAttribute(ctx, path.Root(name), &value)...)
@@ -56,6 +65,13 @@ func sameConfiguration(plan, state tftypes.Value, computed ...string) bool {
 		}
 	}
 	return true
+}
+
+// sameArguments reports whether a plan leaves the named attributes as they are.
+func sameArguments(plan, state tftypes.Value, names ...string) bool {
+	var planned, prior map[string]tftypes.Value
+	return plan.As(&planned) == nil && state.As(&prior) == nil &&
+		!slices.ContainsFunc(names, func(name string) bool { return !planned[name].Equal(prior[name]) })
 }
 
 func textOrNull(text string) types.String {

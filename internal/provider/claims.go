@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
 )
 
 const holderDoc = "A random name by which the host tells this resource from every other, also from one of the same name and owner in another state."
@@ -25,8 +26,8 @@ type private struct {
 	// Adopt identifies an imported object, until an apply has taken it from Predecessor.
 	Adopt       string `json:"adopt,omitempty"`
 	Predecessor string `json:"predecessor,omitempty"`
-	// Unready is set by a refresh that found the guest's programs not ready.
-	Unready bool `json:"unready,omitempty"`
+	// Seen is how the last refresh or apply found a sandbox.
+	Seen *sandbox.Observation `json:"seen,omitempty"`
 }
 
 // Released states have these keys.

@@ -26,6 +26,9 @@ func (r *sandboxResource) ImportState(ctx context.Context, req resource.ImportSt
 	defer cancel()
 	name := sandboxIdentity.imported(ctx, req, diags)
 	_, status, err := r.manager().Lookup(ctx, name)
+	if status.Disk.Exists() {
+		status.Spec = &sandbox.Spec{Image: status.Disk.Image, CPUs: 1, Memory: sandbox.DefaultMemory}
+	}
 	if err == nil && status.VM == nil && status.Spec == nil {
 		err = fmt.Errorf("msb has no sandbox %q: see `msb ls`", name)
 	}

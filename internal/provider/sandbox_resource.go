@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -78,12 +80,39 @@ func locatedSandbox(ctx context.Context, state attributeSource, diags *diag.Diag
 	return located{sandbox.Object(getText(ctx, state, "name", diags)), made}
 }
 
-// resolve turns a plan into a Spec. The configuration would not do, because it knows nothing of ignore_changes.
-func (r *sandboxResource) resolve(written tftypes.Value, owner string) (sandbox.Spec, error) {
-	config, doc := decodeSandbox(written)
-	spec, _, problems := r.manager().Resolve(config, owner)
-	doc.Add(problems)
-	return spec, doc.Problems.Err()
+// resolution is a plan's arguments, checked against this host.
+type resolution struct {
+	config   sandbox.Config
+	doc      *strict.Document
+	spec     sandbox.Spec
+	warnings []string
+	// standing are the problems that have come up on the host since the last apply. They are not in doc.
+	standing strict.Problems
+}
+
+// resolve reads the plan, because the configuration knows nothing of ignore_changes. state is null at a create.
+func (r *sandboxResource) resolve(plan, state tftypes.Value, owner string) (res resolution) {
+	var problems strict.Problems
+	res.config, res.doc = decodeSandbox(plan)
+	res.spec, res.warnings, problems = r.manager().Resolve(res.config, owner)
+	if res.doc.Add(problems); !state.IsNull() {
+		earlier, _ := decodeSandbox(state)
+		res.standing, res.doc.Problems = res.config.Standing(earlier, res.doc.Problems)
+	}
+	return res
+}
+
+// err is why the Spec cannot be applied. Turning off needs nothing of the host.
+func (res resolution) err() error {
+	if !res.spec.Enabled {
+		return res.doc.Problems.Err()
+	}
+	return slices.Concat(res.doc.Problems, res.standing).Err()
+}
+
+// predict is the same in a plan and in its apply.
+func (r *sandboxResource) predict(spec sandbox.Spec, owner string, seen sandbox.Observation, plan, state tftypes.Value) sandbox.Effect {
+	return r.manager().Predict(spec, owner, seen, sameArguments(plan, state, "mounts", "volumes", "docker"), sameArguments(plan, state, "clones"))
 }
 
 func (r *sandboxResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -95,10 +124,11 @@ func (r *sandboxResource) Create(ctx context.Context, req resource.CreateRequest
 		return
 	}
 	owner, store := r.host.newOwner(ctx, req.Plan, diags), r.host.plannedStore(ctx, req.Plan, diags)
-	spec, err := r.resolve(req.Plan.Raw, owner)
-	if report(diags, invalidSandbox, err); diags.HasError() {
+	res := r.resolve(req.Plan.Raw, tftypes.NewValue(req.Plan.Raw.Type(), nil), owner)
+	if report(diags, invalidSandbox, res.err()); diags.HasError() {
 		return
 	}
+	spec := res.spec
 	held, outcome, err := r.manager().Create(ctx, r.host.claims, owner, spec)
 	addWarnings(diags, "The sandbox "+spec.Name+" needs attention", outcome.Warnings)
 	if err != nil {
@@ -114,11 +144,11 @@ func (r *sandboxResource) Create(ctx context.Context, req resource.CreateRequest
 // applied fills in what the plan of a successful apply left open.
 func (r *sandboxResource) applied(ctx context.Context, outcome sandbox.Outcome, store types.String, state *tfsdk.State, to privateState, diags *diag.Diagnostics) {
 	id, values := r.identity(ctx, state, loadPrivate(ctx, to), diags), sandboxStatusValues(outcome.Status)
-	if values["store"] = store; getText(ctx, state, "shell", diags) == "" {
-		values["shell"] = types.StringValue(r.manager().Shell(id).Path())
-	}
+	values["shell"], values["last_change"] = types.StringValue(r.manager().Shell(id).Path()), types.StringValue(outcome.Summary)
+	values = values.open(state.Raw)
+	values["store"] = store
 	values.setIn(ctx, state, diags)
-	private{Holder: id.Holder}.save(ctx, to, diags)
+	private{Holder: id.Holder, Seen: outcome.Seen}.save(ctx, to, diags)
 }
 
 func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
@@ -129,16 +159,21 @@ func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest
 	if r.host.missing(diags) || !r.host.changeable(locatedSandbox(ctx, req.State, diags), diags) {
 		return
 	}
-	id, store := r.identity(ctx, req.State, loadPrivate(ctx, req.Private), diags), r.host.plannedStore(ctx, req.Plan, diags)
+	p := loadPrivate(ctx, req.Private)
+	id, store := r.identity(ctx, req.State, p, diags), r.host.plannedStore(ctx, req.Plan, diags)
 	if requireHolder(id.Claimant, diags); diags.HasError() {
 		return
 	}
 	var outcome sandbox.Outcome
-	spec, err := r.resolve(req.Plan.Raw, id.Owner)
+	res, accepted := r.resolve(req.Plan.Raw, req.State.Raw, id.Owner), disk.Everything
+	if p.Seen != nil {
+		accepted = r.predict(res.spec, id.Owner, *p.Seen, req.Plan.Raw, req.State.Raw).Loss
+	}
+	err := res.err()
 	if err == nil {
-		outcome, err = r.manager().Apply(ctx, id, spec)
+		outcome, err = r.manager().Apply(ctx, id, res.spec, accepted)
 	} else {
-		report(diags, "Cannot record the failed apply", r.manager().Fail(ctx, id, err))
+		report(diags, "Cannot update the sandbox "+id.Name, r.manager().Fail(ctx, id, res.spec, err))
 	}
 	addWarnings(diags, "The sandbox "+id.Name+" needs attention", outcome.Warnings)
 	if err == nil {
@@ -153,6 +188,8 @@ func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest
 	}
 	// After a failure the state keeps the old arguments, so the next plan shows the change again.
 	values.setIn(ctx, &resp.State, diags)
+	p.Seen = nil
+	p.save(ctx, resp.Private, diags)
 	report(diags, "Cannot update the sandbox "+id.Name, err)
 }
 
@@ -176,7 +213,7 @@ func (r *sandboxResource) Read(ctx context.Context, req resource.ReadRequest, re
 		report(diags, "Cannot read the sandbox "+id.Name, err)
 		return
 	}
-	if status.VM == nil && status.Spec == nil {
+	if hasDisk := status.Disk.Exists() && (status.Disk.Owner == id.Owner || p.Adopt != ""); status.VM == nil && status.Spec == nil && !hasDisk {
 		r.host.gone(ctx, object, &resp.State, diags)
 		return
 	}
@@ -188,7 +225,7 @@ func (r *sandboxResource) Read(ctx context.Context, req resource.ReadRequest, re
 	if p.Adopt == "" {
 		r.host.relocate(ctx, &resp.State, diags)
 	}
-	p.Holder, p.Unready = id.Holder, status.Unready
+	p.Holder, p.Seen = id.Holder, status.Seen
 	p.save(ctx, resp.Private, diags)
 }
 

@@ -25,7 +25,7 @@ const (
 	sandboxShellDoc   = "The path of an executable that an agent can use as its shell. It runs commands in the sandbox while that is active, and otherwise refuses, unless `when_off` applies."
 )
 
-var sandboxComputed = []string{"status", "active", "problem", "desired_revision", "applied_revision", "effective_policy", "current_image", "shell", "owner", "holder", "store"}
+var sandboxComputed = []string{"status", "active", "problem", "desired_revision", "applied_revision", "effective_policy", "current_image", "last_change", "shell", "owner", "holder", "store"}
 
 func (r *sandboxResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	attributes := attributesOf[sandbox.Config]()
@@ -43,12 +43,14 @@ func (r *sandboxResource) Schema(ctx context.Context, _ resource.SchemaRequest, 
 	attributes["applied_revision"] = computedText(sandboxAppliedDoc)
 	attributes["effective_policy"] = computedText(sandboxPolicyDoc)
 	attributes["current_image"] = computedText(sandboxImageDoc)
+	attributes["last_change"] = computedText("What the last change did to the VM and its disk, and why, such as `restart, disk kept: allow + pypi.org`. " +
+		"A saved plan shows it, as it does no warning. It changes only when something else does.")
 	attributes["shell"] = computedText(sandboxShellDoc)
 	attributes["owner"] = fixedText("The provider's `owner` when the sandbox was created or imported.")
 	attributes["holder"], attributes["store"] = fixedText(holderDoc), fixedText(storeDoc)
 	resp.Schema = schema.Schema{
-		MarkdownDescription: "A microVM that reaches only what its policy and secrets allow. Each change is made live, by a restart or by recreating the VM, " +
-			"whichever is the least that msb needs, and the plan says which.",
+		MarkdownDescription: "A microVM that reaches only what its policy and secrets allow. A change is made live or by a restart, and the guest's disk is kept. " +
+			"A new image keeps the paths in `keep`. The plan says what each change costs.",
 		Attributes: attributes,
 		Blocks: map[string]schema.Block{"timeouts": timeouts.Block(ctx, timeouts.Opts{
 			Create: true, Update: true, Delete: true,

@@ -1,12 +1,11 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +13,8 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
 
@@ -23,6 +24,8 @@ const cleanupTimeout = 5 * time.Minute
 // Outcome is what an apply left, whether or not it succeeded.
 type Outcome struct {
 	Status
+	// Summary is that of the apply's Effect.
+	Summary  string
 	Warnings []string
 }
 
@@ -33,8 +36,14 @@ type applier struct {
 	spec   Spec
 	record *record      // nil until the name is known to be ours
 	vm     *msb.Sandbox // nil while there is none
-	// foundVM and madeVM say whether there was a VM before this apply, and whether it tried to make one.
-	foundVM, madeVM bool
+	// policy is the one that the VM was under, if that is known.
+	policy *egress.Policy
+	// accepted is the most of the root disk that the plan gave up.
+	accepted disk.Loss
+	// found says whether there was a VM or a disk before this apply, and madeVM whether it tried to make a VM.
+	found, madeVM bool
+	// stoppedFirst means that the VM was stopped for running with more than the Spec gives it, and still has its disk.
+	stoppedFirst bool
 	// freedImage means that an image may have lost its last user, in this apply or in one that did not end.
 	freedImage bool
 	// features are known once a boot is prepared.
@@ -48,7 +57,7 @@ func (m *Manager) Create(ctx context.Context, claims *claim.Registry, owner stri
 	held, err = claims.Create(ctx, claim.Creation{
 		Object: Object(spec.Name), Owner: owner,
 		Make: func(who claim.Claimant, _ []string) (err error) {
-			outcome, err = m.apply(ctx, Identity{Name: spec.Name, Claimant: who}, spec, true)
+			outcome, err = m.apply(ctx, Identity{Name: spec.Name, Claimant: who}, spec, disk.Everything, true)
 			return err
 		},
 		Left: func(who claim.Claimant) bool {
@@ -59,19 +68,19 @@ func (m *Manager) Create(ctx context.Context, claims *claim.Registry, owner stri
 	return held, outcome, err
 }
 
-// Apply brings the sandbox to spec by the least disruptive means. After a failure the sandbox
-// is not active until an Apply succeeds.
-func (m *Manager) Apply(ctx context.Context, id Identity, spec Spec) (Outcome, error) {
-	return m.apply(ctx, id, spec, false)
+// Apply brings the sandbox to spec by the least disruptive means, and loses no more of its disk
+// than is accepted. After a failure the sandbox is not active until an Apply succeeds.
+func (m *Manager) Apply(ctx context.Context, id Identity, spec Spec, accepted disk.Loss) (Outcome, error) {
+	return m.apply(ctx, id, spec, accepted, false)
 }
 
-func (m *Manager) apply(ctx context.Context, id Identity, spec Spec, first bool) (Outcome, error) {
+func (m *Manager) apply(ctx context.Context, id Identity, spec Spec, accepted disk.Loss, first bool) (Outcome, error) {
 	unlock, err := m.lock(ctx, id.Name)
 	if err != nil {
 		return Outcome{}, err
 	}
 	defer unlock()
-	a := &applier{Manager: m, id: id, spec: spec}
+	a := &applier{Manager: m, id: id, spec: spec, accepted: accepted}
 	if err = a.begin(ctx, first); err == nil {
 		err = a.converge(ctx)
 	}
@@ -90,14 +99,20 @@ func (m *Manager) apply(ctx context.Context, id Identity, spec Spec, first bool)
 	return a.outcome, err
 }
 
-// Fail records an apply that failed before it could begin.
-func (m *Manager) Fail(ctx context.Context, id Identity, cause error) error {
+// Fail records an apply that failed before it could begin, and stops a VM that has more than spec. Its error adds to cause.
+func (m *Manager) Fail(ctx context.Context, id Identity, spec Spec, cause error) error {
 	unlock, err := m.lock(ctx, id.Name)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	return m.noteFailure(id, cause)
+	stored, err := m.load(id.Name)
+	if err != nil {
+		return err
+	}
+	note := m.noteFailure(id, cause)
+	vm, err := m.msb.InspectSandbox(ctx, id.Name)
+	return errors.Join(note, err, m.shutOff(ctx, id, stored, spec, vm))
 }
 
 func (m *Manager) noteFailure(id Identity, cause error) error {
@@ -132,8 +147,12 @@ func (a *applier) begin(ctx context.Context, first bool) error {
 	if a.id, err = a.id.acquire(stored, a.vm, first); err != nil {
 		return err
 	}
-	if a.vm == nil {
-		if err := a.clearLeftovers(a.id, stored); err != nil {
+	if a.found = a.vm != nil; !a.found {
+		kept, err := a.disk(a.id).Inspect(nil)
+		if a.found = err != nil || kept.Exists(); err == nil && stored == nil {
+			err = a.acquireDisk(a.id, kept, first)
+		}
+		if err = cmp.Or(err, a.clearLeftovers(a.id, stored)); err != nil {
 			return err
 		}
 	}
@@ -141,7 +160,7 @@ func (a *applier) begin(ctx context.Context, first bool) error {
 	if stored != nil {
 		next.AppliedRevision, next.Clones, a.freedImage = stored.AppliedRevision, stored.Clones, stored.Failure != ""
 	}
-	if a.foundVM = a.vm != nil; a.foundVM {
+	if a.policy = a.policyOf(stored, a.vm); a.vm != nil {
 		if next.VM, err = a.recall(ctx, a.id, stored, a.spec, a.vm); err != nil {
 			return err
 		}
@@ -158,27 +177,42 @@ func (a *applier) begin(ctx context.Context, first bool) error {
 	return a.Shell(a.id).Install(ctx)
 }
 
+func (a *applier) assess() (Effect, error) {
+	seen, err := a.observe(a.id, a.record, a.record.VM, a.vm)
+	seen.Policy = a.policy
+	return a.Manager.assess(a.spec, a.id.Owner, seen), err
+}
+
 func (a *applier) converge(ctx context.Context) error {
-	if !a.spec.Enabled {
-		return a.disable(ctx)
-	}
-	if a.vm == nil {
-		return a.recreate(ctx)
-	}
-	c := a.compare(a.spec, a.id.Owner, a.record.VM, a.vm)
-	switch {
-	case c.cost == Recreate:
-		if err := a.spec.CheckRecreate(c.cost, c.why()); err != nil {
+	e, err := a.assess()
+	a.outcome.Summary = e.Summary()
+	// What follows can take long or be killed, and the VM must not keep what it is to lose meanwhile.
+	if !a.spec.Enabled || (e.Narrows && e.cost >= Restart) {
+		if err := a.stop(ctx); err != nil {
 			return err
 		}
-		return a.recreate(ctx)
-	case c.cost == Restart || !isBooted(a.vm):
+		a.stoppedFirst = e.Narrows
+	}
+	switch {
+	case err != nil:
+		return err
+	case !a.spec.Enabled:
+		return a.disable(ctx)
+	case e.cost == Recreate:
+		return a.recreate(ctx, e)
+	case e.cost == Restart || !e.Running:
 		return a.restart(ctx)
-	case a.vm.Status == msb.StatusPaused:
+	case e.Paused:
 		if err := a.msb.ResumeSandbox(ctx, a.id.Name); err != nil {
 			return fmt.Errorf("the VM is paused, and stays so (%w). Try: msb resume %s", err, a.id.Name)
 		}
 		if err := a.inspect(ctx); err != nil {
+			return err
+		}
+	}
+	// This comes before the probe, so that removing a secret waits for no guest.
+	if e.cost == Live {
+		if err := a.changeLive(ctx, e.change); err != nil {
 			return err
 		}
 	}
@@ -187,28 +221,28 @@ func (a *applier) converge(ctx context.Context) error {
 		return a.restart(ctx)
 	case err != nil:
 		return fmt.Errorf("the guest could not be asked if it is ready (%w), so it was left running. Apply again. If it stays so, first run: msb stop --force %s", err, a.id.Name)
-	case c.cost == Live:
-		if err := a.changeLive(ctx, c); err != nil {
-			return err
-		}
 	}
 	return a.changeClones(ctx)
 }
 
-// disable stops the VM first, whatever fails after. One that must be recreated is removed at
-// once, so that nobody can boot it by hand under its old policy.
+// disable follows the stop. A VM that is out of date is removed at once if its disk can be kept,
+// so that nobody can boot it by hand under its old policy.
 func (a *applier) disable(ctx context.Context) error {
-	if err := a.stop(ctx); err != nil || a.vm == nil {
+	if err := a.disk(a.id).RemoveHelper(ctx); err != nil || a.vm == nil {
 		return err
 	}
-	c := a.compare(a.spec, a.id.Owner, a.record.VM, a.vm)
-	if err := a.spec.CheckRecreate(c.cost, c.why()); err != nil || c.cost == Nothing {
+	// A stopped VM reports its next boot, which can differ from what was running.
+	e, err := a.assess()
+	switch a.record.VM.Spared = ""; {
+	case err != nil || e.cost == Nothing:
 		return err
+	case e.cost < Recreate:
+		return a.modify(ctx, e.modify, nil)
+	case a.spec.spares(e):
+		a.record.VM.Spared = a.vm.CreatedAt
+		return nil
 	}
-	if c.cost == Recreate {
-		return a.removeVM(ctx)
-	}
-	return a.modify(ctx, c.modify, nil)
+	return a.removeVM(ctx, true)
 }
 
 func (a *applier) changeLive(ctx context.Context, c change) error {
@@ -257,7 +291,7 @@ func (a *applier) restart(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := a.stop(ctx); err != nil {
+	if err := cmp.Or(a.stop(ctx), a.disk(a.id).RemoveHelper(ctx)); err != nil {
 		return err
 	}
 	// A stopped VM reports its next boot, which can differ from what was running.
@@ -276,70 +310,7 @@ func (a *applier) restart(ctx context.Context) error {
 		if !msb.DiskGone(err) {
 			return err
 		}
-		const why = "a removal that was cut short has taken its root disk"
-		if err := a.spec.CheckRecreate(Recreate, why); err != nil {
-			return err
-		}
-		a.warn("The VM had to be recreated, because %s.", why)
-		return a.recreate(ctx)
-	}
-	return a.afterBoot(ctx)
-}
-
-// recreate removes the old VM only once it has all that the new one needs.
-func (a *applier) recreate(ctx context.Context) error {
-	defaults, err := a.imageDefaults(ctx)
-	if err != nil {
-		return err
-	}
-	values, volumes, err := a.prepareBoot(ctx)
-	if err != nil {
-		return err
-	}
-	if err := a.removeVM(ctx); err != nil {
-		return err
-	}
-	s := a.spec
-	_, err = os.Lstat(a.msb.SandboxDir(s.Name))
-	a.record.Creating = errors.Is(err, fs.ErrNotExist)
-	if err := a.save(a.record); err != nil {
-		return err
-	}
-	env := s.environment(defaults.Env)
-	maps.DeleteFunc(env, func(name, _ string) bool { _, ours := s.Env[name]; return !ours })
-	a.madeVM = true
-	err = a.msb.CreateSandbox(ctx, msb.NewSandbox{
-		Name: s.Name, Machine: a.machine(s), Passthrough: s.availablePassthrough(), Volumes: volumes,
-		Settings: msb.Settings{
-			CPUs: s.CPUs, MaxCPUs: s.MaxCPUs, Memory: s.Memory, MaxMemory: s.MaxMemory, RootDisk: s.RootDisk,
-			Workdir: s.Workdir, Env: env, Labels: s.labels(a.id.Owner), Secrets: s.secretsFor(a.features.SecretOptions),
-		},
-	}, values)
-	if msb.NameTaken(err) {
-		a.record.Creating = false
-		return fmt.Errorf("%w\nIf `msb ls` does not list it, it is the directory %s that blocks the name: move that away", err, a.msb.SandboxDir(s.Name))
-	}
-	if err != nil {
-		return err
-	}
-	if err := a.inspect(ctx); err != nil {
-		return err
-	}
-	// What msb adds from its own configuration is a default too, and no drift.
-	inherited := func(fromImage, have, ours map[string]string, passed []string) map[string]string {
-		added := maps.Clone(have)
-		maps.DeleteFunc(added, func(key, _ string) bool { _, isOurs := ours[key]; return isOurs || slices.Contains(passed, key) })
-		return merged(fromImage, added)
-	}
-	defaults.Env = inherited(defaults.Env, a.vm.Env, s.Env, s.Passthrough)
-	defaults.Labels = inherited(defaults.Labels, a.vm.Labels, s.labels(a.id.Owner), nil)
-	if s.Workdir == "" {
-		defaults.Workdir = a.vm.Workdir
-	}
-	a.record.Creating = false
-	a.record.VM = &vmRecord{CreatedAt: a.vm.CreatedAt, Defaults: *defaults, Passthrough: s.Passthrough}
-	if err := a.save(a.record); err != nil {
-		return err
+		return a.replaceHalfRemoved(ctx)
 	}
 	return a.afterBoot(ctx)
 }
@@ -370,24 +341,15 @@ func (a *applier) stop(ctx context.Context) error {
 	if a.record.VM != nil {
 		a.record.VM.Boot = nil
 	}
-	if err := a.save(a.record); err != nil || a.vm == nil || !isBooted(a.vm) {
-		return err
+	// A full disk must not keep the VM running.
+	note := a.save(a.record)
+	if a.vm == nil || !isBooted(a.vm) {
+		return note
 	}
-	if err := a.msb.StopSandbox(ctx, a.id.Name); err != nil {
+	if err := cmp.Or(a.msb.StopSandbox(ctx, a.id.Name), note); err != nil {
 		return err
 	}
 	return a.inspect(ctx)
-}
-
-func (a *applier) removeVM(ctx context.Context) error {
-	if a.vm == nil {
-		return nil
-	}
-	if err := a.destroy(ctx, a.vm); err != nil {
-		return err
-	}
-	a.vm, a.record.VM, a.freedImage = nil, nil, true
-	return a.save(a.record)
 }
 
 // commit records the apply as done, provided that msb reports what was asked for.
@@ -406,7 +368,7 @@ func (a *applier) commit(ctx context.Context) error {
 	if err := a.save(&done); err != nil {
 		return err
 	}
-	a.outcome.Status = status
+	a.outcome.Status, a.outcome.Seen = status, a.storable(a.id, &done, a.vm)
 	return nil
 }
 
@@ -423,14 +385,24 @@ func (a *applier) fail(ctx context.Context, cause error, first bool) error {
 	// A full disk must not stop the removal that would free it.
 	note := a.save(a.record)
 	vm, err := a.msb.InspectSandbox(ctx, a.id.Name)
-	if vm == nil && err == nil {
-		err = a.clearLeftovers(a.id, a.record)
-	}
 	if err != nil {
-		return errors.Join(note, err)
+		return errors.Join(note, err, a.shutOff(ctx, a.id, a.record, a.spec, a.vm))
+	}
+	off := a.shutOff(ctx, a.id, a.record, a.spec, vm)
+	if errors.Is(off, errShutOff) {
+		vm.Status = msb.StatusStopped
+	} else if a.stoppedFirst && (vm == nil || !isBooted(vm)) {
+		off = errShutOff
+	}
+	// One that cannot be removed now is on record for the next apply.
+	if note = errors.Join(note, off); vm == nil {
+		_ = a.disk(a.id).RemoveHelper(ctx)
+		if err := a.clearLeftovers(a.id, a.record); err != nil {
+			return errors.Join(note, err)
+		}
 	}
 	a.outcome.Status = a.status(a.id, a.record, vm)
-	if !first || a.foundVM {
+	if !first || a.found {
 		a.outcome.Warnings = append(a.outcome.Warnings, a.sweepFreedImage(ctx)...)
 		return note
 	}

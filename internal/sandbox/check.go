@@ -23,8 +23,10 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
+// DefaultMemory is that of a sandbox which names none.
+const DefaultMemory msb.MiB = 1024
+
 const (
-	defaultMemory       msb.MiB = 1024
 	minMemory           msb.MiB = 128
 	defaultDockerDisk   msb.MiB = 20 * 1024
 	defaultReadyTimeout         = 2 * time.Minute
@@ -75,6 +77,7 @@ func (c Config) check() (Spec, *checker) {
 		Name: c.Name, Enabled: valueOr(c.Enabled, true), Image: c.Image, Pull: c.Pull, PreventRecreate: c.PreventRecreate,
 		HostWhenOff: k.choice("when_off", c.WhenOff, "refuse", "host") == "host",
 		KeepImage:   k.choice("on_image_change", c.OnImageChange, "recreate", "keep") == "keep",
+		Keep:        k.keep(c.Keep),
 		Labels:      k.labels(c.Labels),
 		Ports:       k.ports(c.Ports),
 		OnStart:     k.onStart(c.OnStart),
@@ -154,7 +157,7 @@ func (k *checker) resources(c Config, s *Spec) {
 	if s.MaxCPUs < s.CPUs {
 		k.Addf("max_cpus", "is less than cpus: raise it to at least %d", s.CPUs)
 	}
-	s.Memory = k.size("memory", c.Memory, defaultMemory, minMemory)
+	s.Memory = k.size("memory", c.Memory, DefaultMemory, minMemory)
 	s.MaxMemory = k.size("max_memory", c.MaxMemory, s.Memory, minMemory)
 	if s.MaxMemory < s.Memory && !k.Touch("max_memory") {
 		k.Addf("memory", "%s is more than max_memory: lower it, or raise that", s.Memory)

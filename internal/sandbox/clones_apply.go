@@ -1,10 +1,7 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -74,7 +71,7 @@ func (a *applier) placeClones(ctx context.Context) error {
 	dropped := slices.DeleteFunc(slices.Clone(before), func(c clone.Spec) bool { return slices.ContainsFunc(a.spec.Clones, samePlaces(c)) })
 	if len(dropped) > 0 {
 		// All are fetched, because a clone's name on the host can depend on the others.
-		reports := a.lastFetch(ctx, a.id.Name, before)
+		reports := lastFetch(ctx, guest, a.id.Name, before)
 		for _, c := range dropped {
 			a.warn("%s stays on the guest's disk, but is no longer fetched into %s.", c.Guest, c.Host)
 		}
@@ -99,10 +96,10 @@ func (a *applier) placeClones(ctx context.Context) error {
 }
 
 // lastFetch leaves at least half of the time to what follows it.
-func (m *Manager) lastFetch(ctx context.Context, sandbox string, clones []clone.Spec) []clone.Report {
+func lastFetch(ctx context.Context, guest runningGuest, sandbox string, clones []clone.Spec) []clone.Report {
 	ctx, cancel := halfOf(ctx, rescueTimeout)
 	defer cancel()
-	return clone.Fetch(ctx, runningGuest{m.msb, sandbox}, sandbox, clones, clone.DefaultMaxBytes)
+	return clone.Fetch(ctx, guest, sandbox, clones, clone.DefaultMaxBytes)
 }
 
 func halfOf(ctx context.Context, most time.Duration) (context.Context, context.CancelFunc) {
@@ -122,54 +119,4 @@ func describeFetch(reports []clone.Report, fate string) (warnings []string) {
 		}
 	}
 	return warnings
-}
-
-// rescue fetches what is committed in a sandbox that is about to be destroyed. vm may be nil.
-// It gives the VM as it is afterwards, or an error if it was interrupted: the sandbox then stays.
-func (m *Manager) rescue(ctx context.Context, r *record, vm *msb.Sandbox) (warnings []string, after *msb.Sandbox, err error) {
-	if r == nil || len(r.Clones) == 0 {
-		return nil, vm, nil
-	}
-	if err := m.wake(ctx, r, vm); err != nil {
-		paths := Spec{Clones: r.Clones}.ClonePaths()
-		warnings = []string{fmt.Sprintf("Nothing could be fetched from %s, because %v.", strings.Join(paths, " and "), err)}
-	} else {
-		warnings = describeFetch(m.lastFetch(ctx, r.Spec.Name, r.Clones), "was not saved")
-	}
-	if vm != nil {
-		vm, err = m.settled(ctx, r.identity(), r)
-	}
-	return warnings, vm, cmp.Or(context.Cause(ctx), err)
-}
-
-// wake has a VM run for a fetch alone: with no on_start, and with no secret's value.
-func (m *Manager) wake(ctx context.Context, r *record, vm *msb.Sandbox) error {
-	ctx, cancel := halfOf(ctx, rescueTimeout)
-	defer cancel()
-	switch want := m.machine(r.Spec); {
-	case vm == nil:
-		return errors.New("its VM is gone")
-	case vm.Status == msb.StatusRunning:
-		return nil
-	case !sameNetwork(want.Network, vm.Network) || !slices.Equal(want.Mounts, sortedMounts(vm.Mounts)):
-		return errors.New("its VM could only have been started under an earlier policy or earlier mounts")
-	case vm.Status == msb.StatusPaused:
-		return m.msb.ResumeSandbox(ctx, vm.Name)
-	}
-	// Should the destroy end here, this boot must not count as one of an apply.
-	if r.VM != nil {
-		r.VM.Boot = nil
-	}
-	values := msb.SecretValues{}
-	for _, use := range vm.Secrets {
-		values[use.Name] = rand.Text()
-	}
-	err := errors.Join(m.msb.CheckHypervisor(), m.save(r))
-	if err == nil {
-		err = m.msb.StartSandbox(ctx, vm.Name, values)
-	}
-	if err != nil {
-		return fmt.Errorf("its VM could not be started: %w", err)
-	}
-	return nil
 }

@@ -49,7 +49,7 @@ func (k *checker) clones(configs []CloneConfig) (clones []clone.Spec) {
 
 // checkClones compares the clones with the mounts, and looks at the repositories of those that are still to be made.
 func (m *Manager) checkClones(k *checker, spec Spec) {
-	if len(spec.Clones) == 0 || !spec.Enabled {
+	if len(spec.Clones) == 0 || !spec.Enabled || !k.known("", "enabled") {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), answerTimeout)

@@ -20,13 +20,21 @@ const (
 	Nothing Cost = iota
 	Live
 	Restart
+	// Recreate takes a new VM, to which the old one's disk moves.
 	Recreate
+)
+
+// The reasons that a kept disk with no VM can have too.
+const (
+	imageChanges  = "the image changes from %s to %s"
+	diskGrows     = "the root disk grows from %s to %s"
+	policyDiffers = "the egress policy, with the secrets' hosts, differs"
 )
 
 // change is the difference between a Spec and a VM.
 type change struct {
 	cost Cost
-	// reasons are the differences that are the cause of cost.
+	// reasons are the differences that need a boot, or with none of those the others.
 	reasons []string
 	modify  msb.Modification
 	// narrowed are the secrets in modify that lose an option.
@@ -35,11 +43,11 @@ type change struct {
 }
 
 func (c *change) note(differs bool, cost Cost, format string, args ...any) bool {
-	if differs && cost > c.cost {
-		c.cost, c.reasons = cost, nil
+	if differs && c.cost < Restart && cost > c.cost {
+		c.reasons = nil
 	}
-	if differs && cost == c.cost {
-		c.reasons = append(c.reasons, fmt.Sprintf(format, args...))
+	if differs && cost >= min(c.cost, Restart) {
+		c.cost, c.reasons = max(c.cost, cost), append(c.reasons, fmt.Sprintf(format, args...))
 	}
 	return differs
 }
@@ -98,10 +106,10 @@ func (m *Manager) compare(s Spec, owner string, known *vmRecord, vm *msb.Sandbox
 }
 
 func (c *change) compareMachine(want, have msb.Machine, keepImage bool) {
-	c.note(want.Image != have.Image && !keepImage, Recreate, "the image changes from %s to %s", have.Image, want.Image)
+	c.note(want.Image != have.Image && !keepImage, Recreate, imageChanges, have.Image, want.Image)
 	// Interception that only a removed secret needed widens nothing, and may stay.
 	c.note(want.Network.InterceptTLS && !have.Network.InterceptTLS, Recreate, "TLS interception must be turned on")
-	c.note(!sameNetwork(want.Network, have.Network), Recreate, "the egress policy, with the secrets' hosts, differs")
+	c.note(!sameNetwork(want.Network, have.Network), Recreate, policyDiffers)
 	c.note(!slices.Equal(want.Mounts, sortedMounts(have.Mounts)), Recreate, "the mounts or volumes differ")
 	c.note(!slices.Equal(want.Ports, sortedPorts(have.Ports)), Recreate, "the ports differ")
 }
@@ -132,7 +140,10 @@ func (c *change) compareResources(s Spec, known *vmRecord, vm *msb.Sandbox) {
 		set.Memory = s.Memory
 	}
 	c.note(s.RootDisk > 0 && s.RootDisk < vm.RootDisk, Recreate, "the root disk shrinks from %s to %s", vm.RootDisk, s.RootDisk)
-	if c.note(s.RootDisk > vm.RootDisk, Restart, "the root disk grows from %s to %s", vm.RootDisk, s.RootDisk) {
+	if cost = Restart; vm.RootDiskKind == msb.RootDiskImage {
+		cost = Recreate // msb grows only a disk that it made.
+	}
+	if c.note(s.RootDisk > vm.RootDisk, cost, diskGrows, vm.RootDisk, s.RootDisk) {
 		set.RootDisk = s.RootDisk
 	}
 }

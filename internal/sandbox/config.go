@@ -18,13 +18,14 @@ type Config struct {
 	WhenOff          *string           `yaml:"when_off" doc:"What ‹shell› does while the sandbox is disabled: ‹refuse›, or run the command on the ‹host›. Default: ‹refuse›."`
 	Image            string            `yaml:"image" doc:"An image in msb's store, usually an ‹msb_image›'s ‹reference›."`
 	Pull             bool              `yaml:"pull" doc:"Pull the image from its registry if the store lacks it. Off by default, so that a missing local image is never replaced by a stranger's of the same name."`
-	OnImageChange    *string           `yaml:"on_image_change" doc:"‹recreate› the VM for a new image, or ‹keep› it on the old one until something else recreates it. Default: ‹recreate›."`
-	PreventRecreate  bool              `yaml:"prevent_recreate" doc:"Make it an error to recreate the VM, which loses its root disk."`
+	OnImageChange    *string           `yaml:"on_image_change" doc:"‹recreate› the VM for a new image, or ‹keep› it on the old one for as long as it has its disk. Default: ‹recreate›."`
+	Keep             []string          `yaml:"keep" doc:"The guest paths that survive a new image. ‹~› is the guest user's home, and the clones are kept too. ‹[]› gives a clean disk with each image. Default: the home and the workdir."`
+	PreventRecreate  bool              `yaml:"prevent_recreate" doc:"Make an error of each change that loses some of the root disk, as a new image does, or Docker's disk."`
 	CPUs             *int              `yaml:"cpus" doc:"Virtual processors. Default: 1."`
 	MaxCPUs          *int              `yaml:"max_cpus" doc:"Up to this, ‹cpus› changes without a restart."`
 	Memory           *string           `yaml:"memory" doc:"Memory, such as ‹512M› or ‹4G›. Default: ‹1G›."`
 	MaxMemory        *string           `yaml:"max_memory" doc:"Up to this, ‹memory› grows without a restart."`
-	RootDisk         *string           `yaml:"root_disk" doc:"The size of the writable root disk. Growing it restarts the VM, and shrinking it recreates it. Default: msb's, ‹4G›."`
+	RootDisk         *string           `yaml:"root_disk" doc:"The size of the writable root disk. Growing it restarts the VM, and shrinking it loses the disk. Default: msb's, ‹4G›."`
 	Workdir          *string           `yaml:"workdir" doc:"The guest directory in which commands start. Default: the image's."`
 	Env              map[string]string `yaml:"env" doc:"Environment variables. They are in Terraform's state and readable in the guest: use ‹secrets› for credentials. In ‹PATH›, the entry ‹$PATH› stands for the image's."`
 	EnvPassthrough   []string          `yaml:"env_passthrough" doc:"Names of variables to copy from Terraform's environment when the VM is created. Their values stay out of the state and of command lines, but msb stores them and the guest reads them. ‹shell› and ‹exec› pass on their caller's newer values."`

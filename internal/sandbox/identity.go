@@ -1,8 +1,11 @@
 package sandbox
 
 import (
+	"fmt"
+
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 )
 
 // ownerLabel cannot name the holder too, because msb changes a label only at a restart.
@@ -60,6 +63,17 @@ func (id Identity) acquire(r *record, vm *msb.Sandbox, creating bool) (Identity,
 		id.Adopt = vm.CreatedAt
 	}
 	return id, err
+}
+
+// acquireDisk is acquire for a kept disk that has neither a record nor a VM.
+func (m *Manager) acquireDisk(id Identity, kept disk.Facts, creating bool) error {
+	if !kept.Exists() || (!creating && (kept.Owner == id.Owner || id.Adopt != "")) {
+		return nil
+	}
+	if err := id.Acquire(Object(id.Name), claim.Claim{Owner: kept.Owner, Holder: claim.Unknown}); err != nil {
+		return fmt.Errorf("%w\n\nAll that is left of it is its root disk. If nobody needs that, delete %s", err, m.disk(id).Dir())
+	}
+	return nil
 }
 
 // ClaimOn is zero for a sandbox that has no record.

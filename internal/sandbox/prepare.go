@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 
@@ -66,17 +67,20 @@ func (a *applier) values(ctx context.Context, bindings []secret.Binding) (msb.Se
 	return values, nil
 }
 
-func (a *applier) imageDefaults(ctx context.Context) (*msb.ImageDefaults, error) {
-	defaults, err := a.msb.DefaultsOf(ctx, a.spec.Image)
+func (a *applier) imageDefaults(ctx context.Context, image string) (*msb.ImageDefaults, error) {
+	defaults, err := a.msb.DefaultsOf(ctx, image)
 	if defaults == nil && err == nil && a.spec.Pull {
-		if err = a.msb.FetchImage(ctx, a.spec.Image); err == nil {
-			defaults, err = a.msb.DefaultsOf(ctx, a.spec.Image)
+		if err = a.msb.FetchImage(ctx, image); err == nil {
+			defaults, err = a.msb.DefaultsOf(ctx, image)
 		}
 	}
-	if defaults == nil && err == nil {
-		err = fmt.Errorf("msb's store has no image %s. Give the reference of an msb_image, not its name, or set pull = true to get it from its registry", a.spec.Image)
+	switch {
+	case defaults != nil || err != nil:
+		return defaults, err
+	case image != a.spec.Image:
+		return nil, fmt.Errorf(`on_image_change keeps the sandbox on the image %s, which msb's store no longer has. Load it again, or set on_image_change = "recreate"`, image)
 	}
-	return defaults, err
+	return nil, fmt.Errorf("msb's store has no image %s. Give the reference of an msb_image, not its name, or set pull = true to get it from its registry", image)
 }
 
 // volumes makes Docker's volume and finds the others, since msb would silently make a missing one.
@@ -106,6 +110,13 @@ func (a *applier) volumes(ctx context.Context) (map[string]msb.Volume, error) {
 }
 
 func (s Spec) isDockerDisk(mount msb.Mount) bool { return s.DockerDisk > 0 && mount.Guest == dockerDir }
+
+// dropsDockerDisk reports whether have is a volume that we made for Docker, and that s does without.
+func (s Spec) dropsDockerDisk(have msb.Mount) bool {
+	return have.Guest == dockerDir && strings.HasPrefix(have.Volume, s.dockerDiskPrefix()) && !slices.Contains(s.Mounts, have)
+}
+
+func (s Spec) dockerDiskPrefix() string { return fmt.Sprintf("%.100s-docker-", s.Name) }
 
 // checkPorts finds a port that is taken, which msb would only note in its log.
 func (a *applier) checkPorts() error {

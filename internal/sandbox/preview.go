@@ -1,25 +1,22 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"slices"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
-// Preview is what Apply would do to the VM as it is now.
+// Preview is what Apply would do to the sandbox as it is now.
 type Preview struct {
-	// Exists and Running describe the VM before the apply.
-	Exists, Running bool
-	Cost            Cost
-	Why             string
+	Effect
 	// Obstacle is why the apply would be refused, unless something else removes the cause first.
 	Obstacle error
-	// Paused means that the VM is resumed, if nothing more is needed.
-	Paused bool
 	// Warnings are what will not work on this msb.
 	Warnings []string
 }
@@ -38,21 +35,26 @@ func (m *Manager) Preview(ctx context.Context, id Identity, spec Spec, ready boo
 	if err != nil {
 		return Preview{}, err
 	}
-	id, conflict := id.acquire(stored, vm, id.Holder == "")
-	if vm == nil || conflict != nil {
-		return Preview{Warnings: spec.cutRequests(features), Obstacle: conflict}, nil
+	preview, creating := Preview{Warnings: spec.cutRequests(features)}, id.Holder == ""
+	if id, preview.Obstacle = id.acquire(stored, vm, creating); preview.Obstacle != nil {
+		return preview, nil
 	}
-	known, err := m.recall(ctx, id, stored, spec, vm)
-	if err != nil {
+	var known *vmRecord
+	if vm != nil {
+		if known, err = m.recall(ctx, id, stored, spec, vm); err != nil {
+			return Preview{}, err
+		}
+	}
+	seen, err := m.observe(id, stored, known, vm)
+	if err != nil && spec.Enabled {
 		return Preview{}, err
 	}
-	c := m.compare(spec, id.Owner, known, vm)
-	running := isBooted(vm)
-	c.note(running && spec.Enabled && !ready, Restart, "what on_start or docker started is not ready")
-	return Preview{
-		Exists: true, Running: running, Paused: vm.Status == msb.StatusPaused, Cost: c.cost, Why: c.why(),
-		Obstacle: checkStatusKnown(vm), Warnings: spec.cutRequests(features),
-	}, nil
+	if preview.Obstacle = cmp.Or(err, checkStatusKnown(vm)); stored == nil && vm == nil && err == nil {
+		preview.Obstacle = m.acquireDisk(id, seen.Disk, creating)
+	}
+	seen.Unready = !ready
+	preview.Effect = m.assess(spec, id.Owner, seen)
+	return preview, nil
 }
 
 // UnknownArguments names the arguments that only the apply will know, apart from secrets' revisions.
@@ -66,17 +68,11 @@ func UnknownArguments(paths []strict.Path) []string {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
-// MayRecreate reports whether a change of the argument can cost the root disk.
-func MayRecreate(argument string) bool {
-	return slices.Contains([]string{"image", "on_image_change", "egress", "secrets", "mounts", "volumes", "ports", "docker", "env_passthrough", "root_disk"}, argument)
-}
-
-// CheckRecreate refuses a change that prevent_recreate forbids.
-func (s Spec) CheckRecreate(cost Cost, why string) error {
-	if cost == Recreate && s.PreventRecreate {
-		return fmt.Errorf("the VM would have to be recreated, because %s, and prevent_recreate forbids that. Undo the change, or save what is on the root disk and set prevent_recreate = false", why)
-	}
-	return nil
+// MayLose reports whether a change of the argument can cost some of the root disk, or Docker's.
+func (p Preview) MayLose(argument string) bool {
+	return slices.Contains([]string{"image", "on_image_change", "root_disk", "docker"}, argument) ||
+		(p.Loss != disk.Nothing && slices.Contains([]string{"keep", "clones", "enabled"}, argument)) ||
+		(p.Disk.Obstacle != "" && slices.Contains([]string{"egress", "secrets", "mounts", "volumes", "ports", "env_passthrough"}, argument))
 }
 
 // UnsetPassthrough lists the names in env_passthrough that have no value here.

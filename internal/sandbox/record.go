@@ -38,6 +38,8 @@ type vmRecord struct {
 	CreatedAt   string            `json:"created_at"`
 	Defaults    msb.ImageDefaults `json:"defaults"`
 	Passthrough []string          `json:"env_passthrough,omitempty"`
+	// Spared is the creation time of a VM that a disabled sandbox keeps, out of date, for the sake of its disks.
+	Spared string `json:"spared,omitempty"`
 	// Boot is nil unless we booted the VM and everything that follows a boot succeeded.
 	Boot *bootRecord `json:"boot,omitempty"`
 }

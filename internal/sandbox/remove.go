@@ -9,7 +9,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 )
 
-// Remove deletes id's VM and record, and whatever only they kept. Another's VM of the same
+// Remove deletes id's VM, disk and record, and whatever only they kept. Another's VM of the same
 // name is left alone, with a warning.
 func (m *Manager) Remove(ctx context.Context, id Identity) (warnings []string, err error) {
 	unlock, err := m.lock(ctx, id.Name)
@@ -25,8 +25,12 @@ func (m *Manager) Remove(ctx context.Context, id Identity) (warnings []string, e
 		return []string{fmt.Sprintf("The sandbox %q was left alone, because another resource holds it now.", id.Name)}, nil
 	}
 	vm, err := m.settled(ctx, id, stored)
+	if err != nil {
+		return nil, err
+	}
+	kept, err := m.disk(id).Inspect(nil)
 	if err == nil && (vm == nil || id.owns(stored, vm)) {
-		warnings, vm, err = m.rescue(ctx, stored, vm)
+		warnings, vm, err = m.rescue(ctx, id, stored, vm)
 	}
 	switch {
 	case err != nil:
@@ -40,6 +44,11 @@ func (m *Manager) Remove(ctx context.Context, id Identity) (warnings []string, e
 	default:
 		if err := m.destroy(ctx, vm); err != nil {
 			return nil, err
+		}
+	}
+	if stored != nil || kept.Owner == id.Owner || id.Adopt != "" || (vm != nil && id.owns(stored, vm)) {
+		if err := m.disk(id).Remove(ctx); err != nil {
+			return warnings, err
 		}
 	}
 	if stored != nil && stored.Owner != id.Owner {

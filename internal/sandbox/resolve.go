@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -15,7 +16,7 @@ import (
 )
 
 // Resolve checks c against this host's files, and changes nothing. With any problem the Spec
-// must not be applied.
+// must not be booted.
 func (m *Manager) Resolve(c Config, owner string) (spec Spec, warnings []string, problems strict.Problems) {
 	spec, k := c.check()
 	if k.tooLarge {
@@ -23,7 +24,7 @@ func (m *Manager) Resolve(c Config, owner string) (spec Spec, warnings []string,
 	}
 	if spec.DockerDisk > 0 {
 		// The size is in the name, because another size needs another volume.
-		name := fmt.Sprintf("%.100s-docker-%.8s", spec.Name, hostfile.Key(fmt.Sprint(owner, " ", spec.Name, " ", spec.DockerDisk)))
+		name := fmt.Sprintf("%s%.8s", spec.dockerDiskPrefix(), hostfile.Key(fmt.Sprint(owner, " ", spec.Name, " ", spec.DockerDisk)))
 		spec.Mounts = append(spec.Mounts, msb.Mount{Volume: name, Guest: dockerDir})
 	}
 	shared := k.hostMounts(c.Mounts, spec.Mounts)
@@ -41,6 +42,29 @@ func (m *Manager) Resolve(c Config, owner string) (spec Spec, warnings []string,
 	m.checkClones(k, spec)
 	k.totals(spec)
 	return spec, warnings, k.Problems
+}
+
+// Standing sets apart the problems that come from the host, with arguments that the last apply
+// had too, such as a mounted directory that has since moved. They must not keep a VM running.
+func (c Config) Standing(earlier Config, problems strict.Problems) (standing, others strict.Problems) {
+	sameMount := func(a, b MountConfig) bool { return a.Host == b.Host && reflect.DeepEqual(a.Guest, b.Guest) }
+	unchanged := map[string]bool{
+		"mounts":          isSubset(c.Mounts, earlier.Mounts, sameMount),
+		"clones":          isSubset(c.Clones, earlier.Clones, func(a, b CloneConfig) bool { return reflect.DeepEqual(a, b) }),
+		"env_passthrough": isSubset(c.EnvPassthrough, earlier.EnvPassthrough, func(a, b string) bool { return a == b }),
+	}
+	for _, problem := range problems {
+		if unchanged[problem.Path.Root()] {
+			standing = append(standing, problem)
+		} else {
+			others = append(others, problem)
+		}
+	}
+	return standing, others
+}
+
+func isSubset[T any](part, whole []T, same func(T, T) bool) bool {
+	return !slices.ContainsFunc(part, func(a T) bool { return !slices.ContainsFunc(whole, func(b T) bool { return same(a, b) }) })
 }
 
 func sortedMounts(mounts []msb.Mount) []msb.Mount {
@@ -65,7 +89,7 @@ func (k *checker) hostMounts(configs []MountConfig, volumes []msb.Mount) []hostM
 	for _, volume := range volumes {
 		taken[volume.Guest] = strict.Path("the volume " + volume.Volume)
 	}
-	var mounts []hostMount
+	var mounts, missing []hostMount
 	for i, c := range configs {
 		mount := hostMount{index: i, Mount: msb.Mount{ReadOnly: c.ReadOnly}}
 		if k.Touch(mount.at()) || !k.known(mount.at(), "guest", "read_only") {
@@ -73,6 +97,10 @@ func (k *checker) hostMounts(configs []MountConfig, volumes []msb.Mount) []hostM
 		}
 		if err := mount.locate(c.Host); err != nil {
 			k.add(mount.at().Key("host"), err)
+			// It stays in the Spec, which then still says what a VM may have.
+			mount.Host, mount.isDir = canonical(mount.written), true
+			mount.Guest = filepath.Clean(valueOr(c.Guest, mount.Host))
+			missing = append(missing, mount)
 			continue
 		}
 		mount.Guest = k.target(mount.at(), valueOr(c.Guest, mount.Host), taken)
@@ -89,7 +117,7 @@ func (k *checker) hostMounts(configs []MountConfig, volumes []msb.Mount) []hostM
 			}
 		}
 	}
-	return mounts
+	return append(mounts, slices.DeleteFunc(missing, func(m hostMount) bool { return m.written == "" })...)
 }
 
 func (h *hostMount) locate(written string) (err error) {

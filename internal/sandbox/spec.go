@@ -15,12 +15,14 @@ import (
 // Spec is a checked Config, in one canonical form. It is stored and hashed: a new field must be
 // left out of the JSON while it is unused, or an upgrade changes every revision.
 type Spec struct {
-	Name            string            `json:"name"`
-	Enabled         bool              `json:"enabled"`
-	HostWhenOff     bool              `json:"host_when_off,omitempty"`
-	Image           string            `json:"image"`
-	Pull            bool              `json:"pull,omitempty"`
-	KeepImage       bool              `json:"keep_image,omitempty"`
+	Name        string `json:"name"`
+	Enabled     bool   `json:"enabled"`
+	HostWhenOff bool   `json:"host_when_off,omitempty"`
+	Image       string `json:"image"`
+	Pull        bool   `json:"pull,omitempty"`
+	KeepImage   bool   `json:"keep_image,omitempty"`
+	// Keep is nil for the default, and empty for nothing.
+	Keep            []string          `json:"keep,omitzero"`
 	PreventRecreate bool              `json:"prevent_recreate,omitempty"`
 	CPUs            int               `json:"cpus"`
 	MaxCPUs         int               `json:"max_cpus"`

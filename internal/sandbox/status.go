@@ -7,6 +7,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 )
 
 // The statuses that are ours, beside msb's.
@@ -24,8 +25,8 @@ type Status struct {
 	Active bool
 	// Problem says how the sandbox differs from that configuration. A disabled one can have none.
 	Problem string
-	// Unready means that the problem is in the guest, where msb does not see it.
-	Unready bool
+	// Seen is nil unless the sandbox is held and on record.
+	Seen *Observation
 
 	DesiredRevision, AppliedRevision string
 	// VM is nil unless there is one and it is ours.
@@ -34,6 +35,8 @@ type Status struct {
 	Policy string
 	// Spec is nil unless the host has our record.
 	Spec *Spec
+	// Disk is set for a kept disk that is all that is left of the sandbox.
+	Disk disk.Facts
 }
 
 // Status reads how id's sandbox stands now, once no apply is under way.
@@ -78,9 +81,17 @@ func (m *Manager) read(ctx context.Context, name string, identify func(*record, 
 		stored = nil // It is the record of an earlier VM of this name.
 	}
 	status := m.status(id, stored, vm)
+	status.Seen = m.storable(id, stored, vm)
+	if stored == nil && vm == nil {
+		if status.Disk, err = m.disk(id).Inspect(nil); err != nil {
+			return Identity{}, Status{}, err
+		}
+	}
 	if status.Active {
 		if err := m.probe(ctx, stored.Spec, stored.VM.Boot); err != nil {
-			status.Active, status.Unready, status.Problem = false, isUnready(err), firstLine(err)
+			if status.Active, status.Problem = false, firstLine(err); status.Seen != nil {
+				status.Seen.Unready = isUnready(err)
+			}
 		}
 	}
 	return id, status, ctx.Err()
@@ -95,7 +106,7 @@ func (m *Manager) status(id Identity, r *record, vm *msb.Sandbox) Status {
 	if vm != nil && id.owns(r, vm) {
 		s.Status, s.VM = vm.Status, vm
 	}
-	if s.Spec != nil && (s.VM == nil || sameNetwork(m.machine(r.Spec).Network, vm.Network)) {
+	if s.Spec != nil && m.policyOf(r, s.VM) != nil {
 		s.Policy = r.Spec.Policy.Encode()
 	}
 	switch {
@@ -125,6 +136,8 @@ func (m *Manager) drift(r *record, vm *msb.Sandbox) string {
 	case r.Spec.Enabled && vm.Status != msb.StatusRunning,
 		!r.Spec.Enabled && vm.Status != msb.StatusStopped && vm.Status != msb.StatusCrashed:
 		return fmt.Sprintf("its VM's status is %s", vm.Status)
+	case !r.Spec.Enabled && r.VM.Spared == vm.CreatedAt:
+		return ""
 	}
 	c := m.compare(r.Spec, r.Owner, r.VM, vm)
 	return c.why()

@@ -88,7 +88,7 @@ func (w *world) write(path string, change func() error) error {
 					w.corpse.files = append(w.corpse.files, f)
 				}
 			}
-			w.corpse.files = append(w.corpse.files, file{temporary, 0o600, content})
+			w.corpse.files = append(w.corpse.files, file{path: temporary, mode: 0o600, content: content})
 		}
 	}
 	return syscall.ENOSPC

@@ -3,6 +3,7 @@ package model_test
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -26,7 +27,17 @@ func (c *machineConfig) set(arg string, env map[string]string) error {
 		c.Resources.Memory = mebibytes(value)
 	case "--max-memory":
 		c.Resources.MaxMemory = mebibytes(value)
+	case "--mount-disk":
+		c.Disk, _, _ = strings.Cut(value, ":")
 	case "--root-disk":
+		root := &c.Image.Oci.RootDisk
+		if path, _, isFile := strings.Cut(value, ":"); isFile {
+			root.Kind, root.Path = "disk-image", path
+			break
+		}
+		if root.Path != "" {
+			return errors.New("the root disk is a user-supplied disk image; its size is determined by the image file")
+		}
 		if mebibytes(value) <= c.Image.Oci.RootDisk.Size {
 			return fmt.Errorf("root disk size is already %d MiB; only grow is supported", c.Image.Oci.RootDisk.Size)
 		}

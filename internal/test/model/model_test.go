@@ -91,7 +91,7 @@ func (s *walk) edit() {
 		return func() { *value = pick(r, mark+kind, mark+kind+"-2", mark+kind+"-3", "") }
 	}
 	pick(r,
-		toggle(&m.Enabled), toggle(&m.Enabled), toggle(&m.HostWhenOff), toggle(&m.KeepImage), toggle(&m.Volume), toggle(&m.Docker), toggle(&m.OnStart), toggle(&m.Namesake),
+		toggle(&m.Enabled), toggle(&m.Enabled), toggle(&m.HostWhenOff), toggle(&m.KeepImage), toggle(&m.KeepNothing), toggle(&m.Volume), toggle(&m.Docker), toggle(&m.OnStart), toggle(&m.Namesake),
 		rotate(&m.FromFile, "file"), rotate(&m.Stored, "stored"), rotate(&m.Stored, "stored"),
 		func() { m.Enabled = true },
 		func() { m.Image = pick(r, "base:1", "base:2") },

@@ -13,11 +13,14 @@ const mark = "s3cr3t-"
 
 // module is a configuration. Its zero value has no resources.
 type module struct {
-	Sandbox, Enabled, HostWhenOff, KeepImage, PreventRecreate bool
-	Volume, Docker, OnStart                                   bool
-	Image, Mode, Memory, RootDisk                             string
-	CPUs                                                      int64
-	Allow, Deny                                               []string
+	Sandbox, Enabled, HostWhenOff, KeepImage, KeepNothing, PreventRecreate bool
+	Volume, Docker, OnStart                                                bool
+	Image, Mode, Memory, RootDisk                                          string
+	CPUs                                                                   int64
+	Allow, Deny                                                            []string
+	// Mount is a directory of the host, and ReadOnly goes with it.
+	Mount    string
+	ReadOnly bool
 	// FromFile and Stored are the values of two secrets, and empty without them.
 	FromFile, Stored string
 	// Namesake is a secret with the name of Stored's, for no sandbox.
@@ -108,9 +111,10 @@ func (w *world) configure(m module) (blocks []block) {
 	return append(blocks, declare("msb_egress_policy.dev", `{"allow": %s, "deny": %s}`, encode(m.Allow), encode(m.Deny)), declare(dev, `{
 		"name": %q, "enabled": %t, "when_off": %q, "image": %q, "on_image_change": %q, "prevent_recreate": %t,
 		"cpus": %d, "max_cpus": 2, "memory": %q, "max_memory": "2G", "root_disk": %q, "env": {"MODE": %q},
-		"egress": "ref:msb_egress_policy.dev.policy", "secrets": %s, "volumes": %s, "docker": %s, "on_start": %s}`,
+		"egress": "ref:msb_egress_policy.dev.policy", "secrets": %s, "volumes": %s, "docker": %s, "on_start": %s, "keep": %s, "mounts": %s}`,
 		name, m.Enabled, choose(m.HostWhenOff, "host", "refuse"), m.Image, choose(m.KeepImage, "keep", "recreate"), m.PreventRecreate,
 		m.CPUs, m.Memory, m.RootDisk, m.Mode, encode(bindings),
 		choose(m.Volume, `[{"name": "ref:msb_volume.data.name", "guest": "/data"}]`, "null"), choose(m.Docker, "{}", "null"),
-		choose(m.OnStart, `[{"run": "agent", "ready": "pgrep agent"}]`, "null")))
+		choose(m.OnStart, `[{"run": "agent", "ready": "pgrep agent"}]`, "null"), choose(m.KeepNothing, "[]", "null"),
+		choose(m.Mount != "", fmt.Sprintf(`[{"host": %q, "guest": "/workspace", "read_only": %t}]`, m.Mount, m.ReadOnly), "null")))
 }

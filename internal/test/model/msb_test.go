@@ -121,7 +121,11 @@ func (s *store) run(call invocation) (string, error) {
 		vm.halt("Stopped")
 		return "", nil
 	case "modify":
-		return vm.modify(call)
+		out, err := vm.modify(call)
+		if root := vm.Config.Image.Oci.RootDisk; root.Path == "" && exists(s.rootDisk(vm.Config)) {
+			check(os.Truncate(s.rootDisk(vm.Config), root.Size<<20))
+		}
+		return out, err
 	case "exec":
 		return vm.exec(call.args[slices.Index(call.args, "--")+1:])
 	case "rm":
@@ -171,14 +175,19 @@ func (s *store) create(call invocation) error {
 			return err
 		}
 	}
-	if c.Image.Oci.RootDisk.Size == 0 {
-		c.Image.Oci.RootDisk.Size = 4096
+	root := &c.Image.Oci.RootDisk
+	if root.Size == 0 && root.Path == "" {
+		root.Size = 4096
 	}
 	if s.Machines[c.Name] != nil || exists(s.dir("sandboxes", c.Name)) {
 		return fmt.Errorf("sandbox already exists: sandbox '%s' already exists; remove it, start the stopped sandbox, or recreate with .replace()", c.Name)
 	}
 	if check(os.MkdirAll(s.dir("sandboxes", c.Name), 0o700)); call.half {
 		return nil
+	}
+	if root.Path == "" {
+		writeDisk(s.rootDisk(c), diskHeader{s.now(), c.Image.Oci.Reference})
+		check(os.Truncate(s.rootDisk(c), root.Size<<20))
 	}
 	s.Machines[c.Name] = &machine{Status: "Stopped", CreatedAt: s.now(), Config: c}
 	return s.start(s.Machines[c.Name], call.env)
@@ -245,7 +254,13 @@ func (vm *machine) exec(args []string) (string, error) {
 		vm.Started = append(vm.Started, args[0])
 		return "", nil
 	}
+	if len(args) == 3 {
+		return "/home/ubuntu", nil // A helper VM is asked for its user's home.
+	}
 	switch script, given := args[3], args[4:]; {
+	case script == "prune":
+		writeDisk(vm.Config.Disk, diskHeader{readDisk(vm.Config.Disk).Work, vm.Config.Image.Oci.Reference})
+		return "pruned\n", nil
 	case script == "hello":
 		return vm.BootID + "\n1000:1000\n" + strings.Join(given[1:], "\n"), nil
 	case script == "start":

@@ -13,11 +13,15 @@ type machineConfig struct {
 	Env    []variable        `json:"env"`
 	Labels map[string]string `json:"labels"`
 	Mounts []mount           `json:"mounts"`
-	Image  struct {
+	// Disk is the file that a helper VM has mounted.
+	Disk  string `json:"disk,omitempty"`
+	Image struct {
 		Oci struct {
 			Reference string `json:"reference"`
 			RootDisk  struct {
-				Size int64 `json:"size_mib"`
+				Kind string `json:"kind,omitempty"`
+				Path string `json:"path,omitempty"`
+				Size int64  `json:"size_mib"`
 			} `json:"root_disk"`
 		}
 	} `json:"image"`

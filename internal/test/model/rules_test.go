@@ -37,7 +37,9 @@ type operation struct {
 	existed, removing bool
 	// machine is the creation time of the VM that it found.
 	machine string
-	wrote   bool
+	// work names the disk that it found.
+	work  string
+	wrote bool
 }
 
 func (w *world) machine() *machine { return w.msb.Machines[name] }
@@ -63,7 +65,7 @@ func (w *world) programPath() string {
 
 func (w *world) beginOperation(address string, existed bool, planned instance) *operation {
 	removing := planned.value.IsNull()
-	w.operation = &operation{address: address, existed: existed, removing: removing, machine: w.machineID()}
+	w.operation = &operation{address: address, existed: existed, removing: removing, machine: w.machineID(), work: w.work()}
 	return w.operation
 }
 
@@ -73,6 +75,11 @@ func (w *world) endOperation(op *operation, prior instance, err error) {
 	killed := errors.Is(err, errKilled)
 	if err != nil && !op.existed {
 		require.False(w.t, inState, "honest status: a failed create returned state")
+	}
+	if op.address == dev && !op.removing {
+		if w.requireWorkKept(op); op.existed && err != nil && !killed && w.fault.at == 0 {
+			w.requireNoWider()
+		}
 	}
 	switch {
 	case op.address != dev, killed && !op.wrote, op.removing && err != nil:
@@ -92,6 +99,21 @@ func (w *world) endOperation(op *operation, prior instance, err error) {
 		if op.machine == "" && !w.fault.lasting {
 			require.Nil(w.t, w.machine(), "honest status: a failed first boot left its VM")
 		}
+	}
+}
+
+// requireNoWider is the rule "off means off", after an update that failed while msb worked.
+func (w *world) requireNoWider() {
+	vm := w.machine()
+	if vm == nil || vm.Foreign || vm.Status != "Running" {
+		return
+	}
+	require.True(w.t, w.wanted.Enabled, "off means off: a disabled sandbox runs")
+	for _, host := range hosts {
+		require.False(w.t, vm.Active.reaches(host, 443) && !w.wanted.reaches(host, 443), "off means off: it still reaches %s", host)
+	}
+	for secret := range vm.Values {
+		require.Contains(w.t, w.wanted.secrets(), secret, "off means off: it still has a secret")
 	}
 }
 
@@ -125,6 +147,7 @@ func (w *world) checkCall(ctx context.Context, call invocation) {
 	w.requireNoSecret("argv", strings.Join(call.args, " "))
 	_, limited := ctx.Deadline()
 	require.True(t, limited, "one holder: `msb %s` has no time limit", command)
+	w.checkDiskCall(call)
 	switch command {
 	case "exec":
 		if vm := w.msb.Machines[call.args[1]]; vm != nil {
@@ -145,17 +168,14 @@ func (w *world) checkCall(ctx context.Context, call invocation) {
 		if command == "create" {
 			target = strings.TrimPrefix(call.args[2], "--name=")
 		}
-		require.True(t, locked(w.records("sandboxes", target+".lock")), "one writer: `msb %s` with no lock", command)
+		helped, _, _ := strings.Cut(target, "-disk-")
+		require.True(t, locked(w.records("sandboxes", helped+".lock")), "one writer: `msb %s` with no lock", command)
 		vm := w.msb.Machines[target]
 		if vm == nil {
 			return
 		}
 		require.False(t, vm.Foreign, "one holder: `msb %s` of another's sandbox", command)
 		require.Contains(t, []string{"Running", "Paused", "Stopped", "Crashed"}, vm.Status, "one holder: `msb %s` in doubt", command)
-		if command == "rm" && !w.operation.removing && vm.CreatedAt == w.operation.machine && exists(w.msb.dir("sandboxes", target)) {
-			require.False(t, w.wanted.PreventRecreate, "kept work: recreated despite prevent_recreate")
-			require.Contains(t, w.planWarnings, "root disk is lost", "kept work: recreated with no warning")
-		}
 	}
 }
 
@@ -177,12 +197,14 @@ func (w *world) requireRuns(m module, started bool, why string) {
 	}
 	require.True(t, len(vm.Values) == 0 || c.Network.TLS.Enabled, "%s, but its secrets have no TLS interception", why)
 	require.True(t, m.KeepImage || m.Image == c.Image.Oci.Reference, "%s, but on another image", why)
+	root := w.msb.rootDisk(*c)
+	require.Equal(t, c.Image.Oci.Reference, readDisk(root).Image, "%s, but its disk shadows its image with another's files", why)
 	mounted := func(guest string) bool {
 		return slices.ContainsFunc(c.Mounts, func(m mount) bool { return m.Guest == guest })
 	}
 	require.Equal(t,
 		fmt.Sprint(m.CPUs, mebibytes(m.Memory), mebibytes(m.RootDisk), m.Mode, m.Volume, m.Docker),
-		fmt.Sprint(c.Resources.CPUs, c.Resources.Memory, c.Image.Oci.RootDisk.Size, c.variable("MODE"), mounted("/data"), mounted("/var/lib/docker")), "%s, but with other settings", why)
+		fmt.Sprint(c.Resources.CPUs, c.Resources.Memory, must(os.Stat(root)).Size()>>20, c.variable("MODE"), mounted("/data"), mounted("/var/lib/docker")), "%s, but with other settings", why)
 	if started {
 		require.Equal(t, m.OnStart, slices.Contains(vm.Started, "agent"), "%s, but on_start differs", why)
 		require.Equal(t, m.Docker, slices.Contains(vm.Started, "/usr/local/bin/msb-start-docker"), "%s, but Docker differs", why)
@@ -299,6 +321,9 @@ func (w *world) requireNoOrphans(spared ...string) {
 			volumes = append(volumes, resource.text("name"))
 		case "msb_sandbox":
 			kept = append(kept, w.records("sandboxes", name+".json"), w.programPath(), must(filepath.EvalSymlinks(w.programPath())))
+			if roots := must(filepath.Glob(w.records("disks", name, "root-*.img"))); len(roots) > 0 {
+				kept = append(kept, roots[0], w.records("disks", name, "disk.json"), w.records("disks", name, msb.PinFile))
+			}
 		}
 	}
 	for volume := range w.msb.Volumes {
@@ -311,7 +336,7 @@ func (w *world) requireNoOrphans(spared ...string) {
 	}
 	if w.machine() != nil {
 		require.Contains(w.t, w.state, dev, "a VM is orphaned")
-		kept = append(kept, w.msb.dir("sandboxes", name))
+		kept = append(kept, w.msb.dir("sandboxes", name), w.msb.rootDisk(w.machine().Config))
 	}
 	for _, f := range w.files() {
 		msbs := slices.Contains([]string{w.msb.dir("sandboxes", ""), w.msb.dir("volumes", "")}, filepath.Dir(f.path))

@@ -20,6 +20,9 @@ var transitions = []struct {
 	{"disable", plain(), plain().with(func(m *module) { m.Enabled, m.HostWhenOff, m.Mode = false, true, "b" })},
 	{"enable", plain().with(func(m *module) { m.Enabled, m.HostWhenOff = false, true }), plain()},
 	{"recreate with less", everything(), plain().with(func(m *module) { m.Image = "base:2" })},
+	{"move the disk", plain(), plain().with(func(m *module) { m.Allow = nil })},
+	{"prune and grow the disk", plain(), plain().with(func(m *module) { m.Image, m.RootDisk = "base:2", "8G" })},
+	{"disable with another policy", plain(), plain().with(func(m *module) { m.Enabled, m.KeepImage, m.Allow = false, true, nil })},
 	{"destroy", everything(), module{}},
 }
 

@@ -165,6 +165,12 @@ func (w *world) plan(blocks []block) (changes []change, err error) {
 	var removals []change
 	for _, address := range slices.Sorted(maps.Keys(w.state)) {
 		if _, kept := planned[address]; !kept {
+			prior := w.state[address]
+			if err := w.hear(must(w.server.PlanResourceChange(w.ctx, &tfprotov6.PlanResourceChangeRequest{
+				TypeName: kindOf(address), Config: w.wire(address, null), PriorState: w.wire(address, prior.value), PriorPrivate: prior.private, ProposedNewState: w.wire(address, null),
+			})).Diagnostics); err != nil {
+				return nil, err
+			}
 			removals = append(removals, change{block{address: address}, instance{null, w.state[address].private}, true})
 		}
 	}

@@ -51,7 +51,7 @@ func fullBlocks(w *world) []block {
 		declare("msb_secret.c", `{"name": "C", "hosts": ["a.test"], "from_file": %q}`, filepath.Join(w.dir, "token")),
 		declare("msb_volume.a", `{"name": "a", "kind": "disk", "size": "1G"}`),
 		declare("msb_sandbox.a", `{
-			"name": "a", "enabled": false, "when_off": "host", "image": "base:1", "pull": true, "on_image_change": "keep", "prevent_recreate": true,
+			"name": "a", "enabled": false, "when_off": "host", "image": "base:1", "pull": true, "on_image_change": "keep", "prevent_recreate": true, "keep": ["~", "/a"],
 			"cpus": 2, "max_cpus": 2, "memory": "512M", "max_memory": "512M", "root_disk": "8G", "workdir": "/w",
 			"env": {"E": "e"}, "env_passthrough": ["P"], "labels": {"l": "l"}, "egress": "{\"version\":1}", "secrets": [%s],
 			"mounts": [{"host": "/usr", "guest": "/w", "read_only": true, "writable_hooks": true, "quota": "1G"}, {"host": "/usr"}],
@@ -132,7 +132,7 @@ func TestEachKeyMayBeUnknown(t *testing.T) {
 					w.restore(start)
 					require.NoError(w.t, w.apply([]block{b}), "%s with an unknown %s", b.address, at)
 					have, want := entries(w.state[b.address].value), entries(applied.state[b.address].value)
-					for _, random := range []string{"revision", "binding", "created_at", "holder", "store", "file_sha256"} {
+					for _, random := range []string{"revision", "binding", "created_at", "holder", "store", "file_sha256", "last_change"} {
 						delete(have, random)
 						delete(want, random)
 					}

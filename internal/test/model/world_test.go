@@ -149,7 +149,8 @@ func (w *world) records(parts ...string) string {
 type file struct {
 	path    string
 	mode    fs.FileMode
-	content []byte // or a link's target
+	content []byte // or a link's target, or the head of a disk
+	size    int64
 }
 
 func (f file) create() {
@@ -157,7 +158,9 @@ func (f file) create() {
 	case f.mode.IsDir():
 		check(os.Mkdir(f.path, f.mode.Perm()))
 	case f.mode.IsRegular():
-		check(os.WriteFile(f.path, f.content, f.mode))
+		if check(os.WriteFile(f.path, f.content, f.mode)); isDisk(f.path) {
+			check(os.Truncate(f.path, f.size))
+		}
 	default:
 		check(os.Symlink(string(f.content), f.path))
 	}
@@ -166,10 +169,13 @@ func (f file) create() {
 func (w *world) files() (files []file) {
 	check(filepath.Walk(w.msb.Home, func(path string, info fs.FileInfo, err error) error {
 		check(err)
-		f := file{path: path, mode: info.Mode()}
-		if f.mode.IsRegular() {
+		f := file{path: path, mode: info.Mode(), size: info.Size()}
+		switch {
+		case isDisk(path):
+			f.content = readHead(path)
+		case f.mode.IsRegular():
 			f.content = must(os.ReadFile(path))
-		} else if !f.mode.IsDir() {
+		case !f.mode.IsDir():
 			f.content = []byte(must(os.Readlink(path)))
 		}
 		files = append(files, f)

@@ -1,0 +1,217 @@
+// Package disk keeps a sandbox's root disk while its VM is replaced.
+//
+// The disk holds all that the guest has changed in its image. msb removes it with the first VM,
+// so it is linked into a directory of ours before that, and every later VM boots from there.
+// Nothing is copied, and the host never reads what is on it.
+package disk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	continuity "github.com/containerd/continuity/fs"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+)
+
+const (
+	recordName = "disk.json"
+	keptPrefix = "root-"
+	// asidePrefix marks a kept disk that a VM made by hand has displaced. Only Remove deletes it.
+	asidePrefix = "earlier-"
+)
+
+// Store is the kept disk of one sandbox. The caller holds that sandbox's name and its lock.
+type Store struct {
+	Msb            *msb.Client
+	Sandbox, Owner string
+}
+
+// Origin is what a disk was written on.
+type Origin struct {
+	Image   string `json:"image"`
+	Home    string `json:"home,omitempty"`
+	Workdir string `json:"workdir,omitempty"`
+	// Pin is the digest of Image, if that must stay in the store for the next VM.
+	Pin string `json:"-"`
+}
+
+// record stands beside its disk, so that losing the sandbox's own record loses no work.
+type record struct {
+	Owner string `json:"owner"`
+	File  string `json:"file"`
+	// From is the creation time of the last VM that gave the disk up.
+	From string `json:"from"`
+	Origin
+	// Pruning means that some of what Image left may be gone, so that the rest must go too.
+	Pruning bool `json:"pruning,omitempty"`
+	// Helper names a VM of ours that may still exist.
+	Helper string `json:"helper,omitempty"`
+}
+
+func (record) FormatVersion() int { return 1 }
+
+func (r record) Validate() error {
+	if r.Owner == "" || r.Image == "" || (r.Helper != "" && msb.CheckObjectName(r.Helper) != nil) {
+		return errors.New("it lacks an owner or an image")
+	}
+	return msb.CheckObjectName(r.File)
+}
+
+// Dir holds the disk.
+func (s Store) Dir() string { return filepath.Join(s.Msb.DisksDir(), s.Sandbox) }
+
+func (s Store) path(file string) string { return filepath.Join(s.Dir(), file) }
+
+func (s Store) load() (record, bool, error) { return hostfile.Load[record](s.path(recordName)) }
+
+func (s Store) save(r record) error {
+	r.Owner = s.Owner
+	return hostfile.Save(s.Msb.Files(), s.path(recordName), r)
+}
+
+// Facts are what decides whether a disk can be kept. They are zero when there is none.
+type Facts struct {
+	Size  msb.MiB `json:"size_mib,omitempty"`
+	Image string  `json:"image,omitempty"`
+	// Owner is set once the disk is in our directory.
+	Owner   string `json:"owner,omitempty"`
+	Pruning bool   `json:"pruning,omitempty"`
+	// Detached means that the VM must not boot from it again, because its move has begun.
+	Detached bool `json:"detached,omitempty"`
+	// Obstacle is why the disk cannot be given to another VM.
+	Obstacle string `json:"obstacle,omitempty"`
+}
+
+// Exists reports whether there is anything to lose.
+func (f Facts) Exists() bool { return f.Size > 0 || f.Obstacle != "" }
+
+// Inspect describes the disk of vm, or with none the disk that is kept.
+func (s Store) Inspect(vm *msb.Sandbox) (f Facts, err error) {
+	r, found, err := s.load()
+	switch {
+	case err != nil:
+		return f, err
+	case found && (vm == nil || s.isOf(vm, r)):
+		f = Facts{Size: msb.FileSize(s.path(r.File)), Image: r.Image, Owner: r.Owner, Pruning: r.Pruning}
+		f.Detached = vm != nil && (vm.CreatedAt == r.From || vm.Image != r.Image || r.Pruning || f.Size == 0)
+		if f.Size == 0 && vm != nil && vm.Status != msb.StatusStopped && vm.Status != msb.StatusCrashed {
+			f.Obstacle = "its file was deleted while the VM ran"
+		}
+	case vm != nil:
+		file, err := s.fileOf(vm)
+		if err != nil {
+			return Facts{Obstacle: err.Error()}, nil
+		}
+		f = Facts{Size: msb.FileSize(file), Image: vm.Image}
+	}
+	if err := s.Msb.CheckRootDiskFile(); err != nil && f.Size > 0 {
+		f.Obstacle = err.Error()
+	}
+	return f, nil
+}
+
+// isOf reports whether the kept disk is vm's.
+func (s Store) isOf(vm *msb.Sandbox, r record) bool {
+	return vm.CreatedAt == r.From || filepath.Base(vm.RootDiskFile) == r.File
+}
+
+func (s Store) fileOf(vm *msb.Sandbox) (string, error) {
+	switch vm.RootDiskKind {
+	case msb.RootDiskManaged:
+		return s.Msb.ManagedDisk(vm.Name)
+	case msb.RootDiskImage:
+		// It is ours even if its record is lost.
+		path := s.path(filepath.Base(vm.RootDiskFile))
+		file, _ := os.Stat(vm.RootDiskFile)
+		if own, err := os.Stat(path); err == nil && os.SameFile(file, own) {
+			return path, nil
+		}
+	}
+	return "", errors.New("it is of a kind that Terraform does not make")
+}
+
+// Take makes the disk of a stopped VM outlive it. aside names a kept disk that had to make way for it.
+func (s Store) Take(vm *msb.Sandbox, origin Origin) (aside string, err error) {
+	r, found, err := s.load()
+	if err != nil {
+		return "", err
+	}
+	file := s.path(r.File)
+	switch {
+	case found && s.isOf(vm, r):
+		// A move that has begun knows better than the VM what the disk was written on.
+		if r.Pruning || r.Image != origin.Image {
+			origin = r.Origin
+		}
+	default:
+		if file, err = s.fileOf(vm); err != nil {
+			return "", fmt.Errorf("the root disk cannot be kept, so the VM was not removed: %w", err)
+		}
+		if r.Pruning = false; found && msb.FileSize(s.path(r.File)) > 0 {
+			aside = s.path(asidePrefix + r.File)
+			if err := os.Rename(s.path(r.File), aside); err != nil {
+				return "", err
+			}
+		}
+	}
+	if err := s.pin(origin.Pin); err != nil {
+		return aside, err
+	}
+	r.From, r.Origin = vm.CreatedAt, origin
+	return aside, s.adopt(file, r)
+}
+
+func (s Store) pin(digest string) error {
+	if digest == "" {
+		return s.Msb.Files().Remove(s.path(msb.PinFile))
+	}
+	return s.Msb.Files().Write(s.path(msb.PinFile), []byte(digest), 0o600)
+}
+
+// adopt makes file the kept disk, in one step: the write of the record.
+func (s Store) adopt(file string, r record) error {
+	if r.File = filepath.Base(file); filepath.Dir(file) != s.Dir() {
+		r.File = keptPrefix + claim.NewHolder() + ".img"
+		if err := errors.Join(hostfile.MakeDir(s.Dir()), link(file, s.path(r.File))); err != nil {
+			return hostfile.Explain(errors.Join(err, hostfile.Remove(s.path(r.File))))
+		}
+	}
+	if err := s.save(r); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(s.Dir())
+	for _, entry := range entries {
+		if entry.Name() != r.File && strings.HasPrefix(entry.Name(), keptPrefix) {
+			err = errors.Join(err, s.Msb.Files().Remove(s.path(entry.Name())))
+		}
+	}
+	return err
+}
+
+// link gives a disk a second name. Only where msb's sandboxes have a file system of their own does that take a copy.
+func link(from, to string) error {
+	err := os.Link(from, to)
+	if errors.Is(err, syscall.EXDEV) {
+		err = continuity.CopyFile(to, from)
+	}
+	if err != nil {
+		return err
+	}
+	return os.Chmod(to, 0o600)
+}
+
+// Remove deletes the kept disk, if there is one.
+func (s Store) Remove(ctx context.Context) error {
+	if err := s.RemoveHelper(ctx); err != nil {
+		return err
+	}
+	return hostfile.Explain(os.RemoveAll(s.Dir()))
+}

@@ -1,0 +1,67 @@
+package disk
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+)
+
+const (
+	helperMemory msb.MiB = 512
+	// helperDisk is the least that msb formats, so that any larger disk is a growth to it.
+	helperDisk msb.MiB = 128
+)
+
+// startHelper boots a VM that has no network and no secret. It is on record first, so that a kill leaves no stray VM.
+func (s Store) startHelper(ctx context.Context, r *record, vm msb.NewSandbox) error {
+	r.Helper = fmt.Sprintf("%.100s-disk-%.8s", s.Sandbox, claim.NewHolder())
+	if err := s.save(*r); err != nil {
+		return err
+	}
+	vm.Name, vm.Settings = r.Helper, msb.Settings{CPUs: 1, Memory: cmp.Or(vm.Memory, helperMemory), RootDisk: helperDisk, Workdir: "/"}
+	return s.Msb.CreateSandbox(ctx, vm, nil)
+}
+
+// Visit boots a helper VM from the kept disk, and gives its name. Of vm, only the image, the
+// volumes and the memory count. RemoveHelper ends the visit.
+func (s Store) Visit(ctx context.Context, vm msb.NewSandbox) (name string, err error) {
+	if err := s.RemoveHelper(ctx); err != nil {
+		return "", err
+	}
+	r, found, err := s.load()
+	if !found {
+		return "", cmp.Or(err, errors.New("no disk is kept"))
+	}
+	vm.RootDiskFile = s.path(r.File)
+	err = s.startHelper(ctx, &r, vm)
+	return r.Helper, err
+}
+
+// RemoveHelper ends the helper VM, if there is one.
+func (s Store) RemoveHelper(ctx context.Context) error {
+	r, _, err := s.load()
+	if r.Helper == "" {
+		return err
+	}
+	vm, err := s.Msb.InspectSandbox(ctx, r.Helper)
+	if vm != nil && vm.Status != msb.StatusStopped && vm.Status != msb.StatusCrashed {
+		err = s.Msb.StopSandbox(ctx, r.Helper)
+	}
+	if vm != nil && err == nil {
+		err = s.Msb.RemoveSandbox(ctx, r.Helper)
+	}
+	if err == nil {
+		err = os.RemoveAll(s.Msb.SandboxDir(r.Helper))
+	}
+	if err != nil {
+		return fmt.Errorf("the helper VM %s could not be removed: %w", r.Helper, err)
+	}
+	r.Helper = ""
+	_ = s.save(r) // A destroy must work on a full disk, and the name is never used again.
+	return nil
+}

@@ -1,0 +1,50 @@
+package disk
+
+import (
+	"fmt"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+)
+
+// Home stands for the home of the image's user, in a path to keep.
+const Home = "~"
+
+// Target is what a disk must be made fit for.
+type Target struct {
+	Image string
+	// Size is zero for the size that it has.
+	Size msb.MiB
+	// Keep are the paths that survive another image. With Workdirs, so do the old workdir and the new.
+	Keep     []string
+	Workdirs bool
+	// Workdir is the new one. A plan does not need it.
+	Workdir string
+}
+
+// Loss is how much of a disk a change takes.
+type Loss int
+
+// The losses, from the least to the most.
+const (
+	Nothing Loss = iota
+	// Unkept is all that lies outside Target.Keep.
+	Unkept
+	Everything
+)
+
+// Loss says what a new VM for t would not find on the disk, and for Everything, why.
+func (f Facts) Loss(t Target) (Loss, string) {
+	switch {
+	case !f.Exists():
+		return Nothing, ""
+	case f.Obstacle != "":
+		return Everything, f.Obstacle
+	case t.Size > 0 && t.Size < f.Size:
+		return Everything, fmt.Sprintf("msb cannot shrink it from %s to %s", f.Size, t.Size)
+	case f.Image == t.Image && !f.Pruning:
+		return Nothing, ""
+	case len(t.Keep) == 0:
+		return Everything, "keep is empty"
+	}
+	return Unkept, ""
+}
