@@ -1,6 +1,7 @@
 package msb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,6 +73,15 @@ func (c *Client) CheckRootDiskFile() error {
 		err = fmt.Errorf("sandbox_defaults.oci in %s gives every VM a new one", c.managedFile)
 	}
 	return errors.Join(err, CheckMountPath(c.DisksDir()))
+}
+
+// WithOverrides gives settings the processors, memory and workdir that an administrator has fixed.
+func (c *Client) WithOverrides(settings Settings) Settings {
+	config, _ := c.config() // CheckSandbox reports that.
+	forced := config.managed.Defaults
+	settings.CPUs, settings.Memory = *cmp.Or(forced.CPUs, &settings.CPUs), *cmp.Or(forced.Memory, &settings.Memory)
+	settings.Workdir = *cmp.Or(forced.Workdir, &settings.Workdir)
+	return settings
 }
 
 // CheckSandbox is CheckSettings, and also refuses a setting under which msb would make another VM than this one.

@@ -24,7 +24,7 @@ resource "msb_sandbox" "dev" {
   image   = msb_image.agent.reference
   egress  = msb_egress_policy.agent.policy
   secrets = [msb_secret.anthropic.binding]
-  mounts  = [{ host = "~/src/app", guest = "/workspace" }]
+  clones  = [{ host = "~/src/app", guest = "/workspace" }]
 }
 
 output "shell" {

@@ -7,7 +7,7 @@ resource "msb_sandbox" "dev" {
 
   egress  = msb_egress_policy.agent.policy
   secrets = [msb_secret.github.binding, msb_secret.anthropic.binding]
-  mounts  = [{ host = "~/src/app", guest = "/workspace" }]
+  clones  = [{ host = "~/src/app", guest = "/workspace" }]
   volumes = [{ name = msb_volume.cache.name, guest = "/home/agent/.npm" }]
   ports   = [{ guest = 4096 }]
 

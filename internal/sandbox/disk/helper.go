@@ -23,7 +23,7 @@ func (s Store) startHelper(ctx context.Context, r *record, vm msb.NewSandbox) er
 	if err := s.save(*r); err != nil {
 		return err
 	}
-	vm.Name, vm.Settings = r.Helper, msb.Settings{CPUs: 1, Memory: cmp.Or(vm.Memory, helperMemory), RootDisk: helperDisk, Workdir: "/"}
+	vm.Name, vm.Settings = r.Helper, s.Msb.WithOverrides(msb.Settings{CPUs: 1, Memory: cmp.Or(vm.Memory, helperMemory), RootDisk: helperDisk, Workdir: "/"})
 	return s.Msb.CreateSandbox(ctx, vm, nil)
 }
 

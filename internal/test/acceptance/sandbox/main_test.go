@@ -67,6 +67,7 @@ type attributes struct {
 	AppliedRevision string `json:"applied_revision"`
 	EffectivePolicy string `json:"effective_policy"`
 	CurrentImage    string `json:"current_image"`
+	LastChange      string `json:"last_change"`
 }
 
 // stateFile is read directly, because each run of terraform costs seconds on the emulated host.

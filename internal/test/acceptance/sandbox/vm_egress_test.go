@@ -91,7 +91,7 @@ resource "msb_sandbox" "dev" {
 			"xn--bcher-kva.test:80": false, "xn--bcher-kva.test:443": false,
 		}
 		m.askEgressAllows(open)
-		assertAll(t, m.Apply(), "will be recreated", "the egress policy", "root disk is lost")
+		assertAll(t, m.Apply(), "will be restarted", "allow + public", "its disk is kept")
 		m.assertVerdicts(open)
 
 		m.step("a tightened policy, strict and with limits")

@@ -73,7 +73,7 @@ resource "msb_sandbox" "dev" {
 
 		m.step("until it is imported")
 		m.Write("import.tf", "import {\n  to = msb_sandbox.dev\n  id = \"dev\"\n}\n")
-		assertAll(t, m.Apply(), "will be recreated", "1 imported")
+		assertAll(t, m.Apply(), "will be restarted", "its disk is kept", "1 imported")
 		m.Write("import.tf", "")
 		m.requireActive()
 		shell, ours, applied := m.dev().Shell, m.vm(), m.dev().AppliedRevision

@@ -94,6 +94,13 @@ func openRunningRelease(t *testing.T, trial releaseTrial) {
 		m.guest(printBootID+`; test -s /mnt/licenses/GPL-3 && cat ~/kept /data/kept ~/starts; echo "$STORED $FILE"`))
 	m.RequireEmptyPlan()
 
+	m.step("its disk moves to a new VM")
+	created := m.vm().CreatedAt
+	m.Write("ports_override.tf", `resource "msb_sandbox" "dev" { ports = [{ guest = 18080 }] }`)
+	assert.Contains(t, m.Apply(), "restart, disk kept: the ports differ")
+	assert.NotEqual(t, created, m.vm().CreatedAt)
+	assert.Equal(t, "disk", m.guest("cat ~/kept"))
+
 	m.step("a destroy removes all of it")
 	m.destroy()
 	assert.Empty(t, m.listed("ls"))

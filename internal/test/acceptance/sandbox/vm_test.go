@@ -24,8 +24,11 @@ type built struct {
 }
 
 func buildImage(t *testing.T, version, arguments string) built {
-	m := bootless(t, version)
-	store := testenv.Msb{Binary: testenv.NewMsb(t, version).Binary, Home: m.Store.Home}
+	return buildImageIn(t, testenv.NewMsb(t, version), arguments)
+}
+
+func buildImageIn(t *testing.T, store testenv.Msb, arguments string) built {
+	m := newModule(t, store.Bootless(t))
 	m.Env = append(m.Env, "BUILDKIT_HOST="+testenv.BuildKit(t))
 	m.Write("image.tf", fmt.Sprintf(`
 resource "msb_image" "agent" {

@@ -221,17 +221,23 @@ func TestKillsAroundAMicroVM(t *testing.T) {
 		return built{m.Store, m.Output("reference")}
 	}, func(t *testing.T, image built) {
 		k := newKiller(t, image.Store, 1)
+		var work []string
 		s := scenario{
 			victims: []string{terraform, provider, msbProgram}, longest: time.Second,
 			write: func(k *killer, version int) {
 				k.Env = append(k.Env, "TF_VAR_token="+token(version))
 				k.Write("main.tf", secretModule+sandboxOf(image.Image, true, version))
+				// Each update moves the disk to a new VM, and has a helper VM grow it.
+				k.Write("disk_override.tf", fmt.Sprintf("resource \"msb_sandbox\" \"dev\" {\nports = [{ guest = %d }]\nroot_disk = \"%dG\"\n}", 18000+version, version))
 			},
 			check: func(k *killer, version int) {
 				requireOnlyToken(k, version)
 				require.Len(t, listed(k, "ls"), min(version, 1))
 				if version != 0 {
-					require.Equal(t, fmt.Sprintln(version), testenv.Run(t, k.Command(k.Output("shell"), "-c", "echo $VERSION")).Stdout)
+					work = append(work, fmt.Sprint(version))
+					require.Equal(t, work, strings.Fields(testenv.Run(t, k.Command(k.Output("shell"), "-c", "echo $VERSION >>~/work; cat ~/work")).Stdout))
+				} else {
+					work = nil
 				}
 			},
 		}
