@@ -55,6 +55,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/store$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/session$
@@ -74,6 +75,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/store$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         image:
@@ -191,6 +193,8 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/claim$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/session$
@@ -240,6 +244,12 @@ linters:
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+        sandbox-clone:
+          <<: *only-these
+          files: ["**/internal/sandbox/clone/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         claim:
           <<: *only-these
           files: ["**/internal/claim/*.go", "!$test"]
@@ -256,20 +266,6 @@ linters:
         hostfile:
           <<: *only-these
           files: ["**/internal/hostfile/*.go", "!$test"]
-        images:
-          <<: *only-these
-          files: ["**/images/*.go", "!$test"]
-        images-frontend:
-          <<: *only-these
-          files: ["**/images/frontend/*.go", "!$test"]
-          allow:
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/frontend$
-        images-frontend-publish:
-          <<: *only-these
-          files: ["**/images/frontend/publish/*.go", "!$test"]
-          allow:
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/frontend$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/outbound$
     revive:
       rules:
         - name: package-comments

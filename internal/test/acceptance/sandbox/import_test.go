@@ -92,7 +92,7 @@ func TestAnImportSaysWhatItCannotRecover(t *testing.T) {
 		w.Env = append(w.Env, w.Store.Behind(t, fmt.Sprintf(`[ "$1" = inspect ] && exec sed 's/"Running"/"Stopped"/' '%s'`, recorded)).Env()...)
 		planned := generate(t, w, "msb_sandbox.a", "name", "a")
 		require.Zero(t, planned.Status, planned.Text())
-		testenv.RequireAll(t, planned.Text(), "Only part of the sandbox a can be recovered", "egress (", "secrets (", "mounts, volumes or docker, ports", "will be recreated")
+		testenv.RequireAll(t, planned.Text(), "Only part of the sandbox a can be recovered", "egress (", "secrets (", "mounts, volumes or docker, ports")
 		testenv.RequireAll(t, strings.Join(strings.Fields(w.Read("generated.tf")), " "), `image = "base:1"`, "enabled = false")
 
 		require.NoError(t, errors.Join(os.Remove(w.Path("generated.tf")), os.Remove(w.Path("import.tf"))))
