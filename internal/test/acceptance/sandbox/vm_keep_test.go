@@ -108,3 +108,29 @@ func (m cloned) changeEverything(newImage string) {
 	assert.Equal(t, "6", m.guest(`df --output=size -BG / | tail -1 | tr -dc 0-9`))
 	m.RequireEmptyPlan()
 }
+
+// Nothing is copied, so the log shows the same time for each step as with an empty disk.
+func TestVMALargeDiskIsKept(t *testing.T) {
+	if !testenv.Soak() {
+		t.Skip("only in make soak: filling the disk takes minutes")
+	}
+	t.Parallel()
+	testenv.OnVMHost(t, func() twoImages { return buildTwoImages(t, oldest) }, func(t *testing.T, images twoImages) {
+		m := newVMModule(t, images.First, oldest)
+		m.main("resource \"msb_sandbox\" \"dev\" {\n  name = \"dev\"\n  image = %q\n  root_disk = \"16G\"\n}", m.Image)
+		m.step("the first boot")
+		m.Apply()
+		m.step("200,000 files and 5 GB")
+		m.guest(`set -e; cd /workspace; dd if=/dev/zero of=large bs=8M count=640 oflag=direct status=none; echo end >>large
+			perl -e 'for $d (1..200) { mkdir $d; for $f (1..1000) { open(F, ">", "$d/$f") or die $! } }'`)
+		m.step("a new VM")
+		m.edit("root_disk", "ports = [{ guest = 18080 }]\n  root_disk")
+		m.Apply()
+		m.step("a new image, and a larger disk")
+		m.edit(m.Image, images.Second, "16G", "20G")
+		m.Apply()
+		m.step("done")
+		assert.Equal(t, "2 200001 5368709124 end 20", m.guest(`cd /workspace
+			echo $(cat /etc/number; find . -type f | wc -l; stat -c %s large; tail -c 4 large; df --output=size -BG / | tail -1 | tr -dc 0-9)`))
+	})
+}
