@@ -13,7 +13,7 @@ import (
 
 // Config is a policy as a user writes it.
 type Config struct {
-	Allow         []string   `yaml:"allow" doc:"What the sandbox may reach, each as ‹TARGET[:PROTOCOL][:PORT[-PORT]]›. A target is a host, ‹*.example.com› (which includes ‹example.com›), an address, a CIDR, ‹*› for the public internet, or one of the groups ‹public›, ‹private›, ‹loopback›, ‹link-local›, ‹meta›, ‹multicast›, ‹host›, ‹dns› and ‹any›. Only ‹host› opens the machine that the sandbox runs on, which the guest calls ‹host.microsandbox.internal›."`
+	Allow         []string   `yaml:"allow" doc:"What the sandbox may reach, each as ‹TARGET[:PROTOCOL][:PORT[-PORT]]›. A target is a host, ‹*.example.com› (which includes ‹example.com›), an address, a CIDR, ‹*› for the public internet, or one of the groups ‹public›, ‹private›, ‹loopback›, ‹link-local›, ‹meta›, ‹multicast›, ‹host›, ‹dns› and ‹any›. A URL with no path, ‹.example.com› and ‹example.com:*› are taken too. Only ‹host› opens the machine that the sandbox runs on, which the guest calls ‹host.microsandbox.internal›."`
 	Deny          []string   `yaml:"deny" doc:"Exceptions, in the same form. A deny wins over every allow, also over an included one."`
 	Include       []string   `yaml:"include" doc:"The ‹policy› of other policies. Their rules are added, and the stricter of each setting applies."`
 	InternalHosts []string   `yaml:"internal_hosts" doc:"Hosts and wildcards that are allowed, and that may resolve to private addresses. No other allowed name may."`
@@ -41,7 +41,7 @@ func (c Config) Policy() (Policy, strict.Problems) {
 	}
 	p := Policy{
 		Allow:         strict.Each(&problems, "allow", c.Allow, checkedRule(checkNotPublicSuffix)),
-		Deny:          strict.Each(&problems, "deny", c.Deny, ParseRule),
+		Deny:          strict.Each(&problems, "deny", c.Deny, parseDenial),
 		InternalHosts: strict.Each(&problems, "internal_hosts", c.InternalHosts, checkedRule(checkInternal)),
 		DNSServers:    strict.Each(&problems, "dns_servers", c.DNSServers, parseDNSServer),
 		UpstreamCAs:   slices.Concat(strict.Each(&problems, "upstream_ca_certs", c.UpstreamCAs, parseCertificates)...),

@@ -16,6 +16,7 @@ func FuzzRule(f *testing.F) {
 	for _, seed := range []string{
 		"api.example.com", "*.example.com:tcp:443", "domain=wiki", "192.0.2.0/24:udp:1-53", "[2001:db8::/32]:443", "::ffff:192.0.2.1", "host:53", "*", "any:icmp",
 		"bücher.example", "xn--bcher-kva.example", "a.test,allow@any", "a.test：80", "a，b.test", "${HOME}.test", "-a.test", "a.test\nb.test", "domain=*.a.test", "domain=host",
+		"https://a.test/", "tcp://[2001:db8::1]:22", ".a.test:*", "a.test:53/udp", "http://any",
 	} {
 		f.Add(seed)
 	}

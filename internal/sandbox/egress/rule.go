@@ -62,11 +62,11 @@ func (p portRange) String() string {
 	return fmt.Sprintf("%d-%d", p.first, p.last)
 }
 
-// ParseRule reads TARGET[:PROTOCOL][:PORT[-PORT]].
+// ParseRule reads TARGET[:PROTOCOL][:PORT[-PORT]], or a spelling of another tool's that has one meaning.
 func ParseRule(text string) (Rule, error) {
 	rule, err := parseRule(strings.ToLower(strings.TrimSpace(text)))
-	if err != nil && strings.Contains(text, "@") {
-		return Rule{}, fmt.Errorf("an entry %w", err) // What precedes an @ may be a password.
+	if err != nil && (strings.Contains(text, "@") || (isURL(text) && !bareURL.MatchString(strings.TrimSpace(text)))) {
+		return Rule{}, fmt.Errorf("an entry %w", err) // A URL's login, path and query may each hold a secret.
 	}
 	if err != nil {
 		return Rule{}, fmt.Errorf("%.300q %w", text, err)
@@ -78,12 +78,14 @@ func parseRule(text string) (Rule, error) {
 	switch {
 	case text == "":
 		return Rule{}, errors.New("is empty: name a host, or remove it")
-	case strings.Contains(text, "://"):
-		return Rule{}, errors.New("is a URL: give only its host, as in api.example.com or api.example.com:443")
 	case strings.Contains(text, ","):
 		return Rule{}, errors.New("holds a comma: make each host, and each port, an entry of its own")
 	case strings.Contains(text, "@"):
 		return Rule{}, errors.New("holds an @: give only the host, with no user or action before it")
+	}
+	text, err := respell(text)
+	if err != nil {
+		return Rule{}, err
 	}
 	target, qualifiers, err := splitRule(text)
 	if err != nil {
@@ -99,7 +101,7 @@ func parseRule(text string) (Rule, error) {
 	if len(qualifiers) > 1 {
 		return Rule{}, errors.New("is not of the form HOST[:PROTOCOL][:PORT], where PROTOCOL is tcp, udp or icmp. An IPv6 address with a port needs [brackets]")
 	}
-	if len(qualifiers) == 1 {
+	if len(qualifiers) == 1 && qualifiers[0] != "*" {
 		if rule.ports, err = parsePorts(qualifiers[0]); err != nil {
 			return Rule{}, err
 		}

@@ -142,6 +142,9 @@ func ParseHost(text string) (string, error) {
 	if rule.group == groupHost {
 		rule.group, rule.name = "", hostAlias
 	}
+	if isHTTPS := strings.HasPrefix(strings.ToLower(strings.TrimSpace(text)), "https://"); isHTTPS && rule.ports.first == httpsPort {
+		rule.protocol, rule.ports = "", portRange{}
+	}
 	switch {
 	case err != nil:
 		return "", err

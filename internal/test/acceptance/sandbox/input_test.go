@@ -16,7 +16,7 @@ func TestBadInputFailsThePlan(t *testing.T) {
 		return "resource \"msb_sandbox\" \"x\" {\n name = \"x\"\n image = \"a:1\"\n enabled = false\n" + arguments + "\n}\n"
 	}
 	for config, wanted := range map[string][]string{
-		`resource "msb_egress_policy" "x" { allow = ["https://a.test/", "*.com", "a.test,b.test", "allow@any", "", "a.test:70000", null] }`: {
+		`resource "msb_egress_policy" "x" { allow = ["https://a.test/v1", "*.com", "a.test,b.test", "allow@any", "", "a.test:70000", null] }`: {
 			"is a URL", "whole top-level domain", "holds a comma", "holds an @", `"" is empty`, "bad port", "give it a value or remove it"},
 		`resource "msb_egress_policy" "x" { rate_limit = { uplaod = "1M" } }`:                  {`Did you mean "upload"`},
 		"resource \"msb_secret\" \"x\" {\n name = \"PATH\"\n hosts = []\n value_wo = \"v\"\n}": {"how msb itself runs", "hosts: is empty"},
