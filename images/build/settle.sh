@@ -10,6 +10,11 @@ started=$(date +%s.%N)
 sleep 0.02
 "$@"
 
+if [ -n "${MSB_BUILD_RESULT:-}" ] && whiteout=$(find "$MSB_BUILD_RESULT" -name '.wh.*' -printf %P -quit) && [ -n "$whiteout" ]; then
+  echo "$whiteout has a name that starts with .wh., which in an image's layer is an order to delete a file: fetch it in a run step that removes that name" >&2
+  exit 1
+fi
+
 # The builder's own mounts are read-only, and another user's files are not ours to touch.
 # A backup may be given the whole second in which its original was written.
 find "${MSB_BUILD_RESULT:-/}" -xdev -newerct "@$started" -newermt "@$((${started%.*} - 1))" \

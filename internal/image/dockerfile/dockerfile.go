@@ -84,10 +84,13 @@ func Read(ctx context.Context, file File, resolve Resolver) (*Base, error) {
 	asked, _ := json.Marshal(ocispec.ImageConfig{Env: image.Config.Env, Labels: image.Config.Labels}) // plain data always encodes
 	b.Digest = digest.FromString(head.String() + string(asked))
 	reads, err := contextReads(definition)
+	if err != nil {
+		return nil, b.locate(err)
+	}
 	if len(reads) > 0 {
 		b.Files = &recipe.Selection{Origin: "base", Path: file.Name, InPlace: reads}
 	}
-	return b, err
+	return b, nil
 }
 
 // Convert is the LLB of the target stage, with files as its context. network says how its commands

@@ -77,6 +77,33 @@ func TestExactlyTheFilesThatAreReadAreSelected(t *testing.T) {
 	}
 }
 
+func TestALinkLeadsNoHigherThanTheContext(t *testing.T) {
+	dir := t.TempDir()
+	testenv.WriteFiles(t, dir, map[string]string{"x": "", "y": "", "a/context/x": ""})
+	from, err := hash.OpenContext(filepath.Join(dir, "a/context"), "")
+	require.NoError(t, err)
+	for target, want := range map[string]string{"../../x": "l x", "/x": "l x", "../../y": "", filepath.Join(from.Dir(), "x"): ""} {
+		link := filepath.Join(from.Dir(), "l")
+		require.NoError(t, os.Symlink(target, link))
+		selection := read(t, "FROM scratch\nCOPY l /out", spec.Dockerfile{}).Files
+		trees, err := hash.NewHasher(t.TempDir()).Select(t.Context(), from, []*recipe.Selection{selection})
+		if want == "" {
+			require.ErrorContains(t, err, `the link "l", which BuildKit follows as if the context were the root`)
+		} else {
+			require.NoError(t, err)
+			require.Equal(t, strings.Fields(want), slices.Sorted(maps.Keys(trees[selection].FileSums())))
+		}
+		require.NoError(t, os.Remove(link))
+	}
+}
+
+func TestAnInstructionMayNotMakeAWhiteout(t *testing.T) {
+	for _, instruction := range []string{"COPY a /etc/.wh.passwd", "WORKDIR /.wh.usr", "COPY <<.wh.passwd /etc/\n.wh.passwd"} {
+		_, err := Read(t.Context(), File{Name: "Dockerfile", Text: []byte("FROM scratch\n" + instruction), Platform: "linux/arm64"}, nil)
+		require.ErrorContains(t, err, "an order to delete a file", instruction)
+	}
+}
+
 func TestTheDigestChangesWithWhatIsBuilt(t *testing.T) {
 	const text = "FROM base:1 AS first\nARG USED=1\nCOPY --link a /\nRUN make\nFROM first\nENV A=a\n"
 	digestOf := func(text string, options spec.Dockerfile) digest.Digest { return read(t, text, options).Digest }

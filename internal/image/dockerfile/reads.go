@@ -2,6 +2,7 @@ package dockerfile
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
 // contextReads lists what the copies and the mounts of a definition take from its context.
@@ -29,8 +31,12 @@ func contextReads(definition *llb.Definition) ([]recipe.Read, error) {
 			return input >= 0 && int(input) < len(op.Inputs) && op.Inputs[input].Digest == contextOp
 		}
 		for _, action := range op.GetFile().GetActions() {
-			if action.GetCopy() != nil && isContext(action.SecondaryInput) {
-				reads = append(reads, readOfCopy(action.GetCopy()))
+			copied := action.GetCopy()
+			if made := cmp.Or(copied.GetDest(), action.GetMkdir().GetPath(), action.GetMkfile().GetPath()); spec.HasWhiteout(made) {
+				return nil, fmt.Errorf("%q %s: choose another name", made, spec.IsWhiteout)
+			}
+			if copied != nil && isContext(action.SecondaryInput) {
+				reads = append(reads, recipe.Read{Path: relative(copied.Src), Wildcards: copied.AllowWildcard, Include: copied.IncludePatterns, Exclude: copied.ExcludePatterns})
 			}
 		}
 		for _, mount := range op.GetExec().GetMounts() {
@@ -40,18 +46,6 @@ func contextReads(definition *llb.Definition) ([]recipe.Read, error) {
 		}
 	}
 	return reads, nil
-}
-
-func readOfCopy(action *pb.FileActionCopy) recipe.Read {
-	read := recipe.Read{Path: relative(action.Src), MayMiss: action.AllowEmptyWildcard}
-	if len(action.IncludePatterns) > 0 {
-		read.Exclude = []string{"**"}
-	}
-	for _, pattern := range action.IncludePatterns {
-		read.Exclude = append(read.Exclude, "!"+pattern)
-	}
-	read.Exclude = append(read.Exclude, action.ExcludePatterns...)
-	return read
 }
 
 func relative(p string) string { return cmp.Or(path.Join("/", p)[1:], ".") }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/gob"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path"
@@ -85,11 +86,11 @@ func (in *invocation) stageAll(ctx context.Context, selections []*recipe.Selecti
 func (in *invocation) stage(ctx context.Context, open opener, ignore []byte, selection *recipe.Selection) (*staged, error) {
 	asked := request{Selection: *selection, Hidden: secretFiles(in.image, selection)}
 	// What will be left out is not sent to the builder at all.
-	unsent, err := hash.IgnorePatterns(ignore)
+	ignored, err := hash.IgnorePatterns(ignore)
 	if err != nil {
 		return nil, err
 	}
-	source, err := open(ctx, only(pathsOf(selection), slices.Concat(unsent, hash.TerraformPatterns(), asked.Hidden)))
+	source, err := open(ctx, only(pathsOf(selection), slices.Concat(hash.Unsent(ignored, selection.Path, selection.Exclude), asked.Hidden)))
 	if err != nil {
 		return nil, err
 	}
@@ -177,6 +178,9 @@ func Stage(ctx context.Context, root string) error {
 	if err != nil {
 		answered.Mistake = err.Error()
 	} else {
+		if omissions := tree.Omissions(); omissions != "" {
+			fmt.Println(omissions) // into the build's log
+		}
 		if err := tree.CopyTo(path.Join(root, filesDir)); err != nil {
 			return err
 		}

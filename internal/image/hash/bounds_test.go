@@ -34,7 +34,7 @@ func FuzzNothingOutsideTheContextIsRead(f *testing.F) {
 		from, err := OpenContext(dir, "")
 		require.NoError(t, err)
 		hasher := NewHasher(filepath.Join(root, "cache"))
-		trees, _ := hasher.Select(t.Context(), from, []*recipe.Selection{{Path: place(path)}, {InPlace: []recipe.Read{{Path: place(path)}}}})
+		trees, _ := hasher.Select(t.Context(), from, []*recipe.Selection{{Path: place(path)}, {InPlace: []recipe.Read{{Path: place(path), Wildcards: true}}}})
 		if tree, err := hasher.Paths(t.Context(), from, []string{place(path)}, nil); err == nil {
 			trees[&recipe.Selection{}] = tree
 		}

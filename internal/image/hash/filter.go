@@ -136,8 +136,3 @@ func (f *filter) hides(dir string, v verdict) bool {
 func (f *filter) empties(dir string) bool {
 	return f != nil && f.emptied != nil && f.emptied.matchFromTop(dir).excluded && f.matchFromTop(dir+"/\x00").excluded
 }
-
-// asksForGit reports whether an exception names .git, which is otherwise left out.
-func (f *filter) asksForGit() bool {
-	return f != nil && slices.ContainsFunc(f.exceptions, func(exception []string) bool { return slices.Contains(exception, ".git") })
-}

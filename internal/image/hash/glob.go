@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,17 +19,16 @@ func isPattern(dir, given string) bool {
 	return err != nil
 }
 
-// glob lists what a pattern matches. With skipGit no wildcard stands for .git, which only its
-// name may ask for: a clone's configuration can hold a token.
-func glob(dir, pattern string, skipGit bool) ([]string, error) {
-	matches, err := fs.Glob(os.DirFS(dir), pattern)
+// glob lists what a pattern matches. No wildcard stands for what our defaults leave out.
+func (w *walker) glob(pattern string) ([]string, error) {
+	matches, err := fs.Glob(os.DirFS(w.from.dir), pattern)
 	if err != nil {
 		return nil, fmt.Errorf("%q is not a pattern (%w): close its brackets, or escape them with \\", pattern, err)
 	}
 	written := strings.Split(pattern, "/")
 	return slices.DeleteFunc(matches, func(match string) bool {
-		for i, name := range strings.Split(match, "/") {
-			if skipGit && name == ".git" && (i >= len(written) || written[i] != name) {
+		for i, parts := 0, strings.Split(match, "/"); i < len(parts); i++ {
+			if w.omitsMatch(path.Join(parts[:i+1]...), written[min(i, len(written)-1)]) {
 				return true
 			}
 		}

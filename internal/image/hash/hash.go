@@ -70,6 +70,9 @@ func (h *Hasher) Select(ctx context.Context, from *Context, selections []*recipe
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
+		if err == nil {
+			err = tree.checkNames()
+		}
 		if err != nil {
 			problems.Addf(selection.Origin, "%v", err)
 			continue

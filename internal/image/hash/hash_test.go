@@ -84,7 +84,7 @@ func TestSelections(t *testing.T) {
 	}
 	for path, want := range map[string]string{
 		"hidden/x": "add the line !hidden/x", "sneaky": "is left out by", "outside": "leads out of the context", "src/pipe": "a socket, a pipe or a device",
-		"src/prod.tfvars": "never reach an image", "src/state": "never reach an image", "*.rs": "matches no file", "*/a.go": "would land on one name",
+		"src/prod.tfvars": "add the line !src/prod.tfvars", "src/state": "never reach an image", "*.rs": "matches no file", "*/a.go": "would land on one name",
 	} {
 		_, err := selected(t, from, recipe.Selection{Path: path})
 		require.ErrorContains(t, err, want, path)
@@ -245,7 +245,7 @@ func TestNoWildcardLeadsIntoGit(t *testing.T) {
 
 func TestFindKnowsEveryEntry(t *testing.T) {
 	from := newContext(t, map[string]string{"x/a/b": "", "x/a b": "", "x/a-b/c": "", "x/a.b": "", "x/ä": "", "x/B": "", "w/z/a": "", "y/a0": ""})
-	for _, selection := range []*recipe.Selection{{Path: "."}, {Path: "*/*"}, {Path: "x/a.b"}, {InPlace: []recipe.Read{{Path: "y"}, {Path: "x/a*"}}}} {
+	for _, selection := range []*recipe.Selection{{Path: "."}, {Path: "*/*"}, {Path: "x/a.b"}, {InPlace: []recipe.Read{{Path: "y"}, {Path: "x/a*", Wildcards: true}}}} {
 		trees, err := NewHasher(t.TempDir()).Select(t.Context(), from, []*recipe.Selection{selection})
 		require.NoError(t, err)
 		tree := trees[selection]

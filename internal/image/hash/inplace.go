@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,44 +19,137 @@ import (
 // maxLinks is the kernel's limit on the links in one path.
 const maxLinks = 40
 
-// inPlace is one tree of all that reads select, each file at its place in the context, with
-// the directories and links that lead to it.
+var wildcard = regexp.MustCompile(`^([^\\]|\\.)*?[*?[]`)
+
+// inPlace is one tree of all that a Dockerfile reads, each file at its place in the context, with
+// the directories and links that lead to it. It chooses as BuildKit does.
 func (h *Hasher) inPlace(ctx context.Context, from *Context, cache *statCache, reads []recipe.Read) (*Tree, error) {
-	entries, err := h.entriesInPlace(ctx, from, cache, reads...)
+	var entries []Entry
+	var omitted []string
+	for _, read := range reads {
+		w, err := h.newWalker(from, cache, read.Include, read.Exclude)
+		if err != nil {
+			return nil, err
+		}
+		w.asBuildKit = true
+		found, err := w.read(ctx, read)
+		if err != nil {
+			return nil, err
+		}
+		entries, omitted = append(entries, found...), append(omitted, w.omitted...)
+	}
+	return newTree(from.dir, inOrderOnce(entries), false).without(omitted), nil
+}
+
+func (w *walker) read(ctx context.Context, read recipe.Read) ([]Entry, error) {
+	parts := strings.Split(read.Path, "/")
+	first := slices.IndexFunc(parts, wildcard.MatchString)
+	if !read.Wildcards || first < 0 {
+		return w.readPath(ctx, read.Path)
+	}
+	// Links are followed before the first wildcard and in a whole match, and not between.
+	dir, entries, err := w.follow(path.Join(parts[:first]...))
 	if err != nil {
 		return nil, err
 	}
-	return newTree(from.dir, inOrderOnce(entries), false), nil
+	// What is before the wildcard must be there even if nothing matches. This walk takes nothing from in it.
+	bare, _ := w.hasher.newWalker(w.from, w.cache, nil, []string{"**"})
+	bare.asBuildKit = true
+	before, err := bare.readPath(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	entries = append(entries, before...)
+	matches, err := w.match(dir, parts[first:])
+	if err != nil {
+		return nil, err
+	}
+	for _, match := range matches {
+		_, notLink := os.Readlink(filepath.Join(w.from.dir, match))
+		found, err := w.readPath(ctx, path.Join(path.Join(parts[:first]...), strings.TrimPrefix(match, join(dir, ""))))
+		if errors.Is(err, errLeftOut) && (notLink != nil || w.from.ignore.matchFromTop(match).excluded) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, found...)
+	}
+	return entries, nil
 }
 
-func (h *Hasher) entriesInPlace(ctx context.Context, from *Context, cache *statCache, reads ...recipe.Read) (entries []Entry, err error) {
-	for _, read := range reads {
-		matches, expanded := []string{read.Path}, isPattern(from.dir, read.Path)
-		if expanded {
-			if matches, err = glob(from.dir, read.Path, !from.ignore.asksForGit()); err != nil {
-				return nil, err
+func (w *walker) readPath(ctx context.Context, given string) ([]Entry, error) {
+	source, way, err := w.follow(given)
+	if err != nil {
+		return nil, err
+	}
+	entries, _, err := w.selectPath(ctx, source, "")
+	for i := range entries {
+		entries[i].Path = entries[i].Source
+	}
+	return append(entries, way...), err
+}
+
+// follow resolves a path as if the context were the root: no link leads out of it. way is the
+// directories and links that it passes.
+func (w *walker) follow(given string) (source string, way []Entry, err error) {
+	partsOf := func(name string) []string {
+		return strings.FieldsFunc(path.Clean("/"+name), func(r rune) bool { return r == '/' })
+	}
+	source, through := ".", ""
+	for ahead, links := partsOf(given), 0; len(ahead) > 0; {
+		source, ahead = join(source, ahead[0]), ahead[1:]
+		info, err := lstat(filepath.Join(w.from.dir, source))
+		switch {
+		case isMissing(err):
+			return "", nil, fmt.Errorf("%q %s %s: correct the path%s", given, DoesNotExist, w.from.dir, cmp.Or(through, ", or the directory that it is relative to"))
+		case err != nil:
+			return "", nil, err
+		case info.mode.IsDir():
+			way = append(way, Entry{Path: source, Source: source, Mode: fs.ModeDir | 0o755})
+		case info.mode&fs.ModeSymlink != 0:
+			if links++; links > maxLinks {
+				return "", nil, fmt.Errorf("the links in %q lead in a circle: correct them", given)
 			}
+			if w.from.ignore.matchFromTop(source).excluded {
+				return "", nil, w.ignoredError(source)
+			}
+			target, err := os.Readlink(filepath.Join(w.from.dir, source))
+			if err != nil {
+				return "", nil, err
+			}
+			way = append(way, Entry{Path: source, Source: source, Mode: fs.ModeSymlink | 0o777, Link: target})
+			through = fmt.Sprintf(", or the link %q, which BuildKit follows as if the context were the root", source)
+			if !path.IsAbs(target) {
+				target = path.Join("/", path.Dir(source), target)
+			}
+			source, ahead = ".", append(partsOf(target), ahead...)
 		}
-		found := false
-		for _, match := range matches {
-			tree, err := h.selectTree(ctx, from, cache, &recipe.Selection{Path: match, Exclude: read.Exclude})
-			if expanded && errors.Is(err, errLeftOut) {
-				continue
-			}
+	}
+	return source, way, nil
+}
+
+// match lists what the parts of a pattern match below dir.
+func (w *walker) match(dir string, parts []string) (matches []string, err error) {
+	if info, err := lstat(filepath.Join(w.from.dir, dir)); err != nil || !info.mode.IsDir() || w.from.ignore.hides(dir, w.from.ignore.matchFromTop(dir)) {
+		return nil, err
+	}
+	entries, err := os.ReadDir(filepath.Join(w.from.dir, dir))
+	for _, entry := range entries {
+		source := join(dir, entry.Name())
+		switch matched, _ := path.Match(parts[0], entry.Name()); { // for BuildKit too, a malformed pattern matches nothing
+		case !matched || w.omitsMatch(source, parts[0]):
+		case len(parts) == 1:
+			matches = append(matches, source)
+		default:
+			below, err := w.match(source, parts[1:])
 			if err != nil {
 				return nil, err
 			}
-			found, entries = true, slices.Grow(append(entries, wayTo(from.dir, match)...), len(tree.Entries))
-			for _, entry := range tree.Entries {
-				entry.Path = entry.Source
-				entries = append(entries, entry)
-			}
-		}
-		if !found && !read.MayMiss {
-			return nil, fmt.Errorf("%q matches no file that may be read from %s: correct the pattern", read.Path, from.dir)
+			matches = append(matches, below...)
 		}
 	}
-	return entries, nil
+	return matches, err
 }
 
 func inOrderOnce(entries []Entry) []Entry {
@@ -77,29 +171,4 @@ func inWalkOrder(a, b string) int {
 		}
 	}
 	return cmp.Compare(len(a), len(b))
-}
-
-// wayTo is the directories and links that a path passes. It is known to end inside dir.
-func wayTo(dir, given string) (entries []Entry) {
-	at, ahead := ".", strings.Split(given, "/")
-	for links := 0; len(ahead) > 0 && links <= maxLinks; {
-		next := path.Join(at, ahead[0])
-		ahead = ahead[1:]
-		if !filepath.IsLocal(next) {
-			break
-		}
-		if target, err := os.Readlink(filepath.Join(dir, next)); err == nil {
-			entries = append(entries, Entry{Path: next, Source: next, Mode: fs.ModeSymlink | 0o777, Link: target})
-			if path.IsAbs(target) {
-				at, target = ".", strings.TrimPrefix(target, dir)
-			}
-			ahead, links = append(strings.Split(target, "/"), ahead...), links+1
-			continue
-		}
-		if info, err := os.Stat(filepath.Join(dir, next)); err == nil && info.IsDir() && next != "." {
-			entries = append(entries, Entry{Path: next, Source: next, Mode: fs.ModeDir | 0o755})
-		}
-		at = next
-	}
-	return entries
 }

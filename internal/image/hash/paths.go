@@ -3,8 +3,10 @@ package hash
 import (
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -27,7 +29,7 @@ func (h *Hasher) Paths(ctx context.Context, from *Context, include, exclude []st
 	defer cache.save(ctx)
 	var entries []Entry
 	for _, pattern := range include {
-		found, err := h.entriesInPlace(ctx, from, cache, readOf(pattern, exclude))
+		found, err := h.filesOf(ctx, from, cache, readOf(pattern, exclude))
 		if err != nil {
 			return nil, err
 		}
@@ -52,7 +54,7 @@ func readOf(pattern string, exclude []string) recipe.Read {
 	read := recipe.Read{Path: path.Clean(pattern)}
 	if strings.Contains(read.Path, "**") {
 		dir, _ := path.Split(read.Path[:strings.IndexAny(read.Path, "*?[")])
-		read = recipe.Read{Path: path.Clean(dir), Exclude: []string{"**", "!" + read.Path[len(dir):]}}
+		read = recipe.Read{Path: path.Clean(dir), Include: []string{read.Path[len(dir):]}}
 	}
 	if slices.ContainsFunc(exclude, func(p string) bool { return strings.HasPrefix(strings.TrimSpace(p), "!") }) {
 		return read
@@ -65,6 +67,58 @@ func readOf(pattern string, exclude []string) recipe.Read {
 		}
 	}
 	return read
+}
+
+// filesOf gives each file at its place in the context, with the links that lead to it.
+func (h *Hasher) filesOf(ctx context.Context, from *Context, cache *statCache, read recipe.Read) (entries []Entry, err error) {
+	matches, expanded := []string{read.Path}, isPattern(from.dir, read.Path)
+	if expanded {
+		if matches, err = (&walker{from: from}).glob(read.Path); err != nil {
+			return nil, err
+		}
+	}
+	found := false
+	for _, match := range matches {
+		tree, err := h.selectTree(ctx, from, cache, &recipe.Selection{Path: match, Exclude: read.Exclude}, read.Include...)
+		if expanded && errors.Is(err, errLeftOut) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		found, entries = true, slices.Grow(append(entries, linksTo(from.dir, match)...), len(tree.Entries))
+		for _, entry := range tree.Entries {
+			entry.Path = entry.Source
+			entries = append(entries, entry)
+		}
+	}
+	if !found {
+		return nil, fmt.Errorf("%q matches no file that may be read from %s: correct the pattern", read.Path, from.dir)
+	}
+	return entries, nil
+}
+
+// linksTo is the links that a path passes. It is known to end inside dir.
+func linksTo(dir, given string) (entries []Entry) {
+	at, ahead := ".", strings.Split(given, "/")
+	for len(ahead) > 0 && len(entries) <= maxLinks {
+		next := path.Join(at, ahead[0])
+		ahead = ahead[1:]
+		if !filepath.IsLocal(next) {
+			break
+		}
+		target, err := os.Readlink(filepath.Join(dir, next))
+		if err != nil {
+			at = next
+			continue
+		}
+		entries = append(entries, Entry{Path: next, Source: next, Mode: fs.ModeSymlink | 0o777, Link: target})
+		if path.IsAbs(target) {
+			at, target = ".", strings.TrimPrefix(target, dir)
+		}
+		ahead = append(strings.Split(target, "/"), ahead...)
+	}
+	return entries
 }
 
 // FileSums maps each file to its SHA-256, and each link to that of its text.

@@ -25,46 +25,61 @@ var errLeftOut = errors.New("is left out")
 
 // walkKey is all that decides what a selection holds, apart from the files themselves.
 type walkKey struct {
-	dir, ignore, hidden string
-	path, exclude       string
-	mode                fs.FileMode
-	oneFile             bool
+	dir, ignore, hidden    string
+	path, include, exclude string
+	mode                   fs.FileMode
+	oneFile                bool
 }
 
 // selectTree shares one walk between the images that ask for the same files at the same time.
-func (h *Hasher) selectTree(ctx context.Context, from *Context, cache *statCache, selection *recipe.Selection) (*Tree, error) {
+func (h *Hasher) selectTree(ctx context.Context, from *Context, cache *statCache, selection *recipe.Selection, include ...string) (*Tree, error) {
 	key := walkKey{
 		dir: from.dir, ignore: from.ignore.String(), hidden: fmt.Sprintf("%q", slices.Sorted(slices.Values(from.hidden))),
-		path: selection.Path, exclude: fmt.Sprintf("%q", selection.Exclude), mode: selection.Mode, oneFile: selection.OneFile,
+		path: selection.Path, include: fmt.Sprintf("%q", include), exclude: fmt.Sprintf("%q", selection.Exclude), mode: selection.Mode, oneFile: selection.OneFile,
 	}
 	return h.walks.Do(ctx, key, func() (*Tree, error) {
 		hclog.FromContext(ctx).Debug("walking", "context", from.dir, "path", selection.Path)
-		return h.readTree(ctx, from, cache, selection)
+		return h.readTree(ctx, from, cache, selection, include)
 	})
 }
 
-func (h *Hasher) readTree(ctx context.Context, from *Context, cache *statCache, selection *recipe.Selection) (*Tree, error) {
-	exclude, err := newFilter(selection.Exclude)
-	if err != nil {
-		return nil, err
+// newWalker selects what one of include matches, if there is any, and none of exclude.
+func (h *Hasher) newWalker(from *Context, cache *statCache, include, exclude []string) (w *walker, err error) {
+	w = &walker{hasher: h, from: from, cache: cache}
+	if len(include) > 0 {
+		allBut := []string{"**"}
+		for _, pattern := range include {
+			allBut = append(allBut, "!"+pattern)
+		}
+		if w.include, err = newFilter(allBut); err != nil {
+			return nil, err
+		}
 	}
-	w := &walker{hasher: h, from: from, cache: cache, exclude: exclude, mode: selection.Mode}
 	for _, dir := range slices.Concat(h.skip, from.hidden) {
 		// A context inside one of these directories was chosen on purpose.
 		if resolved, err := realPath(dir); err == nil && !hostfile.Within(from.dir, resolved) {
 			w.skip = append(w.skip, resolved)
 		}
 	}
+	w.exclude, err = newFilter(exclude)
+	return w, err
+}
 
+func (h *Hasher) readTree(ctx context.Context, from *Context, cache *statCache, selection *recipe.Selection, include []string) (*Tree, error) {
+	w, err := h.newWalker(from, cache, include, selection.Exclude)
+	if err != nil {
+		return nil, err
+	}
+	w.mode = selection.Mode
 	if isPattern(from.dir, selection.Path) && !selection.OneFile {
 		entries, err := w.selectMatches(ctx, selection.Path)
-		return newTree(from.dir, entries, false), err
+		return newTree(from.dir, entries, false).without(w.omitted), err
 	}
 	entries, isDir, err := w.selectPath(ctx, selection.Path, "")
 	if err == nil && isDir && selection.OneFile {
 		err = fmt.Errorf("%q is a directory: give a file", selection.Path)
 	}
-	return newTree(from.dir, entries, !isDir), err
+	return newTree(from.dir, entries, !isDir).without(w.omitted), err
 }
 
 // selectMatches selects each match of a pattern, under its own name.
@@ -72,7 +87,7 @@ func (w *walker) selectMatches(ctx context.Context, pattern string) ([]Entry, er
 	if strings.Contains(pattern, "**") {
 		return nil, fmt.Errorf("%q: ** works only in exclude. Copy the directory, with exclude = [\"**\", \"!**/*.EXT\"]", pattern)
 	}
-	matches, err := glob(w.from.dir, pattern, w.isGit(".git"))
+	matches, err := w.glob(pattern)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +125,7 @@ func (w *walker) selectPath(ctx context.Context, given, as string) (entries []En
 	}
 	if as != "" {
 		matched.excluded = w.exclude.match(as, verdict{})
-		if w.isGit(as) {
+		if as == ".git" && w.omits(source, as) {
 			return nil, false, errLeftOut
 		}
 	}
@@ -123,7 +138,7 @@ func (w *walker) selectPath(ctx context.Context, given, as string) (entries []En
 	switch entries = root.flatten(make([]Entry, 0, root.count())); {
 	case root.kept:
 		return entries, isDir, nil
-	case matched.ignored.excluded || w.from.ignore.empties(source):
+	case matched.ignored.excluded || w.empties(source, ""):
 		return nil, false, w.ignoredError(given)
 	case matched.excluded.excluded || isDir:
 		return nil, false, fmt.Errorf("%q %w by exclude", given, errLeftOut)
@@ -137,7 +152,7 @@ func (w *walker) selectPath(ctx context.Context, given, as string) (entries []En
 // resolve follows the links in a path that the user named, and makes sure that it stays in the context.
 func (w *walker) resolve(given string) (source string, info fileInfo, err error) {
 	resolved, err := filepath.EvalSymlinks(filepath.Join(w.from.dir, given))
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+	if isMissing(err) {
 		return "", info, fmt.Errorf("%q %s %s: correct the path, or the directory that it is relative to", given, DoesNotExist, w.from.dir)
 	}
 	if err != nil {
@@ -147,11 +162,20 @@ func (w *walker) resolve(given string) (source string, info fileInfo, err error)
 		return "", info, fmt.Errorf("%q leads out of the context %s: move it inside, or set the context to a directory that holds it", given, w.from.dir)
 	}
 	source, _ = filepath.Rel(w.from.dir, resolved)
-	if slices.ContainsFunc(strings.Split(source, "/"), hasTerraformName) || slices.ContainsFunc(w.skip, func(dir string) bool { return hostfile.Within(resolved, dir) }) {
-		return "", info, terraformError(given)
+	for part := source; part != "."; part = path.Dir(part) {
+		switch why := omissionOf(path.Base(part)); {
+		case why == terraformOutput || w.skips(part):
+			return "", info, terraformError(given)
+		case why == terraformInput && w.omits(part, path.Base(part)):
+			return "", info, fmt.Errorf("%q %w, as Terraform's variable files and its lockfile are. If it holds no secret, add the line !%s to the ignore file", given, errLeftOut, part)
+		}
 	}
 	info, err = lstat(resolved)
 	return source, info, err
+}
+
+func isMissing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
 func (w *walker) ignoredError(given string) error {
@@ -159,5 +183,5 @@ func (w *walker) ignoredError(given string) error {
 }
 
 func terraformError(given string) error {
-	return fmt.Errorf("%q %w: Terraform's state, plans and variable files, the files of build secrets and the provider's own files never reach an image", given, errLeftOut)
+	return fmt.Errorf("%q %w: Terraform's state and plans, the files of build secrets and the provider's own files never reach an image", given, errLeftOut)
 }

@@ -9,35 +9,41 @@ import (
 	"strings"
 )
 
-// Terraform's own files hold secrets and change with every run, so they are never selected.
+// Terraform's own files hold secrets or change with every run.
+
+const terraformLockfile = ".terraform.lock.hcl"
 
 var (
-	terraformNames    = []string{".terraform", ".terraform.lock.hcl", "terraform.tfstate.d", ".terraform.tfstate.lock.info", ".terraformrc", "terraform.rc", ".terraform.d"}
-	terraformSuffixes = []string{".tfstate", ".tfplan", ".tfvars", ".tfvars.json"}
+	terraformNames    = []string{".terraform", "terraform.tfstate.d", ".terraform.tfstate.lock.info", ".terraformrc", "terraform.rc", ".terraform.d"}
+	terraformSuffixes = []string{".tfstate", ".tfplan"}
+	variableSuffixes  = []string{".tfvars", ".tfvars.json"}
 	// State, and the JSON forms of a state or a plan.
 	terraformJSON = regexp.MustCompile(`^\s*\{\s*"(version":\s*\d+|format_version":\s*"[\d.]+"),\s*"terraform_version":`)
 )
 
-// TerraformPatterns names the same files for an ignore file.
-func TerraformPatterns() []string {
-	patterns := []string{"**/*.tfstate.*backup"}
+// terraformPatterns names the same files for an ignore file.
+func terraformPatterns() []string {
+	patterns := []string{"**/*.tfstate.*backup", "**/" + terraformLockfile}
 	for _, name := range terraformNames {
 		patterns = append(patterns, "**/"+name)
 	}
-	for _, suffix := range terraformSuffixes {
+	for _, suffix := range slices.Concat(terraformSuffixes, variableSuffixes) {
 		patterns = append(patterns, "**/*"+suffix)
 	}
 	return patterns
 }
 
-func hasTerraformName(name string) bool {
+func terraformOmission(name string) omission {
+	ends := func(suffix string) bool { return strings.HasSuffix(name, suffix) }
+	switch {
 	// This runs for every file, and nearly every name ends here.
-	if !strings.Contains(name, ".tf") && !strings.Contains(name, "terraform") {
-		return false
+	case !strings.Contains(name, ".tf") && !strings.Contains(name, "terraform"):
+	case name == terraformLockfile || slices.ContainsFunc(variableSuffixes, ends):
+		return terraformInput
+	case slices.Contains(terraformNames, name) || slices.ContainsFunc(terraformSuffixes, ends) || (strings.Contains(name, ".tfstate.") && ends(".backup")):
+		return terraformOutput
 	}
-	return slices.Contains(terraformNames, name) ||
-		slices.ContainsFunc(terraformSuffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) }) ||
-		(strings.Contains(name, ".tfstate.") && strings.HasSuffix(name, ".backup"))
+	return notOmitted
 }
 
 // hasTerraformContent finds a plan or a state under any name. head is the start of the file.

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sort"
 )
 
@@ -24,6 +25,8 @@ type Tree struct {
 	Digest  string
 
 	contextDir string
+	// omitted is what our defaults left out, by its place in the context.
+	omitted []string
 }
 
 // Entry is a file, a directory or a symbolic link.
@@ -50,6 +53,11 @@ func newTree(contextDir string, entries []Entry, oneFile bool) *Tree {
 	}
 	_ = out.Flush()
 	return &Tree{Entries: entries, OneFile: oneFile, Digest: hex.EncodeToString(sum.Sum(nil)), contextDir: contextDir}
+}
+
+func (t *Tree) without(omitted []string) *Tree {
+	t.omitted = slices.Compact(slices.Sorted(slices.Values(omitted)))
+	return t
 }
 
 // Find is the entry at a path of the tree, or nil.

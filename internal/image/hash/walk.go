@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -21,24 +22,36 @@ const filesPerTask = 64
 
 // walker reads one selection.
 type walker struct {
-	hasher  *Hasher
-	from    *Context
-	cache   *statCache
-	exclude *filter
-	mode    fs.FileMode
-	skip    []string
+	hasher *Hasher
+	from   *Context
+	cache  *statCache
+	// include excludes all but what it has exceptions for.
+	include, exclude *filter
+	mode             fs.FileMode
+	skip             []string
+	// asBuildKit keeps each directory that BuildKit would, also where that is empty for no good reason.
+	asBuildKit bool
 	// seen counts the entries of the directories that have been listed.
 	seen atomic.Int64
+
+	mu      sync.Mutex
+	omitted []string
 }
 
 type node struct {
 	Entry
-	kept     bool
-	children []node
+	kept bool
+	// sent says that the ignore file lets this through, or something in it. keptIfSent is for a directory that it names.
+	sent, keptIfSent bool
+	children         []node
 }
 
-// verdicts are those of the ignore file on a node's Source, and of `exclude` on its Path.
-type verdicts struct{ ignored, excluded verdict }
+// verdicts are those of the ignore file on a node's Source, and of the walker's two filters on its Path.
+type verdicts struct{ ignored, notIncluded, excluded verdict }
+
+func (v verdicts) wanted() bool { return !v.ignored.excluded && v.admitted() }
+
+func (v verdicts) admitted() bool { return !v.notIncluded.excluded && !v.excluded.excluded }
 
 // listing is a directory whose children are being visited. The last of its tasks closes it.
 type listing struct {
@@ -70,17 +83,18 @@ func (w *walker) walk(ctx context.Context, root *node, matched verdicts, info fi
 }
 
 func (w *walker) visit(ctx context.Context, workers *errgroup.Group, n *node, at place, matched verdicts, info fileInfo) (err error) {
-	wanted := !matched.ignored.excluded && !matched.excluded.excluded
+	n.sent = !matched.ignored.excluded
 	switch {
-	case w.skips(n.Source):
 	case info.mode.IsDir():
-		if w.from.ignore.hides(n.Source, matched.ignored) || w.exclude.hides(n.Path, matched.excluded) {
+		unwanted := w.include.hides(n.Path, matched.notIncluded) || w.exclude.hides(n.Path, matched.excluded)
+		if w.from.ignore.hides(n.Source, matched.ignored) || (unwanted && (n.sent || !w.asBuildKit)) {
 			return nil
 		}
 		n.Mode = fs.ModeDir | 0o755
-		n.kept = wanted && !w.from.ignore.empties(n.Source) && (n.Path == "" || !w.exclude.empties(n.Path))
+		n.kept, n.keptIfSent = matched.wanted() && !w.empties(n.Source, n.Path), w.asBuildKit && matched.admitted()
 		return w.visitChildren(ctx, workers, n, at, matched)
-	case !wanted:
+	case !matched.wanted():
+		return nil
 	case info.mode&fs.ModeSymlink != 0:
 		n.Mode, n.kept = fs.ModeSymlink|0o777, true
 		n.Link, err = os.Readlink(at.path())
@@ -89,7 +103,14 @@ func (w *walker) visit(ctx context.Context, workers *errgroup.Group, n *node, at
 		read, err = w.hasher.content(ctx, w.cache, at, info.key)
 		n.Mode, n.Size, n.Sum, n.kept = w.fileMode(info.mode), read.Size, read.Sum, !read.Terraform
 	}
+	if err == nil && !n.kept {
+		w.noteOmitted(n.Source)
+	}
 	return err
+}
+
+func (w *walker) empties(source, name string) bool {
+	return !w.asBuildKit && (w.from.ignore.empties(source) || (name != "" && w.exclude.empties(name)))
 }
 
 func (w *walker) visitChildren(ctx context.Context, workers *errgroup.Group, parent *node, at place, matched verdicts) error {
@@ -104,7 +125,6 @@ func (w *walker) visitChildren(ctx context.Context, workers *errgroup.Group, par
 	if err != nil {
 		return at.failed("readdir", err)
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return hasTerraformName(name) || w.isGit(name) })
 	if w.seen.Add(int64(len(names))) > w.hasher.maxEntries {
 		return fmt.Errorf("it holds more than %d files and directories, which is the limit: name the large directories in .dockerignore, or mount them", w.hasher.maxEntries)
 	}
@@ -131,7 +151,15 @@ func (w *walker) visitChildren(ctx context.Context, workers *errgroup.Group, par
 }
 
 func (w *walker) visitChild(ctx context.Context, workers *errgroup.Group, in *listing, child *node, name string) error {
-	matched := verdicts{w.from.ignore.match(child.Source, in.matched.ignored), w.exclude.match(child.Path, in.matched.excluded)}
+	matched := verdicts{
+		w.from.ignore.match(child.Source, in.matched.ignored), w.include.match(child.Path, in.matched.notIncluded), w.exclude.match(child.Path, in.matched.excluded),
+	}
+	if w.omits(child.Source, child.Path) || w.skips(child.Source) {
+		if matched.wanted() {
+			w.noteOmitted(child.Source)
+		}
+		return nil
+	}
 	at := place{dir: in.dir, dirPath: in.dirPath, name: name}
 	info, err := at.lstat()
 	if err == nil {
@@ -163,11 +191,6 @@ func (w *walker) skips(source string) bool {
 	})
 }
 
-// isGit leaves out .git, which differs in every clone and may hold a token, unless it is asked for.
-func (w *walker) isGit(name string) bool {
-	return name == ".git" && !w.from.ignore.asksForGit() && !w.exclude.asksForGit()
-}
-
 // fileMode follows git: the owner's executable bit alone counts, so the umask does not.
 func (w *walker) fileMode(onHost fs.FileMode) fs.FileMode {
 	switch {
@@ -189,8 +212,9 @@ func (n *node) flatten(entries []Entry) []Entry {
 	own := len(entries)
 	for i := range n.children {
 		entries = n.children[i].flatten(entries)
+		n.sent = n.sent || n.children[i].sent
 	}
-	if n.kept = n.kept || len(entries) > own; !n.kept {
+	if n.kept = n.kept || len(entries) > own || (n.sent && n.keptIfSent); !n.kept {
 		return entries[:before]
 	}
 	return entries

@@ -36,7 +36,7 @@ type Step struct {
 	Label `json:"-"`
 	Run   *Run  `json:",omitempty"`
 	Copy  *Copy `json:",omitempty"`
-	// Layer is laid over the root as it is. It is built apart from all other steps.
+	// Layer is copied to the top of the root, with its owners and times. It is built apart from all other steps.
 	Layer *Source `json:",omitempty"`
 }
 
@@ -84,14 +84,12 @@ type Secret struct {
 	AsEnv bool `json:",omitempty"`
 }
 
-// Copy puts the contents of From into the directory To, or its single file at To.
+// Copy puts the contents of From into the directory To, or its single file at To. It goes through
+// the root's links to directories, and a directory that the root has keeps its owner and mode.
 type Copy struct {
 	From  Source
 	To    string
 	Owner string
-	// Apart says that the copy does not depend on the copies just before it, so that it is
-	// built beside them and is not redone when they change.
-	Apart bool `json:",omitempty"`
 }
 
 // Source is a set of files. It has exactly one of its fields.
@@ -119,10 +117,10 @@ type Selection struct {
 // Read is a path or a pattern of a context.
 type Read struct {
 	Path string
-	// Exclude is relative to each match.
-	Exclude []string
-	// MayMiss lets a pattern match nothing.
-	MayMiss bool
+	// Wildcards makes Path a pattern, which may match nothing.
+	Wildcards bool
+	// Include and Exclude are relative to each match.
+	Include, Exclude []string
 }
 
 // Download is one file from the network.

@@ -3,7 +3,6 @@ package recipe
 import (
 	"cmp"
 	"maps"
-	"net/url"
 	"path"
 	"slices"
 	"strconv"
@@ -17,13 +16,12 @@ import (
 
 func (b builder) userSteps(othersEnv []string) []Step {
 	var steps []Step
-	var beside []*Copy // the copies that are being built side by side
 	for n, step := range b.image.Steps {
 		label := Label{Name: step.Name, Origin: strict.Path("steps").Index(n)}
 		if step.Copy == "" && step.Download == "" {
 			// Its text may hold a sensitive value, and Terraform does not say.
 			label.Name = cmp.Or(label.Name, "run")
-			steps, beside = append(steps, Step{Label: label, Run: b.userRun(step, othersEnv)}), nil
+			steps = append(steps, Step{Label: label, Run: b.userRun(step, othersEnv)})
 			continue
 		}
 		placed := &Copy{To: b.image.GuestPath(step.To)}
@@ -32,23 +30,12 @@ func (b builder) userSteps(othersEnv []string) []Step {
 			label.Name = cmp.Or(label.Name, "copy "+step.Copy+" to "+placed.To)
 			placed.From.Context = &Selection{Origin: label.Origin.Key("copy"), From: step.From, Path: path.Clean(step.Copy), Exclude: step.Exclude, Mode: step.FileMode()}
 		} else {
-			label.Name = cmp.Or(label.Name, "download "+downloadName(step.Download)+" to "+placed.To)
+			label.Name = cmp.Or(label.Name, "download "+step.DownloadName()+" to "+placed.To)
 			placed.From = b.download(label, step)
 		}
-		if placed.Apart = len(beside) > 0 && !slices.ContainsFunc(beside, placed.dependsOn); !placed.Apart {
-			beside = nil
-		}
-		steps, beside = append(steps, Step{Label: label, Copy: placed}), append(beside, placed)
+		steps = append(steps, Step{Label: label, Copy: placed})
 	}
 	return steps
-}
-
-// dependsOn reports whether c could land on something that earlier made: a file, a link, or a
-// parent directory, which belongs to the owner of whichever copy creates it.
-func (c *Copy) dependsOn(earlier *Copy) bool {
-	top := func(p string) string { return strings.SplitN(p+"/", "/", 3)[1] }
-	return spec.Below(c.To, earlier.To) || spec.Below(earlier.To, c.To) ||
-		(c.Owner != earlier.Owner && top(c.To) == top(earlier.To))
 }
 
 // owner gives USER:GROUP. We know the numbers of our two users, which spares BuildKit a look-up.
@@ -96,7 +83,7 @@ func (b builder) userRun(step spec.Step, othersEnv []string) *Run {
 }
 
 func (b builder) download(label Label, step spec.Step) Source {
-	file := &Download{Label: label, URL: step.Download, Digest: sha256Of(step.SHA256), Name: downloadName(step.Download), Mode: cmp.Or(step.FileMode(), 0o644)}
+	file := &Download{Label: label, URL: step.Download, Digest: sha256Of(step.SHA256), Name: step.DownloadName(), Mode: cmp.Or(step.FileMode(), 0o644)}
 	if !step.Unpack {
 		return Source{Download: file}
 	}
@@ -104,19 +91,10 @@ func (b builder) download(label Label, step spec.Step) Source {
 	unpack := script("unpack.sh", strconv.Itoa(step.StripComponents))
 	unpack.Mounts = append(unpack.Mounts, Mount{Target: scratchDir + "/in", From: &Source{Download: file}})
 	return Source{Output: &Output{
-		Label: Label{"unpack " + downloadName(step.Download), label.Origin},
+		Label: Label{"unpack " + step.DownloadName(), label.Origin},
 		On:    b.downloadStage(),
 		Run:   *outputOnly(unpack),
 	}}
-}
-
-func downloadName(address string) string {
-	if parsed, err := url.Parse(address); err == nil {
-		if name := path.Base(path.Clean("/" + parsed.Path)); name != "/" {
-			return name
-		}
-	}
-	return "download"
 }
 
 func sha256Of(sum string) digest.Digest {

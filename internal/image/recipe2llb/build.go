@@ -93,6 +93,7 @@ func (b *build) run(ctx context.Context) (*dockerui.BuildResult, error) {
 	convert := &converter{
 		job:          b.job,
 		supply:       b.supply,
+		build:        func(ctx context.Context, state llb.State) (lister, error) { return b.solve(ctx, state, true) },
 		base:         base,
 		imageEnv:     image.Config.Env,
 		canMerge:     caps.Supports(pb.CapMergeOp) == nil && caps.Supports(pb.CapDiffOp) == nil,
@@ -105,7 +106,11 @@ func (b *build) run(ctx context.Context) (*dockerui.BuildResult, error) {
 	for _, host := range b.ui.ExtraHosts {
 		convert.options = append(convert.options, llb.AddExtraHost(host.Host, host.IP))
 	}
-	files, err := b.solve(ctx, convert.root(b.job.Recipe.Steps), false)
+	root, err := convert.image(ctx, b.job.Recipe.Steps)
+	if err != nil {
+		return nil, err
+	}
+	files, err := b.solve(ctx, root, false)
 	if err != nil {
 		return nil, fmt.Errorf("solving the recipe: %w", err)
 	}

@@ -1,6 +1,7 @@
 package recipe2llb
 
 import (
+	"context"
 	"path"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ type converter struct {
 	base     llb.State
 	imageEnv []string
 	supply   Supply
+	build    func(context.Context, llb.State) (lister, error)
 	// options go with every command: the proxy, and the network that the client asks for.
 	options []llb.RunOption
 	// secretsAsEnv is false before BuildKit 0.10.
@@ -25,43 +27,28 @@ type converter struct {
 	canMerge bool
 }
 
-// root is the base with steps applied.
-func (c *converter) root(steps []recipe.Step) llb.State {
+// stage is a build stage. It has no copies, and nothing of it reaches the image.
+func (c *converter) stage(steps []recipe.Step) llb.State {
 	state := c.base
-	beforeCopies := state
 	for _, step := range steps {
-		switch {
-		case step.Run != nil:
+		if step.Run != nil {
 			state = c.run(state, step.Label, step.Run).Root()
-		case step.Layer != nil && c.canMerge:
-			state = merge(state, c.source(step.Layer))
-		case step.Layer != nil:
-			state = state.File(llb.Copy(c.source(step.Layer), "/", "/", &llb.CopyInfo{CopyDirContentsOnly: true}), VertexName(step.Label))
-		case step.Copy.Apart && c.canMerge:
-			// Copying onto the real root, not onto scratch, follows its links and keeps its directories' owners.
-			state = merge(state, llb.Diff(beforeCopies, c.copy(beforeCopies, step), llb.WithCustomName("set apart "+string(step.Origin))))
-		default:
-			beforeCopies, state = state, c.copy(state, step)
+		} else {
+			state = c.layOver(state, step)
 		}
 	}
 	return state
 }
 
-func merge(lower, upper llb.State) llb.State {
-	return llb.Merge([]llb.State{lower, upper}, llb.WithCustomName("merge"))
+func (c *converter) layOver(root llb.State, step recipe.Step) llb.State {
+	if c.canMerge {
+		return merge(root, c.source(step.Layer))
+	}
+	return root.File(llb.Copy(c.source(step.Layer), "/", "/", &llb.CopyInfo{CopyDirContentsOnly: true}), VertexName(step.Label))
 }
 
-func (c *converter) copy(onto llb.State, step recipe.Step) llb.State {
-	from := &step.Copy.From
-	// The name of a user's file is not a pattern, so wildcards stay off.
-	info := &llb.CopyInfo{CopyDirContentsOnly: true, CreateDestPath: true}
-	action := llb.Copy(c.source(from), "/"+c.singleFile(from), step.Copy.To, info, llb.WithUser(step.Copy.Owner), llb.WithCreatedTime(c.epoch()))
-	// A directory that gains an entry takes the present time. Copying nothing onto it sets that back.
-	nothing := llb.Scratch().File(llb.Mkdir("/empty", 0o755, llb.WithCreatedTime(c.epoch())), llb.WithCustomName("prepare a directory"))
-	for dir := path.Dir(step.Copy.To); dir != "/"; dir = path.Dir(dir) {
-		action = action.Copy(nothing, "/empty", dir+"/", info, llb.WithCreatedTime(c.epoch()))
-	}
-	return onto.File(action, VertexName(step.Label), c.supply.Locate(step.Origin))
+func merge(lower, upper llb.State) llb.State {
+	return llb.Merge([]llb.State{lower, upper}, llb.WithCustomName("merge"))
 }
 
 // singleFile is the name of a source's file, or empty when the source is a directory.
@@ -85,7 +72,7 @@ func (c *converter) source(source *recipe.Source) llb.State {
 			VertexName(file.Label), c.supply.Locate(file.Origin))
 	case source.Output != nil:
 		output := source.Output
-		return c.run(c.root(output.On), output.Label, &output.Run).AddMount(recipe.OutputDir, llb.Scratch())
+		return c.run(c.stage(output.On), output.Label, &output.Run).AddMount(recipe.OutputDir, llb.Scratch())
 	default:
 		return c.texts(source.Texts)
 	}

@@ -1,6 +1,7 @@
 package recipe2llb
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -33,7 +34,10 @@ steps:
 	require.Empty(t, doc.Problems)
 	job := &Job{Recipe: recipe.New(image), Base: spec.Base{Digest: digest.FromString("")}}
 	convert := &converter{job: job, base: llb.Image("base"), imageEnv: job.Recipe.Config.Environ(nil), canMerge: canMerge, supply: plainSupply{}}
-	definition, err := convert.root(job.Recipe.Steps).Marshal(t.Context())
+	convert.build = func(context.Context, llb.State) (lister, error) { return nil, nil }
+	root, err := convert.image(t.Context(), job.Recipe.Steps)
+	require.NoError(t, err)
+	definition, err := root.Marshal(t.Context())
 	require.NoError(t, err)
 	for _, data := range definition.Def {
 		var op pb.Op

@@ -131,6 +131,12 @@ func (i Image) GuestPath(p string) string {
 	return p
 }
 
+// IsWhiteout says why no image can hold a path for which HasWhiteout is true.
+const IsWhiteout = "has a name that starts with .wh., which in an image's layer is an order to delete a file"
+
+// HasWhiteout reports whether a part of the path p means something to the image format.
+func HasWhiteout(p string) bool { return strings.HasPrefix(p, ".wh.") || strings.Contains(p, "/.wh.") }
+
 // Below reports whether the guest path p is dir or lies in it.
 func Below(p, dir string) bool {
 	return strings.HasPrefix(path.Clean(p)+"/", strings.TrimSuffix(path.Clean(dir), "/")+"/")

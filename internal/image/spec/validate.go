@@ -183,6 +183,8 @@ func (c *checker) guestPath(at strict.Path, p string) {
 	switch {
 	case strings.ContainsFunc(p, unicode.IsControl):
 		c.Addf(at, "%q holds a control character: remove it", p)
+	case HasWhiteout(p):
+		c.Addf(at, "%q %s: choose another", p, IsWhiteout)
 	case belowAny(c.image.GuestPath(p), kernelTree):
 		c.Addf(at, "%s belongs to the kernel and is not part of an image: choose another path", p)
 	}

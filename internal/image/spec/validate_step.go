@@ -2,11 +2,13 @@ package spec
 
 import (
 	"io/fs"
+	"net/url"
 	"path"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/moby/patternmatcher"
 
@@ -22,6 +24,16 @@ func (s Step) FileMode() fs.FileMode {
 		return 0
 	}
 	return fs.FileMode(mode)
+}
+
+// DownloadName is what the file of the key `download` is called.
+func (s Step) DownloadName() string {
+	if parsed, err := url.Parse(s.Download); err == nil {
+		if name := path.Base(path.Clean("/" + parsed.Path)); name != "/" {
+			return name
+		}
+	}
+	return "download"
 }
 
 func (c *checker) step(at strict.Path, step Step) {
@@ -75,6 +87,9 @@ func (c *checker) step(at strict.Path, step Step) {
 func (c *checker) download(at strict.Path, step Step) {
 	c.url(at.Key("download"), step.Download)
 	c.checksum(at, "sha256", step.SHA256)
+	if name := step.DownloadName(); !step.Unpack && (HasWhiteout(name) || !utf8.ValidString(name)) {
+		c.Addf(at.Key("download"), "ends in %q, which no file of an image can be called: fetch it in a run step, under another name", name)
+	}
 	switch {
 	case step.StripComponents < 0:
 		c.Addf(at.Key("strip_components"), "must be 0 or more")

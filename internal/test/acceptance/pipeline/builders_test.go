@@ -28,11 +28,15 @@ func TestDocker(t *testing.T) {
 	h := newHost(t)
 	h.Env = append(h.Env, "DOCKER_HOST="+docker.Host, "BUILDKIT_HOST=docker", "TOKEN=marked $ecret\n")
 	h.Write("app/file", "one")
+	testenv.WriteFiles(t, h.Dir, map[string]string{"root/bin/tool": "", "root/home/agent/settings": ""})
 	steps := `
 build_secrets: {token: {from_env: TOKEN}}
 steps:
   - {copy: app, to: /app}
   - {copy: app/file, to: ~/}
+  - {copy: root, to: /}
+  - {copy: app, to: /usr/lib/x}
+  - {copy: root/bin/tool, to: /lib/x}
   - {run: 'printf %s "$TOKEN" | wc -c >/length', secret_env: {TOKEN: token}, cache: [/cache]}`
 	h.spec(steps)
 	h.image(`push = { repository = %q, compression = "zstd" }`, registry.Host+"/docker")

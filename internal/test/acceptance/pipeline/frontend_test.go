@@ -52,8 +52,8 @@ func TestTheFrontendImage(t *testing.T) {
 	defer downloads.Close()
 	testenv.WriteFiles(t, h.Dir, map[string]string{
 		"app/main.py": "one", "app/run.sh": "#!/bin/sh", "app/é x/debug.log": "excluded", "app/ignored/.env": "ignored", "app/__pycache__/a.pyc": "",
-		"app/prod.tfvars": "Terraform's", "app/.git/config": "git's", "a.json": "{}", "b.json": "[]", "token.txt": "from a file",
-		".dockerignore":     "\ufeffapp/ignored\r\n**/__pycache__/**\r\n.dockerignore\r\n",
+		"app/prod.tfvars": "Terraform's", "app/fixture.tfvars": "", "app/.DS_Store": "", "app/.git/config": "git's", "a.json": "{}", "b.json": "[]", "token.txt": "from a file",
+		".dockerignore":     "\ufeffapp/ignored\r\n**/__pycache__/**\r\n.dockerignore\r\n!app/fixture.tfvars\r\n",
 		"../library/lib.py": "lib", "../library/skipped": "", "../library/key": "a secret", "../library/.dockerignore": "skipped",
 	})
 	require.NoError(t, os.Chmod(h.Path("app/run.sh"), 0o700))
@@ -90,7 +90,8 @@ steps:
 		require.Equal(t, "-rwxr-xr-x 0:0 "+digest.FromString("#!/bin/sh").String()[:19]+" ", files["app/run.sh"])
 		require.Contains(t, files["ran"], digest.FromString("22.10 11\n").String()[:19])
 		require.Contains(t, files, "workspace/lib/lib.py")
-		for _, name := range []string{"app/ignored", "app/__pycache__", "app/prod.tfvars", "app/.git", "workspace/lib/skipped", "workspace/lib/key"} {
+		require.Contains(t, files, "app/fixture.tfvars")
+		for _, name := range []string{"app/ignored", "app/__pycache__", "app/prod.tfvars", "app/.DS_Store", "app/.git", "workspace/lib/skipped", "workspace/lib/key"} {
 			require.NotContains(t, files, name)
 		}
 	})

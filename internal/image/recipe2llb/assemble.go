@@ -1,0 +1,136 @@
+package recipe2llb
+
+import (
+	"context"
+	"path"
+	"slices"
+
+	"github.com/moby/buildkit/client/llb"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+)
+
+// image is the base with steps applied. Where a file lands depends on what the root has by then,
+// so this builds all that comes before the last copy or layer.
+func (c *converter) image(ctx context.Context, steps []recipe.Step) (llb.State, error) {
+	builds, ctx := errgroup.WithContext(ctx)
+	// Otherwise each source would be built only once the root is ready for it.
+	for _, step := range steps {
+		source := step.Layer
+		if step.Copy != nil {
+			source = &step.Copy.From
+		}
+		if source != nil && source.Texts == nil {
+			builds.Go(func() error {
+				_, err := c.build(ctx, c.source(source))
+				return err
+			})
+		}
+	}
+	root := &assembly{converter: c, state: c.base}
+	builds.Go(func() error { return root.apply(ctx, steps) })
+	err := builds.Wait()
+	return root.state, err
+}
+
+// assembly is a root that steps are being applied to.
+type assembly struct {
+	*converter
+	state llb.State
+	// before is the root before the latest row of layers or of independent copies, and beside what those copies did.
+	before *files
+	beside footprint
+}
+
+func (a *assembly) apply(ctx context.Context, steps []recipe.Step) (err error) {
+	for i, step := range steps {
+		first := i == 0 || steps[i-1].Run != nil || (steps[i-1].Copy == nil) != (step.Copy == nil)
+		switch {
+		case step.Run != nil:
+			a.state = a.run(a.state, step.Label, step.Run).Root()
+		case step.Layer != nil:
+			err = a.addLayer(ctx, step, first)
+		default:
+			err = a.addCopy(ctx, step, a.source(&step.Copy.From), a.singleFile(&step.Copy.From), first)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addLayer looks only at the root before all layers, because they are ours and agree with each other.
+func (a *assembly) addLayer(ctx context.Context, step recipe.Step, first bool) error {
+	if first {
+		a.before = a.files(a.state)
+	}
+	placed := &placement{step: step.Label, root: a.before, source: a.files(a.source(step.Layer))}
+	if err := placed.place(ctx, "", "/"); err != nil {
+		return err
+	}
+	if len(placed.pieces) == 1 {
+		a.state = a.layOver(a.state, step)
+	} else {
+		a.state = a.state.File(placed.copies(), VertexName(step.Label))
+	}
+	return nil
+}
+
+// addCopy builds a copy beside those just before it, if that cannot show in the result. It is then
+// not redone when they change.
+func (a *assembly) addCopy(ctx context.Context, step recipe.Step, source llb.State, file string, first bool) error {
+	if first {
+		a.before, a.beside = a.files(a.state), newFootprint()
+	}
+	placed := &placement{step: step.Label, root: a.before, source: a.files(source), owner: step.Copy.Owner}
+	switch err := placed.place(ctx, file, step.Copy.To); {
+	case !first && placed.dependsOn(a.beside):
+		return a.addCopy(ctx, step, source, file, true)
+	case err != nil:
+		return err
+	}
+	a.beside.add(placed.footprint)
+
+	created := llb.WithCreatedTime(a.epoch())
+	action := placed.copies(llb.WithUser(step.Copy.Owner), created)
+	// A directory that gains an entry takes the present time. Copying nothing onto it sets that back.
+	nothing := llb.Scratch().File(llb.Mkdir("/empty", 0o755, created), llb.WithCustomName("prepare a directory"))
+	for dir := path.Dir(placed.pieces[0].to); dir != "/"; dir = path.Dir(dir) {
+		action = action.Copy(nothing, "/empty", dir+"/", &llb.CopyInfo{CopyDirContentsOnly: true, CreateDestPath: true}, created)
+	}
+	onto := func(root llb.State) llb.State {
+		return root.File(action, VertexName(step.Label), a.supply.Locate(step.Origin))
+	}
+	if first || !a.canMerge {
+		a.state = onto(a.state)
+	} else {
+		a.state = merge(a.state, llb.Diff(a.before.state, onto(a.before.state), llb.WithCustomName("set apart "+string(step.Origin))))
+	}
+	return nil
+}
+
+// copies takes the deeper pieces out of the source, because Docker 20.10 cannot exclude them from a copy.
+func (p *placement) copies(options ...llb.CopyOption) (action *llb.FileAction) {
+	// The name of a user's file is not a pattern, so wildcards stay off.
+	options = append([]llb.CopyOption{&llb.CopyInfo{CopyDirContentsOnly: true, CreateDestPath: true}}, options...)
+	for depth := 0; slices.ContainsFunc(p.pieces, func(piece piece) bool { return piece.depth == depth }); depth++ {
+		var remove *llb.FileAction
+		for _, piece := range p.pieces {
+			if piece.depth == depth+1 {
+				remove = remove.Rm(piece.from)
+			}
+		}
+		source := p.source.state
+		if remove != nil {
+			source = source.File(remove, llb.WithCustomName("divide "+string(p.step.Origin)))
+		}
+		for _, piece := range p.pieces {
+			if piece.depth == depth {
+				action = action.Copy(source, piece.from, piece.to, options...)
+			}
+		}
+	}
+	return action
+}
