@@ -4,12 +4,28 @@ set -eu
 
 field() { getent "$1" "$2" | cut -d: -f"$3"; }
 
+# inherit HOME gives the agent what the base's user had there, as nvm, pyenv and rustup keep their
+# tools. Those look for themselves both under the old path and under $HOME, so both must lead to them.
+inherit() {
+  if [ "$1" = /home/agent ] || [ ! -d "$1" ]; then
+    return
+  elif [ "${1%/*}" = /home ] && diff -rq /etc/skel "$1" >/dev/null 2>&1; then
+    rm -rf "$1"
+  elif [ "${1%/*}" = /home ] && [ ! -L "$1" ] && [ ! -e /home/agent ]; then
+    mv "$1" /home/agent
+    ln -s agent "$1"
+  else
+    # A home anywhere else, such as /app, holds more than that user's settings, and stays there.
+    [ -d /home/agent ] || { mkdir -p /home/agent && cp -R /etc/skel/. /home/agent; }
+    find -H "$1" -mindepth 1 -maxdepth 1 -name '.*' ! -name '.git*' -uid 1000 -type d -exec ln -s -t /home/agent {} + 2>/dev/null || true
+  fi
+}
+
 if [ "$(field passwd agent 3,4,6)" != 1000:1000:/home/agent ]; then
   while user=$(field passwd 1000 1) && [ -n "${user:=$(field passwd agent 1)}" ]; do
     home=$(field passwd "$user" 6)
     userdel --force "$user"
-    # A home anywhere else, such as /app, holds more than that user's settings.
-    if [ "$home" = "/home/$user" ] && [ "$user" != agent ]; then rm -rf "$home"; fi
+    inherit "${home%/}"
     rm -f "/var/mail/$user" "/etc/sudoers.d/$user"
   done
   if [ "$(field group agent 3)" != 1000 ]; then

@@ -149,6 +149,9 @@ func (f *buildFlags) run(cmd *cobra.Command) error {
 		applied, err = images.Apply(ctx, plan, target)
 		return inFlagsWords(err)
 	})
+	for _, warning := range applied.Warnings {
+		cmd.PrintErrf("warning: %s\n", warning)
+	}
 	if err != nil {
 		return err
 	}

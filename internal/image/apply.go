@@ -39,6 +39,8 @@ type Result struct {
 	// Reference and Digest are the image's in msb, and RepoDigest its reference by digest in the registry.
 	Reference, Digest, RepoDigest string
 	Built, Pulled                 bool
+	// Warnings are from the steps that ran. A failed build may have some too.
+	Warnings []string
 	// CleanupErr is why an image that this one replaces is still there. The next sweep tries again.
 	CleanupErr error
 }

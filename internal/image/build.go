@@ -49,6 +49,7 @@ func (a *applier) build(ctx context.Context, jobs []*recipe2llb.Job, form spec.P
 		Compression: form.Compression, Provenance: form.Provenance,
 		CacheFrom: source.Delivery.CacheFrom, CacheTo: source.Delivery.CacheTo,
 		Scratch: a.scratch,
+		Warn:    func(warning string) { a.result.Warnings = append(a.result.Warnings, warning) },
 	}
 	if a.target.Console != nil {
 		request.Consoles = append(request.Consoles, *a.target.Console)
@@ -71,6 +72,11 @@ func (a *applier) build(ctx context.Context, jobs []*recipe2llb.Job, form spec.P
 		}
 	}
 	a.notef("building %s on %s", spec.Reference(a.target.Name, a.plan.SourceHash), connection.Address)
+	for _, selection := range a.plan.Recipe.Selections() {
+		if omissions := a.plan.Trees[selection].Omissions(); omissions != "" {
+			a.notef("%s: %s", selection.Origin, omissions)
+		}
+	}
 	if a.built, err = connection.Build(ctx, request); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 
@@ -11,7 +12,14 @@ import (
 	"github.com/moby/buildkit/util/progress/progressui"
 	"github.com/opencontainers/go-digest"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
+)
+
+const (
+	standardOutput = 1
+	maxWarnings    = 20
 )
 
 // progress writes a build's log, and remembers which step failed and what it last printed.
@@ -20,6 +28,9 @@ type progress struct {
 	displays sync.WaitGroup
 	tails    map[digest.Digest]*tail
 	failed   *client.Vertex
+	// unfinished is the last line of each step's output, until it ends.
+	unfinished map[digest.Digest]string
+	warnings   []string
 }
 
 // Console shows a build to a user who is waiting for it.
@@ -37,7 +48,7 @@ func watchProgress(consoles []Console, secrets []string) (*progress, error) {
 		}
 		displays = append(displays, display)
 	}
-	p := &progress{statuses: make(chan *client.SolveStatus), tails: map[digest.Digest]*tail{}}
+	p := &progress{statuses: make(chan *client.SolveStatus), tails: map[digest.Digest]*tail{}, unfinished: map[digest.Digest]string{}}
 	var feeds []chan *client.SolveStatus
 	for _, display := range displays {
 		feed := make(chan *client.SolveStatus)
@@ -67,11 +78,27 @@ func (p *progress) note(status *client.SolveStatus) {
 			p.tails[entry.Vertex] = &tail{}
 		}
 		p.tails[entry.Vertex].write(entry.Data)
+		if entry.Stream == standardOutput {
+			p.noteWarnings(entry)
+		}
 	}
 	for _, vertex := range status.Vertexes {
 		// The steps beside a failed one are cancelled, and are not the cause.
 		if p.failed == nil && vertex.Error != "" && !strings.Contains(vertex.Error, context.Canceled.Error()) {
 			p.failed = vertex
+		}
+	}
+}
+
+func (p *progress) noteWarnings(entry *client.VertexLog) {
+	lines := strings.Split(p.unfinished[entry.Vertex]+string(entry.Data), "\n")
+	last := lines[len(lines)-1]
+	p.unfinished[entry.Vertex] = last[:min(len(last), tailBytes)]
+	for _, line := range lines[:len(lines)-1] {
+		if warning, marked := strings.CutPrefix(line, recipe.WarningMark); marked && len(p.warnings) < maxWarnings {
+			if warning = hostfile.PlainText(warning); !slices.Contains(p.warnings, warning) {
+				p.warnings = append(p.warnings, warning)
+			}
 		}
 	}
 }

@@ -12,10 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/docker/cli/cli/config/types"
 	"github.com/moby/buildkit/client"
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
-	"github.com/moby/buildkit/session/auth/authprovider"
 	"github.com/moby/buildkit/session/secrets/secretsprovider"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
@@ -33,6 +31,8 @@ type Request struct {
 	Base     spec.Base
 	Secrets  map[string]string
 	Consoles []Console
+	// Warn, if set, is told of each warning of a step that ran.
+	Warn func(string)
 	// Compression is empty for plain layers.
 	Compression        string
 	Provenance         bool
@@ -64,6 +64,11 @@ func (b *Builder) solve(ctx context.Context, request Request, export client.Expo
 		return result, err
 	}, progress.statuses)
 	failed := progress.wait()
+	if request.Warn != nil {
+		for _, warning := range progress.warnings {
+			request.Warn(warning)
+		}
+	}
 	switch {
 	case err == nil:
 		return response, nil
@@ -76,6 +81,7 @@ func (b *Builder) solve(ctx context.Context, request Request, export client.Expo
 		stepErr.Cause = plainError(stepErr.Cause)
 		return nil, stepErr
 	case failed != nil:
+		failed.Advice = b.proxyAdvice(ctx, failed.Output)
 		return nil, failed
 	case len(request.CacheTo) > 0 && (strings.Contains(err.Error(), "cache") || strings.Contains(err.Error(), "error writing")):
 		return nil, fmt.Errorf("BuildKit at %s failed: %w. Check that it can reach the cache to write, and that the login may push there", b.Address, plainError(err))
@@ -113,10 +119,7 @@ func (b *Builder) solveOptions(request Request, abort func(error)) (client.Solve
 	for name, value := range request.Secrets {
 		secrets[name] = []byte(value)
 	}
-	options.Session = append(options.Session,
-		secretsprovider.FromMap(secrets),
-		authprovider.NewDockerAuthProvider(authprovider.DockerAuthProviderConfig{AuthConfigProvider: registryLogins(b.network)}),
-	)
+	options.Session = append(options.Session, secretsprovider.FromMap(secrets), newLogins(b.network, &http.Client{Transport: transport}))
 	return options, err
 }
 
@@ -138,16 +141,6 @@ func caches(written []string) ([]client.CacheOptionsEntry, error) {
 		entries = append(entries, entry)
 	}
 	return entries, nil
-}
-
-func registryLogins(network outbound.Network) authprovider.AuthConfigProvider {
-	return func(ctx context.Context, host string, _ []string, _ authprovider.ExpireCachedAuthCheck) (types.AuthConfig, error) {
-		login, err := network.Credentials(ctx, host)
-		if err != nil {
-			return types.AuthConfig{}, err
-		}
-		return types.AuthConfig{Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken, RegistryToken: login.RegistryToken}, nil
-	}
 }
 
 var wrapping = regexp.MustCompile(`rpc error: code = \w+ desc = |failed to solve: `)

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -101,6 +102,25 @@ func Proxies() map[string]string {
 		}
 	}
 	return proxies
+}
+
+// LoopbackProxy is the first proxy variable that names this machine's loopback, and that host.
+func LoopbackProxy() (variable, host string) {
+	for _, name := range ProxyNames {
+		address := Proxies()[name]
+		// What is before the host may be a password that url.Parse refuses.
+		address = address[strings.LastIndex(address, "@")+1:]
+		if _, rest, hasScheme := strings.Cut(address, "://"); hasScheme {
+			address = rest
+		}
+		if parsed, err := url.Parse("//" + address); err == nil && name != "no_proxy" {
+			ip := net.ParseIP(parsed.Hostname())
+			if strings.EqualFold(parsed.Hostname(), "localhost") || ip.IsLoopback() || ip.IsUnspecified() {
+				return strings.ToUpper(name), parsed.Hostname()
+			}
+		}
+	}
+	return "", ""
 }
 
 // proxyPassword reads the text itself, because url.Parse refuses or respells what curl and apt take.

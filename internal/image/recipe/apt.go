@@ -59,7 +59,7 @@ func (b builder) buildStage(packages ...string) []Step {
 func (b builder) withApt(run *Run, cache string) *Run {
 	run = b.online(run)
 	run.Mounts = append(run.Mounts,
-		scriptMount("apt-lists.sh", "lists"),
+		scriptMount("apt-lists.sh", "lists"), scriptMount("apt-own.awk", "own"),
 		Mount{Target: scratchDir + "/build-id", Secret: &Secret{ID: BuildIDSecret, Optional: true}},
 		Mount{Target: scratchDir + "/apt", Cache: &Cache{ID: cache, Wait: true}},
 	)

@@ -16,6 +16,9 @@ import (
 // CASecret is the ID under which the build's client supplies extra CA certificates.
 const CASecret = "msb/extra-ca"
 
+// WarningMark starts a line of a script's output that the user must see even if the build succeeds.
+const WarningMark = "msb-warning: "
+
 // scratchDir holds our mounts. /dev is a tmpfs, so no mount point is left in a layer.
 const scratchDir = "/dev/msb-build"
 
@@ -47,7 +50,9 @@ func New(image spec.Image) *Recipe {
 func (b builder) baseSteps() []Step {
 	steps := []Step{{Label: Label{"create the user agent", "base"}, Run: script("account.sh")}}
 	if mirror := b.image.Apt.Mirror; mirror != "" {
-		steps = append(steps, Step{Label: Label{"use the apt mirror", "apt.mirror"}, Run: script("apt-mirror.sh", strings.TrimRight(mirror, "/"))})
+		run := script("apt-mirror.sh", strings.TrimRight(mirror, "/"))
+		run.Mounts = append(run.Mounts, scriptMount("apt-own.awk", "own"))
+		steps = append(steps, Step{Label: Label{"use the apt mirror", "apt.mirror"}, Run: run})
 	}
 	return steps
 }

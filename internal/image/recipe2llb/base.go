@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net"
 	"slices"
 	"time"
 
@@ -25,6 +26,10 @@ func (b *build) loadBase(ctx context.Context) (state llb.State, image *dockerspe
 		state, image, err = b.supply.Base(ctx, b.platform)
 	} else {
 		network := dockerui.Config{BuildArgs: proxiesOf(b.ui.BuildArgs), NetworkMode: b.ui.NetworkMode, ExtraHosts: b.ui.ExtraHosts}
+		if triggers := b.job.Recipe.Triggers; triggers != "" {
+			// A name in /etc/hosts is part of each command's cache key, and of no layer. A Dockerfile sees only the variables that it declares.
+			network.ExtraHosts = append(slices.Clip(network.ExtraHosts), llb.HostIP{Host: triggers[:32] + ".triggers.invalid", IP: net.IPv4zero})
+		}
 		state, image, err = b.job.Dockerfile.Convert(ctx, b.dockerfileContext(), b.ui.BuildOpts().LLBCaps, network)
 	}
 	if err == nil && image.Architecture != "" && !platforms.OnlyStrict(b.platform).Match(image.Platform) {

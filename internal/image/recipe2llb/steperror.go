@@ -23,6 +23,7 @@ type StepError struct {
 	Cause error
 	// Output is its last lines.
 	Output []string
+	Advice string
 }
 
 func (e *StepError) Error() string {
@@ -30,6 +31,9 @@ func (e *StepError) Error() string {
 	if len(e.Output) > 0 {
 		// Terraform does not wrap a line that starts with a space.
 		text += "\n\n  " + strings.Join(e.Output, "\n  ")
+	}
+	if e.Advice != "" {
+		text += "\n\n" + e.Advice
 	}
 	return text
 }

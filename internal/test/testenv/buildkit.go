@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 	"testing"
@@ -27,7 +28,7 @@ func BuildKit(t testing.TB) string {
 	sharedBuildKit.once.Do(func() {
 		var stop func()
 		// On a small disk, garbage collection would take what a test expects to be cached.
-		if sharedBuildKit.address, stop, sharedBuildKit.err = startBuildKit(program, filepath.Join(shared.dir, "buildkit"), "--oci-worker-gc=false"); stop != nil {
+		if sharedBuildKit.address, stop, sharedBuildKit.err = startBuildKit([]string{program}, filepath.Join(shared.dir, "buildkit"), "--oci-worker-gc=false"); stop != nil {
 			atExit(stop)
 		}
 	})
@@ -38,16 +39,22 @@ func BuildKit(t testing.TB) string {
 // NewBuildKit is the address of a buildkitd for this test alone, with an empty cache.
 func NewBuildKit(t testing.TB, flags ...string) string {
 	t.Helper()
-	address, stop, err := startBuildKit(Tool(t, "bin/buildkitd"), Dir(t), flags...)
+	return NewBuildKitThrough(t, nil, flags...)
+}
+
+// NewBuildKitThrough is NewBuildKit, started by a command such as unshare.
+func NewBuildKitThrough(t testing.TB, command []string, flags ...string) string {
+	t.Helper()
+	address, stop, err := startBuildKit(append(command, Tool(t, "bin/buildkitd")), Dir(t), flags...)
 	require.NoError(t, err)
 	t.Cleanup(stop)
 	return address
 }
 
-func startBuildKit(program, dir string, flags ...string) (address string, stop func(), err error) {
+func startBuildKit(command []string, dir string, flags ...string) (address string, stop func(), err error) {
 	socket := filepath.Join(dir, "buildkitd.sock")
-	args := append([]string{program, "--root", filepath.Join(dir, "root"), "--addr", "unix://" + socket,
-		"--otel-socket-path", filepath.Join(dir, "otel.sock"), "--containerd-worker=false", "--oci-worker-net=host"}, flags...)
+	args := slices.Concat(command, []string{"--root", filepath.Join(dir, "root"), "--addr", "unix://" + socket,
+		"--otel-socket-path", filepath.Join(dir, "otel.sock"), "--containerd-worker=false", "--oci-worker-net=host"}, flags)
 	if os.Geteuid() != 0 {
 		args = append([]string{"env", "XDG_RUNTIME_DIR=" + dir, "rootlesskit"}, args...)
 	}

@@ -16,6 +16,10 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"github.com/ProtonMail/go-crypto/openpgp/armor"
 	"github.com/ProtonMail/go-crypto/openpgp/clearsign"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/static"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
@@ -102,7 +106,8 @@ func TestSteps(t *testing.T) {
 	t.Parallel()
 	m := newModule(t)
 	archive := string(testenv.TarGz(t, map[string]string{"tool-1.0/bin/tool": "#!/bin/sh\necho tool\n", "tool-1.0/README": "read me"}))
-	server := m.serveFiles(map[string]string{"tool.tar.gz": archive, "plain": "#!/bin/sh\necho plain\n"})
+	whiteout := string(testenv.TarGz(t, map[string]string{"etc/.wh.passwd": ""}))
+	server := m.serveFiles(map[string]string{"tool.tar.gz": archive, "plain": "#!/bin/sh\necho plain\n", "whiteout.tgz": whiteout})
 	testenv.WriteFiles(t, m.Dir, map[string]string{"src/a.txt": "a", "src/skip.log": "", "src/[x]*": "", "one.json": "", "two.json": "", "key": "k"})
 	require.NoError(t, os.Symlink("/etc/passwd", m.Path("src/link")))
 	steps := `steps = [
@@ -139,15 +144,21 @@ func TestSteps(t *testing.T) {
 	require.Contains(t, m.failApply(), "answered 404 Not Found")
 	m.image(download, server.URL, "plain", plain, true)
 	require.Contains(t, m.failApply(), "not a tar or zip archive")
+	m.image(download, server.URL, "whiteout.tgz", sha256Of(whiteout), true)
+	require.Contains(t, m.failApply(), "etc/.wh.passwd has a name that starts with .wh.")
 }
 
-// aptRepository is a signed flat repository with two versions of the package greeter.
 func aptRepository(t *testing.T) (files map[string]string, key string) {
+	return aptRepositoryOf(t, "greeter")
+}
+
+// aptRepositoryOf is a signed flat repository with two versions of a package.
+func aptRepositoryOf(t *testing.T, pkg string) (files map[string]string, key string) {
 	files = map[string]string{}
 	for _, version := range []string{"1.0", "2.0"} {
-		dir, name := testenv.Dir(t), "greeter_"+version+".deb"
-		control := "Package: greeter\nVersion: " + version + "\nArchitecture: all\nMaintainer: tests\nRecommends: tree\nDescription: a test\n"
-		testenv.WriteFiles(t, dir, map[string]string{"root/DEBIAN/control": control, "root/usr/share/greeter": version})
+		dir, name := testenv.Dir(t), pkg+"_"+version+".deb"
+		control := "Package: " + pkg + "\nVersion: " + version + "\nArchitecture: all\nMaintainer: tests\nRecommends: tree\nDescription: a test\n"
+		testenv.WriteFiles(t, dir, map[string]string{"root/DEBIAN/control": control, "root/usr/share/" + pkg: version})
 		out, err := exec.Command("dpkg-deb", "--root-owner-group", "-Zgzip", "--build", dir+"/root", dir+"/"+name).CombinedOutput()
 		require.NoError(t, err, "%s", out)
 		deb, err := os.ReadFile(dir + "/" + name)
@@ -218,4 +229,54 @@ func TestAMirrorAndAProxy(t *testing.T) {
 
 	m.Env = direct
 	m.RequireEmptyPlan()
+}
+
+func TestAThirdPartysAptSourceThatFails(t *testing.T) {
+	t.Parallel()
+	m := newModule(t)
+	files, key := aptRepository(t)
+	dir := testenv.Dir(t)
+	testenv.WriteFiles(t, dir+"/good", files)
+	testenv.WriteFiles(t, dir+"/rekeyed", files)
+	serve := func() string {
+		server := httptest.NewServer(http.FileServer(http.Dir(dir)))
+		t.Cleanup(server.Close)
+		return server.URL
+	}
+	// The distribution is a small repository too, so that apt is quick.
+	distribution, other := serve(), serve()
+	own, ownKey := aptRepositoryOf(t, "ca-certificates")
+	testenv.WriteFiles(t, dir+"/own", own)
+	base := func(archive string) {
+		require.NoError(t, os.RemoveAll(m.Path("layout")))
+		image, err := mutate.AppendLayers(standIn(t, v1.Config{}), static.NewLayer(testenv.Tar(t, map[string]string{
+			"etc/apt/keyrings/key.asc": key, "etc/apt/keyrings/own.asc": ownKey,
+			"etc/apt/sources.list.d/debian.sources": "Types: deb\nURIs: " + distribution + archive + "\nSuites: ./\nSigned-By: /etc/apt/keyrings/own.asc\n",
+			"etc/apt/sources.list":                  "# A comment.\ndeb [arch=amd64,arm64] " + strings.Replace(other, "//", "//me:marked-password@", 1) + "/gone stable main\n",
+			"etc/apt/sources.list.d/two.sources": "Types: deb\nURIs: " + other + "/rekeyed\nSuites: ./\nSigned-By: /etc/apt/keyrings/own.asc\n\n" +
+				"# A comment.\nTypes: deb\nURIs: " + other + "/good\nSuites: ./\nSigned-By: /etc/apt/keyrings/key.asc\n",
+		}), types.OCIUncompressedLayer))
+		require.NoError(t, err)
+		writeLayout(t, m.Path("layout"), image)
+	}
+	const image = `base = "oci-layout://layout"
+		sudo     = false
+		packages = ["greeter"]
+	`
+	base("/own")
+	m.image(image)
+	applied := m.Apply()
+	testenv.RequireAll(t, applied, "Warning:", "apt source "+other+"/gone in /etc/apt/sources.list does not work", "apt source "+other+"/rekeyed in /etc/apt/sources.list.d/two.sources")
+	require.NotContains(t, applied, "marked-password")
+	require.NotContains(t, applied, other+"/good")
+	require.Equal(t, "2.0", m.inImage("cat /usr/share/greeter"), "a source that works is used")
+
+	m.image(image+`apt = { sources = { mine = { url = "%s/absent", suites = ["./"], key = %q } } }`, other, ownKey)
+	testenv.RequireAll(t, m.failApply(), "packages: the step", other+"/absent")
+
+	base("/absent")
+	m.image(image)
+	testenv.RequireAll(t, m.failApply(), "packages: the step", distribution+"/absent")
+	m.image(image+`apt = { mirror = "%s/own" }`, distribution)
+	require.Contains(t, m.Apply(), "apt source "+other+"/gone", "a mirror stands in for the distribution alone")
 }
