@@ -7,9 +7,6 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
-// maxManifestSize is far above any real lockfile.
-const maxManifestSize = 64 << 20
-
 func (s *Source) checkManifests(trees hash.Trees) {
 	s.add(s.Image.ValidateManifests(func(origin strict.Path) []byte { return s.read(trees, origin) })...)
 }
@@ -22,7 +19,7 @@ func (s *Source) read(trees hash.Trees, origin strict.Path) (data []byte) {
 		}
 		file, err := tree.Open(&tree.Entries[0])
 		if err == nil {
-			data, err = io.ReadAll(io.LimitReader(file, maxManifestSize))
+			data, err = io.ReadAll(io.LimitReader(file, hash.MaxManifestSize))
 			_ = file.Close()
 		}
 		if err != nil {

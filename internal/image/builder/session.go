@@ -86,6 +86,9 @@ func localName(job *recipe2llb.Job, selection *recipe.Selection) string {
 	if selection.InPlace != nil {
 		key += job.Recipe.Platform // a Dockerfile may read other files for each
 	}
+	if selection.Project != nil {
+		key += string(selection.Origin)
+	}
 	return "files-" + hostfile.Key(key)
 }
 

@@ -90,6 +90,9 @@ func (in *invocation) stage(ctx context.Context, open opener, ignore []byte, sel
 	if err != nil {
 		return nil, err
 	}
+	if selection.Project != nil {
+		ignored = append(ignored, "**/node_modules", "**/.git")
+	}
 	source, err := open(ctx, only(pathsOf(selection), slices.Concat(hash.Unsent(ignored, selection.Path, selection.Exclude), asked.Hidden)))
 	if err != nil {
 		return nil, err
@@ -144,7 +147,7 @@ func pathsOf(selection *recipe.Selection) []string {
 			paths = append(paths, read.Path)
 		}
 	}
-	if slices.Contains(paths, ".") {
+	if slices.Contains(paths, ".") || selection.Project != nil {
 		return nil
 	}
 	return paths

@@ -60,11 +60,14 @@ func (h *Hasher) Select(ctx context.Context, from *Context, selections []*recipe
 	for _, selection := range selections {
 		var tree *Tree
 		var err error
-		if selection.InPlace != nil {
+		switch {
+		case selection.Project != nil:
+			tree, err = h.ofProject(ctx, from, cache, *selection.Project)
+		case selection.InPlace != nil:
 			if tree, err = h.inPlace(ctx, from, cache, selection.InPlace); err != nil {
 				err = fmt.Errorf("in %s: %w", selection.Path, err)
 			}
-		} else {
+		default:
 			tree, err = h.selectTree(ctx, from, cache, selection)
 		}
 		if ctx.Err() != nil {

@@ -208,6 +208,7 @@ func TestEveryScriptIsPartOfTheHash(t *testing.T) {
 apt: {mirror: "http://a.test", sources: {a: {url: "http://a.test", suites: [a], key: k}}}
 tools: {node: {version: 1.0.0}, uv: {version: 1.0.0, source: conda-forge}, docker: {}}
 opencode: {version: 1.0.0}
+prebake: {a: {lockfile: go.sum}}
 steps: [{download: "http://a.test/a", to: /a, unpack: true}]`))
 	require.Empty(t, doc.Problems)
 	scripts, err := filepath.Glob("../../../images/[bg]u*/*")
@@ -217,7 +218,8 @@ steps: [{download: "http://a.test/a", to: /a, unpack: true}]`))
 		content, err := os.ReadFile(script)
 		require.NoError(t, err)
 		r := recipe.New(image)
-		before := Sum(r, "sha256:0", nil)
+		trees := Trees{r.Selections()[0]: &Tree{}}
+		before := Sum(r, "sha256:0", trees)
 		for source := range recipe.Sources(r.Steps) {
 			for i := range source.Texts {
 				if source.Texts[i].Content == string(content) {
@@ -225,7 +227,7 @@ steps: [{download: "http://a.test/a", to: /a, unpack: true}]`))
 				}
 			}
 		}
-		require.NotEqual(t, before, Sum(r, "sha256:0", nil), script)
+		require.NotEqual(t, before, Sum(r, "sha256:0", trees), script)
 	}
 }
 

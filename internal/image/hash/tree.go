@@ -2,6 +2,7 @@ package hash
 
 import (
 	"bufio"
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
@@ -27,6 +28,8 @@ type Tree struct {
 	contextDir string
 	// omitted is what our defaults left out, by its place in the context.
 	omitted []string
+	// texts is the content of the entries that are not on the host as they are, by their paths.
+	texts map[string][]byte
 }
 
 // Entry is a file, a directory or a symbolic link.
@@ -71,6 +74,9 @@ func (t *Tree) Find(path string) *Entry {
 // Open reads a file of the tree. If the file no longer has the bytes that were hashed, the
 // reader ends with an error in place of io.EOF.
 func (t *Tree) Open(entry *Entry) (io.ReadCloser, error) {
+	if text, derived := t.texts[entry.Path]; derived {
+		return io.NopCloser(bytes.NewReader(text)), nil
+	}
 	path := filepath.Join(t.contextDir, entry.Source)
 	file, err := wholePath(path).open(regularFile)
 	if err != nil {

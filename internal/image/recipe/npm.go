@@ -31,6 +31,8 @@ func (b builder) fromNPM(label Label, options spec.ToolOptions, pkg spec.Package
 func withNPM(run *Run, npm spec.NPM) *Run {
 	var npmrc strings.Builder
 	npmrc.WriteString("cache=" + scratchDir + "/npm-cache\naudit=false\nfund=false\nupdate-notifier=false\nlogs-max=0\n")
+	// The defaults of these differ between versions of npm.
+	npmrc.WriteString("install-links=false\nallow-git=all\nallow-remote=all\n")
 	add := func(key string, registry spec.NPMRegistry) {
 		address := mirrorOr(registry.Registry, "") + "/"
 		fmt.Fprintf(&npmrc, "%s=%s\n", key, address)
@@ -57,8 +59,8 @@ func withNPM(run *Run, npm spec.NPM) *Run {
 
 // npmInstall installs a manifest. args are those of npm-install.sh.
 func (b builder) npmInstall(manifest Source, args ...string) *Run {
-	run := withNPM(b.online(script("npm-install.sh", args...)), b.image.NPM)
-	run.Mounts = append(run.Mounts, Mount{Target: scratchDir + "/manifest", From: &manifest})
+	run := withNPM(withGit(b.online(script("npm-install.sh", args...))), b.image.NPM)
+	run.Mounts = append(run.Mounts, scriptMount("npm-shell.sh", "shell"), Mount{Target: scratchDir + "/manifest", From: &manifest})
 	return run
 }
 

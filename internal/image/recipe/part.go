@@ -28,7 +28,7 @@ func (b builder) parts() []part {
 	for _, tool := range b.image.SelectedTools() {
 		parts = append(parts, b.tool(tool))
 	}
-	return append(parts, b.openCode(), b.prebakes())
+	return append(parts, b.openCode(), b.prebakes(), b.store(spec.PNPMManager), b.store(spec.UVManager), b.store(spec.GoManager))
 }
 
 func gather[T any](parts []part, field func(part) []T) []T {

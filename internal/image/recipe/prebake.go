@@ -29,7 +29,9 @@ func (b builder) prebakes() part {
 		add(Label{"prebake " + spec.PluginSDK, "opencode"}, spec.OpenCodeSet, sdk)
 	}
 	for _, name := range slices.Sorted(maps.Keys(b.image.Prebake)) {
-		add(Label{"prebake " + name, strict.Path("prebake").Key(name)}, name, b.image.Prebake[name])
+		if set := b.image.Prebake[name]; set.Manager() == spec.NPMManager {
+			add(Label{"prebake " + name, strict.Path("prebake").Key(name)}, name, set)
+		}
 	}
 	if len(p.layers) > 0 || b.image.OpenCode != nil {
 		p.layers = append(p.layers, guestCommand(Label{"install msb-seed", "prebake"}, "msb-seed", seedLists...))
@@ -54,15 +56,31 @@ func (b builder) prebake(label Label, name string, set spec.Prebake) Step {
 	if set.Lockfile != "" {
 		run.Mounts = append(run.Mounts, Mount{Target: scratchDir + "/lockfile", From: new(file("lockfile", set.Lockfile))})
 	}
+	if files := projectOf(label.Origin, set); files != nil {
+		run.Env = append(run.Env, "MSB_PROJECT="+files.Project.Dir)
+		run.Mounts = append(run.Mounts, Mount{Target: scratchDir + "/project", From: &Source{Context: files}})
+	}
 	if !set.Scripts {
 		return layer(label, b.npmStage(), run)
 	}
 	// Scripts compile against the node and the libraries that the image will have.
-	node := part{system: []Step{b.aptInstall(label.Origin, "nodejs", "npm")}}
-	for _, tool := range b.image.SelectedTools() {
-		if tool.Name == "node" {
-			node = b.tool(tool)
-		}
+	node := b.toolNamed("node")
+	if node.programs == nil {
+		node.system = []Step{b.aptInstall(label.Origin, "nodejs", "npm")}
 	}
 	return layer(label, slices.Concat(b.baseSteps(), b.packages(node.system), node.layers), run)
+}
+
+// projectOf selects what npm reads beside a set's manifest and lockfile. It is nil if that can be nothing.
+func projectOf(origin strict.Path, set spec.Prebake) *Selection {
+	project := &Project{Manager: spec.NPMManager, Dir: path.Dir(path.Clean(set.PackageJSON)), Manifest: set.PackageJSON, Lockfile: set.Lockfile, Dependencies: set.Dependencies}
+	wanted := set.PackageJSON != ""
+	for _, version := range set.Dependencies {
+		_, local := spec.LocalDependency(version)
+		wanted = wanted || local
+	}
+	if !wanted {
+		return nil
+	}
+	return &Selection{Origin: origin, Path: path.Clean(set.PackageJSON), Project: project}
 }

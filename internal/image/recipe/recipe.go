@@ -112,6 +112,15 @@ type Selection struct {
 	OneFile bool `json:"-"`
 	// InPlace stands in for Path: the files of each read stay where they are in the context.
 	InPlace []Read `json:"-"`
+	// Project does too: it selects what a package manager needs of a project.
+	Project *Project `json:"-"`
+}
+
+// Project is a directory of a context with a package manager's files, which are named as in the context.
+type Project struct {
+	Manager, Dir, Manifest, Lockfile string
+	// Dependencies stand in for Manifest.
+	Dependencies map[string]string
 }
 
 // Read is a path or a pattern of a context.

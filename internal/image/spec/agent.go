@@ -19,12 +19,12 @@ type OpenCode struct {
 	Prebake *bool    `yaml:"prebake" doc:"Whether the plugin SDK is baked in. Without it OpenCode installs the SDK as it starts. Default: true."`
 }
 
-// Prebake is one set of npm dependencies.
+// Prebake is one set of dependencies.
 type Prebake struct {
-	Dependencies map[string]string `yaml:"dependencies" doc:"Packages and their exact versions. Give this or ‹package_json›."`
-	PackageJSON  string            `yaml:"package_json" doc:"A package.json in the context."`
-	Lockfile     string            `yaml:"lockfile" doc:"Its package-lock.json. Required unless every version in it is exact."`
-	Scripts      bool              `yaml:"scripts" doc:"Run the packages' install scripts, with the image's packages and node. Default: false."`
+	Dependencies map[string]string `yaml:"dependencies" doc:"npm packages, each with an exact version, a git address that ends in a commit, or ‹file:PATH›. Give this or ‹package_json›."`
+	PackageJSON  string            `yaml:"package_json" doc:"A package.json in the context. Its workspaces, its ‹file:› dependencies and the settings of its ‹.npmrc› that shape the tree count too."`
+	Lockfile     string            `yaml:"lockfile" doc:"Its package-lock.json. Required unless every version in it is exact. Or, with no other key, a ‹pnpm-lock.yaml›, ‹uv.lock› or ‹go.sum›: that package manager's store is then filled, so that its install needs no network."`
+	Scripts      bool              `yaml:"scripts" doc:"Run the packages' install scripts, with the image's packages and node. With ‹uv.lock›, build the packages that have no wheel. Default: false."`
 	SeedInto     []string          `yaml:"seed_into" doc:"Directories that ‹msb-seed› puts the set into: absolute, or relative to the project."`
 }
 

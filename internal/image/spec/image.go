@@ -34,7 +34,7 @@ type Image struct {
 	Apt          Apt                    `yaml:"apt" doc:"Where packages come from. It stays in the image, so apt in the sandbox uses the same."`
 	Tools        Tools                  `yaml:"tools" doc:"Programs at exact versions, each in a layer of its own."`
 	OpenCode     *OpenCode              `yaml:"opencode" doc:"OpenCode, ready to answer its first request with the network shut."`
-	Prebake      map[string]Prebake     `yaml:"prebake" doc:"Sets of npm dependencies, by a name of your choice. They are installed at build time, and ‹msb-seed› puts them in place."`
+	Prebake      map[string]Prebake     `yaml:"prebake" doc:"Sets of dependencies, by a name of your choice. npm's are installed at build time, and ‹msb-seed› puts them in place. Those of pnpm, uv and Go are fetched into their stores."`
 	NPM          NPM                    `yaml:"npm" doc:"Where the build gets npm packages. It does not stay in the image."`
 	BuildSecrets map[string]BuildSecret `yaml:"build_secrets" doc:"Secrets for ‹run› steps and registries, by a name of your choice. A value reaches neither the image nor the hash, and is masked in the log."`
 	Contexts     map[string]string      `yaml:"contexts" doc:"More directories to copy from, by a name of your choice. A path is relative to the context, and may lead out of it."`

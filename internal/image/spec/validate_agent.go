@@ -58,6 +58,11 @@ func (c *checker) prebakes(at strict.Path, sets map[string]Prebake) {
 			c.Addf(at, "this name is kept for OpenCode's plugin SDK: choose another")
 		}
 		switch {
+		case c.otherLockfile(at, set):
+			continue
+		case set.Manager() != NPMManager:
+			c.storeSet(at, set)
+			continue
 		case (len(set.Dependencies) > 0) == (set.PackageJSON != ""):
 			c.Addf(at, "give exactly one of dependencies and package_json")
 		case set.PackageJSON != "":
@@ -67,7 +72,7 @@ func (c *checker) prebakes(at strict.Path, sets map[string]Prebake) {
 			c.Addf(at.Key("lockfile"), "goes only with package_json: remove it")
 		}
 		for _, dependency := range sortedKeys(set.Dependencies) {
-			c.dependency(at.Key("dependencies").Key(dependency), dependency, set.Dependencies[dependency])
+			c.pinned(at.Key("dependencies").Key(dependency), dependency, set.Dependencies[dependency])
 		}
 		for n, dir := range set.SeedInto {
 			at, clean := at.Key("seed_into").Index(n), c.image.SeedDir(dir)
