@@ -55,7 +55,7 @@ modules:
 
 # Many more rounds of each seeded trial, every VM scenario on each msb, and fuzzing.
 soak:
-	@scripts/tools test
+	@scripts/tools test soak
 	MSB_SOAK=1 go test -count=1 -v -p 1 -timeout 4h ./...
 	@scripts/fuzz
 
