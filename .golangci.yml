@@ -114,9 +114,17 @@ linters:
           files: ["**/internal/image/hash/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/project$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image-project:
+          <<: *only-these
+          files: ["**/internal/image/project/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
         image-dockerfile:
           <<: *only-these
           files: ["**/internal/image/dockerfile/*.go", "!$test"]
