@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
@@ -95,25 +96,42 @@ func (m *Manager) planAfter(ctx context.Context, source *Source, prior State, fo
 	return m.Plan(ctx, source, known)
 }
 
-// RebuildReasons says why an image that has been built is built again. It is empty when it is not.
+// RebuildReason says why an image that has been built is built again, in words that are the same on
+// every host. It is empty when it is not.
+func (c *Change) RebuildReason() string {
+	reason := strings.Join(c.reasons(hash.ExplainAnywhere, func() string { return "the image is missing from msb, or was retagged" }), "; ")
+	// Terraform hides a value that stays the same, as it would for a second edit of one file.
+	if reason != "" && c.Next.SourceHash != c.Prior.SourceHash {
+		reason += " (since " + c.Prior.Reference + ")"
+	}
+	return reason
+}
+
+// RebuildReasons is RebuildReason, a line each, with what only this host knows.
 func (m *Manager) RebuildReasons(ctx context.Context, change *Change) []string {
-	prior, next := change.Prior, change.Next
+	return change.reasons(m.Hasher.Explain, func() string {
+		if found, err := m.msb.InspectImage(ctx, change.Next.Reference); err == nil && found != nil {
+			return fmt.Sprintf("%s was retagged: in msb it now has the digest %.19s", found.Reference, found.Digest)
+		}
+		return "the image is missing from msb, whose store is " + hostfile.Abbreviate(m.msb.Home())
+	})
+}
+
+func (c *Change) reasons(explain func(before, after hash.Inputs) []string, drift func() string) []string {
+	prior, next := c.Prior, c.Next
 	switch {
 	case prior.Reference == "":
 		return nil
 	case next.SourceHash != prior.SourceHash && prior.Inputs == nil:
 		return []string{"the imported image was built from other inputs"}
 	case next.SourceHash != prior.SourceHash:
-		return m.Hasher.Explain(prior.Inputs, next.Inputs)
-	case !change.Registers:
+		return explain(prior.Inputs, next.Inputs)
+	case !c.Registers:
 		return nil
 	case next.Name != prior.Name:
 		return []string{fmt.Sprintf("name: %s -> %s", prior.Name, next.Name)}
 	}
-	if found, err := m.msb.InspectImage(ctx, next.Reference); err == nil && found != nil {
-		return []string{fmt.Sprintf("%s was retagged: in msb it now has the digest %.19s", found.Reference, found.Digest)}
-	}
-	return []string{"the image is missing from msb, whose store is " + hostfile.Abbreviate(m.msb.Home())}
+	return []string{drift()}
 }
 
 // Replan gives the plan that a Change's Next came from. It fails if source is no longer what it was then.

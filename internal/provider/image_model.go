@@ -36,7 +36,7 @@ type imageDeliveryModel struct {
 	CacheTo   types.List    `tfsdk:"cache_to"`
 }
 
-func (m imageDeliveryModel) registers() bool { return m.Register.IsNull() || m.Register.ValueBool() }
+func (m imageDeliveryModel) registers() bool { return !m.Register.Equal(types.BoolValue(false)) }
 
 // imageSpecModel only carries the spec's attributes from plan to state. decodeConfig reads them.
 type imageSpecModel struct {
@@ -71,6 +71,17 @@ type imageResults struct {
 	Holder     types.String `tfsdk:"holder"`
 	RepoTag    types.String `tfsdk:"repo_tag"`
 	RepoDigest types.String `tfsdk:"repo_digest"`
+	// These two are null in a state of 0.1.0, and stay so until the image is replaced.
+	RebuildReason types.String `tfsdk:"rebuild_reason"`
+	Pulled        types.Bool   `tfsdk:"pulled"`
+}
+
+// delivered is the digest of the image that pulled is about: msb's, or else the registry's.
+func (m imageModel) delivered() types.String {
+	if m.registers() {
+		return m.Digest
+	}
+	return m.RepoDigest
 }
 
 // aliases leaves out those that are not known yet.

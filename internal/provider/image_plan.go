@@ -15,6 +15,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
 // ModifyPlan hashes the image. A rebuild is an update, never a replacement, because Terraform
@@ -26,24 +27,59 @@ func (r *imageResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		return
 	}
 	unknown := types.StringUnknown()
-	planned.imageResults = imageResults{unknown, unknown, unknown, unknown, unknown, types.MapUnknown(types.StringType), unknown, unknown, unknown, unknown, unknown}
-	if planned.Push.IsNull() {
-		planned.RepoTag, planned.RepoDigest = types.StringNull(), types.StringNull()
+	planned.imageResults = imageResults{
+		Reference: unknown, Digest: unknown, SourceHash: unknown, BaseName: unknown, BaseDigest: unknown, Inputs: types.MapUnknown(types.StringType), BuildLog: unknown,
 	}
 	if state != nil {
-		planned.Owner, planned.Holder = state.Owner, state.Holder
+		planned.Owner, planned.Holder, planned.RebuildReason = state.Owner, state.Holder, unknown
 	} else {
-		planned.Owner, state = r.host.plannedOwner(), &imageModel{}
+		planned.Owner, planned.Holder, state = r.host.plannedOwner(), unknown, &imageModel{}
 	}
 	secrets := writeOnlySecrets(req.Config)
 	// Under ignore_changes this call gets the state's value, which is null. ValidateConfig has seen the real one.
 	secrets.unknown = secrets.unknown || (secrets.values == nil && !req.State.Raw.IsNull())
 	if source := newImageSource(planned, req.Plan.Raw, secrets); r.host != nil && !source.deferred && !planned.Name.IsUnknown() {
 		r.planImage(ctx, source, planned, state, diags)
+	} else {
+		planUnread(source, planned, state)
 	}
 	if !diags.HasError() {
 		diags.Append(resp.Plan.Set(ctx, planned)...)
 	}
+}
+
+// planUnread fills in what can be told of an image whose files are read only during the apply.
+func planUnread(source imageSource, planned, state *imageModel) {
+	if !planned.Push.IsNull() {
+		planned.RepoTag, planned.RepoDigest = types.StringUnknown(), types.StringUnknown()
+	}
+	if !planned.registers() {
+		planned.Digest = types.StringNull()
+	}
+	planned.Pulled = plannedPulled(planned, state, state.Reference.IsNull())
+	if planned.Base.IsUnknown() || (source.Image.Base == "" && !planned.SpecFile.IsNull()) {
+		return
+	}
+	name := source.Image.WithDefaults().Base
+	planned.BaseName = types.StringValue(name)
+	// Any other kind of base is on this host, where the apply may change it.
+	base, err := spec.ParseBase(name)
+	keepsTag := !planned.FollowBaseTag.IsUnknown() && !planned.FollowBaseTag.ValueBool()
+	if err == nil && base.Kind == spec.FromRegistry && planned.BaseName.Equal(state.BaseName) && (keepsTag || base.Digest != "") {
+		planned.BaseDigest = state.BaseDigest
+	}
+}
+
+// plannedPulled is known wherever the apply has no choice. replaced says that the image is sure to be another.
+func plannedPulled(planned, state *imageModel, replaced bool) types.Bool {
+	no := types.BoolValue(false)
+	switch {
+	case !replaced && !planned.Reference.IsUnknown() && !planned.delivered().IsUnknown():
+		return state.Pulled
+	case planned.PullFrom.IsNull() && (replaced || state.Pulled.Equal(no)):
+		return no
+	}
+	return types.BoolUnknown()
 }
 
 func (r *imageResource) planImage(ctx context.Context, source imageSource, planned, state *imageModel, diags *diag.Diagnostics) {
@@ -59,8 +95,12 @@ func (r *imageResource) planImage(ctx context.Context, source imageSource, plann
 		return
 	}
 	planned.setNext(ctx, change.Next, diags)
-	if source.pushUnknown {
+	if source.repositoryUnknown {
 		planned.RepoTag, planned.RepoDigest = types.StringUnknown(), types.StringUnknown()
+	}
+	planned.RebuildReason, planned.Pulled = state.RebuildReason, plannedPulled(planned, state, change.Builds())
+	if reason := change.RebuildReason(); reason != "" {
+		planned.RebuildReason = types.StringValue(reason)
 	}
 	// A new log's path stays unknown, because the plan may be applied on a host with another cache directory.
 	if !change.Builds() {

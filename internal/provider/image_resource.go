@@ -94,6 +94,12 @@ func (r *imageResource) apply(ctx context.Context, source imageSource, planned, 
 			*attribute = types.StringValue(value)
 		}
 	}
+	if planned.Pulled.IsUnknown() {
+		planned.Pulled = types.BoolValue(result.Pulled)
+		if planned.Reference.Equal(state.Reference) && planned.delivered().Equal(state.delivered()) {
+			planned.Pulled = state.Pulled
+		}
+	}
 	if result.CleanupErr != nil {
 		diags.AddWarning("An unused image was not removed", result.CleanupErr.Error()+"\n\nThe next change to an image tries again.")
 	}

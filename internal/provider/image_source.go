@@ -29,8 +29,8 @@ type imageSource struct {
 	*image.Source
 	// deferred is set when a value is unknown. Another resource may then make the files too, so none is read.
 	deferred bool
-	// pushUnknown is set when where the image is pushed is not known yet, and its hash is.
-	pushUnknown bool
+	// pushUnknown is set when some part of push is not known yet, and repositoryUnknown when that is where it goes.
+	pushUnknown, repositoryUnknown bool
 	// unreadable is why the spec file could not be opened.
 	unreadable error
 	// identity is the same whenever the configuration is.
@@ -76,6 +76,7 @@ func (s *imageSource) readDelivery(config *imageModel, raw tftypes.Value, doc *s
 	doc.Join(delivery)
 	for _, unknown := range delivery.Unknown {
 		s.pushUnknown = s.pushUnknown || unknown.Within("push")
+		s.repositoryUnknown = s.repositoryUnknown || unknown == "push.repository"
 		s.deferred = s.deferred || unknown == "register" || unknown == "push" || unknown.Within("push.platforms")
 	}
 	switch {

@@ -11,8 +11,18 @@ import (
 const namedFiles = 3
 
 // Explain says why two hashes differ, one reason a line.
-func (h *Hasher) Explain(before, after Inputs) []string {
-	reasons := slices.Concat(explainKeys(before, after), explainSteps(before, after), h.explainFiles(before, after))
+func (h *Hasher) Explain(before, after Inputs) []string { return explain(before, after, h.recall) }
+
+// ExplainAnywhere is Explain without this host's lists of large trees, so every host gives the same words.
+func ExplainAnywhere(before, after Inputs) []string {
+	return explain(before, after, func(_ string, lines []string) ([]string, bool) { return lines, false })
+}
+
+// recallFunc appends to lines the files of a tree that is too large for Inputs to list.
+type recallFunc func(id string, lines []string) (more []string, found bool)
+
+func explain(before, after Inputs, recall recallFunc) []string {
+	reasons := slices.Concat(explainKeys(before, after), explainSteps(before, after), explainFiles(before, after, recall))
 	if len(reasons) == 0 {
 		return []string{"the recipe changed: this version of the provider builds the same spec differently"}
 	}
@@ -83,9 +93,9 @@ func (in Inputs) steps() (fingerprints []string) {
 	}
 }
 
-func (h *Hasher) explainFiles(before, after Inputs) []string {
-	was, wasWhole := h.files(before, after)
-	is, isWhole := h.files(after, before)
+func explainFiles(before, after Inputs, recall recallFunc) []string {
+	was, wasWhole := before.files(after, recall)
+	is, isWhole := after.files(before, recall)
 	if !wasWhole || !isWhole {
 		return explainTrees(before, after)
 	}
@@ -121,7 +131,7 @@ func (h *Hasher) explainFiles(before, after Inputs) []string {
 }
 
 // files lists the files of in. A tree that other has too need not be known.
-func (h *Hasher) files(in, other Inputs) (files fileList, whole bool) {
+func (in Inputs) files(other Inputs, recall recallFunc) (files fileList, whole bool) {
 	var lines []string
 	for path, fingerprint := range in.withPrefix(filePrefix) {
 		lines = append(lines, path+"\t"+fingerprint)
@@ -132,7 +142,7 @@ func (h *Hasher) files(in, other Inputs) (files fileList, whole bool) {
 			continue
 		}
 		var found bool
-		if lines, found = h.recall(id, lines); !found && !other.hasTree(id) {
+		if lines, found = recall(id, lines); !found && !other.hasTree(id) {
 			return nil, false
 		}
 	}

@@ -88,7 +88,7 @@ func TestLifecycle(t *testing.T) {
 			}, {
 				ResourceName: address, ImportState: true, ImportStateVerify: true, ImportStateVerifyIdentifierAttribute: "reference",
 				ImportStateIdFunc:       func(*terraform.State) (string, error) { return reference, nil },
-				ImportStateVerifyIgnore: []string{"base_name", "build_log", "inputs", "context", "labels", "steps", "base", "holder"},
+				ImportStateVerifyIgnore: []string{"base_name", "build_log", "inputs", "context", "labels", "steps", "base", "holder", "pulled"},
 			}, {
 				Config: config("agent", `["agent:latest", "team/x:v1"]`), Check: holds("agent:latest", "team/x:v1"),
 			}, {
