@@ -11,10 +11,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	continuity "github.com/containerd/continuity/fs"
 	"github.com/moby/buildkit/client"
 	"github.com/moby/buildkit/frontend/dockerfile/dockerfile2llb"
 	"github.com/moby/buildkit/solver/pb"
@@ -175,6 +177,31 @@ func outcomeOf(t *testing.T, dir string) outcome {
 
 func same(a, b outcome) bool { return (a == nil) == (b == nil) && maps.Equal(a, b) }
 
+var misreadChain = regexp.MustCompile(`"(.*)" leads to "(.*)", but BuildKit misreads its chain of links and would copy "(.*)"`)
+
+// isMisreadChain tells the one refusal that BuildKit does not share, and checks that its library does go astray there.
+func isMisreadChain(t *testing.T, context string, refusal error) bool {
+	found := misreadChain.FindStringSubmatch(refusal.Error())
+	if found == nil {
+		return false
+	}
+	if copied, err := continuity.RootPath(context, "/"+found[1]); err == nil {
+		require.NotEqual(t, filepath.Join(context, found[2]), copied, refusal)
+	}
+	return true
+}
+
+func TestAChainOfLinksThatBuildKitMisreadsIsRefused(t *testing.T) {
+	for target, refused := range map[string]bool{"../x": true, "/deep/x": false} {
+		p := project{entries: []string{"x", "deep/", "deep/x", "deep/dir/", "deep/dir/l->" + target, "two->deep/dir", "one->two"}, dockerfile: "FROM scratch\nCOPY one/l /"}
+		dir := t.TempDir() + "/context"
+		p.write(t, dir)
+		_, err := p.hashed(t, hash.NewHasher(t.TempDir()), dir)
+		require.Equal(t, refused, err != nil && isMisreadChain(t, dir, err), err)
+		require.Equal(t, refused, err != nil, err)
+	}
+}
+
 // compareWithLibraries reports whether we accept the project.
 //
 // BuildKit's client at times sends too little, as for `COPY */link /`, and its result then depends on
@@ -200,6 +227,10 @@ func compareWithLibraries(t *testing.T, hasher *hash.Hasher, dir string, seed ui
 	}
 
 	tree, err := p.hashed(t, hasher, in("context"))
+	if err != nil && isMisreadChain(t, in("context"), err) {
+		t.Logf("seed %d: %v", seed, err)
+		return false
+	}
 	if err != nil {
 		require.True(t, slices.ContainsFunc(slices.Concat(ofWhole, ofAsked), func(o outcome) bool { return o == nil }), "we alone refuse (%v) %s", err, about)
 		return false

@@ -93,11 +93,8 @@ func (w *walker) readPath(ctx context.Context, given string) ([]Entry, error) {
 // follow resolves a path as if the context were the root: no link leads out of it. way is the
 // directories and links that it passes.
 func (w *walker) follow(given string) (source string, way []Entry, err error) {
-	partsOf := func(name string) []string {
-		return strings.FieldsFunc(path.Clean("/"+name), func(r rune) bool { return r == '/' })
-	}
-	source, through := ".", ""
-	for ahead, links := partsOf(given), 0; len(ahead) > 0; {
+	source, through, links := ".", "", 0
+	for ahead := partsOf(given); len(ahead) > 0; {
 		source, ahead = join(source, ahead[0]), ahead[1:]
 		info, err := lstat(filepath.Join(w.from.dir, source))
 		switch {
@@ -126,7 +123,43 @@ func (w *walker) follow(given string) (source string, way []Entry, err error) {
 			source, ahead = ".", append(partsOf(target), ahead...)
 		}
 	}
-	return source, way, nil
+	if links > 1 {
+		err = w.checkChain(given, source)
+	}
+	return source, way, err
+}
+
+// checkChain refuses a path that BuildKit would copy from one place and cache by another, which
+// could give an image of stale files. Its copy follows only one link of a chain in each pass over
+// the path, and meanwhile reads a relative link further on as if it lay below the next in the chain.
+func (w *walker) checkChain(given, source string) error {
+	context, err := os.OpenRoot(w.from.dir)
+	if err != nil {
+		return err
+	}
+	defer context.Close()
+	copied := given
+	for range maxLinks {
+		at := "/"
+		for _, part := range partsOf(copied) {
+			if target, err := context.Readlink(path.Join(".", at, part)); err == nil {
+				part = target
+			}
+			if path.IsAbs(part) {
+				at = "/"
+			}
+			at = path.Join(at, part)
+		}
+		copied = path.Join(".", at)
+	}
+	if copied != source {
+		return fmt.Errorf("%q leads to %q, but BuildKit misreads its chain of links and would copy %q: name the one that you mean", given, source, copied)
+	}
+	return nil
+}
+
+func partsOf(name string) []string {
+	return strings.FieldsFunc(path.Clean("/"+name), func(r rune) bool { return r == '/' })
 }
 
 // match lists what the parts of a pattern match below dir.
