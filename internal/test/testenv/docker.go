@@ -26,12 +26,12 @@ func NewDocker(t testing.TB) Docker {
 	return startDocker(t, []string{programs + "/bin", programs + "/sbin"}, `{"deprecated-key-path": "`+Dir(t)+`/key.json", "bridge": "none"}`, "dockerd")
 }
 
-// NewCurrentDocker starts a later engine, which only `make soak` installs. It has a bridge, in a
-// network namespace from which nothing can be reached.
-func NewCurrentDocker(t testing.TB, containerdStore bool) Docker {
+// NewCurrentDocker starts the engine of a later Debian suite, which only `make soak` installs. It has
+// a bridge, in a network namespace from which nothing can be reached.
+func NewCurrentDocker(t testing.TB, suite string, containerdStore bool) Docker {
 	t.Helper()
 	settings := fmt.Sprintf(`{"ip6tables": false, "features": {"containerd-snapshotter": %t}}`, containerdStore)
-	return startDocker(t, []string{Tool(t, "docker-trixie")}, settings, "unshare", "--net", "dockerd")
+	return startDocker(t, []string{Tool(t, "docker-"+suite)}, settings, "unshare", "--net", "dockerd")
 }
 
 // startDocker starts an engine on a containerd of its own. The first of programs has the docker command.

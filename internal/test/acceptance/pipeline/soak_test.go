@@ -28,10 +28,11 @@ func onlyInSoak(t *testing.T) {
 
 func TestACurrentDockerOnABridge(t *testing.T) {
 	onlyInSoak(t)
-	for store, containerd := range map[string]bool{"containerd": true, "classic": false} {
-		t.Run(store, func(t *testing.T) {
+	for _, engine := range [][2]string{{"trixie", "containerd"}, {"trixie", "classic"}, {"sid", "containerd"}, {"sid", "classic"}} {
+		suite, store := engine[0], engine[1]
+		t.Run(suite+"/"+store, func(t *testing.T) {
 			h, registry := newHost(t), testenv.NewRegistry(t)
-			h.Env = append(h.Env, "DOCKER_HOST="+testenv.NewCurrentDocker(t, containerd).Host, "BUILDKIT_HOST=docker", "TOKEN=marked")
+			h.Env = append(h.Env, "DOCKER_HOST="+testenv.NewCurrentDocker(t, suite, store == "containerd").Host, "BUILDKIT_HOST=docker", "TOKEN=marked")
 			require.Contains(t, h.CLI("doctor").Stdout, "with the "+store+" image store")
 			testenv.WriteFiles(t, h.Dir, map[string]string{"root/bin/tool": "", "root/home/agent/settings": "", "app/file": "one"})
 			h.spec(`
