@@ -15,6 +15,9 @@ const (
 	GitHost   = "git.test"
 )
 
+// OpenCodeVersion is the one that the tests run.
+const OpenCodeVersion = "1.18.33"
+
 // ModelName is one that OpenCode knows without fetching its list.
 const ModelName = "claude-sonnet-4-5"
 

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/test/task"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
-const openCodeVersion = "1.18.33"
+const openCodeVersion = task.OpenCodeVersion
 
 // customTool makes OpenCode import its plugin SDK from the directory that holds the tool.
 const customTool = `import { tool } from "@opencode-ai/plugin"

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/test/internet"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
@@ -40,6 +41,10 @@ resource "msb_secret" "token" {
 }
 resource "msb_egress_policy" "dev" {
   allow = []
+
+  internal_hosts    = ["a.test"]
+  dns_servers       = [%q]
+  upstream_ca_certs = [file("ca.pem")]
 }
 resource "msb_sandbox" "dev" {
   name    = "dev"
@@ -48,7 +53,7 @@ resource "msb_sandbox" "dev" {
   egress  = msb_egress_policy.dev.policy
   secrets = [msb_secret.token.binding]
   clones  = [{ host = "%s/app", guest = "/workspace" }]
-}`, m.Image, root)
+}`, internet.DNS, m.Image, root)
 
 	m.step("the guest gets a seeded clone, and nothing else of the checkout")
 	assert.NotContains(t, m.Apply(), "needs attention")

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/test/task"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
@@ -18,20 +19,27 @@ type twoImages struct {
 	Second string
 }
 
-// imageNumber has the real msb-seed, a set that takes no registry to make, and its number in three files.
-func imageNumber(number int) string {
-	return withCurlAndGit + fmt.Sprintf(`
-  context = %q
-  steps = [
-    { copy = "msb-seed", to = "/usr/local/bin/", mode = "0755" },
-    { run = "mkdir -p /opt/msb/prebake/opencode/node_modules && cd /opt/msb/prebake/opencode && echo {} | tee id package.json package-lock.json" },
-    { run = "echo %d | tee /etc/number /home/agent/untouched /home/agent/edited && chown agent /home/agent/edited", user = "root" },
-  ]`, filepath.Join(testenv.Root(), "images/guest"), number)
-}
+// seedAlone is the real msb-seed, and a set that takes no registry to make.
+const seedAlone = `{ copy = "msb-seed", to = "/usr/local/bin/", mode = "0755" },
+    { run = "mkdir -p /opt/msb/prebake/opencode/node_modules && cd /opt/msb/prebake/opencode && echo {} | tee id package.json package-lock.json" },`
 
-func buildTwoImages(t *testing.T, version string) twoImages {
-	first := buildImage(t, version, imageNumber(1))
-	return twoImages{first, buildImageIn(t, first.Store, imageNumber(2)).Image}
+// buildTwoImages gives images that differ in their number, which is in three files.
+func buildTwoImages(t *testing.T, version string, withOpenCode bool) twoImages {
+	openCode, seed := "null", seedAlone
+	if withOpenCode {
+		openCode, seed = fmt.Sprintf("{ version = %q }", task.OpenCodeVersion), ""
+	}
+	numbered := func(number int) string {
+		return withCurlAndGit + fmt.Sprintf(`
+  context  = %q
+  opencode = %s
+  steps = [
+    %s
+    { run = "echo %d | tee /etc/number /home/agent/untouched /home/agent/edited && chown agent /home/agent/edited", user = "root" },
+  ]`, filepath.Join(testenv.Root(), "images/guest"), openCode, seed, number)
+	}
+	first := buildImage(t, version, numbered(1))
+	return twoImages{first, buildImageIn(t, first.Store, numbered(2)).Image}
 }
 
 const (
@@ -52,13 +60,32 @@ func TestVMTheAgentsWorkIsKept(t *testing.T) {
 			continue
 		}
 		t.Run("msb-"+version, func(t *testing.T) {
-			testenv.OnVMHost(t, func() twoImages { return buildTwoImages(t, version) }, func(t *testing.T, images twoImages) {
+			// OpenCode takes minutes to start under emulation.
+			withOpenCode := testenv.Soak() && version == newest
+			testenv.OnVMHost(t, func() twoImages { return buildTwoImages(t, version, withOpenCode) }, func(t *testing.T, images twoImages) {
 				m := startWithClones(newVMModule(t, images.First, version))
+				if withOpenCode {
+					m.askOpenCode("'Remember the word marzipan'")
+				}
 				m.changeEverything(images.Second)
+				if withOpenCode {
+					assertAll(t, m.askOpenCode("--continue 'Which word was it?'"), "marzipan", "Which word was it?")
+				}
 				m.destroyAndRescue()
 			})
 		})
 	}
+}
+
+// askOpenCode takes a turn in the guest, and returns the history that OpenCode sent to its model.
+func (m cloned) askOpenCode(arguments string) (history string) {
+	m.step("a turn of OpenCode")
+	m.internet.Handle("a.test", task.Model{Key: "real-value", Steps: []task.Step{task.Bash("echo noted", "noted")}})
+	before := len(m.internet.Requests())
+	require.Contains(m.t, m.guest("cd; ANTHROPIC_API_KEY=$TOKEN ANTHROPIC_BASE_URL=https://a.test/v1 opencode run --model anthropic/"+task.ModelName+" "+arguments), "noted")
+	sent := m.internet.Requests()[before:]
+	require.NotEmpty(m.t, sent)
+	return sent[len(sent)-1].Body
 }
 
 func (m cloned) changeEverything(newImage string) {
@@ -115,7 +142,7 @@ func TestVMALargeDiskIsKept(t *testing.T) {
 		t.Skip("only in make soak: filling the disk takes minutes")
 	}
 	t.Parallel()
-	testenv.OnVMHost(t, func() twoImages { return buildTwoImages(t, oldest) }, func(t *testing.T, images twoImages) {
+	testenv.OnVMHost(t, func() twoImages { return buildTwoImages(t, oldest, false) }, func(t *testing.T, images twoImages) {
 		m := newVMModule(t, images.First, oldest)
 		m.main("resource \"msb_sandbox\" \"dev\" {\n  name = \"dev\"\n  image = %q\n  root_disk = \"16G\"\n}", m.Image)
 		m.step("the first boot")
