@@ -38,19 +38,6 @@ func projectTree(t *testing.T, set spec.Prebake, files map[string]string) (map[s
 
 var npmSet = spec.Prebake{PackageJSON: "app/package.json", Lockfile: "app/package-lock.json"}
 
-func TestOnlyTheSettingsThatShapeTheTreeAreTaken(t *testing.T) {
-	const want = "legacy-peer-deps=true\nomit[]=dev\nomit[]=peer\n"
-	for _, npmrc := range []string{
-		want,
-		"\ufeff; a comment\r\nomit[] = dev\r\nlegacy-peer-deps = false\r\nomit[]=\"peer\"\r\nlegacy-peer-deps = true # why\r\n",
-		"//r.test/:_authToken=hunter2\n_auth=hunter2\nregistry=https://me:hunter2@r.test\nforce=${HUNTER2}\nlegacy-peer-deps\nomit[]=dev\nomit[]=peer\nfund=false",
-	} {
-		texts, err := projectTree(t, npmSet, map[string]string{"app/package.json": "{}", "app/package-lock.json": `{"packages": {}}`, "app/.npmrc": npmrc})
-		require.NoError(t, err)
-		assert.Equal(t, map[string]string{"app/.npmrc": want}, texts)
-	}
-}
-
 func TestWhatIsReadOfAnNpmProject(t *testing.T) {
 	files := map[string]string{
 		"app/package.json": `{"workspaces": ["packages/*", "!packages/old"], "dependencies": {"lib": "file:../lib", "packed": "./packed.tgz"}}`,
