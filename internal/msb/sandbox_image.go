@@ -18,7 +18,7 @@ type ImageDefaults struct {
 	Env     map[string]string `json:"env"`
 	Labels  map[string]string `json:"labels"`
 	Workdir string            `json:"workdir"`
-	User string `json:"user,omitempty"`
+	User    string            `json:"user,omitempty"`
 }
 
 // DefaultsOf reads an image's defaults. It gives nil when msb says that it has no such image.

@@ -50,7 +50,7 @@ func (m *Manager) assess(s Spec, owner string, seen Observation) Effect {
 		e.note(e.Running && s.Enabled && seen.Unready, Restart, "what on_start or docker started is not ready")
 		e.note(e.Paused && s.Enabled && e.Narrows, Restart, "it is paused, and must not resume with what it loses")
 		e.note(root.Detached, Recreate, "the move of its disk to a new VM has begun")
-		e.dropsDocker = e.note(slices.ContainsFunc(vm.Mounts, func(have msb.Mount) bool { return s.dropsDockerDisk(have) }), Recreate, "Docker's disk is deleted")
+		e.dropsDocker = e.note(slices.ContainsFunc(vm.Mounts, s.dropsDockerDisk), Recreate, "Docker's disk is deleted")
 	}
 	if seen.Policy != nil {
 		e.nameRules(s.Policy.Changes(*seen.Policy))

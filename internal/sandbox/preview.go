@@ -37,7 +37,7 @@ func (m *Manager) Preview(ctx context.Context, id Identity, spec Spec, ready boo
 	}
 	preview, creating := Preview{Warnings: spec.cutRequests(features)}, id.Holder == ""
 	if id, preview.Obstacle = id.acquire(stored, vm, creating); preview.Obstacle != nil {
-		return preview, nil
+		return preview, nil //nolint:nilerr // it may be gone by the apply
 	}
 	var known *vmRecord
 	if vm != nil {

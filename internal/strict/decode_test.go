@@ -82,7 +82,7 @@ func TestValues(t *testing.T) {
 
 func TestMistakes(t *testing.T) {
 	for _, c := range [][3]string{
-		{file, "items:\n- name: a\n  Nmae: b", `f.yaml:3: items[0].Nmae: unknown key. Did you mean "name"? Known: name, size.`},
+		{file, "items:\n- name: a\n  Namme: b", `f.yaml:3: items[0].Namme: unknown key. Did you mean "name"? Known: name, size.`},
 		{file, "name: a\nname: b", "f.yaml:2: name: is given twice"},
 		{file, "name: [a]", "f.yaml:1: name: must be text, not a list"},
 		{file, "size: 1.5", `f.yaml:1: size: must be a whole number, not a number with a point`},

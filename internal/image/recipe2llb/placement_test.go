@@ -157,7 +157,8 @@ func randomCopies(seed uint64) (root []string, steps []copyStep) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	somewhere := func(names ...string) string {
-		return path.Join([]string{pick(names...), pick(names...), pick(names...)}[:1+random.IntN(3)]...)
+		parts := []string{pick(names...), pick(names...), pick(names...)}
+		return path.Join(parts[:1+random.IntN(3)]...)
 	}
 	var tree func(dir string, depth int, attributes ...string) []string
 	tree = func(dir string, depth int, attributes ...string) (entries []string) {

@@ -108,7 +108,7 @@ func (s Store) Inspect(vm *msb.Sandbox) (f Facts, err error) {
 	case vm != nil:
 		file, err := s.fileOf(vm)
 		if err != nil {
-			return Facts{Obstacle: err.Error()}, nil
+			return Facts{Obstacle: err.Error()}, nil //nolint:nilerr // the plan reports it as a lost disk
 		}
 		f = Facts{Size: msb.FileSize(file), Image: vm.Image}
 	}

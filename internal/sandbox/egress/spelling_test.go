@@ -10,7 +10,7 @@ import (
 
 func TestTheSpellingsOfOtherTools(t *testing.T) {
 	for written, normal := range map[string]string{
-		"https://api.a.test": "api.a.test:tcp:443", " HTTPS://API.a.test/ ": "api.a.test:tcp:443", "http://a.test": "a.test:tcp:80", "https://a.test:8443/": "a.test:tcp:8443",
+		"https://api.a.test": "api.a.test:tcp:443", "\tHTTPS://API.a.test/ \r\n": "api.a.test:tcp:443", "http://a.test": "a.test:tcp:80", "https://a.test:8443/": "a.test:tcp:8443",
 		"wss://a.test": "a.test:tcp:443", "ssh://a.test": "a.test:tcp:22", "udp://192.0.2.1:53": "192.0.2.1:udp:53", "https://[2001:db8::1]": "[2001:db8::1]:tcp:443",
 		"https://*.a.test": "*.a.test:tcp:443", "https://.a.test": "*.a.test:tcp:443", "https://a.test:*": "a.test:tcp", "https://*": "public:tcp:443",
 		".a.test": "*.a.test", "**.a.test": "*.a.test", ".a.test:443": "*.a.test:443",

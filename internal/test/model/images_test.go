@@ -37,11 +37,11 @@ func (s *store) inspectImage(reference string) string {
 }
 
 // load takes the archive by which an alias is moved.
-func (s *store) load(call invocation) error {
+func (s *store) load(call invocation) {
 	for archive := tar.NewReader(call.stdin); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			return nil
+			return
 		}
 		if check(err); header.Name == ocispec.ImageIndexFile {
 			var index ocispec.Index

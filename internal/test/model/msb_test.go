@@ -75,7 +75,8 @@ func (s *store) run(call invocation) (string, error) {
 	case "images":
 		return s.listImages(), nil
 	case "load":
-		return "", s.load(call)
+		s.load(call)
+		return "", nil
 	case "image rm":
 		delete(s.Images, call.args[len(call.args)-1])
 		return "", nil

@@ -10,7 +10,7 @@ done
 others=$(git worktree list --porcelain | sed -n 's/^worktree //p' | sed 1d)
 unset GIT_DIR
 printf '%s\n' "$1" "$others" | while IFS= read -r tree; do
-  [ -n "$tree" ] && [ -e "$tree/.git" ] || continue
+  if [ -z "$tree" ] || [ ! -e "$tree/.git" ]; then continue; fi
   printf 'worktree %s\0' "$tree"
   git -C "$tree" status --porcelain -z --untracked-files=normal --no-renames --ignore-submodules=all
 done

@@ -93,7 +93,7 @@ type conversation struct {
 func startOpenCode(t *testing.T, home, project string, env ...string) conversation {
 	cmd := exec.Command(filepath.Join(home, "opencode"), "serve", "--hostname", "127.0.0.1")
 	cmd.Dir, cmd.Stderr = project, os.Stderr
-	cmd.Env = append(env, "HOME="+home, "PATH="+os.Getenv("PATH"), "OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_AUTOUPDATE=1")
+	cmd.Env = append([]string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_AUTOUPDATE=1"}, env...)
 	output, err := cmd.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, cmd.Start())

@@ -37,7 +37,7 @@ func buildExample(t *testing.T, dir string, files map[string]string) example {
 func (e example) open(t *testing.T, name string) *testenv.Workspace {
 	w := testenv.NewWorkspace(t, e.Store)
 	// Making keys for the plugin's TLS, and collecting garbage, take seconds under emulation.
-	w.Dir, w.Env = e.Dir, append(e.Env, "TF_DISABLE_PLUGIN_TLS=1", "GOGC=800")
+	w.Dir, w.Env = e.Dir, append([]string{"TF_DISABLE_PLUGIN_TLS=1", "GOGC=800"}, e.Env...)
 	// On this machine's own KVM, nothing else would end the VM.
 	t.Cleanup(func() { testenv.Run(t, w.Command(e.Store.Binary, "rm", "--force", name)) })
 	return w

@@ -27,7 +27,7 @@ func main() {
 
 func run(args []string) error {
 	if len(args) < 2 {
-		return errors.New("usage: serve DIR COMMAND [ARG]...")
+		return errors.New("usage: serve DIR COMMAND [ARG...]")
 	}
 	outside, err := internet.Start()
 	if err != nil {
