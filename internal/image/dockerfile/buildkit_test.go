@@ -17,10 +17,12 @@ import (
 	"testing"
 
 	continuity "github.com/containerd/continuity/fs"
+	securejoin "github.com/cyphar/filepath-securejoin"
 	"github.com/moby/buildkit/client"
 	"github.com/moby/buildkit/frontend/dockerfile/dockerfile2llb"
 	"github.com/moby/buildkit/solver/pb"
 	"github.com/moby/patternmatcher/ignorefile"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tonistiigi/fsutil"
 	copyfs "github.com/tonistiigi/fsutil/copy"
@@ -159,7 +161,24 @@ func carryOut(t *testing.T, from, to string, asked *pb.FileActionCopy) outcome {
 	if err != nil {
 		return nil
 	}
-	return outcomeOf(t, to)
+	copied := outcomeOf(t, to)
+	if asked.Src == "/" && len(asked.IncludePatterns)+len(asked.ExcludePatterns) > 0 {
+		// The cache key of such a copy follows the links at the top.
+		for name, what := range copied {
+			if path.Dir(name) == "_" && strings.HasPrefix(what, "->") && !leadsSomewhere(from, path.Base(name)) {
+				return nil
+			}
+		}
+	}
+	return copied
+}
+
+func leadsSomewhere(context, link string) bool {
+	target, err := securejoin.SecureJoin(context, link)
+	if err == nil {
+		_, err = os.Lstat(target)
+	}
+	return err == nil
 }
 
 func outcomeOf(t *testing.T, dir string) outcome {
@@ -199,6 +218,19 @@ func TestAChainOfLinksThatBuildKitMisreadsIsRefused(t *testing.T) {
 		_, err := p.hashed(t, hash.NewHasher(t.TempDir()), dir)
 		require.Equal(t, refused, err != nil && isMisreadChain(t, dir, err), err)
 		require.Equal(t, refused, err != nil, err)
+	}
+}
+
+func TestALinkThatAFilteredCopyTakesLeadsSomewhere(t *testing.T) {
+	for _, instruction := range []string{"COPY --parents *.x /", "COPY --exclude=real . /"} {
+		p := project{entries: []string{"real/", "real/dir/", "real/dir/unread", "link.x->real/dir"}, dockerfile: "FROM scratch\n" + instruction}
+		dir := t.TempDir() + "/context"
+		p.write(t, dir)
+		tree, err := p.hashed(t, hash.NewHasher(t.TempDir()), dir)
+		require.NoError(t, err)
+		sent := t.TempDir()
+		require.NoError(t, tree.CopyTo(sent))
+		require.Equal(t, outcome{".": "", "real": "", "real/dir": "", "link.x": "->real/dir"}, outcomeOf(t, sent), instruction)
 	}
 }
 
@@ -297,12 +329,16 @@ func TestBuildKitBuildsTheSameOfWhatWeHashed(t *testing.T) {
 		everything := "FROM scratch AS everything\nCOPY . /\n" + p.dockerfile + "COPY --from=everything /nothin[g] /\n"
 		testenv.WriteFiles(t, whole, map[string]string{"Dockerfile": everything, "Dockerfile.dockerignore": p.ignore})
 		var ours outcome
-		if tree, err := p.hashed(t, hasher, dir+"/context"); err == nil {
+		tree, err := p.hashed(t, hasher, dir+"/context")
+		if err != nil && isMisreadChain(t, dir+"/context", err) {
+			continue
+		}
+		if err == nil {
 			testenv.WriteFiles(t, sent, map[string]string{"Dockerfile": everything})
 			require.NoError(t, errors.Join(os.Mkdir(sent+"/context", 0o755), tree.CopyTo(sent+"/context")))
 			ours = build(sent+"/context", sent)
 		}
-		require.True(t, same(ours, theirs) || same(ours, build(dir+"/context", whole)), "we get %v, and BuildKit %v in %s", ours, theirs, about)
+		assert.True(t, same(ours, theirs) || same(ours, build(dir+"/context", whole)), "we get %v, and BuildKit %v in %s", ours, theirs, about)
 		if ours != nil {
 			built++
 		}

@@ -36,9 +36,35 @@ func (h *Hasher) inPlace(ctx context.Context, from *Context, cache *statCache, r
 		if err != nil {
 			return nil, err
 		}
+		if read.Path == "." && len(read.Include)+len(read.Exclude) > 0 {
+			found = append(found, w.linkTargets(ctx, found)...)
+		}
 		entries, omitted = append(entries, found...), append(omitted, w.omitted...)
 	}
 	return newTree(from.dir, inOrderOnce(entries), false).without(omitted), nil
+}
+
+// linkTargets is what the links at the top of the context lead to. A filtered copy of the context
+// takes them as links, but BuildKit follows them for its cache key, and reports one that leads nowhere.
+func (w *walker) linkTargets(ctx context.Context, entries []Entry) (targets []Entry) {
+	for _, entry := range entries {
+		if entry.Link != "" && path.Dir(entry.Path) == "." {
+			if found, err := w.readBare(ctx, entry.Path); err == nil {
+				targets = append(targets, found...)
+			}
+		}
+	}
+	return targets
+}
+
+// readBare makes a path exist, and takes nothing from in it.
+func (w *walker) readBare(ctx context.Context, given string) ([]Entry, error) {
+	bare, err := w.hasher.newWalker(w.from, w.cache, nil, []string{"**"})
+	if err != nil {
+		return nil, err
+	}
+	bare.asBuildKit = true
+	return bare.readPath(ctx, given)
 }
 
 func (w *walker) read(ctx context.Context, read recipe.Read) ([]Entry, error) {
@@ -52,10 +78,8 @@ func (w *walker) read(ctx context.Context, read recipe.Read) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	// What is before the wildcard must be there even if nothing matches. This walk takes nothing from in it.
-	bare, _ := w.hasher.newWalker(w.from, w.cache, nil, []string{"**"})
-	bare.asBuildKit = true
-	before, err := bare.readPath(ctx, dir)
+	// What is before the wildcard must be there even if nothing matches.
+	before, err := w.readBare(ctx, dir)
 	if err != nil {
 		return nil, err
 	}

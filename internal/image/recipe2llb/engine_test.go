@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/containerd/containerd/v2/pkg/archive"
 	"github.com/moby/buildkit/client"
@@ -160,7 +161,9 @@ func (e *engine) act(ctx context.Context, dir string, op *pb.Op, action *pb.File
 		return err
 	}
 	asked := action.GetCopy()
-	options := []copyfs.Opt{copyfs.WithCopyInfo(copyfs.CopyInfo{CopyDirContents: asked.DirCopyContents})}
+	// The time counts: a diff compares the contents of two files only if their times are whole seconds.
+	created := time.Unix(0, asked.Timestamp)
+	options := []copyfs.Opt{copyfs.WithCopyInfo(copyfs.CopyInfo{CopyDirContents: asked.DirCopyContents, Utime: &created})}
 	if asked.Owner != nil {
 		options = append(options, copyfs.WithChown(int(asked.Owner.User.GetByID()), int(asked.Owner.Group.GetByID())))
 	}
