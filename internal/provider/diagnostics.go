@@ -2,6 +2,7 @@ package provider
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -27,8 +28,9 @@ func report(diags *diag.Diagnostics, summary string, err error) {
 	}
 }
 
+// addWarnings makes one warning of all, because Terraform shows only the first of those that share a summary.
 func addWarnings(diags *diag.Diagnostics, summary string, warnings []string) {
-	for _, warning := range warnings {
-		diags.AddWarning(summary, warning)
+	if len(warnings) > 0 {
+		diags.AddWarning(summary, strings.Join(warnings, "\n\n"))
 	}
 }

@@ -86,7 +86,7 @@ func (r *egressPolicyResource) ModifyPlan(ctx context.Context, req resource.Modi
 	file := getAttribute[types.String](ctx, req.Plan, "path", diags)
 	values := policyValues(policy, file, policyHolder(ctx, req.Plan, diags))
 	if _, omitted := policy.NetConf(); len(omitted) > 0 && !file.IsNull() {
-		diags.AddAttributeWarning(path.Root("path"), "The file cannot hold the whole policy",
+		diags.AddAttributeWarning(path.Root("path"), "The file "+file.String()+" cannot hold the whole policy",
 			fmt.Sprintf("msb's --net-conf format has no way to say: %s. Give those to `msb run` as flags. An msb_sandbox gets all of the policy.", strings.Join(omitted, "; ")))
 	}
 	values.setIn(ctx, &resp.Plan, diags)

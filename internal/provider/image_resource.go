@@ -76,9 +76,7 @@ func (r *imageResource) apply(ctx context.Context, source imageSource, planned, 
 	} else {
 		result, err = r.host.images.Apply(ctx, plan, target)
 	}
-	for _, warning := range result.Warnings {
-		diags.AddWarning(fmt.Sprintf("The build of image %s left something out", planned.Name), warning)
-	}
+	addWarnings(diags, fmt.Sprintf("The build of image %s left something out", planned.Name), result.Warnings)
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("the build was cancelled, and nothing was registered")
 	}

@@ -199,7 +199,7 @@ func (p *sandboxPlan) explain(ctx context.Context) {
 	}
 	addWarnings(p.diags, name+" will cut some of an agent's requests", preview.Warnings)
 	if unset := p.spec.UnsetPassthrough(); enabled && len(unset) > 0 && len(p.unknown) == 0 && preview.Cost() == sandbox.Recreate {
-		p.diags.AddAttributeWarning(path.Root("env_passthrough"), "A variable to pass through is not set",
+		p.diags.AddAttributeWarning(path.Root("env_passthrough"), name+" is to pass through a variable that is not set",
 			fmt.Sprintf("Unless it is set during the apply, the VM is made without: %s.", strings.Join(unset, ", ")))
 	}
 	// A new resource can take a VM over, which is worth a word if its disk is at stake.

@@ -3,7 +3,6 @@ package provider
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -65,8 +64,8 @@ func (r *sandboxResource) ValidateConfig(_ context.Context, req resource.Validat
 		}
 	}
 	for _, at := range exposed {
-		resp.Diagnostics.AddAttributeWarning(path.Root(at.Root()), "A value looks like a real credential",
-			fmt.Sprintf("%s is stored in Terraform's state and readable in the guest. If it is a credential, declare an msb_secret, add its binding to secrets, and put its placeholder here.", at))
+		resp.Diagnostics.AddAttributeWarning(path.Root(at.Root()), "The value of "+string(at)+" looks like a real credential",
+			"It is stored in Terraform's state and readable in the guest. If it is a credential, declare an msb_secret, add its binding to secrets, and put its placeholder here.")
 	}
 }
 

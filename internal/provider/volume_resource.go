@@ -218,7 +218,7 @@ func (r *volumeResource) Delete(ctx context.Context, req resource.DeleteRequest,
 	}
 	switch users, err := r.store().Release(withLog(ctx), id); {
 	case errors.Is(err, volume.ErrNotOurs):
-		diags.AddWarning("The volume was not removed", err.Error())
+		diags.AddWarning("The volume "+id.Name+" was not removed", err.Error())
 	case err != nil:
 		report(diags, "Cannot remove the volume", err)
 	case len(users) > 0:
