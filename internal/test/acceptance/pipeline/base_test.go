@@ -47,7 +47,9 @@ COPY unread /
 	require.Contains(t, h.Run("plan"), "mounted/b changed")
 	h.Write("mounted/b", "b")
 	h.Write("Dockerfile", strings.Replace(dockerfile, "USER nobody", "RUN echo the reason && false", 1))
-	testenv.RequireAll(t, h.Fail("apply", "-auto-approve"), "the Dockerfile changed", "agent.yaml:1: base: ", "RUN echo the reason && false", "exit code: 1 the reason")
+	failure := h.Fail("apply", "-auto-approve")
+	testenv.RequireAll(t, failure, "the Dockerfile changed", "agent.yaml:1: base: ", `"[wanted 1/1] RUN" failed`, "exit code: 1 the reason")
+	require.NotContains(t, failure, "&& false", "a command may hold a sensitive argument")
 	h.Write("Dockerfile", strings.Replace(dockerfile, "USER", "UZER", 1))
 	require.Contains(t, h.Fail("plan"), "Dockerfile:8: ")
 

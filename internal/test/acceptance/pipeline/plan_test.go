@@ -58,7 +58,7 @@ func TestASavedPlanTellsAReviewerWhatItDoes(t *testing.T) {
 	}
 	h.Write("small", "one")
 	h.spec("base: " + registry.Host + "/base:1\nsteps: [{copy: large, to: /large}, {copy: small, to: /}]")
-	h.Write("told.tf", `output "told" { value = jsonencode(msb_image.agent) }`)
+	h.Write("told.tf", `output "told" { value = jsonencode({ for key in ["reference", "rebuild_reason", "pulled"] : key => msb_image.agent[key] }) }`)
 	round := 0
 	// "later" is a text that only the apply knows.
 	image := func(attributes string) {

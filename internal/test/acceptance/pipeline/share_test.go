@@ -145,7 +145,7 @@ func TestAnEmptyBuilderReusesTheCache(t *testing.T) {
 		other := newHost(t)
 		other.Dir = h.Dir
 		again := other.build("--builder", testenv.NewBuildKit(t), "--cache-from", registry.Host+"/cache:absent", "--cache-from", cache)
-		steps := regexp.MustCompile(`(?m)^(#\d+) \S+: (create|prepare|copy|run) `).FindAllStringSubmatch(again.progress, -1)
+		steps := regexp.MustCompile(`(?m)^(#\d+) \S+: (create|prepare|copy|run)\b`).FindAllStringSubmatch(again.progress, -1)
 		require.GreaterOrEqual(t, len(steps), 5, again.progress)
 		for _, step := range steps {
 			// A cached step whose layers arrive before the display's next update shows their download in place of CACHED.
