@@ -267,10 +267,6 @@ func (a *applier) changeLive(ctx context.Context, c change) error {
 		return a.restart(ctx)
 	}
 	a.record.VM.Boot.Secrets = a.spec.secretRevisions()
-	if left := a.compare(a.spec, a.id.Owner, a.record.VM, a.vm); len(left.narrowed) > 0 {
-		a.warn("msb cannot take an option from the secret %s live, so the VM was restarted.", strings.Join(left.narrowed, " or "))
-		return a.restart(ctx)
-	}
 	if !c.setUpGit {
 		return nil
 	}

@@ -208,7 +208,7 @@ func (c *change) compareSecrets(s Spec, known *vmRecord, vm *msb.Sandbox) {
 	for i, use := range uses {
 		at := slices.IndexFunc(vm.Secrets, func(have msb.Secret) bool { return have.Name == use.Name })
 		added := c.note(at < 0, Restart, "the secret %s is added", use.Name)
-		differs := c.note(!added && !reflect.DeepEqual(use, vm.Secrets[at]), Live, "the hosts or options of the secret %s differ", use.Name)
+		differs := !added && c.compareSecret(use, vm.Secrets[at])
 		rotated := c.note(running && known.Boot.Secrets[use.Name] != s.Secrets[i].Revision, Live, "the secret %s is rotated", use.Name)
 		if added || differs || rotated {
 			c.modify.Set.Secrets = append(c.modify.Set.Secrets, use)
@@ -217,4 +217,12 @@ func (c *change) compareSecrets(s Spec, known *vmRecord, vm *msb.Sandbox) {
 			c.narrowed = append(c.narrowed, use.Name)
 		}
 	}
+}
+
+// compareSecret reports whether the two differ. Before 0.7.10 msb accepts new options for a running
+// VM and reports them as in force, but the VM goes by the old ones until it boots again.
+func (c *change) compareSecret(want, have msb.Secret) bool {
+	hosts := c.note(!slices.Equal(want.Hosts, have.Hosts), Live, "the hosts of the secret %s differ", want.Name)
+	have.Hosts = want.Hosts
+	return c.note(!reflect.DeepEqual(want, have), Restart, "the passthrough hosts or the substitution of the secret %s differ", want.Name) || hosts
 }

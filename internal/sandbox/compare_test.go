@@ -59,10 +59,10 @@ func TestEachChangeCostsTheLeastThatMsbNeeds(t *testing.T) {
 			func(c *Config) { c.Memory = new("2G") },
 			func(c *Config) { c.Secrets[0].Revision = "aaaaaaaaaaaaaaaa.cccccccccc" },
 			func(c *Config) { c.Secrets = nil },
-			func(c *Config) { c.PassthroughHosts = []string{"model.test"} },
 			func(c *Config) { c.Git = &GitConfig{Name: new("Agent")} },
 		},
 		Restart: {
+			func(c *Config) { c.PassthroughHosts = []string{"model.test"} },
 			func(c *Config) { c.MaxCPUs = nil },
 			func(c *Config) { c.Memory = new("512M") },
 			func(c *Config) { c.RootDisk = new("9G") },
@@ -115,7 +115,7 @@ func TestActiveNeedsEveryCondition(t *testing.T) {
 		"not this configuration's": func(_ *record, vm *msb.Sandbox) { vm.Labels, vm.CreatedAt = nil, "later" },
 		"the egress policy":        func(_ *record, vm *msb.Sandbox) { vm.Network.OpenByDefault = true },
 		"differs in ADDED":         func(_ *record, vm *msb.Sandbox) { vm.Env["ADDED"] = "by hand" },
-		"hosts or options":         func(_ *record, vm *msb.Sandbox) { vm.Secrets[0].Hosts = []string{"other.test"} },
+		"the hosts of the secret":  func(_ *record, vm *msb.Sandbox) { vm.Secrets[0].Hosts = []string{"other.test"} },
 	} {
 		r, vm := applied(t, m)
 		spoil(r, vm)

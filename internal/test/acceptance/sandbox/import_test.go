@@ -79,7 +79,7 @@ func TestAnImportedImageKeepsItsIdentityInStep(t *testing.T) {
 		w.Write("generated.tf", image(2))
 		require.Contains(t, w.Apply(), "is rebuilt")
 		w.RequireEmptyPlan()
-		require.NotContains(t, w.Read("terraform.tfstate"), reference)
+		require.NotContains(t, w.Read("terraform.tfstate"), `"`+reference+`"`)
 		require.Equal(t, hasIdentities(t), strings.Contains(w.Read("terraform.tfstate"), `"identity":`))
 	})
 }

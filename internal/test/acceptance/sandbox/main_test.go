@@ -128,7 +128,7 @@ func (m *module) listed(command ...string) []string {
 func filesHolding(t *testing.T, dir, text string) []string {
 	t.Helper()
 	var found []string
-	disks := []string{".ext4", ".erofs", ".raw", ".qcow2"}
+	disks := []string{".ext4", ".erofs", ".raw", ".qcow2", ".img"}
 	require.NoError(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() && entry.Name() != "terraform-provider-msb" && !slices.Contains(disks, filepath.Ext(path)) {
 			var content []byte

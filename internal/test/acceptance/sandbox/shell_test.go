@@ -84,7 +84,7 @@ func TestMovedCheckoutAndRenamedResourceKeepTheirSandbox(t *testing.T) {
 	other := newModule(t, m.Store)
 	other.Write("src/file", "")
 	other.main(disabledModule)
-	assert.Contains(t, other.Fail("apply", "-auto-approve"), "is held by the owner")
+	assert.Contains(t, other.Fail("apply", "-auto-approve"), "belongs to the owner")
 
 	m.edit(`"msb_sandbox" "dev"`, `"msb_sandbox" "renamed"`, `[{ host = "src" }]`, "null")
 	m.Apply()

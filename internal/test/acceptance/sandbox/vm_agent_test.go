@@ -60,8 +60,8 @@ resource "msb_sandbox" "dev" {
   secrets         = [msb_secret.token.binding, msb_secret.extra.binding]
   env             = { TEXT = "it's $${HOME} \"a=b\"\n-x", PATH = "/opt/x/bin:$PATH" }
   env_passthrough = ["PASSED"]
-  git             = { name = "Agent \"A\"", email = "agent@example.test" }
-  passthrough_hosts = ["b.wild.test", "host"]
+  git             = { name = "An \"A\" Agent", email = "agent@example.test" }
+  passthrough_hosts = ["api.good.test", "b.wild.test", "host"]
   labels          = { team = "tools" }
   mounts          = [{ host = "%[2]s/tree", guest = "/workspace" }, { host = "%[2]s/notes.txt", read_only = true }]
   volumes         = [{ name = msb_volume.data.name, guest = "/data" }]
@@ -120,7 +120,9 @@ func TestVMAgentSandbox(t *testing.T) {
 		assert.Equal(t, !hasOptions, strings.Contains(traced("apply", "-auto-approve"), "cuts a request that carries the placeholder of API_TOKEN"))
 		m.requireActive()
 		shell := m.dev().Shell
-		assert.Equal(t, m.dev(), m.state("data.msb_sandbox.dev"))
+		observed := m.dev()
+		observed.LastChange = "" // Only a resource has made one.
+		assert.Equal(t, observed, m.state("data.msb_sandbox.dev"))
 
 		m.step("egress with TLS interception, and the published port")
 		m.assertVerdicts(cases)
@@ -151,19 +153,13 @@ func TestVMAgentSandbox(t *testing.T) {
 
 		m.step("a rotation, more memory and a secret less, all live")
 		m.Env = append(m.Env, "TF_VAR_token="+mark+"-second")
-		m.edit(`memory          = "512M"`, `memory          = "768M"`, `["b.wild.test", "host"]`, `["c.wild.test"]`, "agent@example.test", "other@example.test", ", msb_secret.extra.binding", "",
+		m.edit(`memory          = "512M"`, `memory          = "768M"`, "agent@example.test", "other@example.test", ", msb_secret.extra.binding", "",
 			"resource \"msb_secret\" \"extra\" {\n  name     = \"EXTRA\"\n  hosts    = [\"api.good.test\"]\n  from_env = \"EXTRA_VALUE\"\n}", "")
 		assertAll(t, traced("plan", "-out="+logs+"/plan.zip"), "will be changed live", "API_TOKEN is rotated", "EXTRA is removed", "memory goes from 512M to 768M")
 		traced("apply", logs+"/plan.zip")
 		m.requireActive()
 		assertDelivered("/second", mark+"-second")
-		assert.Equal(t, boot+"\nAgent \"A\" <other@example.test>", m.guest(printBootID+`
-			curl -s -d "$API_TOKEN" https://b.wild.test/removed https://c.wild.test/added >/dev/null
-			git var GIT_AUTHOR_IDENT | sed 's/>.*/>/'`))
-		_, arrived = m.internet.Saw("/removed")
-		assert.False(t, arrived, "a passthrough host that was removed")
-		_, arrived = m.internet.Saw("/added")
-		assert.Equal(t, hasOptions, arrived, "a passthrough host that was added")
+		assert.Equal(t, boot+"\nAn \"A\" Agent <other@example.test>", m.guest(printBootID+`; git var GIT_AUTHOR_IDENT | sed 's/>.*/>/'`))
 
 		if msb.FeaturesOf(m.version).Resume {
 			m.step("a pause")
@@ -187,6 +183,15 @@ func TestVMAgentSandbox(t *testing.T) {
 		stored := filesHolding(t, m.Store.Home, mark)
 		require.Len(t, stored, 1)
 		assert.Equal(t, filepath.Join(m.Store.Home, "terraform", "secrets"), filepath.Dir(stored[0]))
+
+		m.step("other passthrough hosts take a restart")
+		m.edit(`"b.wild.test", "host"]`, `"c.wild.test"]`)
+		assert.Equal(t, hasOptions, strings.Contains(m.Apply(), "will be restarted"))
+		m.guest(`curl -s -d "$API_TOKEN" https://b.wild.test/removed https://c.wild.test/added >/dev/null; true`)
+		_, arrived = m.internet.Saw("/removed")
+		assert.False(t, arrived, "a passthrough host that was removed")
+		_, arrived = m.internet.Saw("/added")
+		assert.Equal(t, hasOptions, arrived, "a passthrough host that was added")
 
 		m.step("off, from a pause where msb has one")
 		m.guest("echo unsynced >~/last-write")

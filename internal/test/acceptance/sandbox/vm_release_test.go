@@ -82,20 +82,20 @@ func openRunningRelease(t *testing.T, trial releaseTrial) {
 	m.guest("echo disk >~/kept; echo volume >/data/kept")
 	m.Run("apply", "-refresh-only", "-auto-approve")
 	m.requireActive()
+	assert.Equal(t, boot, m.guest(printBootID))
 
-	m.step("an apply keeps it running")
-	applied := m.Apply()
-	assertAll(t, applied, "0 added", "0 destroyed")
-	assert.NotContains(t, applied, "restarted")
+	m.step("an apply keeps its VM, and restarts it to let the placeholders through")
+	created := m.vm().CreatedAt
+	assertAll(t, m.Apply(), "0 added", "0 destroyed", "restart, disk kept: the passthrough hosts")
+	assert.Equal(t, created, m.vm().CreatedAt)
 	m.requireActive()
 	assert.Equal(t, shell, m.dev().Shell)
 	assert.Equal(t, owner, m.dev().Owner)
-	assert.Equal(t, boot+"\ndisk\nvolume\nstarted\n$MSB_STORED $MSB_FILE",
-		m.guest(printBootID+`; test -s /mnt/licenses/GPL-3 && cat ~/kept /data/kept ~/starts; echo "$STORED $FILE"`))
+	assert.Equal(t, "disk\nvolume\nstarted\nstarted\n$MSB_STORED $MSB_FILE",
+		m.guest(`test -s /mnt/licenses/GPL-3 && cat ~/kept /data/kept ~/starts; echo "$STORED $FILE"`))
 	m.RequireEmptyPlan()
 
 	m.step("its disk moves to a new VM")
-	created := m.vm().CreatedAt
 	m.Write("ports_override.tf", `resource "msb_sandbox" "dev" { ports = [{ guest = 18080 }] }`)
 	assert.Contains(t, m.Apply(), "restart, disk kept: the ports differ")
 	assert.NotEqual(t, created, m.vm().CreatedAt)
