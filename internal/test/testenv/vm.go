@@ -25,6 +25,8 @@ const (
 	handoverVariable = "MSB_TEST_HANDOVER"
 	// emulatorFailed is the exit status of scripts/emulated-host when the machine itself failed.
 	emulatorFailed = 125
+	// diedInBoot is msb's word for a guest that ended as it started, which happens now and then under emulation.
+	diedInBoot = "before agent relay"
 )
 
 // handover is what the outer run of a test passes to the inner one.
@@ -69,18 +71,22 @@ func OnVMHost[T any](t *testing.T, prepare func() T, body func(t *testing.T, pre
 		command = append(command, name+"="+os.Getenv(name))
 	}
 	command = append(command, program, "-test.v", "-test.run="+strings.Join(levels, "/"))
-	run := func() (passed bool, err error) {
+	run := func() (output string, err error) {
 		return relayTest(t, vmHostCommand(t, filepath.Dir(program), command...))
 	}
-	passed, err := run()
+	output, err := run()
 	// Only the emulator's own failure earns another try. It has forgotten all that the last one did.
 	for range 2 {
-		if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == emulatorFailed {
-			passed, err = run()
+		if exit, ok := errors.AsType[*exec.ExitError](err); ok && (exit.ExitCode() == emulatorFailed || guestDied(output)) {
+			output, err = run()
 		}
 	}
 	require.NoError(t, err, "the test failed on the VM host: see its output above")
-	require.True(t, passed, "the test did not run on the VM host")
+	require.True(t, strings.Contains(output, "--- PASS: "+t.Name()+" ("), "the test did not run on the VM host")
+}
+
+func guestDied(output string) bool {
+	return os.Getenv(UseKVM) != "1" && strings.Contains(strings.Join(strings.Fields(output), " "), diedInBoot)
 }
 
 func vmHostCommand(t *testing.T, programDir string, command ...string) *exec.Cmd {
@@ -93,20 +99,21 @@ func vmHostCommand(t *testing.T, programDir string, command ...string) *exec.Cmd
 	return exec.Command(filepath.Join(Root(), "scripts", "emulated-host"), append(args, command...)...)
 }
 
-// relayTest logs the inner run as it goes, and reports whether this very test passed there.
-func relayTest(t *testing.T, cmd *exec.Cmd) (passed bool, err error) {
+// relayTest logs the inner run as it goes, and returns all that it printed.
+func relayTest(t *testing.T, cmd *exec.Cmd) (string, error) {
 	t.Helper()
+	var all strings.Builder
 	output, err := cmd.StdoutPipe()
 	require.NoError(t, err)
 	cmd.Stderr = cmd.Stdout
 	require.NoError(t, cmd.Start())
 	for lines := bufio.NewReader(output); ; {
 		line, err := lines.ReadString('\n')
-		passed = passed || strings.Contains(line, "--- PASS: "+t.Name()+" (")
+		all.WriteString(line)
 		_, _ = t.Output().Write([]byte("| " + strings.TrimRight(line, "\r\n") + "\n"))
 		if err != nil {
 			break
 		}
 	}
-	return passed, cmd.Wait()
+	return all.String(), cmd.Wait()
 }
