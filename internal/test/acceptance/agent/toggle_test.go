@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -40,8 +41,9 @@ func TestOpenCodeOnTheHostFollowsTheToggle(t *testing.T) {
 		project := succeed(t, w.Command("sh", "-c", "cd ~/src/app && pwd -P"))
 		host := strings.TrimSpace(testenv.ReadFile(t, bootID))
 		// The sleep keeps the command's output open, as a server in the background does.
+		// OpenCode would wait for a permission if cat read a file outside the project.
 		model := httptest.NewServer(task.Model{Key: "key", Steps: []task.Step{
-			task.Bash(`id -un >>file; [ "$(id -un)" != agent ] || { sleep 3600 & }; echo "$(id -un) $PWD $(cat `+bootID+`)"`, ""),
+			task.Bash(`id -un >>file; [ "$(id -un)" != agent ] || { sleep 3600 & }; read -r boot <`+bootID+`; echo "$(id -un) $PWD $boot"`, ""),
 		}})
 		t.Cleanup(model.Close)
 
@@ -115,7 +117,7 @@ type reply struct {
 
 func (c conversation) post(path, body string) (answer reply) {
 	c.t.Helper()
-	response, err := http.Post(c.url+path, "application/json", strings.NewReader(body))
+	response, err := (&http.Client{Timeout: 15 * time.Minute}).Post(c.url+path, "application/json", strings.NewReader(body))
 	require.NoError(c.t, err)
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)
