@@ -19,6 +19,19 @@ type Claim struct {
 // NewHolder is random, and safe as a file's name.
 func NewHolder() string { return strings.ToLower(rand.Text()[:16]) }
 
+// importedPrefix starts a holder that got its object by an import.
+const importedPrefix = "imported-"
+
+// Import gives the claim of a resource that imports an object. It refuses what its owner has imported
+// before: `terraform test` runs an import block that was left in place, and then destroys what it got.
+func (r *Registry) Import(object Object, owner string, found Claim) (Claim, error) {
+	if found.Owner == owner && strings.HasPrefix(found.Holder, importedPrefix) && !r.TakeOver {
+		return Claim{}, fmt.Errorf("the %s %q has been imported before, and that resource still holds it. Remove the import block, which `terraform test` runs too. "+
+			"If that resource's state is lost, set take_over = true in the provider for one apply", object.Kind, object.Name)
+	}
+	return Claim{Owner: owner, Holder: importedPrefix + NewHolder()}, nil
+}
+
 // Unknown is the holder of an object that Terraform made, and that does not say for which resource.
 const Unknown = "unknown"
 
@@ -125,5 +138,5 @@ func (c *Conflict) importAdvice(lead string) string {
 	if label[0] <= '9' {
 		label = "_" + label
 	}
-	return fmt.Sprintf("%s, with this resource's address after to:\n\n  import {\n    to = msb_%s.%s\n    id = %q\n  }", lead, c.Kind, label, c.Name)
+	return fmt.Sprintf("%s with this block, and remove the block after the apply:\n\n  import {\n    to = msb_%s.%s # Correct this to the resource's address.\n    id = %q\n  }", lead, c.Kind, label, c.Name)
 }

@@ -41,9 +41,12 @@ func (r *sandboxResource) ImportState(ctx context.Context, req resource.ImportSt
 		// A sandbox that is disabled, or whose VM was removed, still holds its name.
 		vm = &msb.Sandbox{CreatedAt: sandbox.StatusAbsent, Machine: msb.Machine{Image: status.Spec.Image}, Settings: msb.Settings{CPUs: status.Spec.CPUs, Memory: status.Spec.Memory}}
 	}
-	held := claim.Claim{Owner: r.host.owner, Holder: claim.NewHolder()}
 	recorded, err := r.manager().ClaimOn(name)
 	report(diags, "Cannot import the sandbox", err)
+	held, err := r.host.claims.Import(claim.Object{Kind: claim.Sandbox, Name: name}, r.host.owner, recorded)
+	if report(diags, "Cannot import the sandbox", err); diags.HasError() {
+		return
+	}
 	private{Holder: held.Holder, Adopt: vm.CreatedAt, Predecessor: recorded.Holder}.save(ctx, resp.Private, diags)
 	claimValues(held).setIn(ctx, &resp.State, diags)
 	attributeValues{

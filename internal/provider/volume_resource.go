@@ -239,10 +239,14 @@ func (r *volumeResource) ImportState(ctx context.Context, req resource.ImportSta
 		report(diags, "Cannot import the volume", err)
 		return
 	}
-	held := claim.Claim{Owner: r.host.owner, Holder: claim.NewHolder()}
+	held, err := r.host.claims.Import(volume.Object(found.Name), r.host.owner, predecessor)
+	if err != nil {
+		report(diags, "Cannot import the volume", err)
+		return
+	}
 	r.set(ctx, &resp.State, found, held, diags)
 	if found.Size() > 0 {
 		attributeValues{"size": types.StringValue(found.Size().String())}.setIn(ctx, &resp.State, diags)
 	}
-	private{Holder: held.Holder, Adopt: found.CreatedAt, Predecessor: predecessor}.save(ctx, resp.Private, diags)
+	private{Holder: held.Holder, Adopt: found.CreatedAt, Predecessor: predecessor.Holder}.save(ctx, resp.Private, diags)
 }

@@ -83,7 +83,7 @@ type Step struct {
 	StripComponents int    `yaml:"strip_components" doc:"With ‹unpack›: how many leading directories to drop from each path."`
 
 	To    string `yaml:"to" doc:"With ‹copy› or ‹download›: the destination, absolute or relative to the workdir. End it with ‹/› to put a single file into a directory. Required."`
-	Owner string `yaml:"owner" doc:"With ‹copy› or ‹download›: ‹USER[:GROUP]›, by name or number. Default: ‹agent› under the workdir and ‹/home/agent›, ‹root› elsewhere."`
+	Owner string `yaml:"owner" doc:"With ‹copy› or ‹download›: ‹USER[:GROUP]›, by name or number. Default: ‹agent› if ‹to› is under the workdir or ‹/home/agent›, and else ‹root›."`
 	Mode  string `yaml:"mode" doc:"With ‹copy› or ‹download›: the files' permissions in octal, such as ‹\"0600\"›. Default: ‹0755› for an executable file and ‹0644› for any other. Directories are ‹0755›."`
 
 	Run     string            `yaml:"run" doc:"A script for ‹bash -e -o pipefail›."`

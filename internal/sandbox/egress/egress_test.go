@@ -133,6 +133,7 @@ func TestWarnings(t *testing.T) {
 	for _, c := range []struct{ allow, deny, wanted string }{
 		{"a.b.test", "*.b.test", "can never match"}, {"a.test", "*", "can never match"}, {"10.1.0.0/16:80", "private", "can never match"},
 		{"192.0.2.1", "192.0.2.0/24", "can never match"}, {"a.test", "dns", "can never match"}, {"127.0.0.1", "b.test", "stays in the guest"},
+		{"0.0.0.0:11434", "b.test", "write host:11434"},
 		{"*", "a.test:80", "closes every port"}, {"bücher.test", "b.test", "international"},
 		{"*.b.test", "a.b.test", ""}, {"a.test", "private", ""}, {"192.0.2.0/24", "192.0.2.1", ""}, {"a.test", "*:80", ""}, {"0.0.0.0/0", "public", ""},
 	} {

@@ -118,20 +118,20 @@ func (s Store) forget(name, owner string) error {
 	return s.Msb.Files().Remove(s.path(name))
 }
 
-// Importable gives a volume, and the holder that it has, if any.
-func (s Store) Importable(ctx context.Context, name string) (found msb.Volume, holder string, err error) {
+// Importable gives a volume, and the claim on it, if any.
+func (s Store) Importable(ctx context.Context, name string) (found msb.Volume, held claim.Claim, err error) {
 	volume, stored, err := s.look(ctx, name)
 	switch {
 	case err != nil:
-		return found, "", err
+		return found, held, err
 	case volume == nil:
-		return found, "", fmt.Errorf("msb has no volume %q: see `msb volume ls`", name)
+		return found, held, fmt.Errorf("msb has no volume %q: see `msb volume ls`", name)
 	case stored == nil:
-		return *volume, "", nil
+		return *volume, held, nil
 	case stored.Holder == "":
-		return found, "", fmt.Errorf("the volume %q goes with the sandbox that uses it. To keep it, delete %s and import again", name, s.path(name))
+		return found, held, fmt.Errorf("the volume %q goes with the sandbox that uses it. To keep it, delete %s and import again", name, s.path(name))
 	}
-	return *volume, stored.Holder, nil
+	return *volume, stored.Claim, nil
 }
 
 // Created is the volume of a new resource.

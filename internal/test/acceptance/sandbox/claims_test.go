@@ -66,6 +66,9 @@ func TestALostStateIsRecoveredOnlyWhenAsked(t *testing.T) {
 	require.Len(t, blocks, 2, refusal.Stderr)
 	m.Write("import.tf", strings.Join(blocks, "\n"))
 	assert.Contains(t, m.Apply(), "2 imported")
+	m.Write("tests/a.tftest.hcl", `run "a" {}`)
+	assertAll(t, m.Fail("test"), `the volume "data" has been imported before`, `the sandbox "dev" has been imported before`, "Remove the import block")
+	assert.FileExists(t, work)
 	m.RequireEmptyPlan()
 
 	lose()
