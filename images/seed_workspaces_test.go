@@ -39,6 +39,11 @@ func TestWorkspacesLeadToTheProjectsOwnFiles(t *testing.T) {
 	require.Empty(t, g.status())
 
 	testenv.WriteFiles(t, g.project, map[string]string{"../lib/index.js": "the project's"})
+	g.bakeWorkspaces("v1.1", "./a\n")
+	g.seed()
+	require.Equal(t, "the image's", read("node_modules/lib/index.js"), "a directory with no manifest, such as /lib, is no package")
+
+	testenv.WriteFiles(t, g.project, map[string]string{"../lib/package.json": "{}"})
 	g.bakeWorkspaces("v2", "./a\n")
 	g.seed()
 	require.Equal(t, []string{"v2", "v2", "the project's"}, []string{read("node_modules/@s/x/index.js"), read("a/node_modules/x/index.js"), read("node_modules/lib/index.js")})

@@ -12,5 +12,8 @@ if [ -s /dev/msb-build/extra-ca.pem ]; then
     "${CURL_CA_BUNDLE:=$bundle}" "${REQUESTS_CA_BUNDLE:=$bundle}" "${GIT_SSL_CAINFO:=$bundle}" \
     "${PIP_CERT:=$bundle}" "${CARGO_HTTP_CAINFO:=$bundle}"
   export APT_CONFIG SSL_CERT_FILE NODE_EXTRA_CA_CERTS CURL_CA_BUNDLE REQUESTS_CA_BUNDLE GIT_SSL_CAINFO PIP_CERT CARGO_HTTP_CAINFO
+elif [ -r /etc/ssl/certs/ca-certificates.crt ]; then
+  # Most builds of node have a list of their own, which lacks a CA that the base has added.
+  export NODE_EXTRA_CA_CERTS="${NODE_EXTRA_CA_CERTS:-/etc/ssl/certs/ca-certificates.crt}"
 fi
 exec "$@"
