@@ -28,7 +28,7 @@ resource "msb_sandbox" "dev" {
   session = local.session
 }
 output "json" { value = provider::msb::session_config(local.session) }`)
-	testenv.RequireAll(t, w.Run("plan"), "misread session.base_sha", "misread session.mcp_servers[0].enabled", "session.extra.api_key is stored")
+	testenv.RequireAll(t, w.Run("plan"), "misread session.base_sha", "misread session.mcp_servers[0].enabled", "session.extra.api_key looks like a real credential")
 	w.Apply()
 	require.Contains(t, w.Output("json"), `,"api_key":"0123456789abcdef","big":12345678901234567890,"later":[0.1,null]}`)
 	w.RequireEmptyPlan()
