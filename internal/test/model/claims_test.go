@@ -257,7 +257,11 @@ func (c *contest) requireReason(err error, kind string, p *party, dir int) {
 	case strings.Contains(err.Error(), "is in another msb store"):
 		c.seen["in another store"]++
 		return
-	case p != nil:
+	case strings.Contains(err.Error(), "may hold someone's data"):
+		// A kill in another owner's msb has left a directory that msb does not list.
+		require.DirExists(c.t, filepath.Join(c.msb.Home, "volumes", contested))
+		return
+	case p != nil && kind != "msb_egress_policy": // A policy's state has no owner.
 		dir = p.dir
 	}
 	require.ErrorContains(c.t, err, "take_over")
@@ -314,7 +318,9 @@ func (c *contest) applyChange(planned change, state map[string]*party, p *party,
 	for object := range maps.Keys(merge(before, after)) {
 		shared := kindOf(address) == "msb_image"
 		changed, has := before[object] != after[object], slices.Contains(acquired, object)
-		entitled := p.imported == object || (c.takeOver && !removing)
+		// An image's import brings its aliases, and counts in any store, as its holder does.
+		sameImage := shared && p.imported != "" && before[object] != "" && before[object] == before[fmt.Sprint(c.at)+p.imported[1:]]
+		entitled := p.imported == object || sameImage || (c.takeOver && !removing)
 		for other, surely := range c.holders[object] {
 			inherited := other.abandoned && other.dir == p.dir
 			switch {

@@ -27,6 +27,8 @@ type walk struct {
 	cure func()
 	// lost are the records of the secrets of a lost state, which nothing can tell from another workspace's.
 	lost []string
+	// recordDeleted means that the record has been deleted by hand at some time.
+	recordDeleted bool
 }
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
@@ -133,6 +135,11 @@ func (s *walk) editAndApply() {
 	case s.cure != nil || errors.Is(err, errKilled):
 	case err == nil && !struck:
 		s.requireConverged()
+	case s.recordDeleted && strings.Contains(fmt.Sprint(err), "All that is left of it is its root disk"):
+		// Nothing says whose the disk is, so it is taken only when asked for.
+		s.takeOver = true
+		s.converge(everything())
+		s.takeOver = false
 	case m.PreventRecreate && !struck:
 		require.ErrorContains(s.t, err, "prevent_recreate")
 	default:
@@ -152,7 +159,7 @@ func (s *walk) meddle() {
 		}
 		if content, err := os.ReadFile(record); err == nil {
 			if _, inState := s.state[dev]; inState {
-				changes["delete the record"] = func() { check(os.Remove(record)) }
+				changes["delete the record"] = func() { check(os.Remove(record)); s.recordDeleted = true }
 			}
 			changes["spoil the record"] = func() {
 				check(os.WriteFile(record, pick(s.random, content[:len(content)/2], []byte(`{"version":2,"record":{}}`)), 0o600))
