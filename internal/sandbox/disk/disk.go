@@ -187,6 +187,11 @@ func (s Store) adopt(file string, r record) error {
 	if err := s.save(r); err != nil {
 		return err
 	}
+	return s.removeSuperseded(r)
+}
+
+// removeSuperseded deletes the files that the kept disk has replaced.
+func (s Store) removeSuperseded(r record) error {
 	entries, err := os.ReadDir(s.Dir())
 	for _, entry := range entries {
 		if entry.Name() != r.File && strings.HasPrefix(entry.Name(), keptPrefix) {

@@ -36,6 +36,10 @@ func (s Store) Fit(ctx context.Context, t Target) (file string, err error) {
 	if !found || size == 0 {
 		return "", err
 	}
+	// A growth may have been cut short just after its record was written.
+	if err := s.removeSuperseded(r); err != nil {
+		return "", err
+	}
 	if prune := r.Image != t.Image || r.Pruning; prune || t.Size > size {
 		err = s.startHelper(ctx, &r, msb.NewSandbox{Machine: msb.Machine{Image: t.Image}, Disks: map[string]string{mountPoint: s.path(r.File)}})
 		if err == nil && prune {
