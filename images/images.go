@@ -1,10 +1,10 @@
 // Package images holds the scripts that run while an image is built, and those that stay in it.
-// Their text is part of the source hash.
+// Their text is part of the source hash. Those in query ask a finished image, and are not.
 package images
 
 import "embed"
 
-//go:embed build guest
+//go:embed build guest query
 var scripts embed.FS
 
 // Script is the text of a file below this directory, such as "build/account.sh".

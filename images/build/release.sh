@@ -1,6 +1,7 @@
 #!/bin/sh
 # Unpacks the makers' archive at the URL $1 into /out$4. Its checksum is $3, or if that is
 # empty the one listed at the URL $2. The arguments from $4 on are those of link.sh.
+# If MSB_COMPONENTS names directories in its top one, their contents are unpacked together.
 set -eu
 
 fetch() {
@@ -13,7 +14,7 @@ fetch() {
 url=$1 want=$3
 if [ -z "$want" ]; then
   fetch "$2" /tmp/sums
-  want=$(NAME=${url##*/} awk '{ sub(/^\*/, "", $2) } $2 == ENVIRON["NAME"] { print $1 }' /tmp/sums)
+  want=$(NAME=${url##*/} awk '{ sub(/^\*/, "", $2) } $2 == ENVIRON["NAME"] || NF == 1 { print $1 }' /tmp/sums)
   [ -n "$want" ] || { echo "$2 lists no checksum for ${url##*/}: check the version and the platform" >&2 && exit 1; }
 fi
 fetch "$url" /tmp/archive
@@ -22,5 +23,8 @@ got=$(sha256sum </tmp/archive | cut -d' ' -f1)
 
 shift 3
 mkdir -p "/out$1"
-bsdtar -x -f /tmp/archive -C "/out$1" --no-same-owner --no-same-permissions --strip-components 1
+depth=1
+[ -z "${MSB_COMPONENTS:-}" ] || depth=2
+# shellcheck disable=SC2086 # a list of names with no spaces
+bsdtar -x -f /tmp/archive -C "/out$1" --no-same-owner --no-same-permissions --strip-components $depth ${MSB_COMPONENTS:-}
 exec /bin/sh /dev/msb-build/link/link.sh "$@"

@@ -47,11 +47,13 @@ type imageSpecModel struct {
 	Packages     types.List    `tfsdk:"packages"`
 	Apt          types.Dynamic `tfsdk:"apt"`
 	Tools        types.Dynamic `tfsdk:"tools"`
+	NPMGlobal    types.List    `tfsdk:"npm_global"`
 	OpenCode     types.Dynamic `tfsdk:"opencode"`
 	Prebake      types.Dynamic `tfsdk:"prebake"`
 	NPM          types.Dynamic `tfsdk:"npm"`
 	BuildSecrets types.Dynamic `tfsdk:"build_secrets"`
 	Steps        types.Dynamic `tfsdk:"steps"`
+	Checks       types.List    `tfsdk:"checks"`
 	Env          types.Map     `tfsdk:"env"`
 	Labels       types.Map     `tfsdk:"labels"`
 	Workdir      types.String  `tfsdk:"workdir"`

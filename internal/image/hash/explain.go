@@ -35,8 +35,8 @@ func explainKeys(before, after Inputs) []string {
 		was, is := before[key], after[key]
 		switch {
 		case was == is || strings.HasPrefix(key, treePrefix) || strings.HasPrefix(key, filePrefix) || strings.HasPrefix(key, "steps["):
-		case key == "packages":
-			reasons = append(reasons, "packages: "+explainSet(strings.Fields(was), strings.Fields(is)))
+		case key == "packages" || key == "npm_global":
+			reasons = append(reasons, key+": "+explainSet(strings.Fields(was), strings.Fields(is)))
 		case key == "base" && before[DockerfileInput] != "" && after[DockerfileInput] != "":
 			// Its digest is made of the inputs that the other reasons name.
 		case key == DockerfileInput && was != "" && is != "":

@@ -206,7 +206,8 @@ func TestWhatChangesTheHashAndWhy(t *testing.T) {
 func TestEveryScriptIsPartOfTheHash(t *testing.T) {
 	image, doc := spec.Parse("spec.yaml", strings.NewReader(`
 apt: {mirror: "http://a.test", sources: {a: {url: "http://a.test", suites: [a], key: k}}}
-tools: {node: {version: 1.0.0}, uv: {version: 1.0.0, source: conda-forge}, docker: {}}
+tools: {node: {version: 1.0.0}, uv: {version: 1.0.0, source: conda-forge}, docker: {}, claude: {version: 1.0.0}}
+npm_global: [a@1.0.0]
 opencode: {version: 1.0.0}
 prebake: {a: {lockfile: go.sum}}
 steps: [{download: "http://a.test/a", to: /a, unpack: true}]`))

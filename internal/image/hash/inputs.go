@@ -44,7 +44,7 @@ const (
 const DockerfileInput = "Dockerfile"
 
 // plainKeys are shown as they are. Any other value is the user's own text, and is fingerprinted.
-var plainKeys = []string{"base", "platform", "packages", "workdir", "sudo"}
+var plainKeys = []string{"base", "platform", "packages", "npm_global", "workdir", "sudo"}
 
 // NewInputs lists the inputs of one image.
 func NewInputs(image spec.Image, base digest.Digest, selections []*recipe.Selection, trees Trees) Inputs {
@@ -52,6 +52,9 @@ func NewInputs(image spec.Image, base digest.Digest, selections []*recipe.Select
 	inputs := Inputs{"base": base.String(), "platform": image.Platform, "workdir": image.Workdir, "sudo": strconv.FormatBool(*image.Sudo)}
 	if len(image.Packages) > 0 {
 		inputs["packages"] = strings.Join(slices.Compact(slices.Sorted(slices.Values(image.Packages))), " ")
+	}
+	if len(image.NPMGlobal) > 0 {
+		inputs["npm_global"] = strings.Join(slices.Sorted(slices.Values(image.NPMGlobal)), " ")
 	}
 	parts := map[string][]string{}
 	// Leave out the keys that are no part of the hash.

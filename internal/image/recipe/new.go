@@ -42,6 +42,7 @@ func New(image spec.Image) *Recipe {
 			toolSteps(parts),
 			b.userSteps(gather(parts, func(p part) []string { return p.othersEnv })),
 		),
+		Checks: b.checks(),
 		Config: b.config(parts),
 	}
 }

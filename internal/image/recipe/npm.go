@@ -9,11 +9,30 @@ import (
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 // npmStage has the distribution's npm. Fetching with it, not with the image's node, means that a
 // new node redoes no other tool, and that an image needs no node to have OpenCode.
 func (b builder) npmStage() []Step { return b.buildStage("npm") }
+
+// nodeStage has the image's node, or else the distribution's, and none of the user's packages.
+func (b builder) nodeStage() []Step {
+	node := b.toolNamed("node")
+	return slices.Concat(b.buildStage(append([]string{"npm"}, node.libraries...)...), node.layers)
+}
+
+// npmGlobals gives each package a layer and a tree of its own.
+func (b builder) npmGlobals() (p part) {
+	for _, text := range slices.Sorted(slices.Values(b.image.NPMGlobal)) {
+		name, version := spec.SplitPackage(text)
+		run := b.installing("npm-global.sh", manifestOf(map[string]string{name: version}), spec.ToolsDir+"/npm/"+name, name)
+		run.Mounts = append(run.Mounts, scriptMount("npm-install.sh", "install"))
+		origin := strict.Path("npm_global").Index(slices.Index(b.image.NPMGlobal, text))
+		p.layers = append(p.layers, layer(Label{"install " + text, origin}, b.nodeStage(), run))
+	}
+	return p
+}
 
 // fromNPM unpacks one package, with no dependencies, into dir.
 func (b builder) fromNPM(label Label, options spec.ToolOptions, pkg spec.Package, dir string) Step {
@@ -59,7 +78,12 @@ func withNPM(run *Run, npm spec.NPM) *Run {
 
 // npmInstall installs a manifest. args are those of npm-install.sh.
 func (b builder) npmInstall(manifest Source, args ...string) *Run {
-	run := withNPM(withGit(b.online(script("npm-install.sh", args...))), b.image.NPM)
+	return b.installing("npm-install.sh", manifest, args...)
+}
+
+// installing runs a script with all that npm-install.sh needs.
+func (b builder) installing(name string, manifest Source, args ...string) *Run {
+	run := withNPM(withGit(b.online(script(name, args...))), b.image.NPM)
 	run.Mounts = append(run.Mounts, scriptMount("npm-shell.sh", "shell"), Mount{Target: scratchDir + "/manifest", From: &manifest})
 	return run
 }

@@ -13,6 +13,8 @@ type part struct {
 	system []Step
 	// layers are built apart, and laid over the root after the packages.
 	layers []Step
+	// libraries are the distribution's packages that the layers need in a build stage.
+	libraries []string
 	// home is files for the agent's home directory.
 	home []Text
 	// programs must answer --version in the finished image.
@@ -28,7 +30,7 @@ func (b builder) parts() []part {
 	for _, tool := range b.image.SelectedTools() {
 		parts = append(parts, b.tool(tool))
 	}
-	return append(parts, b.openCode(), b.prebakes(), b.store(spec.PNPMManager), b.store(spec.UVManager), b.store(spec.GoManager))
+	return append(parts, b.npmGlobals(), b.openCode(), b.prebakes(), b.store(spec.PNPMManager), b.store(spec.UVManager), b.store(spec.GoManager))
 }
 
 func gather[T any](parts []part, field func(part) []T) []T {

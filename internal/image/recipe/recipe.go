@@ -27,7 +27,9 @@ type Recipe struct {
 	// BaseFiles is what a base that is a Dockerfile reads.
 	BaseFiles *Selection `json:",omitempty"`
 	// Steps are applied to the base.
-	Steps  []Step
+	Steps []Step
+	// Checks are commands that must pass in the result, and leave nothing in it.
+	Checks []Step `json:",omitempty"`
 	Config Config
 }
 
@@ -55,6 +57,8 @@ type Run struct {
 	ImageEnv bool     `json:",omitempty"`
 	Env      []string `json:",omitempty"`
 	Mounts   []Mount  `json:",omitempty"`
+	// Offline leaves it no network but loopback.
+	Offline bool `json:",omitempty"`
 }
 
 // Mount is there while a command runs and leaves no trace. It has exactly one of From, Cache,
@@ -87,7 +91,9 @@ type Secret struct {
 // Copy puts the contents of From into the directory To, or its single file at To. It goes through
 // the root's links to directories, and a directory that the root has keeps its owner and mode.
 type Copy struct {
-	From  Source
+	From Source
+	// File names the single file of a From that is Texts.
+	File  string `json:",omitempty"`
 	To    string
 	Owner string
 }

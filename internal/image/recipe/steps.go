@@ -18,7 +18,10 @@ func (b builder) userSteps(othersEnv []string) []Step {
 	var steps []Step
 	for n, step := range b.image.Steps {
 		label := Label{Name: step.Name, Origin: strict.Path("steps").Index(n)}
-		if step.Copy == "" && step.Download == "" {
+		if !step.IsFor(b.image.Platform) {
+			continue
+		}
+		if step.Copy == "" && step.Download == "" && step.Content == nil {
 			// Its text may hold a sensitive value, and Terraform does not say.
 			label.Name = cmp.Or(label.Name, "run")
 			steps = append(steps, Step{Label: label, Run: b.userRun(step, othersEnv)})
@@ -26,10 +29,14 @@ func (b builder) userSteps(othersEnv []string) []Step {
 		}
 		placed := &Copy{To: b.image.GuestPath(step.To)}
 		placed.Owner = b.owner(step.Owner, placed.To)
-		if step.Copy != "" {
+		switch {
+		case step.Content != nil:
+			label.Name, placed.File = cmp.Or(label.Name, "write "+placed.To), path.Base(placed.To)
+			placed.From.Texts = []Text{{Path: placed.File, Mode: cmp.Or(step.FileMode(), 0o644), Content: withoutCR(*step.Content)}}
+		case step.Copy != "":
 			label.Name = cmp.Or(label.Name, "copy "+step.Copy+" to "+placed.To)
 			placed.From.Context = &Selection{Origin: label.Origin.Key("copy"), From: step.From, Path: path.Clean(step.Copy), Exclude: step.Exclude, Mode: step.FileMode()}
-		} else {
+		default:
 			label.Name = cmp.Or(label.Name, "download "+step.DownloadName()+" to "+placed.To)
 			placed.From = b.download(label, step)
 		}
@@ -37,6 +44,22 @@ func (b builder) userSteps(othersEnv []string) []Step {
 	}
 	return steps
 }
+
+func (b builder) checks() []Step {
+	var checks []Step
+	for n, script := range b.image.Checks {
+		run := &Run{Args: bash(script), User: spec.Agent, Dir: b.image.Workdir, ImageEnv: true, Offline: true}
+		checks = append(checks, Step{Label: Label{"check", strict.Path("checks").Index(n)}, Run: run})
+	}
+	return checks
+}
+
+func bash(script string) []string {
+	return []string{"/bin/bash", "-e", "-o", "pipefail", "-c", "--", withoutCR(script)}
+}
+
+// withoutCR is for a heredoc in a file with CRLF line ends, which has a carriage return on each line.
+func withoutCR(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
 
 // owner gives USER:GROUP. We know the numbers of our two users, which spares BuildKit a look-up.
 func (b builder) owner(given, to string) string {
@@ -54,8 +77,7 @@ func (b builder) owner(given, to string) string {
 
 func (b builder) userRun(step spec.Step, othersEnv []string) *Run {
 	run := &Run{
-		// A heredoc in a file with CRLF line ends would hand bash a carriage return on each line.
-		Args:     []string{"/bin/bash", "-e", "-o", "pipefail", "-c", "--", strings.ReplaceAll(step.Run, "\r\n", "\n")},
+		Args:     bash(step.Run),
 		User:     cmp.Or(step.User, "root"),
 		Dir:      path.Clean(b.image.GuestPath(step.Workdir)),
 		ImageEnv: true,

@@ -45,7 +45,7 @@ func (b builder) store(manager string) part {
 	run := withGit(b.online(script("fill-store.sh", append([]string{manager}, args...)...)))
 	switch manager {
 	case spec.PNPMManager:
-		run, stage = withNPM(run, b.image.NPM), slices.Concat(b.npmStage(), b.toolNamed("node").layers, b.toolNamed("pnpm").layers)
+		run, stage = withNPM(run, b.image.NPM), slices.Concat(b.nodeStage(), b.toolNamed("pnpm").layers)
 		// For a project on another file system, such as a mount, pnpm would start a store there. It reads the second file from version 11.
 		p.home = texts(map[string]string{".config/pnpm/rc": "store-dir=" + pnpmStore + "\n", ".config/pnpm/config.yaml": "storeDir: " + pnpmStore + "\n"})
 		run.Env = append(run.Env, "MSB_STORE="+pnpmStore)

@@ -38,6 +38,7 @@ func (b builder) tool(tool spec.Selected) part {
 	default:
 		archive := tool.Upstream(target)
 		p.layers, packages = []Step{b.fromUpstream(label, tool.Options, tool.Site, archive, dir)}, slices.Concat(packages, archive.Libraries)
+		p.libraries = archive.Libraries
 	}
 
 	if len(packages) > 0 {
@@ -85,7 +86,11 @@ func (b builder) fromUpstream(label Label, options spec.ToolOptions, site string
 		pinned = sha256Of(options.SHA256).Encoded()
 	}
 	args := slices.Concat([]string{site + archive.Path, site + archive.Checksums, pinned, dir}, archive.Links)
-	return layer(label, b.downloadStage(), b.linking("release.sh", args...))
+	run := b.linking("release.sh", args...)
+	if archive.Components != nil {
+		run.Env = append(run.Env, "MSB_COMPONENTS="+strings.Join(archive.Components, " "))
+	}
+	return layer(label, b.downloadStage(), run)
 }
 
 // fromCondaForge installs a package and its libraries into a prefix of their own.

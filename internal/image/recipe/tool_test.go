@@ -48,6 +48,14 @@ func TestWhatEachToolFetches(t *testing.T) {
 		{"amd64", "pnpm: {version: 12.1.0}", "finish.sh pnpm\n"},
 		{"amd64", "bun: {version: 1.3.0}", " @oven/bun-linux-x64-baseline@1.3.0 "},
 		{"arm64", "bun: {version: 1.3.0}", " @oven/bun-linux-aarch64@1.3.0 "},
+		{"arm64", "go: {version: 1.26.3}", " https://dl.google.com/go/go1.26.3.linux-arm64.tar.gz https://dl.google.com/go/go1.26.3.linux-arm64.tar.gz.sha256 "},
+		{"arm64", "python: {version: 3.13.5}", "/download/20250723/cpython-3.13.5+20250723-aarch64-unknown-linux-gnu-install_only_stripped.tar.gz "},
+		{"amd64", "python: {version: 3.12.3}", "/download/20240415/cpython-3.12.3+20240415-x86_64-unknown-linux-gnu-install_only.tar.gz "},
+		{"amd64", "python: {version: 3.15.0+20270101}", "/download/20270101/SHA256SUMS  /opt/msb/python python3.15=bin/python3.15 "},
+		{"arm64", "rust: {version: 1.96.0}", " https://static.rust-lang.org/dist/rust-1.96.0-aarch64-unknown-linux-gnu.tar.xz.sha256 "},
+		{"arm64", "claude: {version: 2.1.358}", " @anthropic-ai/claude-code-linux-arm64@2.1.358 "},
+		{"arm64", "codex: {version: 0.177.3}", " @openai/codex@0.177.3-linux-arm64 /opt/msb/codex codex=vendor/aarch64-unknown-linux-musl/bin/codex\n"},
+		{"arm64", "gemini: {version: 0.72.0}", "/node-v22.22.3-linux-arm64.tar.gz "},
 		{"arm64", "uv: {version: 0.5.0, mirror: 'https://a.test/'}", " https://a.test/0.5.0/uv-aarch64-unknown-linux-gnu.tar.gz.sha256 "},
 	} {
 		assert.Contains(t, commands(recipeOf(t, "platform: "+c.arch+", tools: {"+c.tool+"}").Steps), c.wanted)
@@ -92,4 +100,10 @@ func TestAPackageOrAnotherToolRedoesNoLayer(t *testing.T) {
 	before := layers("tools: {" + tools + "}")
 	require.Len(t, before, 4)
 	assert.Subset(t, layers("packages: [jq], steps: [{copy: a, to: /a}], tools: {node: {version: 22.1.0}, "+tools+"}"), before)
+}
+
+func TestAStepForOnePlatformIsNoPartOfTheOther(t *testing.T) {
+	const steps = ", steps: [{copy: a, to: /a, platform: linux/aarch64}]"
+	assert.Equal(t, recipeOf(t, "platform: amd64"), recipeOf(t, "platform: amd64"+steps))
+	assert.Len(t, recipeOf(t, "platform: arm64"+steps).Selections(), 1)
 }

@@ -1,6 +1,7 @@
 package recipe2llb
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -52,7 +53,7 @@ func (a *assembly) apply(ctx context.Context, steps []recipe.Step) (err error) {
 		case step.Layer != nil:
 			err = a.addLayer(ctx, step, first)
 		default:
-			err = a.addCopy(ctx, step, a.source(&step.Copy.From), a.singleFile(&step.Copy.From), first)
+			err = a.addCopy(ctx, step, a.source(&step.Copy.From), cmp.Or(step.Copy.File, a.singleFile(&step.Copy.From)), first)
 		}
 		if err != nil {
 			return err

@@ -110,6 +110,11 @@ func (b *build) run(ctx context.Context) (*dockerui.BuildResult, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, check := range b.job.Recipe.Checks {
+		if _, err := b.solve(ctx, convert.run(root, check.Label, check.Run).Root(), true); err != nil {
+			return nil, err
+		}
+	}
 	files, err := b.solve(ctx, root, false)
 	if err != nil {
 		return nil, fmt.Errorf("solving the recipe: %w", err)

@@ -94,7 +94,11 @@ func (c *converter) run(on llb.State, label recipe.Label, run *recipe.Run) llb.E
 	if !c.secretsAsEnv {
 		run = withSecretsFromFiles(*run)
 	}
-	options := append([]llb.RunOption{llb.Args(run.Args), llb.User(run.User), llb.Dir(run.Dir), VertexName(label), c.supply.Locate(label.Origin)}, c.options...)
+	network := c.options
+	if run.Offline {
+		network = []llb.RunOption{llb.Network(llb.NetModeNone)}
+	}
+	options := append([]llb.RunOption{llb.Args(run.Args), llb.User(run.User), llb.Dir(run.Dir), VertexName(label), c.supply.Locate(label.Origin)}, network...)
 	env := []string{"PATH=" + recipe.SystemPath}
 	if run.ImageEnv {
 		env = append(env, c.imageEnv...)

@@ -33,12 +33,14 @@ type Image struct {
 	Packages     []string               `yaml:"packages" doc:"apt packages, installed without their recommendations. ‹NAME=VERSION› pins one. Order does not matter."`
 	Apt          Apt                    `yaml:"apt" doc:"Where packages come from. It stays in the image, so apt in the sandbox uses the same."`
 	Tools        Tools                  `yaml:"tools" doc:"Programs at exact versions, each in a layer of its own."`
+	NPMGlobal    []string               `yaml:"npm_global" doc:"npm packages whose programs go on ‹PATH›, such as MCP servers and linters, each as ‹NAME@VERSION›. Their install scripts run. It brings node if ‹tools.node› is not set. Order does not matter."`
 	OpenCode     *OpenCode              `yaml:"opencode" doc:"OpenCode, ready to answer its first request with the network shut."`
 	Prebake      map[string]Prebake     `yaml:"prebake" doc:"Sets of dependencies, by a name of your choice. npm's are installed at build time, and ‹msb-seed› puts them in place. Those of pnpm, uv and Go are fetched into their stores."`
 	NPM          NPM                    `yaml:"npm" doc:"Where the build gets npm packages. It does not stay in the image."`
 	BuildSecrets map[string]BuildSecret `yaml:"build_secrets" doc:"Secrets for ‹run› steps and registries, by a name of your choice. A value reaches neither the image nor the hash, and is masked in the log."`
 	Contexts     map[string]string      `yaml:"contexts" doc:"More directories to copy from, by a name of your choice. A path is relative to the context, and may lead out of it."`
-	Steps        []Step                 `yaml:"steps" doc:"What to do after the packages and tools, in order. Each step has exactly one of ‹copy›, ‹run› and ‹download›."`
+	Steps        []Step                 `yaml:"steps" doc:"What to do after the packages and tools, in order. Each step has exactly one of ‹copy›, ‹content›, ‹run› and ‹download›."`
+	Checks       []string               `yaml:"checks" doc:"Scripts for ‹bash -e -o pipefail› that must pass before the image is registered or pushed. Each runs as ‹agent› in the finished image, with no network, and what it writes is dropped."`
 	Env          map[string]string      `yaml:"env" doc:"The image's environment, which ‹run› steps see too. Values are plain text, except that ‹$PATH› in ‹PATH› stands for the default. Not for secrets."`
 	Labels       map[string]string      `yaml:"labels" doc:"The image's labels."`
 	Workdir      string                 `yaml:"workdir" doc:"The working directory, which belongs to the user ‹agent›. Default: ‹/workspace›."`
@@ -69,9 +71,12 @@ type AptSource struct {
 	KeySHA256  string   `yaml:"key_sha256" doc:"The checksum of ‹key_url›. Required with it."`
 }
 
-// Step is a copy, a command or a download.
+// Step is a copy, a text, a command or a download.
 type Step struct {
-	Name string `yaml:"name" doc:"What logs and errors call the step. It is not part of the hash."`
+	Name     string `yaml:"name" doc:"What logs and errors call the step. It is not part of the hash."`
+	Platform string `yaml:"platform" doc:"‹linux/amd64› or ‹linux/arm64›: the image of the other platform leaves this step out."`
+
+	Content *string `yaml:"content" doc:"The text of a small file, which is written at ‹to›. Not for secrets."`
 
 	Copy    string   `yaml:"copy" doc:"A file, a directory (its contents) or a pattern such as ‹*.json›, in the context."`
 	From    string   `yaml:"from" doc:"With ‹copy›: the name of one of ‹contexts›, to copy from there."`
@@ -82,9 +87,9 @@ type Step struct {
 	Unpack          bool   `yaml:"unpack" doc:"With ‹download›: unpack this tar or zip archive into the directory ‹to›."`
 	StripComponents int    `yaml:"strip_components" doc:"With ‹unpack›: how many leading directories to drop from each path."`
 
-	To    string `yaml:"to" doc:"With ‹copy› or ‹download›: the destination, absolute or relative to the workdir. End it with ‹/› to put a single file into a directory. Required."`
-	Owner string `yaml:"owner" doc:"With ‹copy› or ‹download›: ‹USER[:GROUP]›, by name or number. Default: ‹agent› if ‹to› is under the workdir or ‹/home/agent›, and else ‹root›."`
-	Mode  string `yaml:"mode" doc:"With ‹copy› or ‹download›: the files' permissions in octal, such as ‹\"0600\"›. Default: ‹0755› for an executable file and ‹0644› for any other. Directories are ‹0755›."`
+	To    string `yaml:"to" doc:"With ‹copy›, ‹content› or ‹download›: the destination, absolute or relative to the workdir. End it with ‹/› to put a single file into a directory. Required."`
+	Owner string `yaml:"owner" doc:"With ‹copy›, ‹content› or ‹download›: ‹USER[:GROUP]›, by name or number. Default: ‹agent› if ‹to› is under the workdir or ‹/home/agent›, and else ‹root›."`
+	Mode  string `yaml:"mode" doc:"With ‹copy›, ‹content› or ‹download›: the files' permissions in octal, such as ‹\"0600\"›. Default: ‹0755› for an executable file and ‹0644› for any other. Directories are ‹0755›."`
 
 	Run     string            `yaml:"run" doc:"A script for ‹bash -e -o pipefail›."`
 	User    string            `yaml:"user" doc:"With ‹run›: ‹USER[:GROUP]›. Default: ‹root›."`

@@ -36,7 +36,7 @@ type Tool struct {
 	// Check is a rule beyond the form of the options. It gets all the image's tools.
 	Check func(Target, Tools) error
 
-	// Programs must answer --version in the finished image.
+	// Programs must answer --version in the finished image, or the argument that follows a space.
 	Programs []string
 	// Packages are what it needs of the distribution, whatever its source.
 	Packages []string
@@ -66,8 +66,10 @@ type Package struct {
 
 // Archive is an upstream release, which has one top directory.
 type Archive struct {
-	// Path and Checksums are relative to the site. Checksums is in the format of sha256sum.
+	// Path and Checksums are relative to the site. Checksums is in the format of sha256sum, or one checksum alone.
 	Path, Checksums string
+	// Components are directories in the top one. If there are any, their contents together are the tool.
+	Components []string
 	// Links are as in Package.
 	Links []string
 	// Libraries are the distribution's packages that this build of the tool needs.
@@ -171,6 +173,9 @@ func (i Image) SelectedTools() []Selected {
 
 func (i Image) allTools() Tools {
 	all := Tools{}
+	if len(i.NPMGlobal) > 0 {
+		maps.Copy(all, defaultNode)
+	}
 	for _, tool := range toolTable {
 		if options, wanted := i.Tools[tool.Name]; wanted && tool.Needs != nil {
 			for name, needed := range tool.Needs(Target{options.Version, i.Platform}) {

@@ -1,6 +1,17 @@
 package spec
 
+import (
+	"errors"
+	"strings"
+)
+
 const pnpmHome = AgentHome + "/.local/share/pnpm"
+
+// defaultNode is for what needs a newer node than the distribution's, where the spec names none.
+var defaultNode = Tools{"node": {Version: "22.22.3"}}
+
+var rustLinks = []string{"cargo=bin/cargo", "rustc=bin/rustc", "rustdoc=bin/rustdoc", "rustfmt=bin/rustfmt", "cargo-fmt=bin/cargo-fmt",
+	"cargo-clippy=bin/cargo-clippy", "clippy-driver=bin/clippy-driver"}
 
 // toolTable has every key of `tools`. The schemas, the checks, the reference and the recipe follow
 // from it. Its order is that of the layers, and so is in the hash: add a tool at the end.
@@ -83,4 +94,132 @@ var toolTable = []Tool{
 
 		Programs: []string{"uv"},
 	},
+	{
+		Name: "go",
+		Doc:  "Go. cgo also needs the package ‹build-essential›.",
+		Site: "https://dl.google.com/go",
+		Upstream: func(t Target) Archive {
+			path := "go" + t.Version + ".linux-" + t.Arch("amd64", "arm64") + ".tar.gz"
+			return Archive{Path: path, Checksums: path + ".sha256", Links: []string{"go=bin/go", "gofmt=bin/gofmt"}}
+		},
+		// The package go brings a C compiler of its own, which works only in an activated environment.
+		Conda: &Package{Name: "go-nocgo", Links: []string{"go=go/bin/go", "gofmt=go/bin/gofmt"}},
+
+		Programs: []string{"go version"},
+		Path:     []string{AgentHome + "/go/bin"},
+	},
+	{
+		Name:     "python",
+		Doc:      "Python with pip, as python-build-standalone builds it. A version may end in the date of that project's release, as in ‹3.13.5+20250723›.",
+		Site:     "https://github.com/astral-sh/python-build-standalone/releases/download",
+		Upstream: pythonArchive,
+		Conda:    &Package{Name: "python", Links: pythonLinks},
+		Check:    checkPython,
+
+		Programs: []string{"python3", "pip"},
+		// Root's pip installs there. The agent's falls back to ~/.local.
+		Path: []string{ToolsDir + "/python/bin"},
+	},
+	{
+		Name: "rust",
+		Doc:  "Rust with cargo, clippy and rustfmt, and the distribution's gcc to link with.",
+		Site: "https://static.rust-lang.org/dist",
+		Upstream: func(t Target) Archive {
+			target := t.Arch("x86_64", "aarch64") + "-unknown-linux-gnu"
+			top := "rust-" + t.Version + "-" + target
+			archive := Archive{Path: top + ".tar.xz", Checksums: top + ".tar.xz.sha256", Links: rustLinks}
+			for component := range strings.FieldsSeq("rustc cargo rust-std-" + target + " clippy-preview rustfmt-preview") {
+				archive.Components = append(archive.Components, top+"/"+component)
+			}
+			return archive
+		},
+		Conda: &Package{Name: "rust", Links: rustLinks},
+
+		Programs: []string{"rustc", "cargo"},
+		Packages: []string{"gcc", "libc6-dev"},
+		Path:     []string{AgentHome + "/.cargo/bin"},
+	},
+	{
+		Name: "claude",
+		Doc:  "Claude Code, and git. Its licence does not let you publish the image.",
+		NPM: func(t Target) Package {
+			return Package{Name: "@anthropic-ai/claude-code-linux-" + t.Arch("x64", "arm64")}
+		},
+
+		Programs: []string{ToolsDir + "/claude/claude"},
+		Packages: []string{"git"},
+		Script:   "claude",
+		// These are variables, because its system files would override the user's own settings.
+		Env: map[string]string{
+			"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC":             "1",
+			"CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
+			"CLAUDE_CODE_SANDBOXED":                                "1",
+			"DISABLE_AUTOUPDATER":                                  "1",
+		},
+	},
+	{
+		Name: "codex",
+		Doc:  "Codex, and git.",
+		NPM: func(t Target) Package {
+			program := "vendor/" + t.Arch("x86_64", "aarch64") + "-unknown-linux-musl/bin/codex"
+			return Package{Name: "@openai/codex", Version: t.Version + "-linux-" + t.Arch("x64", "arm64"), Links: []string{"codex=" + program}}
+		},
+
+		Programs: []string{"codex"},
+		Packages: []string{"git"},
+		Files:    map[string]string{"/etc/codex/config.toml": codexSettings},
+	},
+	{
+		Name: "gemini",
+		Doc:  "Gemini CLI, and git. It brings node " + defaultNode["node"].Version + " if ‹node› is not set.",
+		NPM: func(Target) Package {
+			return Package{Name: "@google/gemini-cli", Links: []string{"gemini=bundle/gemini.js"}}
+		},
+		Needs: func(Target) Tools { return defaultNode },
+		Check: func(_ Target, tools Tools) error {
+			if node := (Target{Version: tools["node"].Version}); node.Version != "" && node.Major() < 20 {
+				return errors.New("needs node 20 or later: raise tools.node.version")
+			}
+			return nil
+		},
+
+		Programs: []string{"gemini"},
+		Packages: []string{"git", "ripgrep"},
+		Files:    map[string]string{"/etc/gemini-cli/system-defaults.json": geminiSettings},
+	},
 }
+
+const codexSettings = `# Defaults for a sandbox. What ~/.codex/config.toml says wins.
+check_for_update_on_startup = false
+# The microVM is the sandbox.
+sandbox_mode = "danger-full-access"
+model_provider = "openai-key"
+
+# The built-in provider wants a login, and also sends the key to chatgpt.com.
+[model_providers.openai-key]
+name = "OpenAI"
+base_url = "https://api.openai.com/v1"
+env_key = "OPENAI_API_KEY"
+supports_websockets = false
+
+[analytics]
+enabled = false
+
+[feedback]
+enabled = false
+
+[features]
+# It fetches its plugins from GitHub, and its daemon updates itself.
+plugins = false
+daemon_auto_start = false
+
+[projects."` + DefaultWorkdir + `"]
+trust_level = "trusted"
+`
+
+const geminiSettings = `{
+  "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+  "privacy": {"usageStatisticsEnabled": false},
+  "security": {"auth": {"selectedType": "gemini-api-key"}, "folderTrust": {"enabled": false}}
+}
+`

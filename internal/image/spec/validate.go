@@ -48,6 +48,7 @@ func (i Image) Validate(supplied *[]string) strict.Problems {
 	}
 	c.apt("apt", i.Apt)
 	c.tools("tools")
+	c.exactPackages("npm_global", i.NPMGlobal)
 	c.openCode("opencode", i.OpenCode)
 	c.prebakes("prebake", i.Prebake)
 	c.npm("npm", i.NPM)
@@ -58,6 +59,7 @@ func (i Image) Validate(supplied *[]string) strict.Problems {
 	for n, step := range i.Steps {
 		c.step(strict.Path("steps").Index(n), step)
 	}
+	c.checks("checks", i.Checks)
 	c.env("env", i.Env)
 	c.labels("labels", i.Labels)
 	c.workdir("workdir", c.image.Workdir)

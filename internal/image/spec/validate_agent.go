@@ -9,7 +9,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
-// maxSets bounds prebaked sets, and plugins, each of which is a layer.
+// maxSets bounds prebaked sets, plugins and global packages, each of which is a layer.
 const maxSets = 12
 
 var (
@@ -34,14 +34,19 @@ func (c *checker) openCode(at strict.Path, openCode *OpenCode) {
 		return
 	}
 	c.version(at, openCode.Version)
-	if len(openCode.Plugins) > maxSets {
-		c.Addf(at.Key("plugins"), "has %d plugins and the limit is %d, because each is a layer", len(openCode.Plugins), maxSets)
+	c.exactPackages(at.Key("plugins"), openCode.Plugins)
+}
+
+// exactPackages checks a list of NAME@VERSION.
+func (c *checker) exactPackages(at strict.Path, packages []string) {
+	if len(packages) > maxSets {
+		c.Addf(at, "has %d packages and the limit is %d, because each is a layer", len(packages), maxSets)
 	}
 	var names []string
-	for n, plugin := range openCode.Plugins {
-		name, version := SplitPackage(plugin)
-		if c.dependency(at.Key("plugins").Index(n), name, version); slices.Contains(names, name) {
-			c.Addf(at.Key("plugins").Index(n), "%s is listed twice: keep one", name)
+	for n, text := range packages {
+		name, version := SplitPackage(text)
+		if c.dependency(at.Index(n), name, version); slices.Contains(names, name) {
+			c.Addf(at.Index(n), "%s is listed twice: keep one", name)
 		}
 		names = append(names, name)
 	}
@@ -103,6 +108,8 @@ func (c *checker) dependency(at strict.Path, name, version string) {
 	switch {
 	case !npmName.MatchString(name):
 		c.Addf(at, "%q is not the name of an npm package", name)
+	case version == "":
+		c.Addf(at, "%s has no version, so the image could change unnoticed. Pin the one that `npm view %[1]s version` prints", name)
 	case !exactVersion.MatchString(exact):
 		c.Addf(at, "the version %q of %s floats, so the image could change unnoticed. Pin the one that `npm view %s version` prints, or use a lockfile", version, name, name)
 	case name == PluginSDK:

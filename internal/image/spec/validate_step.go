@@ -26,6 +26,11 @@ func (s Step) FileMode() fs.FileMode {
 	return fs.FileMode(mode)
 }
 
+// IsFor reports whether the image of a platform has this step.
+func (s Step) IsFor(platform string) bool {
+	return s.Platform == "" || PlatformName(s.Platform) == platform
+}
+
 // DownloadName is what the file of the key `download` is called.
 func (s Step) DownloadName() string {
 	if parsed, err := url.Parse(s.Download); err == nil {
@@ -37,12 +42,22 @@ func (s Step) DownloadName() string {
 }
 
 func (c *checker) step(at strict.Path, step Step) {
-	if count(step.Copy, step.Run, step.Download) != 1 {
-		c.Addf(at, "give exactly one of copy, run and download")
+	kinds := count(step.Copy, step.Run, step.Download)
+	if step.Content != nil {
+		kinds++
+	}
+	if kinds != 1 {
+		c.Addf(at, "give exactly one of copy, content, run and download")
 		return
+	}
+	if step.Platform != "" {
+		c.platform(at.Key("platform"), step.Platform)
 	}
 	kind := "run"
 	switch {
+	case step.Content != nil:
+		kind = "content"
+		c.content(at, step)
 	case step.Copy != "":
 		kind = "copy"
 		c.contextPath(at.Key("copy"), step.Copy)
@@ -68,9 +83,9 @@ func (c *checker) step(at strict.Path, step Step) {
 		{"sha256", step.SHA256 != "", []string{"download"}},
 		{"unpack", step.Unpack, []string{"download"}},
 		{"strip_components", step.StripComponents != 0, []string{"download"}},
-		{"to", step.To != "", []string{"copy", "download"}},
-		{"owner", step.Owner != "", []string{"copy", "download"}},
-		{"mode", step.Mode != "", []string{"copy", "download"}},
+		{"to", step.To != "", []string{"copy", "content", "download"}},
+		{"owner", step.Owner != "", []string{"copy", "content", "download"}},
+		{"mode", step.Mode != "", []string{"copy", "content", "download"}},
 		{"user", step.User != "", []string{"run"}},
 		{"workdir", step.Workdir != "", []string{"run"}},
 		{"env", step.Env != nil, []string{"run"}},
@@ -82,6 +97,34 @@ func (c *checker) step(at strict.Path, step Step) {
 			c.Addf(at.Key(key.name), "goes with %s, not with %s: remove it", strings.Join(key.kinds, " or "), kind)
 		}
 	}
+}
+
+func (c *checker) content(at strict.Path, step Step) {
+	if len(*step.Content) > maxArgument {
+		c.Addf(at.Key("content"), "is longer than 128 KiB: put the text in a file, and copy that")
+	}
+	if c.destination(at, step); step.To != "" && strings.HasSuffix(c.image.GuestPath(step.To), "/") {
+		c.Addf(at.Key("to"), "%q is a directory: give the file's whole path", step.To)
+	}
+}
+
+func (c *checker) checks(at strict.Path, scripts []string) {
+	if len(scripts) > MaxSteps {
+		c.Addf(at, "has %d checks and the limit is %d: join some", len(scripts), MaxSteps)
+	}
+	for n, script := range scripts {
+		if strings.TrimSpace(script) == "" {
+			c.Addf(at.Index(n), "is empty, and could never fail: give a command, or remove it")
+		}
+		c.script(at.Index(n), script)
+	}
+}
+
+func (c *checker) script(at strict.Path, script string) {
+	if len(script) > maxArgument {
+		c.Addf(at, "is longer than 128 KiB: put the script in a file, copy it and run that")
+	}
+	c.text(at, script)
 }
 
 func (c *checker) download(at strict.Path, step Step) {
@@ -112,10 +155,7 @@ func (c *checker) destination(at strict.Path, step Step) {
 }
 
 func (c *checker) run(at strict.Path, step Step) {
-	if len(step.Run) > maxArgument {
-		c.Addf(at.Key("run"), "is longer than 128 KiB: put the script in a file, copy it and run that")
-	}
-	c.text(at.Key("run"), step.Run)
+	c.script(at.Key("run"), step.Run)
 	c.user(at.Key("user"), step.User)
 	c.guestPath(at.Key("workdir"), step.Workdir)
 	c.env(at.Key("env"), step.Env)
