@@ -32,7 +32,7 @@ linters:
             - {pkg: github.com/moby/buildkit, desc: spec and recipe know nothing of LLB or of a daemon}
         only-these-run-programs:
           files: ["**/internal/**", "!**/internal/msb/**", "!**/internal/image/builder/**", "!**/internal/sandbox/shell/**", "!**/internal/sandbox/clone/**",
-            "!**/internal/sandbox/run.go", "!**/internal/sandbox/gitconfig.go", "!**/internal/test/**", "!$test"]
+            "!**/internal/sandbox/run.go", "!**/internal/sandbox/secret/command.go", "!**/internal/sandbox/gitconfig.go", "!**/internal/test/**", "!$test"]
           deny:
             - {pkg: os/exec, desc: "only msb runs msb, builder buildkitd, and a sandbox git or a user's command"}
         core-packages-log-through-hclog:
@@ -55,6 +55,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/store$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
@@ -75,13 +76,16 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/store$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         image:
           <<: *only-these
           files: ["**/internal/image/*.go", "!$test"]
           allow:
+            - github.com/msb-terraform/terraform-provider-msb/images$
             - github.com/msb-terraform/terraform-provider-msb/internal/claim$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/base$
@@ -201,6 +205,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/claim$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
@@ -216,6 +221,12 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/claim$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        sandbox-blocked:
+          <<: *only-these
+          files: ["**/internal/sandbox/blocked/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
         sandbox-secret:
           <<: *only-these
           files: ["**/internal/sandbox/secret/*.go", "!$test"]

@@ -2,6 +2,8 @@ VERSION ?= 0.1.0
 # Terraform and OpenTofu both look here before they ask a registry.
 MIRROR ?= $(HOME)/.terraform.d/plugins
 PLUGIN = $(MIRROR)/registry.terraform.io/msb-terraform/msb/$(VERSION)/$(shell go env GOOS)_$(shell go env GOARCH)/terraform-provider-msb_v$(VERSION)
+# Where msbtf goes. Empty is ~/.local, or /usr/local for root.
+PREFIX ?=
 MODULES ?= dist/modules
 TOOLS = $(CURDIR)/.tools/bin
 SCHEMA = images/spec.schema.json
@@ -17,6 +19,7 @@ install: build
 	@mkdir -p "$(dir $(PLUGIN))"
 	@cp terraform-provider-msb "$(PLUGIN).new" && mv "$(PLUGIN).new" "$(PLUGIN)"
 	@echo "Installed $(PLUGIN)"
+	@./terraform-provider-msb install --prefix "$(PREFIX)"
 
 # make frontend IMAGE=ghcr.io/acme/msb-frontend:1
 frontend:
@@ -59,10 +62,10 @@ soak:
 	MSB_SOAK=1 go test -count=1 -v -p 1 -timeout 4h ./...
 	@scripts/fuzz
 
-# One part alone: make bench PART=Hash, or Plan, Shell, Memory or Image. ONCE=1 runs each slow build once.
+# One part alone: make bench PART=Hash, or Plan, Shell, Log, Memory or Image. ONCE=1 runs each slow build once.
 bench:
 	@scripts/tools test
-	@go test -C internal/test/bench -tags bench -count=1 -timeout 2h -run 'Test/($(PART))' $(if $(ONCE),-once)
+	@go test -C internal/test/bench -tags bench -v -count=1 -timeout 2h -run 'Test/($(PART))' $(if $(ONCE),-once)
 
 lint:
 	@scripts/tools lint

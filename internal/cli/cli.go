@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 
 	"github.com/hashicorp/go-hclog"
@@ -39,7 +40,11 @@ func Main(version string, args []string) int {
 		logrus.SetOutput(io.Discard) // the libraries' own log, which speaks of nothing that a user can act on
 	}
 	ctx = hclog.WithContext(ctx, hclog.New(&hclog.LoggerOptions{Level: level}))
-	return run(ctx, rootCommand(version), args)
+	root := rootCommand(version)
+	if filepath.Base(os.Args[0]) == shortName {
+		root.Use = shortName
+	}
+	return run(ctx, root, args)
 }
 
 func rootCommand(version string) *cobra.Command {
@@ -53,8 +58,16 @@ func rootCommand(version string) *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(buildCommand(), hashCommand(), pinCommand(), pruneCommand(), doctorCommand(), execCommand(), fetchCommand(), offerCommand(),
-		schemaCommand(), versionCommand(version), superviseCommand())
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, command := range commands {
+			command.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	group("Sandboxes:", lsCommand(), shellCommand(), execCommand(), startCommand(), logsCommand(), blockedCommand(), fetchCommand(), offerCommand())
+	group("Images:", buildCommand(), hashCommand(), pinCommand(), hostsCommand(), pruneCommand(), schemaCommand())
+	root.AddCommand(doctorCommand(), installCommand(), versionCommand(version), superviseCommand())
 	return root
 }
 

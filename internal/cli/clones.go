@@ -10,33 +10,31 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone"
 )
 
 // cloneFlags are those of the commands that exchange commits with a sandbox.
 type cloneFlags struct {
-	binary, home string
-	timeout      time.Duration
-	asJSON       *bool
+	store   storeFlags
+	timeout time.Duration
+	asJSON  *bool
 }
 
 func (f *cloneFlags) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.binary, "msb-path", "", "the msb program (default: MSB_PATH, then PATH)")
-	cmd.Flags().StringVar(&f.home, "msb-home", "", "msb's store (default: MSB_HOME, then ~/.microsandbox)")
+	f.store.addTo(cmd)
 	cmd.Flags().DurationVar(&f.timeout, "timeout", 10*time.Minute, "how long it may take")
 	f.asJSON = addJSONFlag(cmd)
 }
 
 func (f *cloneFlags) with(cmd *cobra.Command, do func(context.Context, *sandbox.Manager) error) error {
-	client, err := msb.New(msb.Local(), f.binary, f.home)
+	sandboxes, err := f.store.open()
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeoutCause(cmd.Context(), f.timeout, fmt.Errorf("it took more than the --timeout of %s", f.timeout))
 	defer cancel()
-	return do(ctx, sandbox.New(client))
+	return do(ctx, sandboxes)
 }
 
 func fetchCommand() *cobra.Command {

@@ -4,17 +4,15 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell"
-
 	"github.com/spf13/cobra"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell"
 )
 
 func execCommand() *cobra.Command {
 	var command sandbox.Command
-	var binary, home string
+	var store storeFlags
 	cmd := &cobra.Command{
 		Use:   "exec SANDBOX -- COMMAND [ARG]...",
 		Short: "Run a command in a sandbox that Terraform has applied",
@@ -31,23 +29,45 @@ every other case it is not run, and the exit status is %d.`, shell.ExitRefused),
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			command.Sandbox, command.Args = args[0], args[1:]
-			status := 0
-			client, err := msb.New(msb.Local(), binary, home)
-			if err == nil {
-				status, err = sandbox.New(client).Run(cmd.Context(), command)
-			}
-			if err != nil {
-				cmd.PrintErrf("error: refusing to run the command in the sandbox %q: %v\n", command.Sandbox, err)
-				status = shell.ExitRefused
-			}
-			return exitStatus(status)
+			return runInSandbox(cmd, store, command)
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&command.Workdir, "workdir", "w", "", "the guest directory to run in")
 	flags.BoolVar(&command.Shell, "shell", false, "pass the arguments to a shell, as in: --shell SANDBOX -- -c 'ls | wc'")
 	flags.StringVar(&command.Owner, "owner", "", "refuse unless the sandbox is this owner's")
-	flags.StringVar(&binary, "msb-path", "", "the msb program (default: MSB_PATH, then PATH)")
-	flags.StringVar(&home, "msb-home", "", "msb's store (default: MSB_HOME, then ~/.microsandbox)")
+	store.addTo(cmd)
 	return cmd
+}
+
+func shellCommand() *cobra.Command {
+	command := sandbox.Command{Shell: true, GuestOnly: true, Args: []string{"-l"}}
+	var store storeFlags
+	cmd := &cobra.Command{
+		Use:   "shell SANDBOX",
+		Short: "Open an interactive shell in a sandbox",
+		Long: fmt.Sprintf("Open a login shell in an active sandbox. It never opens one on this machine: for a sandbox that is\n"+
+			"not active, the exit status is %d. To run one command, use exec.", shell.ExitRefused),
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			command.Sandbox = args[0]
+			return runInSandbox(cmd, store, command)
+		},
+	}
+	cmd.Flags().StringVarP(&command.Workdir, "workdir", "w", "", "the guest directory to start in")
+	store.addTo(cmd)
+	return cmd
+}
+
+func runInSandbox(cmd *cobra.Command, store storeFlags, command sandbox.Command) error {
+	status := 0
+	sandboxes, err := store.open()
+	if err == nil {
+		status, err = sandboxes.Run(cmd.Context(), command)
+	}
+	if err != nil {
+		cmd.PrintErrf("error: refusing to run the command in the sandbox %q: %v\n", command.Sandbox, err)
+		status = shell.ExitRefused
+	}
+	return exitStatus(status)
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-var terminalCodes = regexp.MustCompile(`\x1b\[[0-9;?]*[ -/]*[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f]`)
+var terminalCodes = regexp.MustCompile(`\x1b\[[0-9;?]*[ -/]*[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]`)
 
 // PlainText is a program's output as text that Terraform can carry and a terminal will not act on.
 // Tabs and both kinds of line end stay.

@@ -5,20 +5,29 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
-// LoadAll reads the records in dir. It returns those that it could read, and an error for the others.
-func LoadAll[R Record](dir string) ([]R, error) {
+// RecordNames lists the records in dir, without their extension.
+func RecordNames(dir string) (names []string, err error) {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	var records []R
 	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) != ".json" {
-			continue
+		if name, isRecord := strings.CutSuffix(entry.Name(), ".json"); isRecord {
+			names = append(names, name)
 		}
-		record, found, loadErr := Load[R](filepath.Join(dir, entry.Name()))
+	}
+	return names, err
+}
+
+// LoadAll reads the records in dir. It returns those that it could read, and an error for the others.
+func LoadAll[R Record](dir string) ([]R, error) {
+	names, err := RecordNames(dir)
+	var records []R
+	for _, name := range names {
+		record, found, loadErr := Load[R](filepath.Join(dir, name+".json"))
 		if err = errors.Join(err, loadErr); found {
 			records = append(records, record)
 		}

@@ -38,6 +38,8 @@ type Machine struct {
 	Network Network
 	Mounts  []Mount
 	Ports   []Port
+	// DebugLog makes msb log, among much else, what the policy refuses.
+	DebugLog bool `json:",omitempty"`
 }
 
 // Network is a sandbox's access to the outside.

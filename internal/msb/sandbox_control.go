@@ -95,9 +95,6 @@ func (c *Client) RemoveSandbox(ctx context.Context, name string) error {
 	return err
 }
 
-// SandboxLogDir holds the logs of a sandbox's kernel and runtime, until it is removed.
-func (c *Client) SandboxLogDir(name string) string { return filepath.Join(c.SandboxDir(name), "logs") }
-
 // SandboxDir holds a sandbox's root disk. msb makes it before it lists the sandbox, and a create
 // that ends in between leaves it there, where it blocks the name and no command of msb removes it.
 func (c *Client) SandboxDir(name string) string { return filepath.Join(c.layout().sandboxes, name) }

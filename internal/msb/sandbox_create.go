@@ -56,6 +56,11 @@ func (c *Client) CreateSandbox(ctx context.Context, sandbox NewSandbox, values S
 	}
 	args := slices.Concat([]string{"create", sandbox.Image, "--name=" + sandbox.Name, "--pull=never", "--quiet"},
 		sandbox.flags(features), sandbox.Network.flags(features))
+	level := "info"
+	if sandbox.DebugLog {
+		level = debugLevel
+	}
+	args = append(args, "--log-level="+level)
 	if sandbox.RootDiskFile != "" {
 		args = append(args, "--root-disk="+sandbox.RootDiskFile+":"+rawExt4)
 	}

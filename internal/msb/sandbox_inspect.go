@@ -75,10 +75,13 @@ type configReport struct {
 			} `json:"root_disk"`
 		}
 	}
-	Digest    string `json:"manifest_digest"`
-	Env       []struct{ Key, Value string }
-	Labels    map[string]string
-	Runtime   struct{ Workdir string }
+	Digest  string `json:"manifest_digest"`
+	Env     []struct{ Key, Value string }
+	Labels  map[string]string
+	Runtime struct {
+		Workdir  string
+		LogLevel string `json:"log_level"`
+	}
 	Resources struct {
 		CPUs      int
 		MaxCPUs   int `json:"max_cpus"`
@@ -154,6 +157,7 @@ func (r sandboxReport) sandbox() (*Sandbox, error) {
 			RootDisk: config.Image.Oci.RootDisk.Size, Workdir: config.Runtime.Workdir, Env: map[string]string{}, Labels: config.Labels,
 		},
 	}
+	s.DebugLog = config.Runtime.LogLevel == debugLevel || config.Runtime.LogLevel == "trace"
 	if root := config.Image.Oci.RootDisk; s.Image != "" {
 		if s.RootDiskKind, s.RootDiskFile = cmp.Or(root.Kind, RootDiskManaged), root.Path; root.Kind == RootDiskImage {
 			s.RootDisk = FileSize(root.Path)

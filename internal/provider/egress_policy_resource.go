@@ -47,6 +47,9 @@ func (r *egressPolicyResource) Schema(_ context.Context, _ resource.SchemaReques
 	for _, name := range []string{"allow", "deny", "include", "internal_hosts", "upstream_ca_certs"} {
 		attributes[name] = asTextSet(attributes[name])
 	}
+	presets := asTextSet(attributes["presets"])
+	presets.MarkdownDescription += " They are `" + strings.Join(egress.PresetNames(), "`, `") + "`."
+	attributes["presets"] = presets
 	attributes["name"] = schema.StringAttribute{Optional: true, MarkdownDescription: "A name for people. It is no part of `policy`, so changing it changes no sandbox."}
 	attributes["path"] = schema.StringAttribute{
 		Optional:            true,

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
@@ -9,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked"
 )
 
 type sandboxDataSource struct{ hostDataSource }
@@ -38,7 +40,19 @@ func (d *sandboxDataSource) Schema(_ context.Context, _ datasource.SchemaRequest
 			"owner":            text("The owner that it was made by."),
 			"cpus":             schema.Int64Attribute{Computed: true, MarkdownDescription: "The VM's processors."},
 			"memory":           text("The VM's memory, such as `2G`."),
-			"labels":           schema.MapAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "The VM's labels, with those of its image."},
+			"blocked": schema.ListNestedAttribute{
+				Computed: true, MarkdownDescription: "What its policy has refused, the latest first, as `msbtf blocked` shows it. It is null where the VM keeps no such log.",
+				NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
+					"host":      text("The name or address. The guest chose it, so never pass it on to a policy unread."),
+					"reason":    text("`not allowed`, `private address`, `address without its name` or `placeholder`."),
+					"secret":    text("With `placeholder`: the secret's name."),
+					"count":     schema.Int64Attribute{Computed: true, MarkdownDescription: "How often msb logged it."},
+					"last":      text("The last time, in RFC 3339."),
+					"attribute": text("The attribute that would allow it, or null if none would."),
+					"entry":     text("What to add to that attribute."),
+				}},
+			},
+			"labels": schema.MapAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "The VM's labels, with those of its image."},
 		},
 	}
 }
@@ -66,4 +80,30 @@ func (d *sandboxDataSource) Read(ctx context.Context, req datasource.ReadRequest
 		diags.Append(resp.State.SetAttribute(ctx, path.Root("labels"), vm.Labels)...)
 	}
 	values.setIn(ctx, &resp.State, diags)
+	if status.Spec != nil && status.VM != nil && status.VM.DebugLog {
+		tally, err := manager.Blocked(ctx, id.Name, nil)
+		if report(diags, "Cannot read what the sandbox was refused", err); err == nil {
+			diags.Append(resp.State.SetAttribute(ctx, path.Root("blocked"), blockedModels(tally.Entries()))...)
+		}
+	}
+}
+
+type blockedModel struct {
+	Host      string       `tfsdk:"host"`
+	Reason    string       `tfsdk:"reason"`
+	Secret    types.String `tfsdk:"secret"`
+	Count     int          `tfsdk:"count"`
+	Last      string       `tfsdk:"last"`
+	Attribute types.String `tfsdk:"attribute"`
+	Entry     types.String `tfsdk:"entry"`
+}
+
+func blockedModels(entries []blocked.Entry) []blockedModel {
+	models := []blockedModel{}
+	for _, e := range entries {
+		models = append(models, blockedModel{
+			e.Host, string(e.Reason), textOrNull(e.Secret), e.Count, e.Last.Format(time.RFC3339), textOrNull(e.Suggestion.Attribute), textOrNull(e.Suggestion.Entry),
+		})
+	}
+	return models
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
@@ -44,9 +45,12 @@ func (r *secretResource) Metadata(_ context.Context, req resource.MetadataReques
 func (r *secretResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	attributes := attributesOf[secret.Config]()
 	hosts := asTextSet(attributes["hosts"])
-	hosts.Optional, hosts.Required = false, true
+	hosts.Computed = true
 	attributes["hosts"], attributes["passthrough_hosts"] = hosts, asTextSet(attributes["passthrough_hosts"])
-	attributes["name"] = requiredText(attributes["name"])
+	attributes["name"] = schema.StringAttribute{Optional: true, Computed: true, MarkdownDescription: attributes["name"].GetMarkdownDescription()}
+	attributes["service"] = schema.StringAttribute{
+		Optional: true, MarkdownDescription: attributes["service"].GetMarkdownDescription() + " They are `" + strings.Join(secret.ServiceNames(), "`, `") + "`.",
+	}
 	attributes["value_wo"] = schema.StringAttribute{
 		Optional: true, Sensitive: true, WriteOnly: true,
 		MarkdownDescription: "The value. It is in no state, and in no plan if it comes from an ephemeral variable or resource. msb needs it at each boot, so until the " +
@@ -70,22 +74,25 @@ func (r *secretResource) Schema(_ context.Context, _ resource.SchemaRequest, res
 	}
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "A credential that a sandbox can use and cannot read. The guest holds a placeholder, and msb puts the value in its place in " +
-			"HTTPS requests to `hosts`. Set exactly one of `from_env`, `from_file` and `value_wo`.",
+			"HTTPS requests to `hosts`. Set exactly one of `from_env`, `from_file`, `from_command` and `value_wo`.",
 		Attributes: attributes,
 	}
 }
 
 func (r *secretResource) ConfigValidators(context.Context) []resource.ConfigValidator {
 	return []resource.ConfigValidator{
-		resourcevalidator.ExactlyOneOf(path.MatchRoot("from_env"), path.MatchRoot("from_file"), path.MatchRoot("value_wo")),
+		resourcevalidator.ExactlyOneOf(path.MatchRoot("from_env"), path.MatchRoot("from_file"), path.MatchRoot("from_command"), path.MatchRoot("value_wo")),
 		resourcevalidator.Conflicting(path.MatchRoot("value_wo_version"), path.MatchRoot("from_env")),
 		resourcevalidator.Conflicting(path.MatchRoot("value_wo_version"), path.MatchRoot("from_file")),
+		resourcevalidator.Conflicting(path.MatchRoot("value_wo_version"), path.MatchRoot("from_command")),
 	}
 }
 
 // secretInput is a decoded configuration.
 type secretInput struct {
-	use         msb.Secret
+	use secret.Use
+	// fromService are those of name and hosts that the configuration leaves out.
+	fromService []string
 	useKnown    bool
 	source      secret.Source
 	sourceKnown bool
@@ -97,17 +104,28 @@ type secretInput struct {
 // readSecret takes only the write-only value from config, because that knows nothing of ignore_changes.
 func readSecret(ctx context.Context, plan tfsdk.Plan, config tfsdk.Config, diags *diag.Diagnostics) secretInput {
 	var written secret.Config
+	var fromService []string
+	for name, null := range (attributeValues{"name": types.StringNull(), "hosts": types.SetNull(types.StringType)}) {
+		// Only the configuration tells a value that was given from one that an earlier service gave.
+		if getAttribute[attr.Value](ctx, config, name, diags).IsNull() {
+			fromService = append(fromService, name)
+			attributeValues{name: null}.setIn(ctx, &plan, diags)
+		}
+	}
 	doc := decodeConfig(plan.Raw, &written)
 	use, problems := written.Use()
+	if slices.Contains(doc.Unknown, "service") {
+		problems = slices.DeleteFunc(problems, func(p strict.Problem) bool { return slices.Contains(fromService, string(p.Path)) })
+	}
 	doc.Add(problems)
 	report(diags, invalidSecret, doc.Problems.Err())
 	value := getAttribute[types.String](ctx, config, "value_wo", diags)
 	source, err := written.Source(value.ValueString())
 	report(diags, invalidSecret, err)
-	in := secretInput{use: use, useKnown: true, source: source, sourceKnown: !value.IsUnknown(), version: getAttribute[types.Int64](ctx, plan, "value_wo_version", diags)}
-	in.ignored = value.IsNull() && written.FromEnv == nil && written.FromFile == nil
+	in := secretInput{use: use, fromService: fromService, useKnown: true, source: source, sourceKnown: !value.IsUnknown(), version: getAttribute[types.Int64](ctx, plan, "value_wo_version", diags)}
+	in.ignored = value.IsNull() && written.FromEnv == nil && written.FromFile == nil && written.FromCommand == nil
 	for _, unknown := range doc.Unknown {
-		if unknown == strict.Path("from_env") || unknown == strict.Path("from_file") {
+		if slices.Contains([]string{"from_env", "from_file", "from_command", "command_timeout"}, unknown.Root()) {
 			in.sourceKnown = false
 		} else {
 			in.useKnown = false
@@ -121,16 +139,21 @@ func (in secretInput) values(revision types.String) attributeValues {
 	if in.use.Name != "" {
 		values["placeholder"] = types.StringValue(msb.Placeholder(in.use.Name))
 	}
+	given := attributeValues{"name": types.StringUnknown(), "hosts": types.SetUnknown(types.StringType)}
 	if in.useKnown {
 		binding := secret.Bind(in.use, "")
 		var hosts []attr.Value
 		for _, host := range binding.Hosts {
 			hosts = append(hosts, types.StringValue(host))
 		}
+		given = attributeValues{"name": types.StringValue(binding.Name), "hosts": types.SetValueMust(types.StringType, hosts)}
 		values["binding"] = types.ObjectValueMust(bindingType, map[string]attr.Value{
 			"name": types.StringValue(binding.Name), "hosts": types.ListValueMust(types.StringType, hosts),
 			"options": types.StringValue(binding.Options), "revision": revision,
 		})
+	}
+	for _, name := range in.fromService {
+		values[name] = given[name]
 	}
 	return values
 }
@@ -172,9 +195,12 @@ func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 		keep = keep || r.host.elsewhere(locatedSecret(ctx, req.State, diags), diags) != nil
 	}
 	if !keep && in.sourceKnown {
-		changed, err := true, in.source.Check()
+		var changed bool
+		var err error
 		if previous != "" && r.host != nil {
 			changed, err = r.store().Changed(previous, in.source)
+		} else {
+			changed, err = true, in.source.Check()
 		}
 		switch unavailable := errors.Is(err, secret.ErrUnavailable); {
 		case unavailable && previous == "":
@@ -185,7 +211,8 @@ func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 			report(diags, invalidSecret, err)
 		}
 		// Any update reads the value again, which may have changed by then.
-		keep = !changed && sameConfiguration(req.Plan.Raw, req.State.Raw, "revision", "placeholder", "binding")
+		in.values(types.StringUnknown()).setIn(ctx, &resp.Plan, diags)
+		keep = !changed && sameConfiguration(resp.Plan.Raw, req.State.Raw, "revision", "placeholder", "binding")
 	}
 	revision := types.StringUnknown()
 	if keep {
@@ -264,5 +291,5 @@ func (r *secretResource) Delete(ctx context.Context, req resource.DeleteRequest,
 
 func (r *secretResource) ImportState(_ context.Context, _ resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	resp.Diagnostics.AddError("A secret cannot be imported",
-		"Its value cannot be recovered: nothing gives it back. Declare the msb_secret with from_env, from_file or value_wo, and apply.")
+		"Its value cannot be recovered: nothing gives it back. Declare the msb_secret with from_env, from_file, from_command or value_wo, and apply.")
 }

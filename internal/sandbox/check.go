@@ -74,7 +74,7 @@ func (c Config) check() (Spec, *checker) {
 		k.Addf("image", "%q is not an image reference: use an msb_image's reference, or NAME:TAG", c.Image)
 	}
 	s := Spec{
-		Name: c.Name, Enabled: valueOr(c.Enabled, true), Image: c.Image, Pull: c.Pull, PreventRecreate: c.PreventRecreate,
+		Name: c.Name, Enabled: valueOr(c.Enabled, true), Image: c.Image, Pull: c.Pull, PreventRecreate: c.PreventRecreate, LogBlocked: c.LogBlocked,
 		HostWhenOff: k.choice("when_off", c.WhenOff, "refuse", "host") == "host",
 		KeepImage:   k.choice("on_image_change", c.OnImageChange, "recreate", "keep") == "keep",
 		Keep:        k.keep(c.Keep),

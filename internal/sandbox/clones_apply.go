@@ -89,7 +89,7 @@ func (a *applier) placeClones(ctx context.Context) error {
 		}
 		a.outcome.Warnings = append(a.outcome.Warnings, placed.Warnings...)
 		if !placed.Made && !slices.Contains(before, c) {
-			a.warn("%s already holds a repository, which was left as it is. To give it the commits of %s, run: terraform-provider-msb offer %s", c.Guest, c.Host, a.id.Name)
+			a.warn("%s already holds a repository, which was left as it is. To give it the commits of %s, run: msbtf offer %s", c.Guest, c.Host, a.id.Name)
 		}
 	}
 	return nil

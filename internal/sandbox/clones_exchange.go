@@ -1,21 +1,13 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
-	"time"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone"
 )
-
-// startGrace is long enough for msb to have reached the guest.
-const startGrace = 10 * time.Second
 
 // Fetch brings the branches of a running sandbox's clones to the host.
 func (m *Manager) Fetch(ctx context.Context, sandbox string, maxBytes int64) ([]clone.Report, error) {
@@ -50,59 +42,26 @@ func (m *Manager) Offer(ctx context.Context, sandbox, path, ref string) (offers 
 	return offers, err
 }
 
-// sharedGuest is that of a sandbox which an apply may stop at any time. msb would boot it again
-// for a command, so each starts under the lock. None keeps it, since turning off waits for no guest.
+// sharedGuest is that of a sandbox which an apply may stop at any time.
 type sharedGuest struct {
 	*Manager
 	sandbox string
 }
 
 func (g sharedGuest) Run(ctx context.Context, command clone.Command) error {
-	_, unlock, err := g.hold(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	defer time.AfterFunc(startGrace, unlock).Stop()
-	return runningGuest{g.msb, g.sandbox}.Run(ctx, command)
+	return g.whileRunning(ctx, g.sandbox, func() error { return runningGuest{g.msb, g.sandbox}.Run(ctx, command) })
 }
 
 func (g sharedGuest) clones(ctx context.Context) ([]clone.Spec, error) {
-	r, unlock, err := g.hold(ctx)
+	if r, err := g.load(g.sandbox); err == nil && r != nil && len(r.Clones)+len(r.Spec.Clones) == 0 {
+		return nil, errors.New("it has no clones. Add one to its msb_sandbox, and run terraform apply")
+	}
+	r, unlock, err := g.hold(ctx, g.sandbox)
 	if err != nil {
 		return nil, err
 	}
-	unlock()
+	if unlock(); len(r.Clones) == 0 {
+		return nil, errors.New("it is not running with its clones. Run terraform apply")
+	}
 	return r.Clones, nil
-}
-
-// hold asks only that the VM runs: work must be saved from one whose last apply failed too.
-func (g sharedGuest) hold(ctx context.Context) (r *record, unlock func(), err error) {
-	if err := msb.CheckObjectName(g.sandbox); err != nil {
-		return nil, nil, err
-	}
-	waiting, cancel := context.WithTimeoutCause(ctx, applyTimeout, errors.New("an apply is changing it"))
-	defer cancel()
-	if unlock, err = hostfile.LockShared(waiting, g.lockPath(g.sandbox)); err != nil {
-		return nil, nil, cmp.Or(context.Cause(waiting), err)
-	}
-	var vm *msb.Sandbox
-	if r, err = g.load(g.sandbox); r != nil {
-		vm, err = g.msb.InspectSandbox(ctx, g.sandbox)
-	}
-	switch {
-	case err != nil:
-	case r == nil:
-		err = fmt.Errorf("%s has no record of it. Check the name, or run terraform apply", g.msb.Home())
-	case len(r.Clones)+len(r.Spec.Clones) == 0:
-		err = errors.New("it has no clones. Add one to its msb_sandbox, and run terraform apply")
-	case !r.Spec.Enabled:
-		err = errors.New("it is disabled. Set enabled = true, and run terraform apply")
-	case vm == nil || !r.identity().owns(r, vm) || vm.Status != msb.StatusRunning || len(r.Clones) == 0:
-		err = errors.New("it is not running with its clones. Run terraform apply")
-	default:
-		return r, sync.OnceFunc(unlock), nil
-	}
-	unlock()
-	return nil, nil, err
 }

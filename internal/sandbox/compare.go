@@ -71,7 +71,7 @@ func (m *Manager) machine(s Spec) msb.Machine {
 	for _, certificate := range p.UpstreamCAs {
 		network.UpstreamCAs = append(network.UpstreamCAs, m.caPath(certificate))
 	}
-	return msb.Machine{Image: s.Image, Network: network, Mounts: s.Mounts, Ports: s.Ports}
+	return msb.Machine{Image: s.Image, Network: network, Mounts: s.Mounts, Ports: s.Ports, DebugLog: valueOr(s.LogBlocked, true)}
 }
 
 func (s Spec) labels(owner string) map[string]string {
@@ -91,6 +91,9 @@ func (m *Manager) compare(s Spec, owner string, known *vmRecord, vm *msb.Sandbox
 	var c change
 	c.note(known.CreatedAt != vm.CreatedAt, Recreate, "the VM was recreated outside Terraform")
 	c.compareMachine(m.machine(s), vm.Machine, s.KeepImage)
+	if s.LogBlocked != nil || known.Unlogged {
+		c.note(valueOr(s.LogBlocked, true) != vm.DebugLog, Recreate, "log_blocked becomes %t", !vm.DebugLog)
+	}
 	c.compareResources(s, known, vm)
 	c.compareEnvironment(s, owner, known, vm)
 	c.compareSecrets(s, known, vm)

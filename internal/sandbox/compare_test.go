@@ -132,3 +132,23 @@ func TestTheStoredSpecKeepsItsForm(t *testing.T) {
 	require.Empty(t, problems)
 	assert.Equal(t, hostfile.Key(`{"name":"dev","enabled":true,"image":"a:1","cpus":1,"max_cpus":1,"memory_mib":1024,"max_memory_mib":1024,"policy":{}}`), spec.Revision())
 }
+
+func TestTheDebugLogRestartsOnlyAVMWhoseUserAsks(t *testing.T) {
+	m, _ := newHost(t, "true")
+	r, vm := applied(t, m)
+	for _, c := range []struct {
+		what              string
+		wanted            *bool
+		logs, madeQuietly bool
+		cost              Cost
+	}{
+		{"a VM from before the setting", nil, false, false, Nothing},
+		{"the same, asked", new(true), false, false, Recreate},
+		{"turned off", new(false), true, false, Recreate},
+		{"staying off", new(false), false, true, Nothing},
+		{"the setting removed again", nil, false, true, Recreate},
+	} {
+		r.Spec.LogBlocked, vm.DebugLog, r.VM.Unlogged = c.wanted, c.logs, c.madeQuietly
+		assert.Equal(t, c.cost, m.compare(r.Spec, "me", r.VM, vm).cost, c.what)
+	}
+}

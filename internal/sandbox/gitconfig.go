@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -50,7 +50,7 @@ func (s Spec) gitRevision() string {
 }
 
 // gitConfig is our part of the guest's system settings for git.
-func gitConfig(identity GitIdentity, secrets []msb.Secret) string {
+func gitConfig(identity GitIdentity, secrets []secret.Use) string {
 	var text strings.Builder
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
 	set := func(section, subsection, key, value string) {
@@ -72,7 +72,7 @@ func gitConfig(identity GitIdentity, secrets []msb.Secret) string {
 		}
 		for _, pattern := range patterns {
 			// git gives this to a shell. A secret's name is only letters, digits and _.
-			set("credential", "https://"+pattern, "helper", gitHelper+" "+gitUser(domain)+" "+login.secret)
+			set("credential", "https://"+pattern, "helper", gitHelper+" "+cmp.Or(login.user, gitUser(domain))+" "+login.secret)
 		}
 		for _, form := range []string{"git@%s:", "git@%s:/", "ssh://git@%s/", "ssh://git@%s:22/", "ssh://%s/", "git+ssh://git@%s/"} {
 			set("url", "https://"+domain+"/", "insteadOf", fmt.Sprintf(form, domain))
@@ -81,16 +81,16 @@ func gitConfig(identity GitIdentity, secrets []msb.Secret) string {
 	return text.String()
 }
 
-type gitLogin struct{ host, secret string }
+type gitLogin struct{ host, user, secret string }
 
 // gitLogins are in the order in which git is to try them: exact hosts, then the narrower wildcards.
-func gitLogins(secrets []msb.Secret) []gitLogin {
+func gitLogins(secrets []secret.Use) []gitLogin {
 	var logins []gitLogin
 	for _, use := range secrets {
 		for _, host := range use.Hosts {
 			// git sends its login in a header.
 			if use.Headers {
-				logins = append(logins, gitLogin{host, use.Name})
+				logins = append(logins, gitLogin{host, use.GitUser, use.Name})
 			}
 		}
 	}

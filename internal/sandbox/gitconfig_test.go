@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
 
 // gitGuest is the real git, with our scripts run on a directory that stands for the guest's /etc.
@@ -20,7 +21,15 @@ type gitGuest struct {
 }
 
 func (g gitGuest) setUp(identity GitIdentity, secrets ...msb.Secret) {
-	config := strings.ReplaceAll(gitConfig(identity, secrets), gitHelper, g.dir+"/msb-git/credential")
+	var uses []secret.Use
+	for _, use := range secrets {
+		uses = append(uses, secret.Use{Secret: use})
+	}
+	g.setUpFor(identity, uses...)
+}
+
+func (g gitGuest) setUpFor(identity GitIdentity, uses ...secret.Use) {
+	config := strings.ReplaceAll(gitConfig(identity, uses), gitHelper, g.dir+"/msb-git/credential")
 	_, ok := g.run(config, guestScript("", "git", guestText("git-credential"), g.dir).Args...)
 	require.True(g.t, ok)
 }
@@ -92,4 +101,12 @@ func TestOnlyTheHostUsersNameAndAddressAreTaken(t *testing.T) {
 	t.Chdir(home)
 	assert.Equal(t, GitIdentity{"Host User", "host@example.test"}, Spec{}.guestIdentity(t.Context()))
 	assert.Equal(t, GitIdentity{"Agent", "host@example.test"}, Spec{Git: &GitIdentity{Name: "Agent"}}.guestIdentity(t.Context()))
+}
+
+func TestAServiceNamesGitsUserOnAnyHost(t *testing.T) {
+	use, problems := secret.Config{Service: new("gitlab"), Hosts: []string{"git.corp.test"}}.Use()
+	require.Empty(t, problems)
+	guest := gitGuest{t, t.TempDir()}
+	guest.setUpFor(GitIdentity{}, use)
+	require.Contains(t, guest.git("config", "--get-urlmatch", "credential.helper", "https://git.corp.test"), " oauth2 GITLAB_TOKEN")
 }

@@ -150,7 +150,7 @@ func (m *Manager) sweepImages(ctx context.Context) (warnings []string) {
 		return nil
 	}
 	if err := m.SweepImages(ctx); err != nil {
-		return []string{fmt.Sprintf("An unused image was not removed: %v\nRemove it later with: terraform-provider-msb prune", err)}
+		return []string{fmt.Sprintf("An unused image was not removed: %v\nRemove it later with: msbtf prune", err)}
 	}
 	return nil
 }

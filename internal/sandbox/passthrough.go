@@ -7,6 +7,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -38,8 +39,8 @@ func (s Spec) secretHosts() (hosts []string) {
 func sortedSet(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
 
 // secretUses is how each secret asks to be used. The bindings were checked when s was made.
-func (s Spec) secretUses() []msb.Secret {
-	var uses []msb.Secret
+func (s Spec) secretUses() []secret.Use {
+	var uses []secret.Use
 	for _, binding := range s.Secrets {
 		use, _ := binding.Use()
 		uses = append(uses, use)
@@ -48,12 +49,12 @@ func (s Spec) secretUses() []msb.Secret {
 }
 
 // secretsFor is secretUses with the sandbox's passthrough hosts, if msb has such a thing.
-func (s Spec) secretsFor(hasPassthrough bool) []msb.Secret {
-	uses := s.secretUses()
-	for i := range uses {
+func (s Spec) secretsFor(hasPassthrough bool) (uses []msb.Secret) {
+	for _, use := range s.secretUses() {
 		if hasPassthrough {
-			uses[i].Passthrough = sortedSet(slices.Concat(uses[i].Passthrough, s.PassthroughHosts))
+			use.Passthrough = sortedSet(slices.Concat(use.Passthrough, s.PassthroughHosts))
 		}
+		uses = append(uses, use.Secret)
 	}
 	return uses
 }

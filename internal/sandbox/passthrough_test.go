@@ -14,7 +14,7 @@ func withSecrets(t *testing.T, passthrough []string, uses ...msb.Secret) Spec {
 	config := Config{Name: "dev", Image: "a:1", PassthroughHosts: passthrough}
 	for _, use := range uses {
 		use.Headers = true
-		config.Secrets = append(config.Secrets, secret.Bind(use, someRevision))
+		config.Secrets = append(config.Secrets, secret.Bind(secret.Use{Secret: use}, someRevision))
 	}
 	spec, k := config.check()
 	require.Empty(t, k.Problems)

@@ -38,6 +38,8 @@ type vmRecord struct {
 	CreatedAt   string            `json:"created_at"`
 	Defaults    msb.ImageDefaults `json:"defaults"`
 	Passthrough []string          `json:"env_passthrough,omitempty"`
+	// Unlogged means that it was made with log_blocked = false.
+	Unlogged bool `json:"unlogged,omitempty"`
 	// Spared is the creation time of a VM that a disabled sandbox keeps, out of date, for the sake of its disks.
 	Spared string `json:"spared,omitempty"`
 	// Boot is nil unless we booted the VM and everything that follows a boot succeeded.
@@ -72,6 +74,14 @@ func (r record) unapplied() string {
 		return "its configuration is not applied"
 	}
 	return ""
+}
+
+// remedy is for a sandbox that should be active and is not.
+func (r record) remedy() string {
+	if r.unapplied() != "" {
+		return "Run terraform apply"
+	}
+	return "Run terraform apply, or after a reboot or a crash: msbtf start " + r.Spec.Name
 }
 
 func (m *Manager) recordsDir() string { return filepath.Join(m.msb.RecordsDir(), "sandboxes") }

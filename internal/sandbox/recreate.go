@@ -101,7 +101,7 @@ func (a *applier) replace(ctx context.Context, target disk.Target, keepDisk bool
 		defaults.Workdir = a.vm.Workdir
 	}
 	a.record.Creating = false
-	a.record.VM = &vmRecord{CreatedAt: a.vm.CreatedAt, Defaults: *defaults, Passthrough: s.Passthrough}
+	a.record.VM = &vmRecord{CreatedAt: a.vm.CreatedAt, Defaults: *defaults, Passthrough: s.Passthrough, Unlogged: !valueOr(s.LogBlocked, true)}
 	if err := a.save(a.record); err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ func newHost(t *testing.T, script string) (*Manager, string) {
 }
 
 func bind(name string, revision secret.Revision) secret.Binding {
-	return secret.Bind(msb.Secret{Name: name, Hosts: []string{"a.test"}, Headers: true}, revision)
+	return secret.Bind(secret.Use{Secret: msb.Secret{Name: name, Hosts: []string{"a.test"}, Headers: true}}, revision)
 }
 
 const someRevision = "aaaaaaaaaaaaaaaa.bbbbbbbbbb"

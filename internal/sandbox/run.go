@@ -30,6 +30,8 @@ type Command struct {
 	// Args are a program and its arguments, or with Shell the arguments of a shell.
 	Args  []string
 	Shell bool
+	// GuestOnly refuses where when_off would run it on the host.
+	GuestOnly bool
 	// Workdir is a guest path to use in place of the one that matches our own.
 	Workdir string
 }
@@ -61,6 +63,8 @@ func (m *Manager) Run(ctx context.Context, command Command) (int, error) {
 		return 0, fmt.Errorf("%s has no record of it. Run terraform apply", m.msb.Home())
 	case r.unapplied() != "":
 		return 0, fmt.Errorf("%s. Run terraform apply", r.unapplied())
+	case !r.Spec.Enabled && command.GuestOnly:
+		return 0, errDisabled
 	case !r.Spec.Enabled && r.Spec.HostWhenOff:
 		unlock()
 		return 0, becomeOnHost(command)
@@ -74,7 +78,7 @@ func (m *Manager) Run(ctx context.Context, command Command) (int, error) {
 	if status := m.status(r.identity(), r, vm); status.Status == msb.StatusPaused {
 		return 0, fmt.Errorf("it is paused. Run terraform apply, or: msb resume %s", command.Sandbox)
 	} else if !status.Active {
-		return 0, fmt.Errorf("%s. Run terraform apply", status.Problem)
+		return 0, fmt.Errorf("%s. %s", status.Problem, r.remedy())
 	}
 
 	guest := msb.GuestCommand{Sandbox: command.Sandbox, Args: command.Args, Workdir: command.Workdir, Passthrough: r.Spec.availablePassthrough()}

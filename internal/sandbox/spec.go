@@ -36,6 +36,8 @@ type Spec struct {
 	// Policy includes the secrets' hosts.
 	Policy  egress.Policy    `json:"policy"`
 	Secrets []secret.Binding `json:"secrets,omitempty"`
+	// LogBlocked is nil for the default, which is on for a new VM, and no reason to restart one from before the setting.
+	LogBlocked *bool `json:"log_blocked,omitempty"`
 	// PassthroughHosts may receive every secret's placeholder.
 	PassthroughHosts []string     `json:"passthrough_hosts,omitempty"`
 	Git              *GitIdentity `json:"git,omitempty"`

@@ -23,6 +23,9 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
+// product is how we show in BuildKit's history.
+const product = "terraform-provider-msb"
+
 // Request is one build.
 type Request struct {
 	// Jobs are the platforms of one spec.
@@ -58,7 +61,7 @@ func (b *Builder) solve(ctx context.Context, request Request, export client.Expo
 		return nil, err
 	}
 	var stepErr *recipe2llb.StepError // the trip through BuildKit would keep only its text
-	response, err := b.client.Build(ctx, options, "terraform-provider-msb", func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
+	response, err := b.client.Build(ctx, options, product, func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
 		result, err := request.build(ctx, c)
 		stepErr, _ = errors.AsType[*recipe2llb.StepError](err)
 		return result, err

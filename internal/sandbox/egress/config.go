@@ -13,6 +13,7 @@ import (
 
 // Config is a policy as a user writes it.
 type Config struct {
+	Presets       []string   `yaml:"presets" doc:"Well-known sets of hosts to allow. ‹policy› shows their rules."`
 	Allow         []string   `yaml:"allow" doc:"What the sandbox may reach, each as ‹TARGET[:PROTOCOL][:PORT[-PORT]]›. A target is a host, ‹*.example.com› (which includes ‹example.com›), an address, a CIDR, ‹*› for the public internet, or one of the groups ‹public›, ‹private›, ‹loopback›, ‹link-local›, ‹meta›, ‹multicast›, ‹host›, ‹dns› and ‹any›. A URL with no path, ‹.example.com› and ‹example.com:*› are taken too. Only ‹host› opens the machine that the sandbox runs on, which the guest calls ‹host.microsandbox.internal›."`
 	Deny          []string   `yaml:"deny" doc:"Exceptions, in the same form. A deny wins over every allow, also over an included one."`
 	Include       []string   `yaml:"include" doc:"The ‹policy› of other policies. Their rules are added, and the stricter of each setting applies."`
@@ -48,6 +49,7 @@ func (c Config) Policy() (Policy, strict.Problems) {
 		TrustHostCAs:  c.TrustHostCAs,
 		Strict:        c.Strict,
 	}
+	p.Allow = append(p.Allow, slices.Concat(strict.Each(&problems, "presets", c.Presets, presetRules)...)...)
 	if c.RateLimit != nil {
 		p.Limits = c.RateLimit.limits(&problems)
 	}

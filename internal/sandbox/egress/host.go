@@ -82,3 +82,9 @@ func (r Rule) hostAdvice() string {
 func (r Rule) isOtherAlias() bool {
 	return slices.Contains(otherAliases, r.name) || strings.HasSuffix(r.name, ".localhost")
 }
+
+// staysInGuest reports whether r is for addresses that mean the guest itself there.
+func (r Rule) staysInGuest() bool {
+	unspecified := r.network.IsSingleIP() && r.network.Addr().IsUnspecified()
+	return r.group == groupLoopback || unspecified || (r.network.IsValid() && groupOf(r.network) == groupLoopback)
+}

@@ -86,8 +86,7 @@ func (p Policy) Warnings() []string {
 		if len(rule.spelt()) == 0 {
 			warnings = append(warnings, fmt.Sprintf("The allowed %q can never match, because that port is msb's own resolver. To let every name resolve, allow dns.", rule))
 		}
-		unspecified := rule.network.IsSingleIP() && rule.network.Addr().IsUnspecified()
-		if rule.group == groupLoopback || unspecified || (rule.network.IsValid() && groupOf(rule.network) == groupLoopback) {
+		if rule.staysInGuest() {
 			warnings = append(warnings, fmt.Sprintf("The allowed %q can never match, because the guest's loopback traffic stays in the guest. %s.", rule, rule.hostAdvice()))
 		}
 		if rule.isOtherAlias() || rule.coversName(Rule{name: hostAlias}) {

@@ -51,22 +51,29 @@ type options struct {
 	Query       bool     `json:"query,omitempty"`
 	Body        bool     `json:"body,omitempty"`
 	Passthrough []string `json:"passthrough_hosts,omitempty"`
+	GitUser     string   `json:"git_user,omitempty"`
 }
 
+// git gives the user's name to a shell.
+var gitUserPattern = regexp.MustCompile(`^[a-z0-9-]*$`)
+
 // Bind makes the binding for one revision of a secret.
-func Bind(use msb.Secret, revision Revision) Binding {
-	text, _ := json.Marshal(options{optionsVersion, use.Headers, use.Query, use.Body, use.Passthrough}) // plain data cannot fail
+func Bind(use Use, revision Revision) Binding {
+	text, _ := json.Marshal(options{optionsVersion, use.Headers, use.Query, use.Body, use.Passthrough, use.GitUser}) // plain data cannot fail
 	return Binding{Name: use.Name, Hosts: use.Hosts, Options: string(text), Revision: revision}
 }
 
 // Use checks a binding as strictly as a Config, since anyone can write one. Paths in the
 // problems start at the binding's own fields.
-func (b Binding) Use() (msb.Secret, strict.Problems) {
+func (b Binding) Use() (Use, strict.Problems) {
 	var o options
 	optionsErr := strict.DecodeVersioned(b.Options, optionsVersion, &o)
-	use, problems := normalise(msb.Secret{
+	if optionsErr == nil && !gitUserPattern.MatchString(o.GitUser) {
+		optionsErr, o.GitUser = errors.New("git_user is not a plain name"), ""
+	}
+	use, problems := normalise(Use{GitUser: o.GitUser, Secret: msb.Secret{
 		Name: b.Name, Hosts: spelt(b.Hosts), Passthrough: spelt(o.Passthrough), Headers: o.Headers || optionsErr != nil, Query: o.Query, Body: o.Body,
-	})
+	}})
 	if optionsErr != nil {
 		problems.Addf("options", "are not those of an msb_secret (%v): pass its binding attribute whole", optionsErr)
 	}

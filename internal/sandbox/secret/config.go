@@ -3,7 +3,9 @@
 package secret
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 
@@ -14,10 +16,13 @@ import (
 
 // Config is a secret as a user writes it, apart from a write-only value.
 type Config struct {
-	Name             string        `yaml:"name" doc:"The variable that holds the placeholder in the guest, such as ‹GITHUB_TOKEN›."`
-	Hosts            []string      `yaml:"hosts" doc:"The hosts and wildcards that receive the real value, over HTTPS on port 443. A sandbox with this secret may reach them there."`
+	Service          *string       `yaml:"service" doc:"A well-known service, which gives ‹name›, ‹hosts› and the user name that git sends."`
+	Name             string        `yaml:"name" doc:"The variable that holds the placeholder in the guest, such as ‹GITHUB_TOKEN›. Required without ‹service›."`
+	Hosts            []string      `yaml:"hosts" doc:"The hosts and wildcards that receive the real value, over HTTPS on port 443. A sandbox with this secret may reach them there. Required without ‹service›, and with it they replace the service's."`
 	FromEnv          *string       `yaml:"from_env" doc:"Read the value from this variable of Terraform's environment. It is stored nowhere, so each apply that boots a sandbox needs it."`
 	FromFile         *string       `yaml:"from_file" doc:"Read the value from this file, in UTF-8 or UTF-16, less the blank space around it. ‹~› is the home directory."`
+	FromCommand      []string      `yaml:"from_command" doc:"Run this program with these arguments, and no shell, and take what it prints as the value. It runs in each plan and apply, and in ‹msbtf start›. The list itself is in the state, so put no secret in it."`
+	CommandTimeout   *string       `yaml:"command_timeout" doc:"How long ‹from_command› may take, such as ‹30s›. Default: ‹1m›."`
 	Substitution     *Substitution `yaml:"substitution" doc:"Where in a request msb puts the value in place of the placeholder. Any but the default needs msb 0.7."`
 	PassthroughHosts []string      `yaml:"passthrough_hosts" doc:"More hosts that may receive this secret's placeholder as it is. The hosts of all of a sandbox's secrets, and its own ‹passthrough_hosts›, always may. They are not opened by this. Needs msb 0.7."`
 }
@@ -48,9 +53,25 @@ func CheckVariableName(name string) error {
 	return nil
 }
 
-// Use checks c, and gives how msb is to use the value.
-func (c Config) Use() (msb.Secret, strict.Problems) {
-	use := msb.Secret{Name: c.Name, Hosts: c.Hosts, Passthrough: c.PassthroughHosts, Headers: true}
+// Use is how a sandbox uses a value.
+type Use struct {
+	msb.Secret
+	// GitUser is empty where git is to go by the host's name.
+	GitUser string
+}
+
+// Use checks c.
+func (c Config) Use() (Use, strict.Problems) {
+	use := Use{Secret: msb.Secret{Name: c.Name, Hosts: c.Hosts, Passthrough: c.PassthroughHosts, Headers: true}}
+	if c.Service != nil {
+		service, known := services[*c.Service]
+		if !known {
+			return use, strict.Problems{{Path: "service", Message: fmt.Sprintf("%.20q is not a service. %s For any other, set name and hosts", *c.Service, strict.Suggest(*c.Service, ServiceNames()))}}
+		}
+		if use.Name, use.GitUser = cmp.Or(c.Name, service.name), service.gitUser; c.Hosts == nil {
+			use.Hosts = service.hosts
+		}
+	}
 	if s := c.Substitution; s != nil {
 		use.Headers, use.Query, use.Body = s.Headers == nil || *s.Headers, s.Query, s.Body
 	}
@@ -62,19 +83,22 @@ func (c Config) Use() (msb.Secret, strict.Problems) {
 	if c.FromFile != nil && *c.FromFile == "" {
 		problems.Addf("from_file", "is empty: give the path of the file that holds the value")
 	}
+	c.checkCommand(&problems)
 	return use, problems
 }
 
-func normalise(use msb.Secret) (msb.Secret, strict.Problems) {
+func normalise(use Use) (Use, strict.Problems) {
 	var problems strict.Problems
-	if CheckVariableName(use.Name) != nil {
+	if use.Name == "" {
+		problems.Addf("name", "is missing: set it, or set service")
+	} else if CheckVariableName(use.Name) != nil {
 		problems.Addf("name", "is not a variable's name: use up to 128 letters, digits and _, and no digit first")
 	}
 	if steersMsb.MatchString(use.Name) {
 		problems.Addf("name", "%s would change how msb itself runs, because msb reads a secret from its own environment under that name: choose another", use.Name)
 	}
 	if len(use.Hosts) == 0 {
-		problems.Addf("hosts", "is empty: name at least one host that may receive the value")
+		problems.Addf("hosts", "is empty: name at least one host that may receive the value, or set service")
 	}
 	if !use.Headers && !use.Query && !use.Body {
 		problems.Addf("substitution", "leaves the value nowhere to go: turn on headers, query or body")

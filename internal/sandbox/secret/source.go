@@ -21,9 +21,10 @@ var ErrUnavailable = errors.New("the value is not available")
 
 // Source is where a value comes from. Exactly one field is set.
 type Source struct {
-	Env   string `json:"env,omitempty"`
-	File  string `json:"file,omitempty"`
-	Value string `json:"value,omitempty"`
+	Env     string   `json:"env,omitempty"`
+	File    string   `json:"file,omitempty"`
+	Value   string   `json:"value,omitempty"`
+	Command *Command `json:"command,omitempty"`
 }
 
 // Source is where c takes its value from. writeOnly is the value when c names no other place.
@@ -34,6 +35,9 @@ func (c Config) Source(writeOnly string) (Source, error) {
 	case c.FromFile != nil:
 		path, err := hostfile.Absolute("", *c.FromFile)
 		return Source{File: path}, err
+	case c.FromCommand != nil:
+		dir, err := os.Getwd()
+		return Source{Command: &Command{Args: c.FromCommand, Dir: dir, Timeout: c.commandTimeout()}}, err
 	}
 	return Source{Value: writeOnly}, nil
 }
@@ -48,6 +52,8 @@ func (s Source) String() string {
 		return "the variable that from_env names"
 	case s.File != "":
 		return "the file " + s.File
+	case s.Command != nil:
+		return "the output of from_command"
 	}
 	return "value_wo"
 }
@@ -77,6 +83,12 @@ func (s Source) read() (string, error) {
 		if value, err = hostfile.DecodeValue(content); err != nil {
 			return "", fmt.Errorf("%s %w", s, err)
 		}
+	case s.Command != nil:
+		output, err := s.Command.output()
+		if err != nil {
+			return "", fmt.Errorf("%w: %w", ErrUnavailable, err)
+		}
+		value = strings.TrimSpace(string(output))
 	}
 	switch {
 	case value == "":
@@ -86,7 +98,7 @@ func (s Source) read() (string, error) {
 	case strings.HasPrefix(value, "\ufeff"):
 		return "", fmt.Errorf("%s starts with a byte-order mark, from the file that it was copied from: save that as plain UTF-8, or use from_file", s)
 	case !utf8.ValidString(value) || strings.ContainsAny(value, "\x00\r\n"):
-		return "", fmt.Errorf("%s holds a line break or binary data, which would break the requests that it is put into: give one line of text, perhaps through chomp()", s)
+		return "", fmt.Errorf("%s holds a line break or binary data, which would break the requests that it is put into: give one line of text, with no line end", s)
 	}
 	return value, nil
 }

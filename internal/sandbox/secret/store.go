@@ -17,7 +17,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
 
-// lockTimeout is ample, because nobody who has the lock runs msb.
+// lockTimeout is ample, because nobody who has the lock runs msb or a user's command.
 const lockTimeout = 2 * time.Minute
 
 // Store holds one private record for each secret.
@@ -58,7 +58,7 @@ func (r record) digest(value string) []byte {
 func (r record) holds(value string) bool { return hmac.Equal(r.Digest, r.digest(value)) }
 
 func (r record) readsFrom(source Source) bool {
-	return r.Source.Env == source.Env && r.Source.File == source.File
+	return r.Source.Env == source.Env && r.Source.File == source.File && r.Source.Command.equal(source.Command)
 }
 
 func (s Store) path(id string) string { return filepath.Join(s.Dir, id+".json") }
@@ -96,6 +96,10 @@ func (s Store) Changed(revision Revision, source Source) (bool, error) {
 
 // Create records a new secret. Several may have one name, so its holder is its ID and nothing is ever in its way.
 func (s Store) Create(ctx context.Context, claims *claim.Registry, owner, name string, source Source) (revision Revision, err error) {
+	value, err := source.read()
+	if err != nil {
+		return "", err
+	}
 	_, err = claims.Create(ctx, claim.Creation{
 		Object: claim.Object{Kind: claim.Secret, Name: name}, Owner: owner,
 		Make: func(who claim.Claimant, abandoned []string) error {
@@ -109,7 +113,7 @@ func (s Store) Create(ctx context.Context, claims *claim.Registry, owner, name s
 					return err
 				}
 			}
-			revision, err = s.save(who.Holder, name, source, true)
+			revision, err = s.save(newRecord(who.Holder, value), name, source)
 			return err
 		},
 		Left: func(who claim.Claimant) bool {
@@ -125,31 +129,35 @@ func (s Store) Update(ctx context.Context, previous Revision, name string, sourc
 	if err := previous.check(); err != nil {
 		return "", err
 	}
+	value, readErr := source.read()
 	unlock, err := s.lock(ctx)
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
-	return s.save(previous.ID(), name, source, renew)
-}
-
-func (s Store) save(id, name string, source Source, renew bool) (Revision, error) {
-	stored, found, err := hostfile.Load[record](s.path(id))
-	if err != nil {
-		return "", err
-	}
-	value, err := source.read()
+	stored, found, err := s.load(previous)
 	switch {
-	case errors.Is(err, ErrUnavailable) && found && stored.readsFrom(source):
-		// The value is needed only when a sandbox boots, which reports its absence.
 	case err != nil:
 		return "", err
+	case errors.Is(readErr, ErrUnavailable) && found && stored.readsFrom(source):
+		// The value is needed only when a sandbox boots, which reports its absence.
+	case readErr != nil:
+		return "", readErr
 	case renew || !found || !stored.holds(value):
-		stored = record{Revision: Revision(id + "." + strings.ToLower(rand.Text()[:10])), Key: rand.Text()}
-		stored.Digest = stored.digest(value)
+		stored = newRecord(previous.ID(), value)
 	}
-	stored.Name, stored.Source, stored.Released = name, source, false
-	return stored.Revision, hostfile.Save(s.Files, s.path(id), stored)
+	return s.save(stored, name, source)
+}
+
+func newRecord(id, value string) record {
+	r := record{Revision: Revision(id + "." + strings.ToLower(rand.Text()[:10])), Key: rand.Text()}
+	r.Digest = r.digest(value)
+	return r
+}
+
+func (s Store) save(r record, name string, source Source) (Revision, error) {
+	r.Name, r.Source, r.Released = name, source, false
+	return r.Revision, hostfile.Save(s.Files, s.path(r.Revision.ID()), r)
 }
 
 // Origin is where a secret's value is read from, without the value.
@@ -172,11 +180,6 @@ func (s Store) SourceFiles() (map[string]string, error) {
 
 // Value reads a secret's value, to be given to msb and to nothing else.
 func (s Store) Value(ctx context.Context, binding Binding) (string, error) {
-	unlock, err := s.lock(ctx)
-	if err != nil {
-		return "", err
-	}
-	defer unlock()
 	stored, found, err := s.load(binding.Revision)
 	if err != nil {
 		return "", err
@@ -188,7 +191,12 @@ func (s Store) Value(ctx context.Context, binding Binding) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("the secret %s: %w", binding.Name, err)
 	}
-	if !stored.holds(value) {
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	if stored, found, err = s.load(binding.Revision); found && !stored.holds(value) {
 		// A sandbox now gets a value that no revision names. The next plan must rotate it, even
 		// if the source has changed back by then.
 		stored.Digest = nil

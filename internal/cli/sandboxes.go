@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
+)
+
+func lsCommand() *cobra.Command {
+	var store storeFlags
+	cmd := &cobra.Command{Use: "ls", Aliases: []string{"list"}, Short: "List the sandboxes, and why any is not active", Args: cobra.NoArgs}
+	store.addTo(cmd)
+	cmd.ValidArgsFunction = cobra.NoFileCompletions
+	asJSON := addJSONFlag(cmd)
+	cmd.RunE = store.run(func(cmd *cobra.Command, sandboxes *sandbox.Manager, _ []string) error {
+		summaries, err := sandboxes.List(cmd.Context())
+		if err != nil {
+			return err
+		}
+		rows := [][]string{{"NAME", "IMAGE", "OWNER", "PORTS", "STATE"}}
+		for _, s := range summaries {
+			var ports []string
+			for _, port := range s.Ports {
+				ports = append(ports, fmt.Sprintf("%s->%d/%s", port.HostAddress(), port.Guest, port.Protocol))
+			}
+			state := "active"
+			if !s.Active {
+				state = "not active: " + s.Why
+			}
+			rows = append(rows, []string{s.Name, s.Image, s.Owner, strings.Join(ports, ","), state})
+		}
+		return printResult(cmd.OutOrStdout(), *asJSON, summaries, table(rows))
+	})
+	return cmd
+}
+
+// table aligns its cells, each of which becomes one line of plain text.
+func table(rows [][]string) string {
+	var text strings.Builder
+	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = cmp.Or(strings.Join(strings.Fields(hostfile.PlainText(cell)), " "), "-")
+		}
+		fmt.Fprintln(columns, strings.Join(row, "\t"))
+	}
+	_ = columns.Flush() // A strings.Builder cannot fail.
+	return strings.TrimSuffix(text.String(), "\n")
+}
+
+func startCommand() *cobra.Command {
+	var store storeFlags
+	cmd := &cobra.Command{
+		Use:   "start SANDBOX",
+		Short: "Bring a sandbox back after a reboot or a crash",
+		Long: "Bring back what was last applied, with its secrets, Docker and on_start. It reads each secret again, so a\n" +
+			"variable of from_env must be set. It never starts a sandbox that is disabled, or whose last apply failed.",
+		Args: cobra.ExactArgs(1),
+	}
+	store.addTo(cmd)
+	cmd.RunE = store.run(func(cmd *cobra.Command, sandboxes *sandbox.Manager, args []string) error {
+		outcome, err := sandboxes.Start(cmd.Context(), args[0])
+		for _, warning := range outcome.Warnings {
+			cmd.PrintErrln("warning:", warning)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot start the sandbox %q: %w", args[0], err)
+		}
+		cmd.PrintErrln(args[0], "is active")
+		return nil
+	})
+	return cmd
+}

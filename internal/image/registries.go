@@ -1,0 +1,75 @@
+package image
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/images"
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+)
+
+// Registry is a server that a package manager fetches from.
+type Registry struct {
+	Manager string `json:"manager"`
+	// URL has no login and no path, either of which may be a secret.
+	URL string `json:"url"`
+}
+
+var (
+	managerName = regexp.MustCompile(`^[a-z]{1,12}$`)
+	anyURL      = regexp.MustCompile(`https?://[^\s"'\\]+`)
+)
+
+// Registries asks the package managers of an image in msb.
+func (m *Manager) Registries(ctx context.Context, reference string) ([]Registry, error) {
+	answer, err := m.query(ctx, reference, images.Script("query/registries.sh"))
+	return parseRegistries(answer), err
+}
+
+func parseRegistries(answer string) (found []Registry) {
+	for line := range strings.Lines(answer) {
+		manager, rest, _ := strings.Cut(line, " ")
+		for _, text := range anyURL.FindAllString(rest, -1) {
+			parsed, err := url.Parse(text)
+			if err != nil || !managerName.MatchString(manager) {
+				continue
+			}
+			if registry := (Registry{manager, (&url.URL{Scheme: parsed.Scheme, Host: parsed.Host}).String()}); !slices.Contains(found, registry) {
+				found = append(found, registry)
+			}
+		}
+	}
+	return found
+}
+
+// query runs a script in a container of an image in msb, which needs no KVM.
+func (m *Manager) query(ctx context.Context, reference, script string) (string, error) {
+	if _, err := m.msb.RequireImage(ctx, reference); err != nil {
+		return "", err
+	}
+	connection, err := m.Finder.Connect(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer connection.Close()
+	dir, remove, err := hostfile.Scratch(ctx, filepath.Join(m.cacheDir, "scratch"))
+	if err != nil {
+		return "", err
+	}
+	defer remove()
+	saved, err := m.bases.Save(ctx, spec.Base{Kind: spec.FromMsb, Location: reference}, dir)
+	if err != nil {
+		return "", err
+	}
+	answer, err := connection.Query(ctx, saved, spec.Image{}.WithDefaults().Platform, script)
+	if err != nil {
+		return "", fmt.Errorf("BuildKit at %s cannot run a command in %s: %w", connection.Address, reference, err)
+	}
+	return string(answer), nil
+}

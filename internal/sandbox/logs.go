@@ -1,0 +1,167 @@
+package sandbox
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+const (
+	followPoll = 500 * time.Millisecond
+	// maxLine is where a guest's line is broken.
+	maxLine = 16 << 10
+)
+
+// BootLog is the source of the kernel's lines, and of msb's own warnings.
+const BootLog = "boot"
+
+// LogLine is plain text, whatever the guest printed.
+type LogLine struct {
+	// Source is BootLog, or the name of an on_start command.
+	Source string `json:"source"`
+	Text   string `json:"text"`
+}
+
+// Logs gives the boot log and then what each on_start command printed, or only that of the named
+// one. With follow it goes on until ctx ends.
+func (m *Manager) Logs(ctx context.Context, name, only string, follow bool, each func(LogLine)) error {
+	r, _, err := m.recorded(ctx, name)
+	if err != nil {
+		return err
+	}
+	var turn sync.Mutex
+	emitter := func(source string) func(string) {
+		return func(text string) {
+			turn.Lock()
+			defer turn.Unlock()
+			// What a carriage return would hide on a terminal is left out.
+			text = strings.TrimRight(hostfile.PlainText(text), "\r")
+			each(LogLine{source, text[strings.LastIndex(text, "\r")+1:]})
+		}
+	}
+	var known []string
+	var readers []func() error
+	// A command that is called boot has the name to itself.
+	if only == "" || (only == BootLog && !slices.ContainsFunc(r.Spec.OnStart, func(c StartCommand) bool { return c.Name == only })) {
+		readers = append(readers, func() error { return m.readBootLog(ctx, name, follow, emitter(BootLog)) })
+	}
+	for _, command := range r.Spec.OnStart {
+		if known = append(known, command.Name); only == "" || only == command.Name {
+			readers = append(readers, func() error { return m.readStartLog(ctx, name, command, follow, emitter(command.Name)) })
+		}
+	}
+	if readers == nil {
+		return fmt.Errorf("it has no on_start command %q. %s", only, strict.Suggest(only, append(known, BootLog)))
+	}
+	var all errgroup.Group
+	if !follow {
+		all.SetLimit(1)
+	}
+	for _, read := range readers {
+		all.Go(read)
+	}
+	return all.Wait()
+}
+
+// recorded takes no lock, so that the logs of an apply can be read while it runs. vm is nil unless it is ours.
+func (m *Manager) recorded(ctx context.Context, name string) (r *record, vm *msb.Sandbox, err error) {
+	if r, err = m.load(name); err != nil {
+		return nil, nil, err
+	}
+	if r == nil {
+		return nil, nil, m.noRecord()
+	}
+	if vm, err = m.msb.InspectSandbox(ctx, name); vm != nil && !r.identity().owns(r, vm) {
+		vm = nil
+	}
+	return r, vm, err
+}
+
+// poll calls read once, or with follow until ctx ends.
+func poll(ctx context.Context, follow bool, read func() error) error {
+	for {
+		if err := read(); err != nil || !follow {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(followPoll):
+		}
+	}
+}
+
+func (m *Manager) readBootLog(ctx context.Context, name string, follow bool, emit func(string)) error {
+	kernel, runtime := m.msb.OpenLog(name, msb.KernelLog), m.msb.OpenLog(name, msb.RuntimeLog)
+	defer kernel.Close()
+	defer runtime.Close()
+	return poll(ctx, follow, func() error {
+		return errors.Join(kernel.Read(emit), runtime.Read(func(line string) {
+			if entry, ok := msb.ParseLogEntry(line); ok && entry.IsProblem() {
+				emit(line)
+			}
+		}))
+	})
+}
+
+func (m *Manager) readStartLog(ctx context.Context, name string, command StartCommand, follow bool, emit func(string)) error {
+	read := guestScript(name, "log", command.Name, fmt.Sprint(follow))
+	read.User, read.Workdir = command.User, "/"
+	output, input := io.Pipe()
+	defer output.Close()
+	go func() {
+		input.CloseWithError(m.whileRunning(ctx, name, func() error { return m.msb.Stream(ctx, read, strings.NewReader(""), input, io.Discard) }))
+	}()
+	for lines := bufio.NewReaderSize(output, maxLine); ; {
+		line, _, err := lines.ReadLine()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return fmt.Errorf("the log of %q is in the guest, and %w", command.Name, err)
+		}
+		emit(string(line))
+	}
+}
+
+// Blocked counts what the policy of a sandbox's VM has refused, as far back as msb's log goes.
+// If follow is set it is given each entry whose count has risen, until ctx ends.
+func (m *Manager) Blocked(ctx context.Context, name string, follow func(blocked.Entry)) (*blocked.Tally, error) {
+	r, vm, err := m.recorded(ctx, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case vm == nil:
+		return nil, errors.New("it has no VM, and so no log. Run terraform apply")
+	case !vm.DebugLog:
+		return nil, errors.New("its VM does not log what it refuses. Set log_blocked = true, and run terraform apply")
+	}
+	tally := &blocked.Tally{Policy: r.Spec.Policy, Secrets: vm.Secrets}
+	log := m.msb.OpenLog(name, msb.RuntimeLog)
+	defer log.Close()
+	return tally, poll(ctx, follow != nil, func() error {
+		var risen []*blocked.Entry
+		err := log.Read(func(line string) {
+			if entry := tally.Add(line); entry != nil && follow != nil && !slices.Contains(risen, entry) {
+				risen = append(risen, entry)
+			}
+		})
+		for _, entry := range risen {
+			follow(*entry)
+		}
+		return err
+	})
+}

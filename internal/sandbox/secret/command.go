@@ -1,0 +1,121 @@
+package secret
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+const (
+	defaultCommandTimeout = time.Minute
+	// outputLifetime lets a secret and its sandboxes share one run, so that a password manager asks once.
+	outputLifetime = time.Minute
+)
+
+// Command is a program that prints a value.
+type Command struct {
+	Args    []string      `json:"args"`
+	Dir     string        `json:"dir"`
+	Timeout time.Duration `json:"timeout_ns"`
+}
+
+func (c Config) checkCommand(problems *strict.Problems) {
+	switch {
+	case c.FromCommand == nil && c.CommandTimeout != nil:
+		problems.Addf("command_timeout", "goes only with from_command: remove it")
+	case c.FromCommand == nil:
+	case len(c.FromCommand) == 0 || c.FromCommand[0] == "":
+		problems.Addf(strict.Path("from_command").Index(0), `is missing: give a program and its arguments, as in ["gh", "auth", "token"]`)
+	case strings.Contains(c.FromCommand[0], " ") && !strings.Contains(strings.Fields(c.FromCommand[0] + " x")[0], "/"):
+		problems.Addf(strict.Path("from_command").Index(0), `is a whole line, and no shell splits it: make each word an entry, as in ["gh", "auth", "token"]`)
+	case c.commandTimeout() <= 0:
+		problems.Addf("command_timeout", "is not a duration: write it like 30s or 2m")
+	}
+}
+
+// commandTimeout is zero for a mistake.
+func (c Config) commandTimeout() time.Duration {
+	if c.CommandTimeout == nil {
+		return defaultCommandTimeout
+	}
+	timeout, _ := time.ParseDuration(*c.CommandTimeout)
+	return timeout
+}
+
+func (c *Command) equal(other *Command) bool {
+	if c == nil || other == nil {
+		return c == other
+	}
+	return slices.Equal(c.Args, other.Args) && c.Dir == other.Dir && c.Timeout == other.Timeout
+}
+
+// lastRun is of one command. Its lock also keeps two prompts from sharing the terminal.
+type lastRun struct {
+	sync.Mutex
+	output []byte
+	err    error
+	ended  time.Time
+}
+
+// lastRuns holds a *lastRun for each command of this process.
+var lastRuns sync.Map
+
+func (c *Command) output() ([]byte, error) {
+	stored, _ := lastRuns.LoadOrStore(fmt.Sprintf("%q %q", c.Dir, c.Args), &lastRun{})
+	last := stored.(*lastRun)
+	last.Lock()
+	defer last.Unlock()
+	if time.Since(last.ended) > outputLifetime {
+		last.output, last.err = c.run()
+		last.ended = time.Now()
+	}
+	return last.output, last.err
+}
+
+// run drops the standard error, and names no argument, because either may hold the value.
+func (c *Command) run() ([]byte, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), c.Timeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
+	// Most commands need no directory, and a sandbox outlives the checkout that applied it.
+	if _, err := os.Stat(c.Dir); err == nil || strings.Contains(c.Args[0], "/") && !strings.HasPrefix(c.Args[0], "/") {
+		cmd.Dir = c.Dir
+	} else {
+		cmd.Dir = "/"
+	}
+	var output cappedOutput
+	// A password manager may leave an agent behind, which keeps the output open.
+	cmd.Stdout, cmd.WaitDelay = &output, time.Second
+	err := cmd.Run()
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	switch {
+	case err == nil || errors.Is(err, exec.ErrWaitDelay) || len(output) > maxFileBytes:
+		return output, nil
+	case ctx.Err() != nil:
+		return nil, fmt.Errorf("from_command did not end within %s. It gets no input, so log in first, or raise command_timeout", c.Timeout)
+	case exited:
+		return nil, fmt.Errorf("from_command ended with %s. What it printed may be secret, so run it yourself to see why", exit.ProcessState)
+	case errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist):
+		return nil, errors.New("the program of from_command was not found. Install it, or give its whole path")
+	}
+	return nil, errors.New("the program of from_command could not be started. Check that it is executable")
+}
+
+// cappedOutput ends a command that prints more than a value can be.
+type cappedOutput []byte
+
+func (o *cappedOutput) Write(data []byte) (int, error) {
+	if *o = append(*o, data...); len(*o) > maxFileBytes {
+		return 0, errors.New("too much output")
+	}
+	return len(data), nil
+}
