@@ -34,6 +34,7 @@ func Test(t *testing.T) {
 	t.Run("Hash", benchHash)
 	t.Run("Plan", benchPlan)
 	t.Run("Shell", benchShell)
+	t.Run("Log", benchLog)
 	t.Run("Memory", benchMemory)
 	t.Run("Image", benchImage)
 }

@@ -52,10 +52,15 @@ type Request struct {
 // Start adds the routes and starts the servers. It needs root in the network namespace, which it
 // changes for good.
 func Start() (*Internet, error) {
-	setUp := "PATH=$PATH:/usr/sbin:/sbin; " +
-		"ip link add outside type dummy && ip addr add 198.51.100.1/24 dev outside && ip link set outside up && " +
-		"ip route add local 198.51.100.0/24 dev lo && ip route add default dev outside"
-	if output, err := exec.Command("sh", "-c", setUp).CombinedOutput(); err != nil {
+	return start("ip link add outside type dummy && ip addr add 198.51.100.1/24 dev outside && ip link set outside up && " +
+		"ip route add local 198.51.100.0/24 dev lo && ip route add default dev outside")
+}
+
+// StartOnLoopback is Start with no default route, which only msb needs. Not every kernel has the device for one.
+func StartOnLoopback() (*Internet, error) { return start("ip addr add 198.51.100.1/24 dev lo") }
+
+func start(setUp string) (*Internet, error) {
+	if output, err := exec.Command("sh", "-c", "PATH=$PATH:/usr/sbin:/sbin; "+setUp).CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("adding the routes: %w: %s", err, output)
 	}
 	n := &Internet{handlers: map[string]http.Handler{}}
@@ -141,6 +146,13 @@ func (n *Internet) Saw(path string) (Request, bool) {
 		}
 	}
 	return Request{}, false
+}
+
+// Names are all that have an address: those that the resolver or Address was asked for.
+func (n *Internet) Names() []string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.Clone(n.names)
 }
 
 // Address is what the resolver answers for name.

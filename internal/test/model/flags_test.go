@@ -42,6 +42,8 @@ func (c *machineConfig) set(arg string, env map[string]string) error {
 			return fmt.Errorf("root disk size is already %d MiB; only grow is supported", c.Image.Oci.RootDisk.Size)
 		}
 		c.Image.Oci.RootDisk.Size = mebibytes(value)
+	case "--log-level":
+		c.Runtime.LogLevel = &value
 	case "--workdir":
 		c.Runtime.Workdir = value
 	case "--env", "--env-rm":

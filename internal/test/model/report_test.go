@@ -32,7 +32,8 @@ type machineConfig struct {
 		MaxMemory int64 `json:"max_memory_mib"`
 	} `json:"resources"`
 	Runtime struct {
-		Workdir string `json:"workdir"`
+		LogLevel *string `json:"log_level"`
+		Workdir  string  `json:"workdir"`
 	} `json:"runtime"`
 	Network struct {
 		Policy struct {

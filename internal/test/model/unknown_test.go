@@ -40,7 +40,7 @@ func fullBlocks(w *world) []block {
 	binding := encode(secret.Binding{Name: "A", Hosts: []string{"a.test"}, Options: `{"version":1,"headers":true}`, Revision: "aaaaaaaaaaaaaaaa.bbbbbbbbbb"})
 	return []block{
 		declare("msb_egress_policy.a", `{
-			"name": "a", "path": %q, "allow": ["a.test", "b.test"], "deny": ["c.test"], "internal_hosts": ["d.test"], "dns_servers": ["192.0.2.53"],
+			"name": "a", "path": %q, "presets": ["pypi"], "allow": ["a.test", "b.test"], "deny": ["c.test"], "internal_hosts": ["d.test"], "dns_servers": ["192.0.2.53"],
 			"include": ["{\"version\":1,\"dns_servers\":[\"192.0.2.1\"]}", "{\"version\":1,\"dns_servers\":[\"192.0.2.2\"]}"],
 			"upstream_ca_certs": [%q], "trust_host_cas": true, "strict": true,
 			"rate_limit": {"upload": "1M", "download": "1M", "upload_packets": 1, "download_packets": 1, "connections": 1}}`,
@@ -49,9 +49,10 @@ func fullBlocks(w *world) []block {
 			"substitution": {"headers": false, "query": true, "body": false}}`),
 		declare("msb_secret.b", `{"name": "B", "hosts": ["a.test"], "from_env": "MODEL_TOKEN"}`),
 		declare("msb_secret.c", `{"name": "C", "hosts": ["a.test"], "from_file": %q}`, filepath.Join(w.dir, "token")),
+		declare("msb_secret.d", `{"service": "github", "from_command": ["echo", "v4lue"], "command_timeout": "1m"}`),
 		declare("msb_volume.a", `{"name": "a", "kind": "disk", "size": "1G"}`),
 		declare("msb_sandbox.a", `{
-			"name": "a", "enabled": false, "when_off": "host", "image": "base:1", "pull": true, "on_image_change": "keep", "prevent_recreate": true, "keep": ["~", "/a"],
+			"name": "a", "enabled": false, "when_off": "host", "image": "base:1", "pull": true, "on_image_change": "keep", "prevent_recreate": true, "log_blocked": false, "keep": ["~", "/a"],
 			"cpus": 2, "max_cpus": 2, "memory": "512M", "max_memory": "512M", "root_disk": "8G", "workdir": "/w",
 			"env": {"E": "e"}, "env_passthrough": ["P"], "labels": {"l": "l"}, "egress": "{\"version\":1}", "secrets": [%s],
 			"mounts": [{"host": "/usr", "guest": "/w", "read_only": true, "writable_hooks": true, "quota": "1G"}, {"host": "/usr"}],

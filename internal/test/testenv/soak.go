@@ -1,6 +1,9 @@
 package testenv
 
-import "os"
+import (
+	"os"
+	"testing"
+)
 
 const soakVariable = "MSB_SOAK"
 
@@ -13,4 +16,12 @@ func Rounds(quick, long int) int {
 		return long
 	}
 	return quick
+}
+
+// OnlyInSoak skips a test that is too slow for CI.
+func OnlyInSoak(t testing.TB, why string) {
+	t.Helper()
+	if !Soak() {
+		t.Skip("only in make soak: " + why)
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -44,6 +45,21 @@ type handover[T any] struct {
 // finds each directory from Dir, and so each store, at the same path. Its changes may be lost.
 func OnVMHost[T any](t *testing.T, prepare func() T, body func(t *testing.T, prepared T)) {
 	t.Helper()
+	onHost(t, vmHostCommand, prepare, body)
+}
+
+// Offline is OnVMHost for a body that boots nothing: its host is a network namespace of this machine.
+func Offline[T any](t *testing.T, prepare func() T, body func(t *testing.T, prepared T)) {
+	t.Helper()
+	onHost(t, func(_ *testing.T, _ string, command ...string) *exec.Cmd { return withLoopbackAlone(nil, command) }, prepare, body)
+}
+
+func withLoopbackAlone(flags, command []string) *exec.Cmd {
+	return exec.Command("unshare", slices.Concat(flags, []string{"--net", "sh", "-c", `PATH=$PATH:/usr/sbin; ip link set lo up && exec "$@"`, "sh"}, command)...)
+}
+
+func onHost[T any](t *testing.T, hostCommand func(*testing.T, string, ...string) *exec.Cmd, prepare func() T, body func(t *testing.T, prepared T)) {
+	t.Helper()
 	if file := os.Getenv(handoverVariable); file != "" {
 		data, err := os.ReadFile(file)
 		require.NoError(t, err)
@@ -72,7 +88,7 @@ func OnVMHost[T any](t *testing.T, prepare func() T, body func(t *testing.T, pre
 	}
 	command = append(command, program, "-test.v", "-test.run="+strings.Join(levels, "/"))
 	run := func() (output string, err error) {
-		return relayTest(t, vmHostCommand(t, filepath.Dir(program), command...))
+		return relayTest(t, hostCommand(t, filepath.Dir(program), command...))
 	}
 	output, err := run()
 	// Only the emulator's own failure earns another try. It has forgotten all that the last one did.
@@ -91,8 +107,7 @@ func guestDied(output string) bool {
 
 func vmHostCommand(t *testing.T, programDir string, command ...string) *exec.Cmd {
 	if os.Getenv(UseKVM) == "1" {
-		isolated := []string{"--map-root-user", "--net", "sh", "-c", `PATH=$PATH:/usr/sbin; ip link set lo up && exec "$@"`, "sh"}
-		return exec.Command("unshare", append(isolated, command...)...)
+		return withLoopbackAlone([]string{"--map-root-user"}, command)
 	}
 	args := []string{"--read", Root(), "--read", Tool(t, "."), "--read", filepath.Dir(Terraform(t)),
 		"--read", programDir, "--copy", shared.dir, "--"}

@@ -82,8 +82,9 @@ func TestTheReadme(t *testing.T) {
 	block := func(language string) string {
 		return regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(readme)[1]
 	}
-	w.Env = append(w.Env, "GITHUB_TOKEN=not-a-real-token")
+	w.Env = append(w.Env, "ANTHROPIC_API_KEY=not-a-real-key")
 	w.Write("versions.tf", block("hcl"))
+	w.Write("copy_override.tf", `resource "msb_image" "agent" { steps = [{ copy = "runtime", to = "/app/runtime" }] }`)
 	w.Write("runtime/bridge.py", "print(1)")
 	override(t, w, "agent")
 	w.Apply()
@@ -111,6 +112,19 @@ func TestTheGuidesExamples(t *testing.T) {
 		var config struct{ Shell string }
 		require.NoError(t, json.Unmarshal([]byte(w.Output("opencode_config")), &config))
 		require.Equal(t, "here\n", testenv.Run(t, w.Command(config.Shell, "-c", "echo here")).Stdout)
+	})
+	t.Run("agents", func(t *testing.T) {
+		w, bin := newBootless(t), testenv.Dir(t)
+		require.NoError(t, os.WriteFile(bin+"/gh", []byte("#!/bin/sh\necho not-a-real-token\n"), 0o755))
+		w.Env = append(w.Env, "ANTHROPIC_API_KEY=not-a-real-key", "PATH="+bin+":"+os.Getenv("PATH"))
+		w.Write("versions.tf", repositoryFile(t, "examples/guides/agents/main.tf"))
+		override(t, w, "agent")
+		require.NotContains(t, w.Run("plan"), "Cannot read the secret")
+		w.Write("tools_override.tf", fmt.Sprintf(`resource "msb_image" "agent" {
+			tools  = { claude = { version = "2.1.358" }, python = { version = "3.13.5", source = "conda-forge", mirror = %q } }
+			checks = ["claude --version | grep 2.1.358", "python --version | grep 3.13.5", "python -m venv env && env/bin/pip --version", "git --version"]
+		}`, testenv.CondaChannel(t)))
+		require.Contains(t, w.Apply(), "5 added")
 	})
 	t.Run("from a Dockerfile", func(t *testing.T) {
 		w := newBootless(t)

@@ -14,7 +14,7 @@ import (
 
 func TestTheModulesOwnTests(t *testing.T) {
 	t.Parallel()
-	for _, module := range []string{"agent-image", "agent-session"} {
+	for _, module := range []string{"agent-image", "agent-session", "agent-sandbox"} {
 		t.Run(module, func(t *testing.T) {
 			testenv.EachTerraform(t, func(t *testing.T, w *testenv.Workspace) {
 				w.Copy("examples/modules/" + module)
@@ -112,6 +112,11 @@ func TestTheModulesExamples(t *testing.T) {
 	w.Dir = filepath.Join(root, "agent-image", "examples", "basic")
 	w.Run("get")
 	testenv.RequireAll(t, w.Run("plan"), "1 to add", "sqlite3", "runtime/bridge.py")
+	w.Write("../../../agent-sandbox/examples/basic/test_override.tf", fmt.Sprintf("module \"dev\" {\nbase = %q\nenabled = false\n}", testenv.Base(t)))
+	w.Dir = filepath.Join(root, "agent-sandbox", "examples", "basic")
+	w.Run("get")
+	require.Contains(t, w.Apply(), "4 added")
+	w.RequireEmptyPlan()
 	w.Dir = filepath.Join(root, "agent-session", "examples", "basic")
 	w.Run("get")
 	require.Contains(t, w.Apply(), "4 added")

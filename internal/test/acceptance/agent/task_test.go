@@ -44,9 +44,7 @@ func onTaskHost(t *testing.T, files map[string]string, body func(*testing.T, tas
 }
 
 func TestOpenCodeFinishesATask(t *testing.T) {
-	if !testenv.Soak() {
-		t.Skip("a whole turn is for make soak. TestARecordedTurnArrives replays it")
-	}
+	testenv.OnlyInSoak(t, "a whole turn takes minutes. TestARecordedTurnArrives replays it")
 	onTaskHost(t, map[string]string{}, func(t *testing.T, w taskTrial) {
 		step, began := stopwatch(t), time.Now()
 		require.Less(t, linesOfCode(t, w.Dir), 30)

@@ -30,9 +30,7 @@ type toggled struct {
 }
 
 func TestOpenCodeOnTheHostFollowsTheToggle(t *testing.T) {
-	if !testenv.Soak() {
-		t.Skip("OpenCode on the emulated host is for make soak")
-	}
+	testenv.OnlyInSoak(t, "OpenCode is slow on the emulated host")
 	t.Parallel()
 	testenv.OnVMHost(t, func() toggled {
 		return toggled{buildExample(t, "guides/opencode", nil), installOpenCode(t)}

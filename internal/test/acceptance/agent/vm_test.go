@@ -39,9 +39,7 @@ func (s sandbox) run(t *testing.T, script string) string {
 }
 
 func TestInAMicroVM(t *testing.T) {
-	if !testenv.Soak() {
-		t.Skip("only in make soak: it boots for minutes")
-	}
+	testenv.OnlyInSoak(t, "it boots for minutes")
 	t.Parallel()
 	testenv.OnVMHost(t, func() registered {
 		store := testenv.NewMsb(t, testenv.MsbVersions[0])

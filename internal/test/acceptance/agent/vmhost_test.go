@@ -35,11 +35,18 @@ func buildExample(t *testing.T, dir string, files map[string]string) example {
 
 // open gives the module on the VM host. Its sandbox has this name.
 func (e example) open(t *testing.T, name string) *testenv.Workspace {
-	w := testenv.NewWorkspace(t, e.Store)
+	w := newOnVMHost(t, e.Store, name)
+	w.Dir, w.Env = e.Dir, append(w.Env, e.Env...)
+	return w
+}
+
+// newOnVMHost is an empty module, whose sandbox will have this name.
+func newOnVMHost(t *testing.T, store testenv.Msb, name string) *testenv.Workspace {
+	w := testenv.NewWorkspace(t, store)
 	// Making keys for the plugin's TLS, and collecting garbage, take seconds under emulation.
-	w.Dir, w.Env = e.Dir, append([]string{"TF_DISABLE_PLUGIN_TLS=1", "GOGC=800"}, e.Env...)
+	w.Env = append(w.Env, "TF_DISABLE_PLUGIN_TLS=1", "GOGC=800")
 	// On this machine's own KVM, nothing else would end the VM.
-	t.Cleanup(func() { testenv.Run(t, w.Command(e.Store.Binary, "rm", "--force", name)) })
+	t.Cleanup(func() { testenv.Run(t, w.Command(store.Binary, "rm", "--force", name)) })
 	return w
 }
 

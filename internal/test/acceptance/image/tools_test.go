@@ -67,15 +67,28 @@ func TestToolsFromUpstream(t *testing.T) {
 	uvName := "uv-" + map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH] + "-unknown-linux-gnu.tar.gz"
 	node := string(testenv.TarGz(t, map[string]string{"n/bin/node": prints("node"), "n/bin/npm": prints("npm"), "n/bin/npx": prints("npx")}))
 	uv := string(testenv.TarGz(t, map[string]string{"u/uv": prints("uv"), "u/uvx": prints("uvx")}))
+	machine := map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH] + "-unknown-linux-gnu"
+	goName, pythonName, rustName := "go1.26.3.linux-"+runtime.GOARCH+".tar.gz", "cpython-3.13.5+20250723-"+machine+"-install_only_stripped.tar.gz", "rust-1.96.0-"+machine
+	golang := string(testenv.TarGz(t, map[string]string{"go/bin/go": prints("go; test $1 = version"), "go/bin/gofmt": prints("gofmt")}))
+	python := string(testenv.TarGz(t, map[string]string{"python/bin/python3": prints("python"), "python/bin/python3.13": prints("3.13"), "python/bin/pip3": prints("pip")}))
+	components := map[string]string{rustName + "/rust-docs/share/doc/rustc/index.html": "", rustName + "/rust-std-" + machine + "/lib/rustlib/std": ""}
+	for _, program := range strings.Fields("rustc/bin/rustc rustc/bin/rustdoc cargo/bin/cargo rustfmt-preview/bin/rustfmt rustfmt-preview/bin/cargo-fmt clippy-preview/bin/cargo-clippy clippy-preview/bin/clippy-driver") {
+		components[rustName+"/"+program] = prints(path.Base(program))
+	}
+	rust := string(testenv.TarGz(t, components))
 	server := m.serveFiles(map[string]string{
+		goName: golang, goName + ".sha256": sha256Of(golang),
+		"20250723/" + pythonName: python, "20250723/SHA256SUMS": sha256Of(python) + "  " + pythonName + "\n",
+		rustName + ".tar.xz": rust, rustName + ".tar.xz.sha256": sha256Of(rust) + "  " + rustName + ".tar.xz\n",
 		"v22.12.0/" + nodeName: node, "v22.12.0/SHASUMS256.txt": sha256Of("") + "  other.tar.gz\n" + sha256Of(node) + "  " + nodeName + "\n",
 		"0.5.0/" + uvName: uv, "0.5.0/" + uvName + ".sha256": sha256Of(uv) + " *" + uvName + "\n",
 		"0.6.0/" + uvName: uv + "tampered", "0.6.0/" + uvName + ".sha256": sha256Of(uv) + " *" + uvName + "\n",
 	})
-	const tools = `tools = { node = { version = %q, mirror = %[2]q, sha256 = %s }, uv = { version = %q, mirror = %[2]q } }`
+	const tools = `tools = { node = { version = %q, mirror = %[2]q, sha256 = %s }, uv = { version = %q, mirror = %[2]q },
+		go = { version = "1.26.3", mirror = %[2]q }, python = { version = "3.13.5", mirror = %[2]q }, rust = { version = "1.96.0", mirror = %[2]q } }`
 	m.image(tools, "22.12.0", server.URL, "null", "0.5.0")
 	m.Apply()
-	require.Equal(t, "node\nnpx\nuvx\n", m.inImage("node; npx; uvx"))
+	require.Equal(t, "node\nnpx\nuvx\ngofmt\npython\npip\ncargo-clippy\nbin\nlib\n", m.inImage("node; npx; uvx; gofmt; python; pip; cargo-clippy; ls /opt/msb/rust"))
 
 	m.image(tools, "22.12.0", server.URL, "null", "0.6.0")
 	testenv.RequireAll(t, m.failApply(), "tools.uv: the step", "and "+sha256Of(uv)+" was expected")

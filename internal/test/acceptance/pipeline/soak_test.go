@@ -20,14 +20,8 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
-func onlyInSoak(t *testing.T) {
-	if !testenv.Soak() {
-		t.Skip("only in make soak, which installs what it needs")
-	}
-}
-
 func TestACurrentDockerOnABridge(t *testing.T) {
-	onlyInSoak(t)
+	testenv.OnlyInSoak(t, "it installs what this needs")
 	for _, engine := range [][2]string{{"trixie", "containerd"}, {"trixie", "classic"}, {"sid", "containerd"}, {"sid", "classic"}} {
 		suite, store := engine[0], engine[1]
 		t.Run(suite+"/"+store, func(t *testing.T) {
@@ -95,7 +89,7 @@ func pushLikeUbuntu(t *testing.T, registry *testenv.Registry, rootfs, architectu
 }
 
 func TestBasesLikeUbuntusWithNoCAVariables(t *testing.T) {
-	onlyInSoak(t)
+	testenv.OnlyInSoak(t, "it installs what this needs")
 	for release, rootfs := range map[string]string{"22.04": "base-like-22.04.tar", "24.04": "base.tar", "26.04": "base-like-26.04.tar"} {
 		t.Run(release, func(t *testing.T) {
 			h := newHost(t)
@@ -120,7 +114,7 @@ steps: [{copy: root, to: /}]`, pushLikeUbuntu(t, testenv.NewRegistry(t), rootfs,
 }
 
 func TestTheAgentImageForArm64(t *testing.T) {
-	onlyInSoak(t)
+	testenv.OnlyInSoak(t, "it installs what this needs")
 	h, registry := newHost(t), testenv.NewRegistry(t)
 	if runtime.GOARCH != "arm64" {
 		h.Env = append(h.Env, "BUILDKIT_HOST="+testenv.NewBuildKitThrough(t, []string{filepath.Join(testenv.Root(), "scripts", "with-arm64")}, "--rootless"))

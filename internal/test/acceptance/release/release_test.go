@@ -106,8 +106,9 @@ func TestASnapshotRelease(t *testing.T) {
 func TestMakeInstall(t *testing.T) {
 	checkout, home := clone(t), testenv.Dir(t)
 	// Go keeps its caches and settings.
-	run(t, checkout, "sh", "-c", `GOCACHE=$(go env GOCACHE) GOPATH=$(go env GOPATH) GOENV=$(go env GOENV) HOME=$1 make install VERSION=$2`, "sh", home, version)
+	run(t, checkout, "sh", "-c", `GOCACHE=$(go env GOCACHE) GOPATH=$(go env GOPATH) GOENV=$(go env GOENV) HOME=$1 make install VERSION=$2 PREFIX=$1/.local`, "sh", home, version)
 	require.NoError(t, os.RemoveAll(checkout))
+	require.Equal(t, "msbtf version "+version+"\n", run(t, home, home+"/.local/bin/msbtf", "version"))
 	requireMainJob(t, home, "")
 }
 

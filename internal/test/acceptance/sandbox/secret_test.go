@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
 func TestWriteOnlySecret(t *testing.T) {
@@ -87,4 +90,43 @@ resource "msb_secret" "file" {
 	require.NoError(t, os.Remove(filepath.Join(m.Dir, "token")))
 	assertAll(t, m.Run("plan", "-detailed-exitcode"), "Cannot read the secret ONE", "Cannot read the secret TWO")
 	m.destroy()
+}
+
+func TestAServiceAndACommand(t *testing.T) {
+	m := bootless(t, newest)
+	m.Write("token", mark+"\n")
+	m.main(`
+resource "terraform_data" "service" { input = "gitlab" }
+resource "msb_secret" "s" {
+  service      = terraform_data.service.output
+  from_command = ["sh", "-c", "cat token; cat token >&2; test ! -e locked"]
+}
+output "use" { value = "${msb_secret.s.name} ${join(",", msb_secret.s.hosts)} ${join(",", msb_secret.s.binding.hosts)}" }`)
+	logs := testenv.Dir(t)
+	m.Env = append(m.Env, "TF_LOG=TRACE", "TF_LOG_PATH="+logs+"/trace.log")
+	var seen string
+	for _, c := range []struct{ from, to, use string }{
+		{"", "", "GITLAB_TOKEN gitlab.com gitlab.com"},
+		{"terraform_data.service.output", `"github"`, "GITHUB_TOKEN api.github.com,github.com api.github.com,github.com"},
+		{"from_command", "name = \"GH_TOKEN\"\nhosts = [\"Git.Corp.Test\"]\nfrom_command", "GH_TOKEN Git.Corp.Test git.corp.test"},
+		{"name = \"GH_TOKEN\"\nhosts = [\"Git.Corp.Test\"]", "", "GITHUB_TOKEN api.github.com,github.com api.github.com,github.com"},
+	} {
+		m.edit(c.from, c.to)
+		seen += m.Apply()
+		assert.Equal(t, c.use, m.Output("use"))
+		m.RequireEmptyPlan()
+	}
+	first := m.state("msb_secret.s").Revision
+	m.Write("token", mark+"-2\n")
+	seen += m.Apply()
+	assert.NotEqual(t, first, m.state("msb_secret.s").Revision)
+	m.Write("locked", "")
+	seen += m.Run("plan", "-detailed-exitcode")
+	assertAll(t, seen, "Cannot read the secret GITHUB_TOKEN", "from_command ended with exit status 1")
+	assert.NotContains(t, seen, mark)
+	assert.Equal(t, []string{m.Path("token")}, slices.Concat(filesHolding(t, m.Dir, mark), filesHolding(t, m.Store.Home, mark), filesHolding(t, logs, mark)))
+
+	m.edit(`"github"`, `"gihtub"`)
+	m.Write("policy.tf", `resource "msb_egress_policy" "p" { presets = ["cartes", "npm"] }`)
+	assertAll(t, m.Fail("plan"), `Did you mean "github"?`, `Did you mean "crates"?`, "msbtf hosts REFERENCE")
 }

@@ -17,9 +17,7 @@ const dockerImage = `
   }]`
 
 func TestVMDockerAndRestarts(t *testing.T) {
-	if !testenv.Soak() {
-		t.Skip("only in make soak: each boot takes a minute")
-	}
+	testenv.OnlyInSoak(t, "each boot takes a minute")
 	t.Parallel()
 	onVMHost(t, newest, dockerImage, func(m *vmModule) {
 		t := m.t

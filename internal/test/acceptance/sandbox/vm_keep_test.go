@@ -138,9 +138,7 @@ func (m cloned) changeEverything(newImage string) {
 
 // Nothing is copied, so the log shows the same time for each step as with an empty disk.
 func TestVMALargeDiskIsKept(t *testing.T) {
-	if !testenv.Soak() {
-		t.Skip("only in make soak: filling the disk takes minutes")
-	}
+	testenv.OnlyInSoak(t, "filling the disk takes minutes")
 	t.Parallel()
 	testenv.OnVMHost(t, func() twoImages { return buildTwoImages(t, oldest, false) }, func(t *testing.T, images twoImages) {
 		m := newVMModule(t, images.First, oldest)

@@ -11,9 +11,7 @@ import (
 )
 
 func TestVMTheSessionModule(t *testing.T) {
-	if !testenv.Soak() {
-		t.Skip("only in make soak: each boot takes a minute")
-	}
+	testenv.OnlyInSoak(t, "each boot takes a minute")
 	t.Parallel()
 	onVMHost(t, newest, withCurlAndGit, func(m *vmModule) {
 		m.Copy("examples/modules")

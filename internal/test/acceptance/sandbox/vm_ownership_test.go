@@ -21,9 +21,7 @@ func reporting(t *testing.T, store testenv.Msb, status string) []string {
 
 // This runs on the oldest msb and TestVMDockerAndRestarts on the newest, to keep the suite short.
 func TestVMOwnershipAndFailures(t *testing.T) {
-	if !testenv.Soak() {
-		t.Skip("only in make soak: it boots for minutes")
-	}
+	testenv.OnlyInSoak(t, "it boots for minutes")
 	t.Parallel()
 	onVMHost(t, oldest, withCurlAndGit, func(m *vmModule) {
 		t := m.t

@@ -206,9 +206,7 @@ func TestStateThatLostItsPrivatePart(t *testing.T) {
 }
 
 func TestKillsAroundAMicroVM(t *testing.T) {
-	if !testenv.Soak() {
-		t.Skip("only in make soak: each boot takes a minute")
-	}
+	testenv.OnlyInSoak(t, "each boot takes a minute")
 	t.Parallel()
 	type built struct {
 		Store testenv.Msb
