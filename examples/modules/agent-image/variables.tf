@@ -86,6 +86,48 @@ variable "uv_version" {
   }
 }
 
+variable "go_version" {
+  description = "The exact version of Go, such as 1.26.3. Null leaves it out."
+  type        = string
+  default     = null
+}
+
+variable "python_version" {
+  description = "The exact version of Python, such as 3.13.5. Null leaves it out."
+  type        = string
+  default     = null
+}
+
+variable "rust_version" {
+  description = "The exact version of Rust, such as 1.96.0. Null leaves it out."
+  type        = string
+  default     = null
+}
+
+variable "claude_version" {
+  description = "The exact version of Claude Code, such as 2.1.358. Null leaves it out."
+  type        = string
+  default     = null
+}
+
+variable "codex_version" {
+  description = "The exact version of Codex, such as 0.177.3. Null leaves it out."
+  type        = string
+  default     = null
+}
+
+variable "gemini_version" {
+  description = "The exact version of Gemini CLI, such as 0.72.0. Null leaves it out."
+  type        = string
+  default     = null
+}
+
+variable "npm_global" {
+  description = "npm packages whose programs go on PATH, each as NAME@VERSION."
+  type        = list(string)
+  default     = null
+}
+
 variable "opencode_version" {
   description = "The exact version of OpenCode, or null to leave it out."
   type        = string
@@ -123,11 +165,24 @@ variable "copy" {
   nullable    = false
 }
 
+variable "files" {
+  description = "Paths in the image, and the text of each. They are written after the copies. Not for secrets."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+}
+
 variable "run" {
-  description = "Scripts that run as root, in order, after the copies."
+  description = "Scripts that run as root, in order, after the copies and the files."
   type        = list(string)
   default     = []
   nullable    = false
+}
+
+variable "checks" {
+  description = "Scripts that must pass as the agent in the finished image, with no network."
+  type        = list(string)
+  default     = null
 }
 
 variable "env" {
@@ -155,7 +210,7 @@ variable "npm_registry" {
 }
 
 variable "tools_source" {
-  description = "Where node and uv come from: makers, for their upstream archives, or conda-forge."
+  description = "Where node, uv, Go, Python and Rust come from: makers, for their upstream archives, or conda-forge."
   type        = string
   default     = "makers"
   nullable    = false

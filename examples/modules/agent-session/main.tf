@@ -19,6 +19,7 @@ locals {
 
 resource "msb_egress_policy" "this" {
   name    = var.name
+  presets = var.presets
   allow   = var.allow
   deny    = var.deny
   include = var.include_policies
@@ -28,11 +29,14 @@ resource "msb_secret" "this" {
   for_each = var.secrets
 
   name              = each.key
+  service           = each.value.service
   hosts             = each.value.hosts
   passthrough_hosts = each.value.passthrough_hosts
   from_env          = each.value.from_env
   from_file         = each.value.from_file
-  value_wo          = each.value.from_env == null && each.value.from_file == null ? var.secret_values[each.key] : null
+  from_command      = each.value.from_command
+  command_timeout   = each.value.command_timeout
+  value_wo          = each.value.from_env == null && each.value.from_file == null && each.value.from_command == null ? var.secret_values[each.key] : null
 }
 
 resource "msb_sandbox" "this" {
@@ -49,6 +53,7 @@ resource "msb_sandbox" "this" {
   git      = var.git
 
   passthrough_hosts = var.passthrough_hosts
+  log_blocked       = var.log_blocked
 
   egress  = msb_egress_policy.this.policy
   secrets = [for secret in msb_secret.this : secret.binding]

@@ -16,6 +16,18 @@ variable "image" {
   nullable    = false
 }
 
+variable "presets" {
+  description = "Well-known sets of hosts that every sandbox may reach, such as pypi and github."
+  type        = set(string)
+  default     = null
+}
+
+variable "log_blocked" {
+  description = "Whether msb logs what the policy refuses, for msbtf blocked. Default: true."
+  type        = bool
+  default     = null
+}
+
 variable "allow" {
   description = "What every sandbox may reach, beside its secrets' hosts. All else is denied."
   type        = set(string)
@@ -38,24 +50,27 @@ variable "include_policies" {
 }
 
 variable "secrets" {
-  description = "Credentials, by the variable that holds the placeholder in the guest. One with neither from_env nor from_file takes its value from secret_values."
+  description = "Credentials, by the variable that holds the placeholder in the guest. One with none of from_env, from_file and from_command takes its value from secret_values."
   type = map(object({
-    hosts             = set(string)
+    service           = optional(string)
+    hosts             = optional(set(string))
     from_env          = optional(string)
     from_file         = optional(string)
+    from_command      = optional(list(string))
+    command_timeout   = optional(string)
     passthrough_hosts = optional(set(string))
   }))
   default  = {}
   nullable = false
 
   validation {
-    condition     = alltrue([for secret in var.secrets : secret.from_env == null || secret.from_file == null])
-    error_message = "Give a secret from_env or from_file, not both."
+    condition     = alltrue([for secret in var.secrets : length([for given in [secret.from_env != null, secret.from_file != null, secret.from_command != null] : given if given]) <= 1])
+    error_message = "Give a secret only one of from_env, from_file and from_command."
   }
 
   validation {
-    condition     = alltrue([for secret in var.secrets : length(secret.hosts) > 0])
-    error_message = "Give each secret at least one host that may receive its value."
+    condition     = alltrue([for secret in var.secrets : secret.hosts == null ? secret.service != null : length(secret.hosts) > 0])
+    error_message = "Give each secret a service, or at least one host that may receive its value."
   }
 }
 
@@ -68,8 +83,8 @@ variable "secret_values" {
   ephemeral   = true
 
   validation {
-    condition     = alltrue([for name, secret in var.secrets : secret.from_env != null || secret.from_file != null || contains(keys(var.secret_values), name)])
-    error_message = "A secret has no value: give it from_env or from_file, or an entry here under its name."
+    condition     = alltrue([for name, secret in var.secrets : secret.from_env != null || secret.from_file != null || secret.from_command != null || contains(keys(var.secret_values), name)])
+    error_message = "A secret has no value: give it from_env, from_file or from_command, or an entry here under its name."
   }
 }
 

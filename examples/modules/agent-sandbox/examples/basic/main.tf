@@ -1,0 +1,6 @@
+module "dev" {
+  source     = "../.."
+  agent      = "claude"
+  repository = "~/src/app"
+  presets    = ["pypi", "ubuntu"]
+}
