@@ -32,9 +32,9 @@ linters:
             - {pkg: github.com/moby/buildkit, desc: spec and recipe know nothing of LLB or of a daemon}
         only-these-run-programs:
           files: ["**/internal/**", "!**/internal/msb/**", "!**/internal/image/builder/**", "!**/internal/sandbox/shell/**", "!**/internal/sandbox/clone/**",
-            "!**/internal/sandbox/run.go", "!**/internal/sandbox/secret/command.go", "!**/internal/sandbox/gitconfig.go", "!**/internal/test/**", "!$test"]
+            "!**/internal/cli/lock.go", "!**/internal/sandbox/run.go", "!**/internal/sandbox/secret/command.go", "!**/internal/sandbox/gitconfig.go", "!**/internal/test/**", "!$test"]
           deny:
-            - {pkg: os/exec, desc: "only msb runs msb, builder buildkitd, and a sandbox git or a user's command"}
+            - {pkg: os/exec, desc: "only msb runs msb, builder buildkitd, the command lock Terraform, and a sandbox git or a user's command"}
         core-packages-log-through-hclog:
           files: ["**/internal/**", "!**/internal/test/**", "!$test"]
           deny:
@@ -72,6 +72,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/builder$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/inventory$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/store$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
@@ -92,6 +93,8 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/builder$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/inventory$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/oci$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/outbound$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
@@ -111,6 +114,7 @@ linters:
           files: ["**/internal/image/recipe/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/images$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         image-hash:
@@ -118,10 +122,25 @@ linters:
           files: ["**/internal/image/hash/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/project$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image-lock:
+          <<: *only-these
+          files: ["**/internal/image/lock/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image-inventory:
+          <<: *only-these
+          files: ["**/internal/image/inventory/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/oci$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
         image-project:
           <<: *only-these
           files: ["**/internal/image/project/*.go", "!$test"]
@@ -143,6 +162,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/oci$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
@@ -153,6 +173,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/base$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/outbound$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
@@ -164,6 +185,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$

@@ -1,5 +1,5 @@
 // Package images holds the scripts that run while an image is built, and those that stay in it.
-// Their text is part of the source hash. Those in query ask a finished image, and are not.
+// Their text is part of the source hash. Those in query only ask, and are not.
 package images
 
 import "embed"

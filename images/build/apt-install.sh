@@ -1,29 +1,26 @@
 #!/bin/sh
-# Installs the packages named as arguments.
+# Installs the packages named as arguments, or with a lock the debs that it has for them.
 set -eu
 
-# shellcheck source=images/build/apt-lists.sh
-. /dev/msb-build/lists/apt-lists.sh
-
-# An argument ?A|B asks for the first of these that the distribution has, if any.
-choices=$(printf '%s\n' "$@" | sed -n 's/^?//p' | tr '|' ' ')
-# shellcheck disable=SC2086 # they are the recipe's own names
-[ -z "$choices" ] || known=$(cached apt-cache show --no-all-versions -- $choices 2>/dev/null | sed -n 's/^Package: //p')
-for wanted in "$@"; do
-  shift
-  case $wanted in
-    \?*)
-      for choice in $(echo "${wanted#?}" | tr '|' ' '); do
-        if echo "$known" | grep -qxF -- "$choice"; then
-          set -- "$@" "$choice"
-          break
-        fi
-      done
-      ;;
-    *) set -- "$@" "$wanted" ;;
-  esac
-done
-cached apt-get install --yes --no-install-recommends --allow-downgrades -- "$@"
+if [ -f /dev/msb-build/lock/debs ]; then
+  debs=/dev/msb-build/apt/step
+  /bin/sh /dev/msb-build/lock/apt-fetch.sh $debs
+  # With no lists, apt only puts these in order.
+  [ ! -s /dev/msb-build/lock/debs ] || DEBIAN_FRONTEND=noninteractive apt-get -q -o Dir::State::Lists=$debs -o Dir::Cache::Archives=$debs \
+    -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-unsafe-io \
+    install --yes --no-install-recommends --allow-downgrades -- $debs/*.deb
+  rm -rf $debs
+  # Each of these is made at random, and is made again where it is needed.
+  for made in /var/lib/dbus/machine-id /etc/machine-id; do [ -L $made ] || [ ! -s $made ] || : >$made; done
+  rm -rf /etc/ssh/ssh_host_*_key /etc/ssh/ssh_host_*_key.pub /var/log/fontconfig.log /var/cache/fontconfig/* /var/cache/man/*
+else
+  # shellcheck source=images/build/apt-lists.sh
+  . /dev/msb-build/lists/apt-lists.sh
+  set -f
+  # shellcheck disable=SC2046 # a package's name has no space
+  cached apt-get install --yes --no-install-recommends --allow-downgrades -- $(chosen "$@")
+  set +f
+fi
 
 rm -rf /var/log/apt/* /var/log/dpkg.log /var/log/alternatives.log /var/cache/ldconfig/aux-cache \
   /var/cache/debconf/*-old /var/lib/dpkg/*-old

@@ -20,6 +20,19 @@ cached() {
     -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-unsafe-io "$@"
 }
 
+# chosen ARG... prints the packages that are asked for. ?A|B is the first of these that the distribution has, if any.
+chosen() {
+  choices=$(printf '%s\n' "$@" | sed -n 's/^?//p' | tr '|' ' ')
+  # shellcheck disable=SC2086 # they are the recipe's own names
+  [ -z "$choices" ] || known=$(cached apt-cache show --no-all-versions -- $choices 2>/dev/null | sed -n 's/^Package: //p')
+  for wanted in "$@"; do
+    case $wanted in
+      \?*) echo "${wanted#?}" | tr '|' '\n' | grep -m 1 -xF -e "$known" || true ;;
+      *) echo "$wanted" ;;
+    esac
+  done
+}
+
 # Without Error-Mode, an unreachable source is only a warning and yesterday's lists are used.
 # Without Generate, apt's index of the lists is made anew even if none has changed.
 update() { cached apt-get -o APT::Update::Error-Mode=any -o pkgCacheFile::Generate=false update; }

@@ -3,11 +3,14 @@
 # them without dpkg, which would spend most of a minute on the hundreds that npm depends on.
 set -eu
 
-# shellcheck source=images/build/apt-lists.sh
-. /dev/msb-build/lists/apt-lists.sh
-
-mkdir -p /tmp/debs/partial
-cached apt-get -o Dir::Cache::Archives=/tmp/debs install --download-only --yes --no-install-recommends -- "$@"
+if [ -f /dev/msb-build/lock/debs ]; then
+  /bin/sh /dev/msb-build/lock/apt-fetch.sh /tmp/debs
+else
+  # shellcheck source=images/build/apt-lists.sh
+  . /dev/msb-build/lists/apt-lists.sh
+  mkdir -p /tmp/debs/partial
+  cached apt-get -o Dir::Cache::Archives=/tmp/debs install --download-only --yes --no-install-recommends -- "$@"
+fi
 # No program may start while tar replaces a library, so all are decompressed first.
 # shellcheck disable=SC2016 # the inner shell expands it
 find /tmp/debs -name '*.deb' -print0 |

@@ -10,3 +10,8 @@ for pair in "$@"; do
   chmod 0755 "/out$dir/${pair#*=}"
   ln -s "$dir/${pair#*=}" "/out/usr/local/bin/${pair%%=*}"
 done
+
+# The agent cannot write Python's caches here. Made in one process, they are the same each time.
+if [ -x "/out$dir/bin/python3" ]; then
+  PYTHONDONTWRITEBYTECODE=1 PYTHONHASHSEED=0 "/out$dir/bin/python3" -m compileall -qq -f -s /out -p / "/out$dir/lib" || true
+fi

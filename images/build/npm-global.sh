@@ -3,6 +3,7 @@
 set -eu
 
 /bin/sh /dev/msb-build/install/npm-install.sh "$1" true root
+[ -z "${MSB_RESOLVE:-}" ] || exit 0
 mkdir -p /out/usr/local/bin
 # Its dependencies' programs are linked there too.
 find "/out$1/node_modules" -maxdepth 2 -path '*/.bin/*' -lname "../$2/*" -printf '%f\n' >/tmp/programs

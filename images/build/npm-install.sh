@@ -49,6 +49,11 @@ fi
 mkdir /tmp/shell
 ln -s /dev/msb-build/shell/npm-shell.sh /tmp/shell/sh
 export PATH="/tmp/shell:$PATH" MSB_SCRIPTS="$2" npm_config_script_shell=/tmp/shell/sh
+if [ -n "${MSB_RESOLVE:-}" ]; then
+  MSB_SCRIPTS=false npm_explained install --package-lock-only --ignore-scripts
+  cp package-lock.json /out/answer
+  exit
+fi
 npm_explained $command $ignore
 if [ "$2" = true ] && [ -n "$ignore" ]; then
   # The packages' scripts must not see the registries' tokens.

@@ -12,11 +12,13 @@ fetch() {
 }
 
 url=$1 want=$3
+[ -n "$want" ] || [ ! -f /dev/msb-build/lock/downloads ] || read -r _ want </dev/msb-build/lock/downloads
 if [ -z "$want" ]; then
   fetch "$2" /tmp/sums
   want=$(NAME=${url##*/} awk '{ sub(/^\*/, "", $2) } $2 == ENVIRON["NAME"] || NF == 1 { print $1 }' /tmp/sums)
   [ -n "$want" ] || { echo "$2 lists no checksum for ${url##*/}: check the version and the platform" >&2 && exit 1; }
 fi
+[ -z "${MSB_RESOLVE:-}" ] || { echo "$want" >/out/answer && exit; }
 fetch "$url" /tmp/archive
 got=$(sha256sum </tmp/archive | cut -d' ' -f1)
 [ "$got" = "$want" ] || { echo "the checksum of $url is $got, and $want was expected: check sha256 and the mirror" >&2 && exit 1; }

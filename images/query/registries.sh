@@ -9,10 +9,8 @@ exec 2>/dev/null
 # shellcheck disable=SC2016 # apt expands it
 if has apt-get; then apt-get indextargets --no-release-info --format '$(REPO_URI)' | as apt; fi
 for manager in npm pnpm yarn; do
-  if has $manager; then { $manager config get registry && $manager config list | grep -E '^"?@[^ ]*:registry'; } | as $manager; fi
+  if has $manager; then { $manager config get registry && $manager config list | grep -E '^"?@[^ ]*:registry' | grep -v '@jsr:'; } | as $manager; fi
 done
-# bun cannot be asked, but it names the server that it fails to reach.
-if has bun; then (cd "$(mktemp -d)" && echo '{}' >package.json && timeout 20 bun add --verbose left-pad 2>&1) | grep -m 1 -oE 'GET https?://[^ ]*' | as bun; fi
 if has go; then
   go env GOPROXY | tr ',|' '  ' | as go
   go env GOSUMDB | awk '$1 != "off" { sub(/\+.*/, "", $1); print $2 ? $2 : "https://" $1 }' | as go

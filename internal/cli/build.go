@@ -75,6 +75,7 @@ func buildCommand() *cobra.Command {
 	flags.StringArrayVarP(&f.push.Tags, "tag", "t", nil, "with --push: one more `tag`, such as latest")
 	flags.StringVar(&f.push.Compression, "compression", "", "with --push: gzip or zstd (default gzip)")
 	flags.BoolVar(&f.push.Provenance, "provenance", false, "with --push: attach a provenance attestation")
+	flags.BoolVar(&f.push.SBOM, "sbom", false, "with --push: attach an SBOM attestation")
 	flags.StringVar(&delivery.PullFrom, "pull-from", "", "pull from this `repository` if it has the source hash, and build only if not")
 	flags.StringArrayVar(&delivery.CacheFrom, "cache-from", nil, "a `cache` to read: a reference, type=registry,ref=REFERENCE or type=local,src=DIR")
 	flags.StringArrayVar(&delivery.CacheTo, "cache-to", nil, "a `cache` to write: a reference, type=registry,ref=REFERENCE or type=local,dest=DIR")
@@ -112,7 +113,7 @@ func (f *buildFlags) complete(cmd *cobra.Command) error {
 		made bool
 		text string
 	}{
-		{!pushes && (given("tag") || given("compression") || given("provenance")), "--tag, --compression and --provenance go with --push"},
+		{!pushes && (given("tag") || given("compression") || given("provenance") || given("sbom")), "--tag, --compression, --provenance and --sbom go with --push"},
 		{!pushes && len(f.push.Platforms) > 1, "several platforms go with --push: msb and an archive take one"},
 		{!f.register && len(f.aliases) > 0, "--alias names an image in msb: add --register"},
 		{!f.register && !pushes && f.output == "", "the image would go nowhere: add --push or --output"},
@@ -142,7 +143,7 @@ func (f *buildFlags) run(cmd *cobra.Command) error {
 		return fmt.Errorf("--output: a step copies %s, so each image would hold the one before: write it outside the context, or name it in .dockerignore", f.output)
 	}
 	f.source.warnIfUnpinned(cmd, plan)
-	target := image.Target{Name: f.name, Aliases: f.aliases, Claimant: f.claimant(), Console: f.console()}
+	target := image.Target{Name: f.name, Aliases: f.aliases, Claimant: f.claimant(), Console: consoleFor(f.progress)}
 	var applied image.Result
 	err = withArchive(f.output, cmd.OutOrStdout(), func(archive io.Writer) error {
 		target.Archive = archive
@@ -179,15 +180,15 @@ func (f *buildFlags) claimant() claim.Claimant {
 	return store.CommandLineClaim(fmt.Sprintf("build-%.12s", hostfile.Key(path)), f.name)
 }
 
-func (f *buildFlags) console() *builder.Console {
+func consoleFor(progress string) *builder.Console {
 	switch {
-	case f.progress == "quiet":
+	case progress == "quiet":
 		return nil
 	// Some runners have a terminal, and their logs would fill with redrawn lines.
-	case f.progress == "auto" && (os.Getenv("CI") != "" || os.Getenv("TERM") == "dumb"):
+	case progress == "auto" && (os.Getenv("CI") != "" || os.Getenv("TERM") == "dumb"):
 		return &builder.Console{Out: os.Stderr, Mode: progressui.PlainMode}
 	}
-	return &builder.Console{Out: os.Stderr, Mode: progressui.DisplayMode(f.progress)}
+	return &builder.Console{Out: os.Stderr, Mode: progressui.DisplayMode(progress)}
 }
 
 var progressModes = []string{"auto", "tty", "plain", "quiet"}

@@ -66,7 +66,7 @@ func rootCommand(version string) *cobra.Command {
 		root.AddCommand(commands...)
 	}
 	group("Sandboxes:", lsCommand(), shellCommand(), execCommand(), startCommand(), logsCommand(), blockedCommand(), fetchCommand(), offerCommand())
-	group("Images:", buildCommand(), hashCommand(), pinCommand(), hostsCommand(), pruneCommand(), schemaCommand())
+	group("Images:", buildCommand(), lockCommand(), sbomCommand(), diffCommand(), hashCommand(), pinCommand(), hostsCommand(), pruneCommand(), schemaCommand())
 	root.AddCommand(doctorCommand(), installCommand(), versionCommand(version), superviseCommand())
 	return root
 }

@@ -90,7 +90,10 @@ func inFlagsWords(err error) error {
 
 func (f specFlags) read() (*image.Source, error) {
 	source := image.NewSource(f.given, &strict.Document{}, f.context)
-	source.Delivery = f.delivery
+	source.Delivery, source.LockCommand = f.delivery, shortName+" lock -f "+f.file
+	if f.context != "" {
+		source.LockCommand += " --context " + f.context
+	}
 	if err := source.ReadFile(f.file); err != nil {
 		return nil, fmt.Errorf("cannot read the spec (%w): give -f the path of a YAML file", err)
 	}
@@ -115,7 +118,7 @@ func (f specFlags) warnIfUnpinned(cmd *cobra.Command, plan *image.Plan) {
 	for _, reference := range image.WithDigests(plan.Resolved.Images) {
 		lines += "  " + reference + "\n"
 	}
-	if lines != "" {
+	if lines != "" && !plan.Locked {
 		cmd.PrintErrf("warning: the hash changes when the base's tag moves. Run `%s pin -f %s`, to write:\n%s", cmd.Root().Name(), f.file, lines)
 	}
 }

@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
@@ -207,9 +205,9 @@ func (a *applier) notef(format string, args ...any) {
 }
 
 func (a *applier) scratch(ctx context.Context) (string, error) {
-	dir, remove, err := hostfile.Scratch(ctx, filepath.Join(a.cacheDir, "scratch"))
+	dir, remove, err := a.scratchDir(ctx)
 	if err != nil {
-		return "", fmt.Errorf("cannot make a temporary directory (%w): set the provider's cache_dir to a writable one", err)
+		return "", err
 	}
 	a.cleanups = append(a.cleanups, remove)
 	return dir, nil

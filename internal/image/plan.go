@@ -1,6 +1,7 @@
 package image
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -35,6 +36,8 @@ type Plan struct {
 	Resolved ResolvedBase
 	// Unpinned is set when the base is a tag that could move.
 	Unpinned bool
+	// Locked says that a lock has decided the base and the packages.
+	Locked bool
 
 	source *Source
 }
@@ -47,13 +50,28 @@ func (m *Manager) Plan(ctx context.Context, source *Source, known ResolvedBase) 
 	if source.open(); source.context == nil || len(source.Image.Steps) > spec.MaxSteps {
 		return nil, source.Problems()
 	}
+	locks, err := source.locks()
+	if err != nil {
+		return nil, cmp.Or(source.Problems().Err(), err)
+	}
 	for _, platform := range source.platforms() {
 		image := own
 		image.Platform = platform
-		job := &recipe2llb.Job{Recipe: recipe.New(image)}
+		job, locked := &recipe2llb.Job{Recipe: recipe.New(image)}, locks[platform]
+		if locked != nil {
+			if known = lockedBase(own.Base, locked); known.Name == "" {
+				return nil, source.lockProblem(recipe2llb.ErrOtherBase, "")
+			}
+		}
 		if err := m.planJob(ctx, plan, job, known); err != nil {
 			return nil, err
 		}
+		if locked != nil {
+			if err := job.Lock(locked); err != nil {
+				return nil, source.lockProblem(err, "")
+			}
+		}
+		job.SourceHash = hash.Sum(job.Recipe, job.Base.Digest, job.Trees)
 		if plan.Jobs = append(plan.Jobs, job); platform == own.Platform {
 			plan.Job = job
 		}
@@ -62,6 +80,9 @@ func (m *Manager) Plan(ctx context.Context, source *Source, known ResolvedBase) 
 	}
 	plan.Resolved.Digest = plan.Base.Digest
 	plan.Inputs = hash.NewInputs(own, plan.Base.Digest, plan.Recipe.Selections(), plan.Trees)
+	if plan.Locked = locks != nil; plan.Locked {
+		plan.Inputs.SetLock(plan.Recipe, locks[own.Platform])
+	}
 	if plan.Dockerfile != nil {
 		plan.Inputs.SetImages(plan.Resolved.Images)
 		plan.Inputs[hash.DockerfileInput] = plan.Dockerfile.Fingerprint()
@@ -87,11 +108,7 @@ func (m *Manager) planJob(ctx context.Context, plan *Plan, job *recipe2llb.Job, 
 			return err
 		}
 	}
-	if err := source.Problems().Err(); err != nil {
-		return err
-	}
-	job.SourceHash = hash.Sum(job.Recipe, job.Base.Digest, job.Trees)
-	return nil
+	return source.Problems().Err()
 }
 
 // Mistakes adds to source's problems those that reading its files shows.

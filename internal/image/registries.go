@@ -4,13 +4,11 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/images"
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
@@ -58,7 +56,7 @@ func (m *Manager) query(ctx context.Context, reference, script string) (string, 
 		return "", err
 	}
 	defer connection.Close()
-	dir, remove, err := hostfile.Scratch(ctx, filepath.Join(m.cacheDir, "scratch"))
+	dir, remove, err := m.scratchDir(ctx)
 	if err != nil {
 		return "", err
 	}

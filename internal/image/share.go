@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/inventory"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
@@ -21,6 +22,9 @@ func (a *applier) push(ctx context.Context, push spec.Push) error {
 	}
 	if image != nil {
 		a.notef("%s is already in the registry", a.plan.RepoTag())
+		if image, err = a.addSBOM(ctx, push, image); err != nil {
+			return failed(err)
+		}
 	} else {
 		if err := a.registry.CheckPush(ctx, a.plan.RepoTag()); err != nil {
 			return failed(err)
@@ -28,10 +32,9 @@ func (a *applier) push(ctx context.Context, push spec.Push) error {
 		if err := a.obtain(ctx, a.plan.Jobs, push); err != nil {
 			return err
 		}
-		if err := a.upload(ctx, push.Repository); err != nil {
+		if image, err = a.upload(ctx, push); err != nil {
 			return failed(err)
 		}
-		image = a.image
 	}
 	for _, tag := range push.Tags {
 		if err := a.registry.Tag(ctx, push.Repository+":"+tag, *image); err != nil {
@@ -42,8 +45,9 @@ func (a *applier) push(ctx context.Context, push spec.Push) error {
 	return nil
 }
 
-func (a *applier) upload(ctx context.Context, repository string) error {
+func (a *applier) upload(ctx context.Context, push spec.Push) (*oci.Image, error) {
 	a.notef("pushing %s", a.plan.RepoTag())
+	repository := push.Repository
 	err := a.registry.Push(ctx, repository, *a.image)
 	if err != nil && ctx.Err() == nil {
 		if recovered, recoverErr := a.recover(ctx); recovered && recoverErr == nil {
@@ -54,9 +58,47 @@ func (a *applier) upload(ctx context.Context, repository string) error {
 		err = a.tagPlatforms(ctx, repository)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return a.registry.Tag(ctx, a.plan.RepoTag(), *a.image)
+	image, err := a.addSBOM(ctx, push, a.image)
+	if err == nil && image == a.image {
+		err = a.registry.Tag(ctx, a.plan.RepoTag(), *image)
+	}
+	return image, err
+}
+
+// addSBOM pushes an index with the SBOMs under the hash's tag, if they are wanted and image lacks them.
+func (a *applier) addSBOM(ctx context.Context, push spec.Push, image *oci.Image) (*oci.Image, error) {
+	if !push.SBOM {
+		return image, nil
+	}
+	if attested, err := image.Attested(ctx, oci.SPDX); attested || err != nil {
+		return image, err
+	}
+	a.notef("attaching the SBOM")
+	attached, tagged, err := image.Attach(ctx, push.Repository, func(own oci.Image) ([]byte, error) {
+		contents, err := inventory.Read(ctx, own)
+		if err != nil {
+			return nil, err
+		}
+		return contents.SBOM()
+	})
+	if err != nil {
+		return nil, err
+	}
+	for tag, statements := range tagged {
+		// One that is there may hold someone's signatures.
+		if _, err := a.registry.Resolve(ctx, push.Repository+":"+tag); err == nil {
+			continue
+		}
+		if err := cmp.Or(a.registry.Push(ctx, push.Repository, statements), a.registry.Tag(ctx, push.Repository+":"+tag, statements)); err != nil {
+			return nil, err
+		}
+	}
+	if err := a.registry.Push(ctx, push.Repository, attached); err != nil {
+		return nil, err
+	}
+	return &attached, a.registry.Tag(ctx, a.plan.RepoTag(), attached)
 }
 
 // tagPlatforms lets a host find its platform by its own source hash. A tag that is there stays,
@@ -106,7 +148,7 @@ func (a *applier) find(ctx context.Context, repository string, jobs []*recipe2ll
 	if err != nil {
 		return nil, err
 	}
-	attested, err := image.Attested(ctx)
+	attested, err := image.Attested(ctx, oci.Provenance)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
@@ -24,10 +25,15 @@ type Source struct {
 	Supplied        map[string]string
 	SuppliedUnknown bool
 
+	// LockCommand writes the spec's lock. It is empty for a spec in Terraform.
+	LockCommand string
+
 	specFile, contextDir string
-	context              *hash.Context
-	others               map[string]*hash.Context
-	attributes, file     *strict.Document
+	// newLock takes the place of the lock's file.
+	newLock          *lock.File
+	context          *hash.Context
+	others           map[string]*hash.Context
+	attributes, file *strict.Document
 	// fromFile is the keys that the spec file decides.
 	fromFile []string
 }

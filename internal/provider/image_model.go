@@ -44,6 +44,7 @@ type imageSpecModel struct {
 	Dockerfile   types.Dynamic `tfsdk:"dockerfile"`
 	Contexts     types.Map     `tfsdk:"contexts"`
 	Platform     types.String  `tfsdk:"platform"`
+	LockFile     types.String  `tfsdk:"lock_file"`
 	Packages     types.List    `tfsdk:"packages"`
 	Apt          types.Dynamic `tfsdk:"apt"`
 	Tools        types.Dynamic `tfsdk:"tools"`

@@ -87,6 +87,10 @@ func (r *imageResource) planImage(ctx context.Context, source imageSource, plann
 		return
 	}
 	images, aliases := r.host.images, planned.aliases()
+	if err := images.AnswerLock(ctx, source.Source); err != nil {
+		report(diags, "Cannot lock the image", err)
+		return
+	}
 	change, err := images.Diff(ctx, source.Source, state.imageState(), image.Desired{
 		Name: planned.Name.ValueString(), FollowBaseTag: planned.FollowBaseTag.ValueBool(), PushChanged: !planned.Push.Equal(state.Push),
 		Aliases: aliases, AliasesUnknown: planned.Aliases.IsUnknown() || len(aliases) < len(planned.Aliases.Elements()),

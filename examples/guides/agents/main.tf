@@ -5,8 +5,9 @@ terraform {
 }
 
 resource "msb_image" "agent" {
-  name  = "agent"
-  tools = { claude = { version = "2.1.358" }, python = { version = "3.13.5" } }
+  name      = "agent"
+  tools     = { claude = { version = "2.1.358" }, python = { version = "3.13.5" } }
+  lock_file = "agent.lock.json"
 }
 
 resource "msb_secret" "anthropic" {

@@ -11,6 +11,7 @@ resource "msb_image" "this" {
   env       = var.env
   triggers  = var.triggers
   pull_from = var.pull_from
+  lock_file = var.lock_file
   npm       = { registry = var.npm_registry }
 
   npm_global = var.npm_global

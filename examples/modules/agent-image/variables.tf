@@ -28,6 +28,12 @@ variable "context" {
   default     = null
 }
 
+variable "lock_file" {
+  description = "A file that fixes every version in the image. msbtf lock writes it."
+  type        = string
+  default     = null
+}
+
 variable "packages" {
   description = "The standard apt packages."
   type        = set(string)

@@ -7,10 +7,11 @@ locals {
 }
 
 resource "msb_image" "this" {
-  name     = lower(var.name)
-  base     = var.base
-  packages = var.packages
-  tools    = merge({ (var.agent) = { version = local.agent.version } }, var.tools)
+  name      = lower(var.name)
+  base      = var.base
+  packages  = var.packages
+  lock_file = var.lock_file
+  tools     = merge({ (var.agent) = { version = local.agent.version } }, var.tools)
 }
 
 resource "msb_secret" "key" {

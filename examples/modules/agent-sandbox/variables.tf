@@ -65,6 +65,12 @@ variable "base" {
   default     = null
 }
 
+variable "lock_file" {
+  description = "A file that fixes every version in the image. msbtf lock writes it."
+  type        = string
+  default     = null
+}
+
 variable "packages" {
   description = "More apt packages."
   type        = list(string)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
@@ -34,7 +35,7 @@ func ReadDockerfile(path string) ([]byte, error) {
 func (r Resolver) Dockerfile(ctx context.Context, file dockerfile.File, known map[string]digest.Digest) (*dockerfile.Base, error) {
 	return dockerfile.Read(ctx, file, func(ctx context.Context, reference, platform string) (digest.Digest, []byte, error) {
 		tag, written, _ := strings.Cut(reference, "@")
-		pinned := cmp.Or(digest.Digest(written), known[reference])
+		pinned := cmp.Or(digest.Digest(written), known[reference], known[lock.WithoutHost(reference)])
 		if pinned == "" {
 			var err error
 			if pinned, err = r.Registry.Resolve(ctx, tag); err != nil {

@@ -16,6 +16,13 @@ import (
 
 const maxAnswer = 1 << 20
 
+// Ask lets use put the questions of a request's one job. A failed one comes back as *recipe2llb.StepError.
+func (b *Builder) Ask(ctx context.Context, request Request, use func(recipe2llb.Asker) error) error {
+	request.ask, request.noLayouts = use, b.docker != nil && b.docker.classic
+	_, err := b.solve(ctx, request)
+	return err
+}
+
 // Query runs a script in an image, as its user and with no network, and gives what it printed.
 func (b *Builder) Query(ctx context.Context, image spec.Base, platform, script string) (answer []byte, err error) {
 	job := &recipe2llb.Job{Recipe: &recipe.Recipe{Platform: platform}, Base: image}

@@ -36,6 +36,9 @@ func (r Request) build(ctx context.Context, c gateway.Client) (*gateway.Result, 
 	if err != nil {
 		return nil, err
 	}
+	if r.ask != nil {
+		return gateway.NewResult(), recipe2llb.Ask(ctx, ui, r.Jobs[0], sessionSupply{r, c, r.Jobs[0]}, r.ask)
+	}
 	return recipe2llb.Build(ctx, ui, func(_ context.Context, platform string) (*recipe2llb.Job, recipe2llb.Supply, error) {
 		job := r.Jobs[slices.IndexFunc(r.Jobs, func(job *recipe2llb.Job) bool { return job.Recipe.Platform == platform })]
 		return job, sessionSupply{r, c, job}, nil

@@ -43,18 +43,20 @@ type Request struct {
 	// Scratch makes an empty directory that lasts as long as the image is used.
 	Scratch func(context.Context) (string, error)
 
+	// ask takes the place of the build.
+	ask func(recipe2llb.Asker) error
 	// noLayouts is set for Docker's classic image store, which is sent a layout as one tar.
 	noLayouts bool
 }
 
-func (b *Builder) solve(ctx context.Context, request Request, export client.ExportEntry) (*client.SolveResponse, error) {
+func (b *Builder) solve(ctx context.Context, request Request, exports ...client.ExportEntry) (*client.SolveResponse, error) {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	options, err := b.solveOptions(request, abort)
 	if err != nil {
 		return nil, err
 	}
-	options.Exports = []client.ExportEntry{export}
+	options.Exports = exports
 
 	progress, err := watchProgress(request.Consoles, slices.AppendSeq(outbound.ProxyPasswords(), maps.Values(request.Secrets)))
 	if err != nil {

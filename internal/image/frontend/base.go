@@ -68,6 +68,9 @@ func (s *supply) namedBase(ctx context.Context, job *recipe2llb.Job, image spec.
 }
 
 func (s *supply) registryBase(ctx context.Context, job *recipe2llb.Job, image spec.Image) (err error) {
+	if job.Base.Digest == "" && s.locked != nil {
+		job.Base.Digest = s.locked.Base.Digest
+	}
 	if job.Base.Digest == "" {
 		if job.Base.Digest, _, err = s.resolveImage(ctx, job.Base.Location+":"+job.Base.Tag, image.Platform); err != nil {
 			return err
@@ -121,7 +124,7 @@ func (s *supply) dockerfileBase(ctx context.Context, job *recipe2llb.Job, image 
 	if file.Text == nil {
 		return fmt.Errorf("%s does not exist in the context: correct its path", file.Name)
 	}
-	if job.Dockerfile, err = dockerfile.Read(ctx, file, s.resolveImage); err != nil {
+	if job.Dockerfile, err = dockerfile.Read(ctx, file, s.resolveLocked); err != nil {
 		return err
 	}
 	job.Base.Digest, job.Recipe.BaseFiles = job.Dockerfile.Digest, job.Dockerfile.Files

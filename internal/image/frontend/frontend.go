@@ -18,6 +18,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
@@ -93,6 +94,8 @@ type supply struct {
 	base      llb.State
 	baseImage *dockerspec.DockerOCIImage
 	files     map[*recipe.Selection]*staged
+	// locked is nil for a spec with no lock.
+	locked *lock.Platform
 }
 
 func (in *invocation) plan(ctx context.Context, platform string) (*recipe2llb.Job, recipe2llb.Supply, error) {
@@ -102,10 +105,13 @@ func (in *invocation) plan(ctx context.Context, platform string) (*recipe2llb.Jo
 	}
 	job := &recipe2llb.Job{Recipe: recipe.New(image), Trees: hash.Trees{}}
 	s := &supply{invocation: in}
+	err := s.readLock(ctx, image)
+	if err != nil {
+		return nil, nil, lockProblem(image, err)
+	}
 	if err := s.resolveBase(ctx, job, image); err != nil {
 		return nil, nil, strict.Problems{{Path: "base", Message: err.Error()}}
 	}
-	var err error
 	if s.files, err = in.stageAll(ctx, job.Recipe.Selections()); err != nil {
 		return nil, nil, err
 	}
@@ -114,6 +120,11 @@ func (in *invocation) plan(ctx context.Context, platform string) (*recipe2llb.Jo
 	}
 	if problems := image.ValidateManifests(func(origin strict.Path) []byte { return s.read(ctx, origin) }); len(problems) > 0 {
 		return nil, nil, problems
+	}
+	if s.locked != nil {
+		if err := job.Lock(s.locked); err != nil {
+			return nil, nil, lockProblem(image, err)
+		}
 	}
 	job.SourceHash = hash.Sum(job.Recipe, job.Base.Digest, job.Trees)
 	return job, s, nil

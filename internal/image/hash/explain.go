@@ -22,7 +22,7 @@ func ExplainAnywhere(before, after Inputs) []string {
 type recallFunc func(id string, lines []string) (more []string, found bool)
 
 func explain(before, after Inputs, recall recallFunc) []string {
-	reasons := slices.Concat(explainKeys(before, after), explainSteps(before, after), explainFiles(before, after, recall))
+	reasons := slices.Concat(explainKeys(before, after), explainLock(before, after), explainSteps(before, after), explainFiles(before, after, recall))
 	if len(reasons) == 0 {
 		return []string{"the recipe changed: this version of the provider builds the same spec differently"}
 	}
@@ -35,6 +35,7 @@ func explainKeys(before, after Inputs) []string {
 		was, is := before[key], after[key]
 		switch {
 		case was == is || strings.HasPrefix(key, treePrefix) || strings.HasPrefix(key, filePrefix) || strings.HasPrefix(key, "steps["):
+		case strings.HasPrefix(key, debPrefix) || strings.HasPrefix(key, lockPrefix):
 		case key == "packages" || key == "npm_global":
 			reasons = append(reasons, key+": "+explainSet(strings.Fields(was), strings.Fields(is)))
 		case key == "base" && before[DockerfileInput] != "" && after[DockerfileInput] != "":

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
@@ -220,6 +221,7 @@ steps: [{download: "http://a.test/a", to: /a, unpack: true}]`))
 		require.NoError(t, err)
 		r := recipe.New(image)
 		trees := Trees{r.Selections()[0]: &Tree{}}
+		require.Nil(t, r.Lock(emptyLock(r), nil))
 		before := Sum(r, "sha256:0", trees)
 		for source := range recipe.Sources(r.Steps) {
 			for i := range source.Texts {
@@ -257,5 +259,59 @@ func TestFindKnowsEveryEntry(t *testing.T) {
 			assert.Same(t, &tree.Entries[i], tree.Find(entry.Path), entry.Path)
 		}
 		assert.Nil(t, tree.Find("absent"))
+	}
+}
+
+// emptyLock has an entry for each need of r.
+func emptyLock(r *recipe.Recipe) *lock.Platform {
+	locked := &lock.Platform{Apt: map[string][]string{}, Tools: map[string][]lock.Download{}, Trees: map[string]lock.Tree{}}
+	for _, need := range r.Needs() {
+		locked.Apt[need.Apt], locked.Tools[need.Tool] = nil, []lock.Download{}
+		if need.Tree != "" {
+			locked.Trees[need.Tree] = lock.Tree{Manifest: need.Manifest(nil)}
+		}
+	}
+	return locked
+}
+
+func TestALockIsInTheHashPieceByPiece(t *testing.T) {
+	image, doc := spec.Parse("spec.yaml", strings.NewReader("packages: [jq]\ntools: {bun: {version: 1.0.0}, uv: {version: 1.0.0}}\nprebake: {a: {dependencies: {b: 1.0.0}}}"))
+	require.Empty(t, doc.Problems)
+	lockedWith := func(change func(*lock.Platform)) (steps map[string]string, inputs Inputs) {
+		r, steps, inputs := recipe.New(image), map[string]string{}, Inputs{}
+		locked := emptyLock(r)
+		locked.Apt["ca-certificates sudo + jq"] = []string{"jq=1"}
+		change(locked)
+		require.Nil(t, r.Lock(locked, nil))
+		for _, step := range r.Steps {
+			steps[step.Name] = Sum(&recipe.Recipe{Steps: []recipe.Step{step}}, "", nil)
+		}
+		inputs.SetLock(r, locked)
+		return steps, inputs
+	}
+	steps, inputs := lockedWith(func(*lock.Platform) {})
+	for _, c := range []struct {
+		step, reason string
+		change       func(*lock.Platform)
+	}{
+		{"install packages: jq", "jq 1 -> 2", func(l *lock.Platform) {
+			l.Apt["ca-certificates sudo + jq"], l.Debs = []string{"jq=2"}, map[string]lock.Deb{"jq=2": {SHA256: "2"}}
+		}},
+		{"install packages: jq", "the lock changed for the debs", func(l *lock.Platform) { l.Debs = map[string]lock.Deb{"jq=1": {SHA256: "2"}} }},
+		{"install bun 1.0.0", "the lock changed for @oven/bun-", func(l *lock.Platform) {
+			for tool := range l.Tools {
+				if strings.HasPrefix(tool, "@oven/") {
+					l.Tools[tool] = []lock.Download{{Address: tool, Checksum: "2"}}
+				}
+			}
+		}},
+	} {
+		after, afterInputs := lockedWith(c.change)
+		for name := range steps {
+			require.Equal(t, name == c.step, steps[name] != after[name], "%s, for %s", name, c.reason)
+		}
+		reasons := ExplainAnywhere(inputs, afterInputs)
+		require.Len(t, reasons, 1)
+		require.Contains(t, reasons[0], c.reason)
 	}
 }

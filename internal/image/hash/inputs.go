@@ -29,6 +29,8 @@ import (
 //	"files steps[0].copy"    "TREE-DIGEST PATH", and " (listed)" after the digest when its files follow
 //	"file runtime/main.py"   a fingerprint of the content and the mode
 //	"from REFERENCE"         the digest of an image that a Dockerfile names
+//	"deb curl"               a locked version
+//	"lock PIECE"             a fingerprint of any other piece of the lock
 type Inputs map[string]string
 
 const (
@@ -58,7 +60,7 @@ func NewInputs(image spec.Image, base digest.Digest, selections []*recipe.Select
 	}
 	parts := map[string][]string{}
 	// Leave out the keys that are no part of the hash.
-	image.BuildSecrets, image.Contexts, image.Steps = nil, nil, slices.Clone(image.Steps)
+	image.BuildSecrets, image.Contexts, image.LockFile, image.Steps = nil, nil, "", slices.Clone(image.Steps)
 	for i := range image.Steps {
 		image.Steps[i].Name, image.Steps[i].From, image.Steps[i].Exclude = "", "", nil
 	}

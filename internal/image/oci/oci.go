@@ -42,17 +42,6 @@ func (i Image) Platform(ctx context.Context, name string) (Image, error) {
 	return i, fmt.Errorf("the image %s has no %s variant", i.Root.Digest, name)
 }
 
-// Attested reports whether the root is an index that lists an attestation.
-func (i Image) Attested(ctx context.Context) (bool, error) {
-	if !images.IsIndexType(i.Root.MediaType) {
-		return false, nil
-	}
-	index, err := decode[ocispec.Index](ctx, i.Store, i.Root)
-	return slices.ContainsFunc(index.Manifests, func(entry ocispec.Descriptor) bool {
-		return entry.Annotations["vnd.docker.reference.type"] == "attestation-manifest"
-	}), err
-}
-
 // Contents is what the manifest of one platform lists.
 type Contents struct {
 	Layers []ocispec.Descriptor

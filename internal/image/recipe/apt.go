@@ -43,6 +43,7 @@ func (b builder) packages(forTools []Step) []Step {
 func (b builder) aptInstall(origin strict.Path, packages ...string) Step {
 	packages = slices.Compact(slices.Sorted(slices.Values(packages)))
 	run := b.withApt(script("apt-install.sh", packages...), imageCache)
+	run.LooksUp.Install = packages
 	// Packages must not start their services during a build.
 	run.Mounts = append(run.Mounts,
 		Mount{Target: "/usr/sbin/policy-rc.d", File: "policy", From: &Source{Texts: []Text{{Path: "policy", Mode: 0o755, Content: "#!/bin/sh\nexit 101\n"}}}})
@@ -51,7 +52,9 @@ func (b builder) aptInstall(origin strict.Path, packages ...string) Step {
 
 // buildStage is a root with the given packages, for a command whose output alone reaches the image.
 func (b builder) buildStage(packages ...string) []Step {
-	run := b.withApt(script("apt-unpack.sh", append([]string{"ca-certificates"}, packages...)...), buildStageCache)
+	all := append([]string{"ca-certificates"}, packages...)
+	run := b.withApt(script("apt-unpack.sh", all...), buildStageCache)
+	run.LooksUp.Unpack = all
 	return append(b.baseSteps(), Step{Label: Label{"fetch for the build: " + strings.Join(packages, " "), "base"}, Run: outputOnly(run)})
 }
 
@@ -89,5 +92,6 @@ func aptSource(name string, source spec.AptSource) Step {
 	}
 	run := script("apt-source.sh", name, entry)
 	run.Mounts = append(run.Mounts, Mount{Target: scratchDir + "/key", From: &key})
+	run.LooksUp.Source = strings.Join(slices.Concat([]string{name}, source.Suites, components), " ")
 	return Step{Label: label, Run: run}
 }

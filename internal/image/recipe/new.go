@@ -34,6 +34,7 @@ func New(image spec.Image) *Recipe {
 	return &Recipe{
 		Platform: b.image.Platform,
 		Epoch:    Epoch,
+		image:    b.image,
 		Triggers: b.triggers(),
 		Steps: slices.Concat(
 			b.baseSteps(),
@@ -88,17 +89,22 @@ func (b builder) config(parts []part) Config {
 }
 
 // script runs one of our build scripts as root. What a user wrote reaches it only as arguments.
-func script(name string, args ...string) *Run {
+func script(name string, args ...string) *Run { return scriptOf("build", name, args...) }
+
+// scriptOf is script for any folder of package images.
+func scriptOf(folder, name string, args ...string) *Run {
 	return &Run{
 		Args:   append([]string{"/bin/sh", scratchDir + "/settle/settle.sh", strconv.Itoa(Epoch), "/bin/sh", scratchDir + "/script/" + name}, args...),
 		User:   "root",
 		Dir:    "/",
-		Mounts: []Mount{scriptMount("settle.sh", "settle"), scriptMount(name, "script")},
+		Mounts: []Mount{scriptMount("settle.sh", "settle"), folderMount(folder, name, "script")},
 	}
 }
 
-func scriptMount(name, dir string) Mount {
-	return Mount{Target: scratchDir + "/" + dir, From: &Source{Texts: []Text{{Path: name, Mode: 0o755, Content: images.Script("build/" + name)}}}}
+func scriptMount(name, dir string) Mount { return folderMount("build", name, dir) }
+
+func folderMount(folder, name, dir string) Mount {
+	return Mount{Target: scratchDir + "/" + dir, From: &Source{Texts: []Text{{Path: name, Mode: 0o755, Content: images.Script(folder + "/" + name)}}}}
 }
 
 // online prepares a command that may use the network: it trusts the extra CA certificates, and

@@ -36,7 +36,9 @@ func (b builder) npmGlobals() (p part) {
 
 // fromNPM unpacks one package, with no dependencies, into dir.
 func (b builder) fromNPM(label Label, options spec.ToolOptions, pkg spec.Package, dir string) Step {
-	run := b.linking("npm-unpack.sh", slices.Concat([]string{pkg.Name + "@" + cmp.Or(pkg.Version, options.Version), dir}, pkg.Links)...)
+	wanted := pkg.Name + "@" + cmp.Or(pkg.Version, options.Version)
+	run := b.linking("npm-unpack.sh", slices.Concat([]string{wanted, dir}, pkg.Links)...)
+	run.LooksUp.Download = wanted
 	npm := b.image.NPM
 	if options.Mirror != "" && mirrorOr(options.Mirror, "") != mirrorOr(npm.Registry, "") {
 		npm = spec.NPM{NPMRegistry: spec.NPMRegistry{Registry: options.Mirror}}
@@ -81,10 +83,11 @@ func (b builder) npmInstall(manifest Source, args ...string) *Run {
 	return b.installing("npm-install.sh", manifest, args...)
 }
 
-// installing runs a script with all that npm-install.sh needs.
+// installing runs a script with all that npm-install.sh needs. The first argument is the tree's directory.
 func (b builder) installing(name string, manifest Source, args ...string) *Run {
 	run := withNPM(withGit(b.online(script(name, args...))), b.image.NPM)
 	run.Mounts = append(run.Mounts, scriptMount("npm-shell.sh", "shell"), Mount{Target: scratchDir + "/manifest", From: &manifest})
+	run.LooksUp.Tree = args[0]
 	return run
 }
 

@@ -54,7 +54,7 @@ func (b builder) prebake(label Label, name string, set spec.Prebake) Step {
 	}
 	run := b.npmInstall(manifest, prebakeDir+name, strconv.FormatBool(set.Scripts), "root")
 	if set.Lockfile != "" {
-		run.Mounts = append(run.Mounts, Mount{Target: scratchDir + "/lockfile", From: new(file("lockfile", set.Lockfile))})
+		run.Mounts, run.LooksUp.Tree = append(run.Mounts, Mount{Target: lockfileMount, From: new(file("lockfile", set.Lockfile))}), ""
 	}
 	if files := projectOf(label.Origin, set); files != nil {
 		run.Env = append(run.Env, "MSB_PROJECT="+files.Project.Dir)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -31,6 +32,9 @@ type Recipe struct {
 	// Checks are commands that must pass in the result, and leave nothing in it.
 	Checks []Step `json:",omitempty"`
 	Config Config
+
+	// image is the spec, for Lock.
+	image spec.Image
 }
 
 // Step changes a root file system. It has exactly one of Run, Copy and Layer.
@@ -59,6 +63,8 @@ type Run struct {
 	Mounts   []Mount  `json:",omitempty"`
 	// Offline leaves it no network but loopback.
 	Offline bool `json:",omitempty"`
+	// LooksUp is what a lock decides for it.
+	LooksUp LookUp `json:"-"`
 }
 
 // Mount is there while a command runs and leaves no trace. It has exactly one of From, Cache,
@@ -199,6 +205,19 @@ func (s Step) sources() []*Source {
 		}
 	}
 	return all
+}
+
+// History names each step, in words that follow from what is hashed. A user's own text is left out.
+func (r *Recipe) History() (names []string) {
+	own := 0
+	for _, step := range r.Steps {
+		if step.Origin.Root() == "steps" {
+			step.Name = string(strict.Path("steps").Index(own))
+			own++
+		}
+		names = append(names, step.Name)
+	}
+	return names
 }
 
 // Selections lists each set of context files that the recipe reads, once.

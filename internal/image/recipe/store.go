@@ -81,5 +81,6 @@ func (b builder) toolNamed(name string) part {
 func withGit(run *Run) *Run {
 	run.Mounts = append(run.Mounts, scriptMount("apt-unpack.sh", "unpack"), scriptMount("apt-lists.sh", "lists"), scriptMount("apt-own.awk", "own"),
 		Mount{Target: scratchDir + "/apt", Tmpfs: true})
+	run.LooksUp.Unpack = []string{"git"}
 	return run
 }

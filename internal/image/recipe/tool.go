@@ -49,7 +49,7 @@ func (b builder) tool(tool spec.Selected) part {
 		p.system = []Step{install}
 	}
 	if tool.Group != "" {
-		join := &Run{Args: []string{"usermod", "--append", "--groups", tool.Group, spec.Agent}, User: "root", Dir: "/"}
+		join := script("join-group.sh", tool.Group)
 		p.system = append(p.system, Step{Label: Label{"add the agent to the " + tool.Group + " group", origin}, Run: join})
 	}
 	if len(tool.Files) > 0 && !fromApt {
@@ -87,6 +87,7 @@ func (b builder) fromUpstream(label Label, options spec.ToolOptions, site string
 	}
 	args := slices.Concat([]string{site + archive.Path, site + archive.Checksums, pinned, dir}, archive.Links)
 	run := b.linking("release.sh", args...)
+	run.LooksUp.Download = archive.Path
 	if archive.Components != nil {
 		run.Env = append(run.Env, "MSB_COMPONENTS="+strings.Join(archive.Components, " "))
 	}
@@ -104,7 +105,9 @@ func (b builder) fromCondaForge(label Label, options spec.ToolOptions, pkg spec.
 			"e705ffeed90ce0659eb546e4b1e1028c9eaf0bc9cc854867b19ac5ce0ba5852f")),
 		Name: "micromamba", Mode: 0o644,
 	}
-	run := b.linking("conda.sh", slices.Concat([]string{channel, pkg.Name + "==" + cmp.Or(pkg.Version, options.Version), dir}, pkg.Links)...)
+	wanted := pkg.Name + "==" + cmp.Or(pkg.Version, options.Version)
+	run := b.linking("conda.sh", slices.Concat([]string{channel, wanted, dir}, pkg.Links)...)
+	run.LooksUp.Download, run.LooksUp.Conda = wanted, true
 	run.Mounts = append(run.Mounts,
 		Mount{Target: scratchDir + "/in", From: &Source{Download: installer}},
 		Mount{Target: scratchDir + "/conda", Cache: &Cache{ID: "conda", Wait: true}},

@@ -37,7 +37,8 @@ func commands(steps []Step) string {
 // The acceptance tests run one architecture and few versions, so the others' names are held here.
 func TestWhatEachToolFetches(t *testing.T) {
 	for _, c := range []struct{ arch, tool, wanted string }{
-		{"amd64", "docker: {version: 20.10.1}", " docker.io=20.10.1 iptables\nusermod --append --groups docker agent\n"},
+		{"amd64", "docker: {version: 20.10.1}", " docker.io=20.10.1 iptables\n"},
+		{"amd64", "docker: {}", "join-group.sh docker\n"},
 		{"amd64", "node: {}", "apt-install.sh nodejs npm\n"},
 		{"arm64", "node: {version: 22.1.0}", " https://nodejs.org/dist/v22.1.0/node-v22.1.0-linux-arm64.tar.gz https://nodejs.org/dist/v22.1.0/SHASUMS256.txt "},
 		{"amd64", "node: {version: 25.0.0}", "apt-install.sh libatomic1\n"},
@@ -104,6 +105,6 @@ func TestAPackageOrAnotherToolRedoesNoLayer(t *testing.T) {
 
 func TestAStepForOnePlatformIsNoPartOfTheOther(t *testing.T) {
 	const steps = ", steps: [{copy: a, to: /a, platform: linux/aarch64}]"
-	assert.Equal(t, recipeOf(t, "platform: amd64"), recipeOf(t, "platform: amd64"+steps))
+	assert.Equal(t, recipeOf(t, "platform: amd64").Steps, recipeOf(t, "platform: amd64"+steps).Steps)
 	assert.Len(t, recipeOf(t, "platform: arm64"+steps).Selections(), 1)
 }

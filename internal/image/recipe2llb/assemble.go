@@ -3,7 +3,6 @@ package recipe2llb
 import (
 	"cmp"
 	"context"
-	"path"
 	"slices"
 
 	"github.com/moby/buildkit/client/llb"
@@ -94,13 +93,7 @@ func (a *assembly) addCopy(ctx context.Context, step recipe.Step, source llb.Sta
 	}
 	a.beside.add(placed.footprint)
 
-	created := llb.WithCreatedTime(a.epoch())
-	action := placed.copies(llb.WithUser(step.Copy.Owner), created)
-	// A directory that gains an entry takes the present time. Copying nothing onto it sets that back.
-	nothing := llb.Scratch().File(llb.Mkdir("/empty", 0o755, created), llb.WithCustomName("prepare a directory"))
-	for dir := path.Dir(placed.pieces[0].to); dir != "/"; dir = path.Dir(dir) {
-		action = action.Copy(nothing, "/empty", dir+"/", &llb.CopyInfo{CopyDirContentsOnly: true, CreateDestPath: true}, created)
-	}
+	action := a.settleParents(placed.copies(llb.WithUser(step.Copy.Owner), llb.WithCreatedTime(a.epoch())), placed.pieces[0].to)
 	onto := func(root llb.State) llb.State {
 		return root.File(action, VertexName(step.Label), a.supply.Locate(step.Origin))
 	}

@@ -76,26 +76,45 @@ type build struct {
 	platform ocispec.Platform
 }
 
-func (b *build) run(ctx context.Context) (*dockerui.BuildResult, error) {
+// Asker runs a question of the recipe's, and gives its answer.
+type Asker func(*recipe.Output) ([]byte, error)
+
+// Ask lets use put questions on a job's base, and builds nothing.
+func Ask(ctx context.Context, ui *dockerui.Client, job *Job, supply Supply, use func(Asker) error) error {
+	b := &build{job: job, supply: supply, ui: ui, platform: platforms.MustParse(job.Recipe.Platform)}
+	convert, _, err := b.converter(ctx)
+	if err != nil {
+		return err
+	}
+	return use(func(question *recipe.Output) ([]byte, error) {
+		files, err := b.solve(ctx, convert.source(&recipe.Source{Output: question}), true)
+		if err != nil {
+			return nil, err
+		}
+		return files.ReadFile(ctx, gateway.ReadRequest{Filename: recipe.AnswerFile})
+	})
+}
+
+// converter loads and checks the base.
+func (b *build) converter(ctx context.Context) (*converter, *dockerspec.DockerOCIImage, error) {
 	base, baseImage, err := b.loadBase(ctx)
 	if err != nil {
-		return nil, &StepError{Label: recipe.Label{Name: "load the base", Origin: "base"}, Cause: err}
+		return nil, nil, &StepError{Label: recipe.Label{Name: "load the base", Origin: "base"}, Cause: err}
 	}
 	if layers := max(len(baseImage.RootFS.DiffIDs), 1) + len(b.job.Recipe.Steps); layers > maxLayers {
-		return nil, &StepError{Label: recipe.Label{Name: "count the layers", Origin: "base"},
+		return nil, nil, &StepError{Label: recipe.Label{Name: "count the layers", Origin: "base"},
 			Cause: fmt.Errorf("the base and the steps make %d layers, and the limit is %d: join some steps, or use a base with fewer layers", layers, maxLayers)}
 	}
 	if err := b.checkBase(ctx, base); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	caps, proxies := b.ui.BuildOpts().LLBCaps, proxiesOf(b.ui.BuildArgs)
-	image := b.imageConfig(baseImage)
 	convert := &converter{
 		job:          b.job,
 		supply:       b.supply,
 		build:        func(ctx context.Context, state llb.State) (lister, error) { return b.solve(ctx, state, true) },
 		base:         base,
-		imageEnv:     image.Config.Env,
+		imageEnv:     b.job.Recipe.Config.Environ(baseImage.Config.Env),
 		canMerge:     caps.Supports(pb.CapMergeOp) == nil && caps.Supports(pb.CapDiffOp) == nil,
 		secretsAsEnv: caps.Supports(pb.CapExecSecretEnv) == nil,
 		options: []llb.RunOption{llb.Network(b.ui.NetworkMode), llb.WithProxy(llb.ProxyEnv{
@@ -106,6 +125,15 @@ func (b *build) run(ctx context.Context) (*dockerui.BuildResult, error) {
 	for _, host := range b.ui.ExtraHosts {
 		convert.options = append(convert.options, llb.AddExtraHost(host.Host, host.IP))
 	}
+	return convert, baseImage, nil
+}
+
+func (b *build) run(ctx context.Context) (*dockerui.BuildResult, error) {
+	convert, baseImage, err := b.converter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	image := b.imageConfig(baseImage)
 	root, err := convert.image(ctx, b.job.Recipe.Steps)
 	if err != nil {
 		return nil, err
@@ -149,8 +177,16 @@ func (b *build) imageConfig(base *dockerspec.DockerOCIImage) *dockerspec.DockerO
 		maps.Copy(labels, more)
 	}
 	image := &dockerspec.DockerOCIImage{}
-	image.Platform, image.RootFS, image.History = b.platform, base.RootFS, base.History
+	image.Platform, image.RootFS, image.History = b.platform, base.RootFS, slices.Clone(base.History)
 	image.Created = new(time.Unix(b.job.Recipe.Epoch, 0).UTC())
+	// An entry for each layer tells which step made a file.
+	names := b.job.Recipe.History()
+	if len(base.History) == 0 {
+		names = append(slices.Repeat([]string{"the base"}, max(len(base.RootFS.DiffIDs), 1)), names...)
+	}
+	for _, name := range names {
+		image.History = append(image.History, ocispec.History{Created: image.Created, CreatedBy: name})
+	}
 	image.Config.ImageConfig = ocispec.ImageConfig{
 		User:       config.User,
 		WorkingDir: config.Workdir,

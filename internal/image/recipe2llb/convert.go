@@ -87,7 +87,21 @@ func (c *converter) texts(texts []recipe.Text) llb.State {
 		}
 		action = action.Mkfile(text.Path, text.Mode, []byte(text.Content), created)
 	}
+	for _, text := range texts {
+		action = c.settleParents(action, "/"+text.Path)
+	}
 	return llb.Scratch().File(action, llb.WithCustomName("write "+texts[0].Path))
+}
+
+// settleParents is for the directories above name, because one that gains an entry takes the present
+// time. Copying nothing onto it sets that back.
+func (c *converter) settleParents(action *llb.FileAction, name string) *llb.FileAction {
+	created := llb.WithCreatedTime(c.epoch())
+	nothing := llb.Scratch().File(llb.Mkdir("/empty", 0o755, created), llb.WithCustomName("prepare a directory"))
+	for dir := path.Dir(name); dir != "/"; dir = path.Dir(dir) {
+		action = action.Copy(nothing, "/empty", dir+"/", &llb.CopyInfo{CopyDirContentsOnly: true, CreateDestPath: true}, created)
+	}
+	return action
 }
 
 func (c *converter) run(on llb.State, label recipe.Label, run *recipe.Run) llb.ExecState {

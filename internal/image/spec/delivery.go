@@ -35,6 +35,7 @@ type Push struct {
 	Platforms   []string `yaml:"platforms" doc:"The platforms to build and push under one index. Default: the image's ‹platform›."`
 	Compression string   `yaml:"compression" doc:"‹gzip› or ‹zstd›. Default: ‹gzip›."`
 	Provenance  bool     `yaml:"provenance" doc:"Attach a SLSA provenance attestation. Default: false."`
+	SBOM        bool     `yaml:"sbom" doc:"Attach an SPDX SBOM as an attestation. An image that is already pushed gets it with no build. Default: false."`
 }
 
 var tagPattern = regexp.MustCompile(`^` + reference.TagRegexp.String() + `$`)

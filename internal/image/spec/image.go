@@ -30,6 +30,7 @@ type Image struct {
 	Base         string                 `yaml:"base" doc:"What to build on: an image reference, ‹dockerfile://FILE›, ‹msb://REFERENCE› for an image in msb, ‹oci-layout://DIR[:TAG]› or ‹rootfs://FILE.tar›. It must be apt-based. A path is relative to the context. Default: ‹ubuntu:24.04›."`
 	Dockerfile   Dockerfile             `yaml:"dockerfile" doc:"With a ‹dockerfile://› base: how it is built."`
 	Platform     string                 `yaml:"platform" doc:"‹linux/amd64› or ‹linux/arm64›. Default: this machine's architecture."`
+	LockFile     string                 `yaml:"lock_file" doc:"A file in the context that fixes the base's digest and every deb, tool and npm package, so that the image is the same whenever it is built. ‹msbtf lock› writes it."`
 	Packages     []string               `yaml:"packages" doc:"apt packages, installed without their recommendations. ‹NAME=VERSION› pins one. Order does not matter."`
 	Apt          Apt                    `yaml:"apt" doc:"Where packages come from. It stays in the image, so apt in the sandbox uses the same."`
 	Tools        Tools                  `yaml:"tools" doc:"Programs at exact versions, each in a layer of its own."`
@@ -56,8 +57,9 @@ type Dockerfile struct {
 
 // Apt says where packages come from.
 type Apt struct {
-	Mirror  string               `yaml:"mirror" doc:"URL that replaces the distribution's own archive, such as ‹https://mirror.example.com/ubuntu›."`
-	Sources map[string]AptSource `yaml:"sources" doc:"Extra repositories, by a name of your choice."`
+	Mirror   string               `yaml:"mirror" doc:"URL that replaces the distribution's own archive, such as ‹https://mirror.example.com/ubuntu›."`
+	Snapshot string               `yaml:"snapshot" doc:"With ‹lock_file›: URL of the archive's snapshots, below which each has its time, for the versions that the archive has dropped. Default: on Ubuntu ‹https://snapshot.ubuntu.com/ubuntu›, and else none."`
+	Sources  map[string]AptSource `yaml:"sources" doc:"Extra repositories, by a name of your choice."`
 }
 
 // AptSource is one extra repository. It is trusted only under its own key.

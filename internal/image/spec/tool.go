@@ -153,6 +153,14 @@ func (Tools) Shape() reflect.Type {
 	return reflect.StructOf(tools)
 }
 
+// ToolNames are the keys of `tools`.
+func ToolNames() (names []string) {
+	for _, tool := range toolTable {
+		names = append(names, tool.Name)
+	}
+	return names
+}
+
 // Selected is a tool that an image gets.
 type Selected struct {
 	Tool

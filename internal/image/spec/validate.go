@@ -42,6 +42,7 @@ func (i Image) Validate(supplied *[]string) strict.Problems {
 	}
 	c.base(c.image)
 	c.platform("platform", c.image.Platform)
+	c.contextPath("lock_file", i.LockFile)
 	c.contexts("contexts", i.Contexts)
 	for n, name := range i.Packages {
 		c.packageName(strict.Path("packages").Index(n), name)
@@ -112,6 +113,9 @@ func (c *checker) packageName(at strict.Path, name string) {
 func (c *checker) apt(at strict.Path, apt Apt) {
 	if apt.Mirror != "" {
 		c.url(at.Key("mirror"), apt.Mirror)
+	}
+	if apt.Snapshot != "" {
+		c.url(at.Key("snapshot"), apt.Snapshot)
 	}
 	for _, name := range sortedKeys(apt.Sources) {
 		source, at := apt.Sources[name], at.Key("sources").Key(name)

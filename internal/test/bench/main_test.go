@@ -33,6 +33,7 @@ func TestMain(m *testing.M) {
 func Test(t *testing.T) {
 	t.Run("Hash", benchHash)
 	t.Run("Plan", benchPlan)
+	t.Run("Lock", benchLock)
 	t.Run("Shell", benchShell)
 	t.Run("Log", benchLog)
 	t.Run("Memory", benchMemory)

@@ -119,11 +119,13 @@ func TestTheGuidesExamples(t *testing.T) {
 		w.Env = append(w.Env, "ANTHROPIC_API_KEY=not-a-real-key", "PATH="+bin+":"+os.Getenv("PATH"))
 		w.Write("versions.tf", repositoryFile(t, "examples/guides/agents/main.tf"))
 		override(t, w, "agent")
-		require.NotContains(t, w.Run("plan"), "Cannot read the secret")
+		require.Contains(t, w.Fail("plan"), "agent.lock.json does not exist. Run `msbtf lock`")
 		w.Write("tools_override.tf", fmt.Sprintf(`resource "msb_image" "agent" {
 			tools  = { claude = { version = "2.1.358" }, python = { version = "3.13.5", source = "conda-forge", mirror = %q } }
 			checks = ["claude --version | grep 2.1.358", "python --version | grep 3.13.5", "python -m venv env && env/bin/pip --version", "git --version"]
 		}`, testenv.CondaChannel(t)))
+		locked := w.CLI("lock", "--terraform", w.Terraform)
+		require.Zero(t, locked.Status, locked.Stderr)
 		require.Contains(t, w.Apply(), "5 added")
 	})
 	t.Run("from a Dockerfile", func(t *testing.T) {

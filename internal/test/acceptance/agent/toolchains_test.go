@@ -41,7 +41,7 @@ func TestTheToolchains(t *testing.T) {
 		w := testenv.NewWorkspace(t, testenv.NewMsb(t, testenv.MsbVersions[0]))
 		w.Env = append(w.Env, "BUILDKIT_HOST="+testenv.BuildKit(t))
 		reference := build(t, w, fmt.Sprintf(`packages = ["curl", "git"]
-  tools = merge({ bun = { version = "1.3.14" }, pnpm = { version = "10.29.3" } }, {
+  tools = merge({ pnpm = { version = "10.29.3" } }, {
     for name, version in { node = "22.22.3", uv = "0.12.21", go = "1.26.3", python = "3.13.5", rust = "1.96.0" } :
     name => { version = version, source = "conda-forge", mirror = %q }
   })
@@ -49,7 +49,7 @@ func TestTheToolchains(t *testing.T) {
 			testenv.CondaChannel(t)))
 		require.Equal(t, "go\nrust\npython\n", w.InImage(reference, installGlobally))
 		testenv.RequireAll(t, w.CLI("hosts", reference).Stdout, "# go: https://go.test\n", "# uv: https://uv.test\n", "# pip: https://pip.test\n",
-			"# npm: https://npm.test\n", "# pnpm: https://npm.test\n", "# bun: https://npm.test\n", `presets = ["crates"]`)
+			"# npm: https://npm.test\n", "# pnpm: https://npm.test\n", `presets = ["crates"]`)
 		return registered{w.Store, reference}
 	}, func(t *testing.T, image registered) {
 		outside, err := internet.Start()

@@ -57,13 +57,13 @@ func TestEveryArgumentOfAnImageMayBeUnknownOrNull(t *testing.T) {
 	// « and » mark what is unknown in the case where only the inside of each value is.
 	image := map[string]string{
 		"name": `"agent"`, "spec_file": `"spec.yaml"`, "context": `"."`, "follow_base_tag": "true", "aliases": `[«"agent:latest"»]`, "keep_on_destroy": "false",
-		"base": fmt.Sprintf("%q", "rootfs://"+testenv.SlimBase(t)), "dockerfile": `{ target = «null», args = «null» }`, "platform": "null", "packages": "[]",
-		"apt": `{ mirror = «null», sources = «{}» }`, "tools": `{ node = «null» }`, "opencode": "null", "npm_global": "[]", "checks": `[«"test -s /a"»]`, "prebake": "{}", "npm": `{ registry = «null» }`,
+		"base": fmt.Sprintf("%q", "rootfs://"+testenv.SlimBase(t)), "dockerfile": `{ target = «null», args = «null» }`, "platform": "null", "packages": "[]", "lock_file": "null",
+		"apt": `{ mirror = «null», snapshot = «null», sources = «{}» }`, "tools": `{ node = «null» }`, "opencode": "null", "npm_global": "[]", "checks": `[«"test -s /a"»]`, "prebake": "{}", "npm": `{ registry = «null» }`,
 		"build_secrets": `{ a = { from_file = «"other/file"», from_env = «null» } }`, "build_secrets_wo": `{ b = «"value"» }`, "contexts": `{ other = «"."» }`,
 		"steps": `[«{ copy = "file", to = "/a" }», { copy = «"file"», from = «"other"», to = «"/b"», mode = «null», exclude = [«"x"»] }, { run = «"cp /run/secrets/b /c"», secrets = [«"b"»] },
 			{ content = «"text"», to = «"/d"», platform = «"linux/amd64"» }]`,
 		"env": `{ A = «"a"» }`, "labels": `{ a = «"a"» }`, "workdir": `"/w"`, "sudo": "false", "triggers": `{ a = «"a"» }`,
-		"register": "true", "push": fmt.Sprintf(`{ repository = «%q», tags = [«"a"»], platforms = «null», compression = «"gzip"», provenance = «false» }`, registry.Host+"/a"),
+		"register": "true", "push": fmt.Sprintf(`{ repository = «%q», tags = [«"a"»], platforms = «null», compression = «"gzip"», provenance = «false», sbom = «false» }`, registry.Host+"/a"),
 		"pull_from": fmt.Sprintf("%q", registry.Host+"/b"), "cache_from": fmt.Sprintf("[«%q»]", registry.Host+"/c"), "cache_to": "[]",
 	}
 	hash := map[string]string{"root": `"."`, "include": `[«"file"»]`, "exclude": `[«"x"»]`, "dockerignore": "true", "list_files": "true"}

@@ -1,0 +1,48 @@
+package frontend
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+
+	"github.com/opencontainers/go-digest"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+func (s *supply) readLock(ctx context.Context, image spec.Image) error {
+	if image.LockFile == "" {
+		return nil
+	}
+	content, err := s.readContext(ctx, s.mainContext, path.Clean(image.LockFile))
+	if err != nil || content == nil {
+		return errors.New("is not in the context, or .dockerignore hides it")
+	}
+	file, err := lock.Parse(content)
+	if err != nil {
+		return err
+	}
+	switch s.locked = file.Platforms[image.Platform]; {
+	case s.locked == nil:
+		return fmt.Errorf("has nothing for %s", image.Platform)
+	case s.locked.Base.Name != recipe2llb.LockName(image.Base):
+		return recipe2llb.ErrOtherBase
+	}
+	return nil
+}
+
+func lockProblem(image spec.Image, cause error) error {
+	return strict.Problems{{Path: "lock_file", Message: fmt.Sprintf("%s %v. Run: msbtf lock -f SPEC --platform %s", image.LockFile, cause, image.Platform)}}
+}
+
+// resolveLocked is resolveImage for a Dockerfile's image, at the digest that the lock has for its tag.
+func (s *supply) resolveLocked(ctx context.Context, reference, platform string) (digest.Digest, []byte, error) {
+	if s.locked != nil && s.locked.Base.Images[lock.WithoutHost(reference)] != "" {
+		reference += "@" + s.locked.Base.Images[lock.WithoutHost(reference)].String()
+	}
+	return s.resolveImage(ctx, reference, platform)
+}

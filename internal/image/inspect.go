@@ -1,0 +1,56 @@
+package image
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/inventory"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+)
+
+// Inventory reads an OCI archive, an image in msb, or one in the registry that its reference names.
+func (m *Manager) Inventory(ctx context.Context, reference, platform string) (*inventory.Inventory, error) {
+	dir, remove, err := m.scratchDir(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer remove()
+	image, err := m.open(ctx, reference, dir)
+	if err == nil {
+		image, err = image.Platform(ctx, spec.Image{Platform: platform}.WithDefaults().Platform)
+	}
+	var contents *inventory.Inventory
+	if err == nil {
+		contents, err = inventory.Read(ctx, image)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the image %s: %w", reference, err)
+	}
+	return contents, nil
+}
+
+func (m *Manager) open(ctx context.Context, reference, dir string) (oci.Image, error) {
+	if info, err := os.Stat(reference); (err == nil && !info.IsDir()) || strings.HasSuffix(reference, ".tar") {
+		file, err := os.Open(reference)
+		if err != nil {
+			return oci.Image{}, err
+		}
+		defer file.Close()
+		return oci.Unpack(ctx, dir, file)
+	}
+	_, err := m.msb.RequireImage(ctx, reference)
+	// A bare name is never sent to Docker Hub.
+	if host, _, hosted := strings.Cut(reference, "/"); err != nil && hosted && (strings.ContainsAny(host, ".:") || host == "localhost") {
+		return m.registry.Open(ctx, reference)
+	} else if err != nil {
+		return oci.Image{}, err
+	}
+	saved, err := m.bases.Save(ctx, spec.Base{Kind: spec.FromMsb, Location: reference}, dir)
+	if err != nil {
+		return oci.Image{}, err
+	}
+	return oci.OpenLayout(ctx, dir, saved.Digest)
+}

@@ -1,0 +1,166 @@
+// Package lock is the file that fixes what a build would otherwise look up: the base's digest, and
+// each deb, tool and npm package. It names no registry's host, so that it holds behind any mirror.
+package lock
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+const formatVersion = 1
+
+// MaxFileSize is far above the largest lock.
+const MaxFileSize = 32 << 20
+
+// File is a whole lock.
+type File struct {
+	Version   int                  `json:"version"`
+	Platforms map[string]*Platform `json:"platforms"`
+}
+
+// Platform is the lock of one platform's image.
+type Platform struct {
+	Base Base `json:"base"`
+	// Apt gives the debs of each run of apt, as NAME=VERSION, by what has been asked for up to then.
+	Apt map[string][]string `json:"apt,omitempty"`
+	// Debs are by NAME=VERSION.
+	Debs map[string]Deb `json:"debs,omitempty"`
+	// Tools are by the archive or the package that the spec asks for.
+	Tools map[string][]Download `json:"tools,omitempty"`
+	// Trees are by their directory in the image.
+	Trees map[string]Tree `json:"npm,omitempty"`
+}
+
+// Base is what the rest was resolved on.
+type Base struct {
+	// Name is empty for a base that is in no registry.
+	Name   string        `json:"name,omitempty"`
+	Digest digest.Digest `json:"digest"`
+	// Images are those that a Dockerfile names by a tag.
+	Images map[string]digest.Digest `json:"images,omitempty"`
+}
+
+// Deb is one file of an apt archive.
+type Deb struct {
+	// Archive is the file of the image's apt sources that names it, and the suite.
+	Archive string `json:"archive"`
+	Path    string `json:"path"`
+	SHA256  string `json:"sha256"`
+	// Seen is a time at which the archive had it, and so names a snapshot that does.
+	Seen string `json:"seen"`
+	// Control is what apt needs to keep this version once the archive has dropped it.
+	Control string `json:"control"`
+}
+
+// Download is one file of a tool.
+type Download struct {
+	// Address is relative to the tool's site or channel. In npm's registry it is NAME@VERSION.
+	Address string `json:"address"`
+	// Checksum is SHA-256 in hexadecimal, or for npm an integrity value.
+	Checksum string `json:"checksum"`
+}
+
+// Tree is an npm install that has no lockfile of its own.
+type Tree struct {
+	// Manifest is a fingerprint of what was asked for.
+	Manifest string `json:"manifest"`
+	// Packages are npm's own entries, less their URLs. Only npm knows all of their keys.
+	Packages map[string]map[string]json.RawMessage `json:"packages"`
+}
+
+// ErrNewer marks a lock that must not be replaced, because a later release wrote it.
+var ErrNewer = errors.New("was written by a later release: upgrade the provider")
+
+var conflictMarker = regexp.MustCompile(`(?m)^<{7} `)
+
+// Parse reads a lock. Its error completes a sentence that starts with the file's name.
+func Parse(content []byte) (*File, error) {
+	text, err := hostfile.DecodeText(content)
+	if err != nil {
+		return nil, err
+	}
+	file := &File{}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	switch err = decoder.Decode(file); {
+	case file.Version > formatVersion:
+		return nil, ErrNewer
+	case err != nil && conflictMarker.MatchString(text):
+		return nil, errors.New("has the conflict markers of a merge. Take either side of it, as with `git checkout --theirs`")
+	case err == nil && (file.Version < 1 || decoder.More()):
+		err = errors.New("it is not one JSON object with a version")
+	case err == nil:
+		err = file.validate()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("is damaged (%s). Restore it from version control, or remove it", strict.Redact(err.Error()))
+	}
+	return file, nil
+}
+
+// Encode gives equal text for equal locks.
+func (f *File) Encode() []byte {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(File{formatVersion, f.Platforms}) // plain data always encodes
+	return text.Bytes()
+}
+
+// validate keeps to single words all that a script of the build reads.
+func (f *File) validate() error {
+	for name, platform := range f.Platforms {
+		if platform == nil || platform.Base.Digest.Validate() != nil {
+			return fmt.Errorf("%.30q has no base digest", name)
+		}
+		for _, image := range platform.Base.Images {
+			if err := image.Validate(); err != nil {
+				return err
+			}
+		}
+		for _, ids := range platform.Apt {
+			for _, id := range ids {
+				deb := platform.Debs[id]
+				file, suite, _ := strings.Cut(deb.Archive, " ")
+				if !areWords(id, file, suite, deb.Path, deb.Seen) || digest.SHA256.Validate(deb.SHA256) != nil {
+					return fmt.Errorf("the deb %.80q lacks its archive, path, checksum or time", id)
+				}
+			}
+		}
+		for tool, downloads := range platform.Tools {
+			whole := len(downloads) > 0
+			for _, download := range downloads {
+				whole = whole && areWords(download.Address, download.Checksum)
+			}
+			if !whole {
+				return fmt.Errorf("the tool %.80q lacks an address or a checksum", tool)
+			}
+		}
+	}
+	return nil
+}
+
+func areWords(texts ...string) bool {
+	for _, text := range texts {
+		if text == "" || strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) {
+			return false
+		}
+	}
+	return true
+}
+
+// WithoutHost is an image's reference as a lock has it.
+func WithoutHost(reference string) string {
+	_, rest, _ := strings.Cut(reference, "/")
+	return strings.TrimPrefix(rest, "library/")
+}
