@@ -5,8 +5,8 @@ set -eu
 
 export SOURCE_DATE_EPOCH="$1"
 shift
-started=$(date +%s.%N)
-# A file's time comes from a clock that lags by up to one tick.
+# Files take their times from a clock of their own, which moves in ticks.
+started=$(: >/dev/shm/msb-started && find /dev/shm/msb-started -printf %C@ -delete)
 sleep 0.02
 "$@"
 
