@@ -24,7 +24,7 @@ func sbomCommand() *cobra.Command {
 		Use:     "sbom IMAGE",
 		Short:   "Print an image's debs, tools and npm packages as SPDX JSON",
 		Long:    "Print the debs, tools and npm packages that are in an image's layers, as SPDX JSON.\n" + whereImagesAre,
-		Example: "  sbom agent:1fb41a826655 | grype",
+		Example: "  sbom agent:1fb41a826655 >sbom.json && grype sbom:sbom.json",
 		Args:    cobra.ExactArgs(1),
 	}
 	platform := addPlatformFlag(cmd)

@@ -75,7 +75,7 @@ func (i Image) Attach(ctx context.Context, name string, sbomOf func(Image) ([]by
 			if err != nil {
 				return i, nil, err
 			}
-			layers, index.Manifests = append(earlier.Layers, layer), slices.Delete(index.Manifests, at, at+1)
+			layers, index.Manifests = slices.Concat(earlier.Layers, layers), slices.Delete(index.Manifests, at, at+1)
 		}
 		manifest := store.addManifest(layers)
 		manifest.Platform, manifest.Annotations = &unknownPlatform, map[string]string{referenceType: attestation, referenceDigest: entry.Digest.String()}

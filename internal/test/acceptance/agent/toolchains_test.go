@@ -29,7 +29,7 @@ git ls-remote $at/git
 node -e "fetch('$at/node').then(r => r.text())"
 python -c "import urllib.request; urllib.request.urlopen('$at/python')"
 pip download --retries 0 --index-url $at/pip p
-uv pip install --target t --index-url $at/uv p
+uv pip install --target t --default-index $at/uv p
 GOPROXY=$at/go GOFLAGS=-mod=mod go mod download a.test/b@v1.0.0
 cargo install --index sparse+$at/cargo/ p
 true`

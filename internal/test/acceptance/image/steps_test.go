@@ -39,5 +39,5 @@ func TestContentPlatformAndChecks(t *testing.T) {
 	m.image(image, runtime.GOARCH, other, `"true", "echo what it printed; test -e /marked-text"`)
 	failure := m.failApply()
 	testenv.RequireAll(t, failure, `checks[1]: the step "check" failed`, "exit code: 1 what it printed")
-	require.NotContains(t, failure[strings.Index(failure, "the step"):], "marked-text")
+	require.NotRegexp(t, `the step "check".*marked-text`, failure, "its text may be sensitive")
 }

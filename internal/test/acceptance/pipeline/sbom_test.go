@@ -89,25 +89,26 @@ func TestOtherProgramsReadTheSBOM(t *testing.T) {
 	h.lock()
 	h.image(`push = { repository = %q, sbom = true }`, registry.Host+"/agent")
 	pushed := h.apply()
-	run := func(input, program string, args ...string) string {
+	run := func(program string, args ...string) string {
 		cmd := h.Command(testenv.Tool(t, "bin/"+program), args...)
-		cmd.Stdin, cmd.Env = strings.NewReader(input), append(cmd.Env, "SYFT_CHECK_FOR_APP_UPDATE=false")
+		cmd.Env = append(cmd.Env, "SYFT_CHECK_FOR_APP_UPDATE=false")
 		result := testenv.Run(t, cmd)
 		require.Zero(t, result.Status, result.Stderr)
 		return result.Stdout
 	}
 	ours := h.succeed("sbom", pushed.RepoDigest)
 
-	assert.JSONEq(t, ours, run("", "docker-buildx", "imagetools", "inspect", pushed.RepoTag, "--format", "{{json .SBOM.SPDX}}"))
+	assert.JSONEq(t, ours, run("docker-buildx", "imagetools", "inspect", pushed.RepoTag, "--format", "{{json .SBOM.SPDX}}"))
 	var envelope struct{ Payload string }
-	require.NoError(t, json.Unmarshal([]byte(run("", "cosign", "download", "attestation", "--predicate-type", "spdxjson", pushed.RepoTag)), &envelope))
+	require.NoError(t, json.Unmarshal([]byte(run("cosign", "download", "attestation", "--predicate-type", "spdxjson", pushed.RepoTag)), &envelope))
 	payload, err := base64.StdEncoding.DecodeString(envelope.Payload)
 	require.NoError(t, err)
 	var statement struct{ Predicate json.RawMessage }
 	require.NoError(t, json.Unmarshal(payload, &statement))
 	assert.JSONEq(t, ours, string(statement.Predicate))
 
-	read, scanned := run(ours, "syft", "convert", "-", "--output", "spdx-json"), run("", "syft", "scan", "registry:"+pushed.RepoTag, "--output", "spdx-json")
+	h.Write("sbom.json", ours)
+	read, scanned := run("syft", "convert", "sbom.json", "--output", "spdx-json"), run("syft", "scan", "registry:"+pushed.RepoTag, "--output", "spdx-json")
 	for _, kind := range []string{"deb", "npm"} {
 		require.NotEmpty(t, packagesIn(t, ours, kind))
 		assert.Equal(t, packagesIn(t, ours, kind), packagesIn(t, read, kind), "as syft reads ours")
