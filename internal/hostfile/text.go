@@ -13,8 +13,6 @@ import (
 // ErrNotText completes a sentence that starts with the file's name.
 var ErrNotText = errors.New("is binary, or text in an encoding such as Latin-1, UTF-32 or UTF-16 with no byte-order mark: save it as UTF-8")
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
 // DecodeText reads UTF-8 or marked UTF-16. The text has no byte-order mark, and its lines end in \n.
 // Its only error is ErrNotText.
 func DecodeText(content []byte) (string, error) {
@@ -23,7 +21,7 @@ func DecodeText(content []byte) (string, error) {
 	if err != nil || strings.ContainsRune(text, 0) || (strings.ContainsRune(text, utf8.RuneError) && !utf8.Valid(content)) {
 		return "", ErrNotText
 	}
-	return lineEnds.Replace(text), nil
+	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"), nil
 }
 
 // DecodeValue gives the value that a person meant to save in a file: its text, with no blank

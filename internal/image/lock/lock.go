@@ -4,12 +4,15 @@ package lock
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/opencontainers/go-digest"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
@@ -89,15 +92,14 @@ func Parse(content []byte) (*File, error) {
 		return nil, err
 	}
 	file := &File{}
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.DisallowUnknownFields()
-	switch err = decoder.Decode(file); {
+	// Each plan does this, and encoding/json is three times slower. It would also accept a key that a merge has left twice.
+	switch err = jsonv2.Unmarshal([]byte(text), file, jsonv2.RejectUnknownMembers(true)); {
 	case file.Version > formatVersion:
 		return nil, ErrNewer
 	case err != nil && conflictMarker.MatchString(text):
 		return nil, errors.New("has the conflict markers of a merge. Take either side of it, as with `git checkout --theirs`")
-	case err == nil && (file.Version < 1 || decoder.More()):
-		err = errors.New("it is not one JSON object with a version")
+	case err == nil && file.Version < 1:
+		err = errors.New("it is not a JSON object with a version")
 	case err == nil:
 		err = file.validate()
 	}
@@ -132,7 +134,7 @@ func (f *File) validate() error {
 			for _, id := range ids {
 				deb := platform.Debs[id]
 				file, suite, _ := strings.Cut(deb.Archive, " ")
-				if !areWords(id, file, suite, deb.Path, deb.Seen) || digest.SHA256.Validate(deb.SHA256) != nil {
+				if !areWords(id, file, suite, deb.Path, deb.Seen) || !isSHA256(deb.SHA256) {
 					return fmt.Errorf("the deb %.80q lacks its archive, path, checksum or time", id)
 				}
 			}
@@ -148,6 +150,11 @@ func (f *File) validate() error {
 		}
 	}
 	return nil
+}
+
+func isSHA256(text string) bool {
+	sum, err := hex.DecodeString(text)
+	return err == nil && len(sum) == sha256.Size
 }
 
 func areWords(texts ...string) bool {

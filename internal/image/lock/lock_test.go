@@ -38,7 +38,7 @@ func TestALockAsPeopleSaveIt(t *testing.T) {
 		strings.Replace(text, `"jq=1"`, `"jq=2"`, 1):                                              `the deb "jq=2" lacks`,
 		strings.Replace(text, "pool/jq_1.deb", `pool/a\nb`, 1):                                    `the deb "jq=1" lacks`,
 		strings.Replace(text, `"sha256": "a`, `"sha256": "../`, 1):                                `the deb "jq=1" lacks`,
-		strings.Replace(text, `"seen"`, `"sen"`, 1):                                               `unknown field "sen"`,
+		strings.Replace(text, `"seen"`, `"sen"`, 1):                                               `"sen"`,
 	} {
 		_, err := Parse([]byte(damaged))
 		assert.ErrorContains(t, err, wanted)

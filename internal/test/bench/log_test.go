@@ -61,7 +61,7 @@ resource "msb_sandbox" "s" {
 		note("debug log, idle: %.1f kB a second", (logged()-before)/30e3)
 		for _, work := range [][2]string{
 			{"download 20 MB", "curl --fail --silent --output /dev/null http://big.test/"},
-			{"write and sync 30 MB", "dd if=/dev/zero of=~/file bs=1M count=30 conv=fsync"},
+			{"write and sync 30 MB", "dd if=/dev/zero of=$HOME/file bs=1M count=30 conv=fsync"},
 			{"read 500 files from the disk", "sudo sh -c 'echo 3 >/proc/sys/vm/drop_caches'; find /usr/share -type f | head -n 500 | xargs cat >/dev/null"},
 		} {
 			var with, without timings
