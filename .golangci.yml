@@ -73,6 +73,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/builder$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/inventory$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/store$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$

@@ -53,7 +53,8 @@ func rootCommand(version string) *cobra.Command {
 		Short: "The Terraform provider for microsandbox, and its command line",
 		Long: "The Terraform provider for microsandbox, and its command line.\n\n" +
 			"Results go to standard output, and progress and warnings to standard error.\n" +
-			"Exit status: 0 for success, 1 for a failure, 2 for wrong usage, 130 when interrupted.",
+			"Exit status: 0 for success, 1 for a failure, 2 for wrong usage, 130 when interrupted.\n" +
+			"exec and shell pass on their command's, and give 125 when they refuse to run it.",
 		Version:       version,
 		SilenceErrors: true,
 		SilenceUsage:  true,

@@ -32,6 +32,9 @@ every other case it is not run, and the exit status is %d.`, shell.ExitRefused),
 			return runInSandbox(cmd, store, command)
 		},
 	}
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		return fmt.Errorf("%w. Put -- before the command, as in: exec dev -- ls -l", err)
+	})
 	flags := cmd.Flags()
 	flags.StringVarP(&command.Workdir, "workdir", "w", "", "the guest directory to run in")
 	flags.BoolVar(&command.Shell, "shell", false, "pass the arguments to a shell, as in: --shell SANDBOX -- -c 'ls | wc'")

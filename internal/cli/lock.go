@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
@@ -48,7 +51,6 @@ func lockCommand() *cobra.Command {
 	flags.StringSliceVar(&f.options.Platforms, "platform", nil, "linux/amd64, linux/arm64 or both (default: the spec's and the lock's)")
 	flags.StringVar(&f.terraform, "terraform", "", "the `program` to run with no -f (default: terraform, else tofu)")
 	flags.StringVar(&f.progress, "progress", defaultProgress(), "auto, tty, plain or quiet")
-	cmd.MarkFlagsMutuallyExclusive("update", "check")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var planFlags []string
 		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
@@ -79,6 +81,8 @@ func (f *lockFlags) complete(names, planFlags []string) error {
 		}
 	}
 	switch f.options.Names = names; {
+	case f.options.Update && f.options.Check:
+		return errors.New("--check changes nothing, so it does not go with --update")
 	case len(names) > 0 && !f.options.Update:
 		return fmt.Errorf("%q is not expected: give a spec with -f, and packages after --update", names[0])
 	case len(planFlags) > 0 && f.source.file != "":
@@ -132,12 +136,14 @@ func (f *lockFlags) ofConfiguration(cmd *cobra.Command, planFlags []string) ([]i
 	plan := exec.CommandContext(cmd.Context(), program, append([]string{"plan", "-refresh=false", "-lock=false", "-input=false", "-no-color"}, planFlags...)...)
 	plan.Env, plan.Stderr = append(os.Environ(), image.LockVariable+"="+dir), cmd.ErrOrStderr()
 	plan.Cancel = func() error { return plan.Process.Signal(os.Interrupt) }
-	if err := plan.Run(); err != nil {
+	if err := plan.Run(); err != nil && f.options.Check {
+		return nil, errors.New("the check failed, for the reason above")
+	} else if err != nil {
 		return nil, fmt.Errorf("the plan failed (%w), so no lock was written", err)
 	}
 	locks, err := exchange.Results()
 	if err == nil && len(locks) == 0 {
-		err = errors.New("no msb_image of this configuration has a lock_file and only values that a plan knows. Set lock_file, or give a spec with -f")
+		err = errors.New("there is nothing to lock. Set lock_file in an msb_image, or give a spec with -f. An image is left out while one of its arguments is unknown until an apply")
 	}
 	slices.SortFunc(locks, func(a, b image.Locked) int { return cmp.Compare(a.Path, b.Path) })
 	return locks, err
@@ -158,17 +164,26 @@ func (f *lockFlags) write(cmd *cobra.Command, asJSON bool, locks []image.Locked)
 		if len(locks) > 1 && locked.Changes != nil {
 			lines = append(lines, name+":")
 		}
-		switch lines = append(lines, locked.Changes...); {
+		switch lines = append(lines, shorten(locked.Changes)...); {
 		case !locked.Differs:
 			cmd.PrintErrln(name, "is current")
 		case f.options.Check:
 			stale = errors.Join(stale, fmt.Errorf("%s holds what its spec no longer needs. Run lock without --check", name))
 		default:
-			if err := renameio.WriteFile(locked.Path, locked.Content, 0o644); err != nil {
+			if err := cmp.Or(os.MkdirAll(filepath.Dir(locked.Path), 0o755), renameio.WriteFile(locked.Path, locked.Content, 0o644)); err != nil {
 				return fmt.Errorf("cannot write %s: %w", name, hostfile.WithoutPath(err))
 			}
 			cmd.PrintErrln("wrote", name)
 		}
 	}
 	return errors.Join(printResult(cmd.OutOrStdout(), asJSON, results, lines...), stale)
+}
+
+// shorten counts the debs that never reach the image, of which npm alone has hundreds.
+func shorten(changes []string) []string {
+	lines := slices.DeleteFunc(slices.Clone(changes), func(line string) bool { return strings.Contains(line, lock.BuildOnly) })
+	if hidden := len(changes) - len(lines); hidden > 0 {
+		lines = append(lines, fmt.Sprintf("changes to debs that only the build uses: %d. --json lists them", hidden))
+	}
+	return lines
 }

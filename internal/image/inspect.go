@@ -39,12 +39,18 @@ func (m *Manager) open(ctx context.Context, reference, dir string) (oci.Image, e
 			return oci.Image{}, err
 		}
 		defer file.Close()
-		return oci.Unpack(ctx, dir, file)
+		image, err := oci.Unpack(ctx, dir, file)
+		if err != nil {
+			err = fmt.Errorf("it is a file, and no archive of an image (%w): give one that `msb save --format oci` or `build --output` wrote", err)
+		}
+		return image, err
 	}
 	_, err := m.msb.RequireImage(ctx, reference)
 	// A bare name is never sent to Docker Hub.
 	if host, _, hosted := strings.Cut(reference, "/"); err != nil && hosted && (strings.ContainsAny(host, ".:") || host == "localhost") {
 		return m.registry.Open(ctx, reference)
+	} else if err != nil && spec.HashTag(reference) != "" {
+		return oci.Image{}, fmt.Errorf("%w\nA rebuild removes the image that it replaces. To keep one for a diff, first run: msb save --format oci --output before.tar REFERENCE", err)
 	} else if err != nil {
 		return oci.Image{}, err
 	}

@@ -55,7 +55,7 @@ func (m *Manager) Lock(ctx context.Context, source *Source, options LockOptions)
 	old, err := source.readLock()
 	switch {
 	case err == nil:
-	case options.Check || errors.Is(err, lock.ErrNewer) || (!errors.Is(err, fs.ErrNotExist) && !options.renewsAll()):
+	case options.Check || !errors.Is(err, fs.ErrNotExist):
 		_, err = source.locks()
 		return Locked{}, err
 	default:

@@ -32,12 +32,16 @@ func (s *Source) readLock() (*lock.File, error) {
 // lockProblem says what is wrong with the lock, and what to run.
 func (s *Source) lockProblem(cause error, flags string) error {
 	text := fmt.Sprintf("%s %v", s.Image.LockFile, cause)
+	run := ". Run"
+	if errors.Is(cause, lock.ErrDamaged) {
+		run = ". Then run"
+	}
 	switch {
 	case errors.Is(cause, lock.ErrNewer):
 	case s.LockCommand == "":
-		text += ". Run `msbtf lock" + flags + "` in the root module's directory"
+		text += run + " `msbtf lock" + flags + "` in the root module's directory"
 	default:
-		text += ". Run: " + s.LockCommand + flags
+		text += run + ": " + s.LockCommand + flags
 	}
 	return s.at("lock_file", text)
 }

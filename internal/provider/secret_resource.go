@@ -114,10 +114,14 @@ func readSecret(ctx context.Context, plan tfsdk.Plan, config tfsdk.Config, diags
 	}
 	doc := decodeConfig(plan.Raw, &written)
 	use, problems := written.Use()
-	if slices.Contains(doc.Unknown, "service") {
-		problems = slices.DeleteFunc(problems, func(p strict.Problem) bool { return slices.Contains(fromService, string(p.Path)) })
+	// An unknown value reads as one that is left out, which must not count against another key.
+	doc.Add(slices.DeleteFunc(problems, func(p strict.Problem) bool {
+		return (slices.Contains(doc.Unknown, "service") && slices.Contains(fromService, string(p.Path))) ||
+			(slices.Contains(doc.Unknown, "from_command") && p.Path == "command_timeout")
+	}))
+	if slices.Contains(doc.Unknown, "name") {
+		use.Name = ""
 	}
-	doc.Add(problems)
 	report(diags, invalidSecret, doc.Problems.Err())
 	value := getAttribute[types.String](ctx, config, "value_wo", diags)
 	source, err := written.Source(value.ValueString())
@@ -204,9 +208,9 @@ func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 		}
 		switch unavailable := errors.Is(err, secret.ErrUnavailable); {
 		case unavailable && previous == "":
-			diags.AddWarning("Cannot read the secret "+in.use.Name, fmt.Sprintf("The apply fails unless it can. Now %v.", err))
+			diags.AddWarning("Cannot read the secret "+in.use.Name, fmt.Sprintf("The apply will fail unless it can read the value. At present %v.", err))
 		case unavailable:
-			diags.AddWarning("Cannot read the secret "+in.use.Name, fmt.Sprintf("This plan assumes that it has not changed, and an apply that needs it must be able to read it. Now %v.", err))
+			diags.AddWarning("Cannot read the secret "+in.use.Name, fmt.Sprintf("This plan assumes that it has not changed, and an apply that needs it must be able to read it. At present %v.", err))
 		default:
 			report(diags, invalidSecret, err)
 		}

@@ -38,7 +38,7 @@ type LogLine struct {
 // Logs gives the boot log and then what each on_start command printed, or only that of the named
 // one. With follow it goes on until ctx ends.
 func (m *Manager) Logs(ctx context.Context, name, only string, follow bool, each func(LogLine)) error {
-	r, _, err := m.recorded(ctx, name)
+	r, vm, err := m.recorded(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -52,6 +52,7 @@ func (m *Manager) Logs(ctx context.Context, name, only string, follow bool, each
 			each(LogLine{source, text[strings.LastIndex(text, "\r")+1:]})
 		}
 	}
+	all, ctx := errgroup.WithContext(ctx)
 	var known []string
 	var readers []func() error
 	// A command that is called boot has the name to itself.
@@ -66,7 +67,9 @@ func (m *Manager) Logs(ctx context.Context, name, only string, follow bool, each
 	if readers == nil {
 		return fmt.Errorf("it has no on_start command %q. %s", only, strict.Suggest(only, append(known, BootLog)))
 	}
-	var all errgroup.Group
+	if vm == nil {
+		return r.noVM()
+	}
 	if !follow {
 		all.SetLimit(1)
 	}
@@ -88,6 +91,13 @@ func (m *Manager) recorded(ctx context.Context, name string) (r *record, vm *msb
 		vm = nil
 	}
 	return r, vm, err
+}
+
+func (r record) noVM() error {
+	if !r.Spec.Enabled {
+		return fmt.Errorf("it has no VM, and so no log, because %w", errDisabled)
+	}
+	return errors.New("it has no VM, and so no log. Run terraform apply")
 }
 
 // poll calls read once, or with follow until ctx ends.
@@ -145,7 +155,7 @@ func (m *Manager) Blocked(ctx context.Context, name string, follow func(blocked.
 	case err != nil:
 		return nil, err
 	case vm == nil:
-		return nil, errors.New("it has no VM, and so no log. Run terraform apply")
+		return nil, r.noVM()
 	case !vm.DebugLog:
 		return nil, errors.New("its VM does not log what it refuses. Set log_blocked = true, and run terraform apply")
 	}

@@ -60,7 +60,7 @@ func (m *Manager) Run(ctx context.Context, command Command) (int, error) {
 	case err != nil:
 		return 0, err
 	case r == nil || (command.Owner != "" && r.Owner != command.Owner):
-		return 0, fmt.Errorf("%s has no record of it. Run terraform apply", m.msb.Home())
+		return 0, m.noRecord()
 	case r.unapplied() != "":
 		return 0, fmt.Errorf("%s. Run terraform apply", r.unapplied())
 	case !r.Spec.Enabled && command.GuestOnly:

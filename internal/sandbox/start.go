@@ -52,5 +52,5 @@ func (m *Manager) Start(ctx context.Context, name string) (Outcome, error) {
 var errDisabled = errors.New("it is disabled. Set enabled = true, and run terraform apply")
 
 func (m *Manager) noRecord() error {
-	return fmt.Errorf("%s has no record of it. Check the name with `msbtf ls`, or run terraform apply", m.msb.Home())
+	return fmt.Errorf("%s has no record of it. Run terraform apply, or check the name with `msbtf ls`", m.msb.Home())
 }

@@ -315,3 +315,10 @@ func TestALockIsInTheHashPieceByPiece(t *testing.T) {
 		require.Contains(t, reasons[0], c.reason)
 	}
 }
+
+func TestLineEndsAreNoReasonForARebuild(t *testing.T) {
+	inputs := func(text string) Inputs {
+		return NewInputs(spec.Image{Steps: []spec.Step{{Run: text}, {Content: &text, To: "/a"}}, Checks: []string{text}}, "", nil, nil)
+	}
+	require.Equal(t, inputs("a\nb\n"), inputs("a\r\nb\r\n"))
+}

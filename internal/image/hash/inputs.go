@@ -65,6 +65,9 @@ func NewInputs(image spec.Image, base digest.Digest, selections []*recipe.Select
 		image.Steps[i].Name, image.Steps[i].From, image.Steps[i].Exclude = "", "", nil
 	}
 	leaves("", reflect.ValueOf(image), func(at strict.Path, text string) {
+		if at.Root() == "checks" || strings.HasSuffix(string(at), "].run") || strings.HasSuffix(string(at), "].content") {
+			text = strings.ReplaceAll(text, "\r\n", "\n") // as the recipe does
+		}
 		if part := partOf(at); !slices.Contains(plainKeys, at.Root()) {
 			parts[printable(string(part))] = append(parts[printable(string(part))], string(at[len(part):]), text)
 		}

@@ -67,7 +67,7 @@ func explainLock(before, after Inputs) (reasons []string) {
 	}
 	changes := after.debs().Changes(before.debs())
 	if reasons = slices.DeleteFunc(slices.Clone(changes), func(line string) bool { return !strings.Contains(line, " -> ") }); len(reasons) < len(changes) {
-		reasons = append(reasons, fmt.Sprintf("the lock gains or loses %d debs", len(changes)-len(reasons)))
+		reasons = append(reasons, fmt.Sprintf("debs added to or removed from the lock: %d", len(changes)-len(reasons)))
 	}
 	for _, piece := range slices.Sorted(maps.Keys(is)) {
 		if was[piece] != "" && was[piece] != is[piece] && (piece != allDebs || changes == nil) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
 // Difference is how one image differs from another. Its texts come from the images, and are unchecked.
@@ -82,7 +83,10 @@ func (in *Inventory) settings() lock.Versions {
 		set("env."+name, value)
 	}
 	for name, value := range config.Labels {
-		set("labels."+name, value)
+		// Ours only say again that the images differ.
+		if !strings.HasPrefix(name, spec.LabelPrefix) {
+			set("labels."+name, value)
+		}
 	}
 	return settings
 }

@@ -48,16 +48,24 @@ func CondaName(address string) (name, version string) {
 	return "", ""
 }
 
-// Versions lists all that p holds. A name that is no deb's starts with its kind and a space. p may be nil.
+// BuildOnly is the kind of a deb that a build stage uses.
+const BuildOnly = "build-only "
+
+// Versions lists all that p holds. A name that is not that of a deb of the image starts with its kind and a space. p may be nil.
 func (p *Platform) Versions() Versions {
 	versions := Versions{}
 	if p == nil {
 		return versions
 	}
 	versions.Add("the base", fmt.Sprintf("%.19s", p.Base.Digest))
-	for id := range p.Debs {
-		name, version, _ := strings.Cut(id, "=")
-		versions.Add(name, version)
+	for key, ids := range p.Apt {
+		for _, id := range ids {
+			name, version, _ := strings.Cut(id, "=")
+			if strings.HasPrefix(key, ForTheBuild) {
+				name = BuildOnly + name
+			}
+			versions.Add(name, version)
+		}
 	}
 	for _, downloads := range p.Tools {
 		for _, download := range downloads {

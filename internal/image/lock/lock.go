@@ -21,6 +21,9 @@ import (
 
 const formatVersion = 1
 
+// ForTheBuild starts the key in Apt of debs that never reach the image.
+const ForTheBuild = "for the build: "
+
 // MaxFileSize is far above the largest lock.
 const MaxFileSize = 32 << 20
 
@@ -83,6 +86,9 @@ type Tree struct {
 // ErrNewer marks a lock that must not be replaced, because a later release wrote it.
 var ErrNewer = errors.New("was written by a later release: upgrade the provider")
 
+// ErrDamaged marks a lock that the user must mend or remove first.
+var ErrDamaged = errors.New("is damaged")
+
 var conflictMarker = regexp.MustCompile(`(?m)^<{7} `)
 
 // Parse reads a lock. Its error completes a sentence that starts with the file's name.
@@ -97,14 +103,14 @@ func Parse(content []byte) (*File, error) {
 	case file.Version > formatVersion:
 		return nil, ErrNewer
 	case err != nil && conflictMarker.MatchString(text):
-		return nil, errors.New("has the conflict markers of a merge. Take either side of it, as with `git checkout --theirs`")
+		return nil, fmt.Errorf("%w by the conflict markers of a merge. Take either side of it, as with `git checkout --theirs`", ErrDamaged)
 	case err == nil && file.Version < 1:
 		err = errors.New("it is not a JSON object with a version")
 	case err == nil:
 		err = file.validate()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("is damaged (%s). Restore it from version control, or remove it", strict.Redact(err.Error()))
+		return nil, fmt.Errorf("%w (%s). Restore it from version control, or remove it", ErrDamaged, strict.Redact(err.Error()))
 	}
 	return file, nil
 }

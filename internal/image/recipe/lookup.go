@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/opencontainers/go-digest"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
 )
 
 // LookUp is what a command would ask an archive or a registry to choose.
@@ -73,7 +75,7 @@ func aptNeeds(steps []Step) (needs []Need) {
 		case asks.Source != "":
 			asked, sources = append(asked, sourceMark+asks.Source), append(sources, step)
 		case asks.Unpack != nil:
-			needs = append(needs, Need{Label: step.Label, Apt: "for the build: " + strings.Join(asks.Unpack, " "), Wanted: asks.Unpack, Unpacked: true, run: step.Run})
+			needs = append(needs, Need{Label: step.Label, Apt: lock.ForTheBuild + strings.Join(asks.Unpack, " "), Wanted: asks.Unpack, Unpacked: true, run: step.Run})
 		case asks.Install != nil:
 			asked = append(asked, strings.Join(asks.Install, " "))
 			need := Need{Label: step.Label, Apt: strings.Join(asked, " + "), Wanted: asks.Install, Earlier: slices.Clip(earlier), run: step.Run, on: slices.Clip(sources)}

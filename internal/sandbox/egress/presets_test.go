@@ -34,6 +34,8 @@ func TestAPresetIsItsRules(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, c.allowed, allowed, c)
 	}
+	_, problems = Config{Allow: []string{"pypi"}}.Policy()
+	assert.ErrorContains(t, problems.Err(), "put it in presets")
 	for name, wanted := range map[string]string{"pipy": `Did you mean "pypi"`, "dockerhub": `Did you mean "docker-hub"`, "npm": "msbtf hosts", "Go": "msbtf hosts", "debian": "msbtf hosts", "conda-forge": "msbtf hosts"} {
 		_, problems := Config{Presets: []string{name}}.Policy()
 		assert.ErrorContains(t, problems.Err(), wanted)

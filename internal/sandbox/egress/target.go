@@ -48,6 +48,8 @@ func parseTarget(text string) (Rule, error) {
 	case strings.Contains(name, "."):
 	case wildcard:
 		return Rule{}, errors.New("covers a whole top-level domain: name a domain, as in *.example.com, or write * for the public internet")
+	case !explicit && strings.Contains(presetsText, "\n"+name+" "):
+		return Rule{}, errors.New("is the name of a preset: put it in presets")
 	case !explicit && name != localhost:
 		return Rule{}, fmt.Errorf("is neither a host name with a dot nor a group. For a host of one label write %s%s. %s", singleLabel, name, strict.Suggest(name, groups))
 	}

@@ -50,6 +50,7 @@ func fullBlocks(w *world) []block {
 		declare("msb_secret.b", `{"name": "B", "hosts": ["a.test"], "from_env": "MODEL_TOKEN"}`),
 		declare("msb_secret.c", `{"name": "C", "hosts": ["a.test"], "from_file": %q}`, filepath.Join(w.dir, "token")),
 		declare("msb_secret.d", `{"service": "github", "from_command": ["echo", "v4lue"], "command_timeout": "1m"}`),
+		declare("msb_secret.e", `{"service": "github", "name": "E", "hosts": ["a.test"], "from_env": "MODEL_TOKEN"}`),
 		declare("msb_volume.a", `{"name": "a", "kind": "disk", "size": "1G"}`),
 		declare("msb_sandbox.a", `{
 			"name": "a", "enabled": false, "when_off": "host", "image": "base:1", "pull": true, "on_image_change": "keep", "prevent_recreate": true, "log_blocked": false, "keep": ["~", "/a"],

@@ -93,6 +93,10 @@ func TestALockOutlivesItsArchive(t *testing.T) {
 	testenv.RequireAll(t, later.succeed("diff", first.Reference, before.Reference), "Packages:\n  + extra 1\n  libtool 1 -> 2\n  tool 1 -> 2\n",
 		"Files of \"install packages: extra other tool\":\n", "  /usr/share/tool/version (content)\n")
 
+	whole := h.Read("agent.lock.json")
+	h.Write("agent.lock.json", "<<<<<<< HEAD\n"+whole)
+	testenv.RequireAll(t, h.failLock("--update")+h.Fail("plan"), "conflict markers", "Then run: msbtf lock -f agent.yaml", "Then run `msbtf lock`")
+	h.Write("agent.lock.json", whole)
 	require.Contains(t, h.failLock("--update"), "does not have a Release file", "the base's new digest wants signatures")
 	spec("extra, missing, other, tool", snapshot)
 	testenv.RequireAll(t, h.failLock(), "agent.yaml:3: packages:", "Unable to locate package missing")
@@ -120,13 +124,13 @@ resource "msb_image" "agent" {
   base      = "%s/base:1"
   sudo      = false
   packages  = [var.package]
-  lock_file = "agent.lock.json"
+  lock_file = "locks/agent.json"
 }`, registry.Host))
 	lock := func(flags ...string) testenv.Result {
 		return h.CLI(append(append([]string{"lock", "--terraform", h.Terraform}, flags...), "--", "-var=package=tool")...)
 	}
-	require.Contains(t, lock("--check").Text(), "agent.lock.json does not exist")
-	require.NoFileExists(t, h.Path("agent.lock.json"))
+	require.Contains(t, lock("--check").Text(), "locks/agent.json does not exist")
+	require.NoFileExists(t, h.Path("locks/agent.json"))
 	require.Contains(t, lock().Stdout, "+ tool 1\n")
 	require.Zero(t, lock("--check").Status)
 	require.Contains(t, h.Run("plan", "-var=package=tool"), "2 to add")
@@ -134,20 +138,26 @@ resource "msb_image" "agent" {
 	require.Equal(t, "tool 1 -> 2\n", lock("--update").Stdout)
 	require.NoFileExists(t, h.Path("terraform.tfstate"))
 
-	h.Write("agent.yaml", pushFrontend(t, registry)+"base: "+registry.Host+"/base:1\nsudo: false\npackages: [tool]\nlock_file: agent.lock.json\n")
+	h.Write("agent.yaml", pushFrontend(t, registry)+"base: "+registry.Host+"/base:1\nsudo: false\npackages: [tool]\nlock_file: locks/agent.json\n")
 	archive.pushBase(registry.Host+"/base:1", false)
 	built := h.buildctl(registry.Host + "/built:latest")
 	require.Zero(t, built.Status, built.Stderr)
 	require.Equal(t, h.succeed("hash", "-f", "agent.yaml"), sourceHashOf(t, pulled(t, registry.Host+"/built:latest"))+"\n", "the frontend reads the same lock")
 }
 
-// aYearAhead gives the flag for a builder whose commands see such a clock. Their root must have libfaketime.
-func aYearAhead(t *testing.T) string {
+// baseWithFaketime is the stand-in base, with what daysAhead needs.
+func (h *host) baseWithFaketime() string {
+	h.spec("packages: [libfaketime]\nbase: " + testenv.Base(h.t))
+	return h.build("--push", testenv.NewRegistry(h.t).Host+"/base").RepoDigest
+}
+
+// daysAhead gives the flag for a builder whose commands see such a clock.
+func daysAhead(t *testing.T, days int) string {
 	runc := testenv.Dir(t) + "/runc"
 	require.NoError(t, os.WriteFile(runc, []byte(`#!/bin/sh
 for argument; do
   if [ "${previous:-}" = --bundle ]; then
-    jq '.process.env += ["LD_PRELOAD=/usr/$LIB/faketime/libfaketime.so.1", "FAKETIME=+366d", "FAKE_UTIME=0"]' "$argument/config.json" >"$argument/later.json"
+    jq '.process.env += ["LD_PRELOAD=/usr/$LIB/faketime/libfaketime.so.1", "FAKETIME=+`+strconv.Itoa(days)+`d", "FAKE_UTIME=0"]' "$argument/config.json" >"$argument/later.json"
     mv "$argument/later.json" "$argument/config.json"
   fi
   previous=$argument
@@ -159,10 +169,9 @@ exec runc "$@"
 
 func TestALockedImageHasOneDigest(t *testing.T) {
 	t.Parallel()
-	h, registry := newHost(t), testenv.NewRegistry(t)
-	h.spec("packages: [libfaketime]\nbase: " + testenv.Base(t))
+	h := newHost(t)
 	// These packages make accounts, keys, a machine's id and compiled Python.
-	spec := "base: " + h.build("--push", registry.Host+"/base").RepoDigest + `
+	spec := "base: " + h.baseWithFaketime() + `
 lock_file: agent.lock.json
 packages: [dbus, openssh-server, python3-minimal]
 steps: [{copy: src, to: /src}]
@@ -173,7 +182,7 @@ checks: ["date +year-%Y"]
 	h.lock()
 	first := h.onEmptyBuilder().build("--output", h.Path("first.tar"), "--register")
 
-	later := h.onEmptyBuilder(aYearAhead(t))
+	later := h.onEmptyBuilder(daysAhead(t, 366))
 	later.Dir = testenv.Dir(t)
 	require.NoError(t, exec.Command("sh", "-c", `umask 077 && cp -R "$0"/agent.* "$0/src" "$1"`, h.Dir, later.Dir).Run())
 	second := later.build("--output", "second.tar", "--register")
@@ -190,11 +199,12 @@ func TestTheAgentImageHasOneDigest(t *testing.T) {
 	h := newHost(t)
 	ready := testenv.ReadFile(t, testenv.Root()+"/images/agent.yaml")
 	fromConda := regexp.MustCompile(`(?m)^(  (node|uv): \{.*)\}`).ReplaceAllString(ready, fmt.Sprintf("$1, source: conda-forge, mirror: %q}", testenv.CondaChannel(t)))
-	h.Write("agent.yaml", fromConda+"lock_file: agent.lock.json\nnpm_global: [esbuild@0.25.0]\nbase: "+testenv.Base(t))
+	h.Write("agent.yaml", fromConda+"lock_file: agent.lock.json\nnpm_global: [esbuild@0.25.0]\nbase: "+h.baseWithFaketime())
 	h.lock("--platform", runtime.GOARCH)
 	require.NotContains(t, h.Read("agent.lock.json"), "://")
 	first := h.onEmptyBuilder().build("--output", "first.tar", "--register")
-	second := h.onEmptyBuilder().build("--output", "second.tar", "--register")
+	// In a year the registries' certificates will have expired.
+	second := h.onEmptyBuilder(daysAhead(t, 2)).build("--output", "second.tar", "--register")
 	assert.Empty(t, h.succeed("diff", "first.tar", "second.tar"))
 	require.Equal(t, first.Digest, second.Digest)
 }

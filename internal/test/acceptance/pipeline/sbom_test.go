@@ -49,7 +49,7 @@ steps: [{run: "dpkg --purge tree; rm -r /opt/msb/prebake/app/node_modules/isexe"
 func TestTheSBOMIsWhatTheImageHolds(t *testing.T) {
 	t.Parallel()
 	h, registry := withPackages(t), testenv.NewRegistry(t)
-	testenv.RequireAll(t, h.lock(), "+ npm which 2.", "+ conda uv 0.12.21-", "+ tool @pnpm/exe.linux-")
+	testenv.RequireAll(t, h.lock(), "+ npm which 2.", "+ conda uv 0.12.21-", "+ tool @pnpm/exe.linux-", "changes to debs that only the build uses: ")
 	require.NotContains(t, h.Read("agent.lock.json"), "://")
 	plain := h.build("--register", "--push", registry.Host+"/agent", "--provenance")
 	sbom := h.succeed("sbom", plain.Reference)
