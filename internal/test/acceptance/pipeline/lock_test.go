@@ -151,13 +151,13 @@ func (h *host) baseWithFaketime() string {
 	return h.build("--push", testenv.NewRegistry(h.t).Host+"/base").RepoDigest
 }
 
-// daysAhead gives the flag for a builder whose commands see such a clock.
+// daysAhead gives the flag for a builder whose commands see such a clock. The times of files stay true.
 func daysAhead(t *testing.T, days int) string {
 	runc := testenv.Dir(t) + "/runc"
 	require.NoError(t, os.WriteFile(runc, []byte(`#!/bin/sh
 for argument; do
   if [ "${previous:-}" = --bundle ]; then
-    jq '.process.env += ["LD_PRELOAD=/usr/$LIB/faketime/libfaketime.so.1", "FAKETIME=+`+strconv.Itoa(days)+`d", "FAKE_UTIME=0"]' "$argument/config.json" >"$argument/later.json"
+    jq '.process.env += ["LD_PRELOAD=/usr/$LIB/faketime/libfaketime.so.1", "FAKETIME=+`+strconv.Itoa(days)+`d", "FAKE_UTIME=0", "NO_FAKE_STAT=1"]' "$argument/config.json" >"$argument/later.json"
     mv "$argument/later.json" "$argument/config.json"
   fi
   previous=$argument
@@ -207,4 +207,17 @@ func TestTheAgentImageHasOneDigest(t *testing.T) {
 	second := h.onEmptyBuilder(daysAhead(t, 2)).build("--output", "second.tar", "--register")
 	assert.Empty(t, h.succeed("diff", "first.tar", "second.tar"))
 	require.Equal(t, first.Digest, second.Digest)
+}
+
+func TestALockOnDockersClassicStore(t *testing.T) {
+	testenv.OnlyInSoak(t, "it starts a Docker of its own")
+	h, archive, registry := newHost(t), newArchive(t), testenv.NewRegistry(t)
+	h.Env = append(h.Env, "DOCKER_HOST="+testenv.NewDocker(t).Host, "BUILDKIT_HOST=docker")
+	archive.publish("tool", "1", "")
+	archive.pushBase(registry.Host+"/base:1", true)
+	h.spec("base: " + registry.Host + "/base:1\nlock_file: agent.lock.json\npackages: [tool]\nchecks: [grep 1 /usr/share/tool/version]")
+	require.Contains(t, h.lock(), "+ tool 1\n")
+	reference := h.build().Reference
+	require.Contains(t, packagesIn(t, h.succeed("sbom", reference), "deb"), "tool 1")
+	require.Contains(t, h.succeed("hosts", reference), "# apt: "+archive.URL+"\n")
 }
