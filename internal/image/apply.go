@@ -56,6 +56,8 @@ type applier struct {
 	image    *oci.Image
 	built    *builder.Image
 	cleanups []func()
+	// ahead is set when a build is for msb alone.
+	ahead *store.Ahead
 }
 
 // Apply delivers the planned image, and then releases what it replaces. It builds only if some
@@ -165,6 +167,7 @@ var errNotPlanned = errors.New("no build was planned")
 func (a *applier) register(ctx context.Context) (err error) {
 	platform := a.plan.Recipe.Platform
 	a.result.Reference = spec.Reference(a.target.Name, a.plan.SourceHash)
+	a.ahead = a.Store.Ahead()
 	a.result.Digest, err = a.Store.Publish(ctx, store.Request{
 		Claimant: a.target.Claimant, Reference: a.result.Reference, Aliases: a.target.Aliases, Log: a.notes,
 		Build: func(ctx context.Context) (*store.Built, error) {
@@ -176,11 +179,14 @@ func (a *applier) register(ctx context.Context) (err error) {
 			}
 			// msb is given one platform's manifest, so no index or attestation can upset it.
 			own, err := a.image.Platform(ctx, platform)
-			return &store.Built{Image: own, WriteArchive: func(ctx context.Context, w io.Writer) error { return a.writeArchive(ctx, w, platform) }}, err
+			return &store.Built{Image: own, Ahead: a.ahead, WriteArchive: func(ctx context.Context, w io.Writer) error { return a.writeArchive(ctx, w, platform) }}, err
 		},
 	})
 	if errors.Is(err, errNotPlanned) {
 		return nil
+	}
+	if err != nil {
+		a.ahead.Abandon(ctx)
 	}
 	return err
 }

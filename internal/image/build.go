@@ -51,6 +51,9 @@ func (a *applier) build(ctx context.Context, jobs []*recipe2llb.Job, form spec.P
 		Scratch: a.scratch,
 		Warn:    func(warning string) { a.result.Warnings = append(a.result.Warnings, warning) },
 	}
+	if a.ahead != nil {
+		request.TakeAhead = a.ahead.Pull
+	}
 	if a.target.Console != nil {
 		request.Consoles = append(request.Consoles, *a.target.Console)
 	}
@@ -67,7 +70,7 @@ func (a *applier) build(ctx context.Context, jobs []*recipe2llb.Job, form spec.P
 	}
 	a.cleanups = append(a.cleanups, connection.Close)
 	if a.plan.Base.Kind == spec.FromMsb {
-		if request.Base, err = a.saveBase(ctx); err != nil {
+		if request.Base, request.FillBase, err = a.outlineBase(ctx); err != nil {
 			return source.at("base", err.Error())
 		}
 	}
@@ -84,12 +87,12 @@ func (a *applier) build(ctx context.Context, jobs []*recipe2llb.Job, form spec.P
 	return nil
 }
 
-func (a *applier) saveBase(ctx context.Context) (spec.Base, error) {
+func (a *applier) outlineBase(ctx context.Context) (layout spec.Base, fill func() error, err error) {
 	dir, err := a.scratch(ctx)
 	if err != nil {
-		return spec.Base{}, err
+		return layout, nil, err
 	}
-	return a.bases.Save(ctx, a.plan.Base, dir)
+	return a.bases.Outline(ctx, a.plan.Base, dir)
 }
 
 // recover makes a built image whole again if BuildKit has dropped part of it.

@@ -160,7 +160,7 @@ func (m *Manager) ask(ctx context.Context, source *Source, job *recipe2llb.Job, 
 			return err
 		}
 		defer remove()
-		if request.Base, err = m.bases.Save(ctx, job.Base, dir); err != nil {
+		if request.Base, request.FillBase, err = m.bases.Outline(ctx, job.Base, dir); err != nil {
 			return source.at("base", err.Error())
 		}
 	}

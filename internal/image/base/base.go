@@ -71,10 +71,18 @@ func (r Resolver) resolveInMsb(ctx context.Context, reference string) (digest.Di
 	return digest.Parse(image.Digest)
 }
 
+func (r Resolver) require(ctx context.Context, base spec.Base) (*msb.Image, error) {
+	image, err := r.Msb.RequireImage(ctx, base.Location)
+	if err != nil {
+		err = fmt.Errorf("%w\nIf it is an msb_image, write its reference attribute here, so that Terraform builds it first, or with register = false its repo_digest", err)
+	}
+	return image, err
+}
+
 // Save writes a base that is in msb into dir, and returns it as an OCI layout.
 func (r Resolver) Save(ctx context.Context, base spec.Base, dir string) (spec.Base, error) {
-	if _, err := r.Msb.RequireImage(ctx, base.Location); err != nil {
-		return base, fmt.Errorf("%w\nIf it is an msb_image, write its reference attribute here, so that Terraform builds it first, or with register = false its repo_digest", err)
+	if _, err := r.require(ctx, base); err != nil {
+		return base, err
 	}
 	archive := filepath.Join(dir, "saved.tar")
 	if err := r.Msb.SaveImage(ctx, base.Location, archive); err != nil {

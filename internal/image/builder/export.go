@@ -33,7 +33,14 @@ func (b *Builder) Build(ctx context.Context, request Request) (*Image, error) {
 	if b.docker != nil && b.docker.classic {
 		return image, image.exportThroughDocker(ctx)
 	}
-	if err := image.exportTo(ctx, fullStore{}); err != nil {
+	if request.TakeAhead != nil {
+		image.request.ahead = b.startAhead(ctx, request.TakeAhead)
+	}
+	err := image.exportTo(ctx, fullStore{})
+	if ahead := image.request.ahead; ahead != nil {
+		ahead.finish(err != nil)
+	}
+	if err != nil {
 		return nil, err
 	}
 	image.Store = proxy.NewContentStore(b.client.ContentClient())
@@ -72,23 +79,31 @@ func (i *Image) Recover(ctx context.Context) (recovered bool, err error) {
 }
 
 func (i *Image) exportTo(ctx context.Context, store content.Store) error {
-	// No name, because msb would register it too. No compression for msb, which would only undo it.
+	response, err := i.builder.solve(ctx, i.request, exportEntry(store, i.request.Compression))
+	if err == nil {
+		i.Root, err = exported(response)
+	}
+	return err
+}
+
+// exportEntry has no name, because msb would register it too. Layers for msb have no compression, which it would only undo.
+func exportEntry(store content.Store, compression string) client.ExportEntry {
 	attributes := map[string]string{"tar": "false", "compression": "uncompressed"}
-	if i.request.Compression != "" {
-		attributes["compression"], attributes["force-compression"] = i.request.Compression, "true"
+	if compression != "" {
+		attributes["compression"], attributes["force-compression"] = compression, "true"
 	}
-	response, err := i.builder.solve(ctx, i.request, client.ExportEntry{Type: client.ExporterOCI, Attrs: attributes, OutputStore: store})
-	if err != nil {
-		return err
-	}
+	return client.ExportEntry{Type: client.ExporterOCI, Attrs: attributes, OutputStore: store}
+}
+
+func exported(response *client.SolveResponse) (root ocispec.Descriptor, err error) {
 	descriptor, err := base64.StdEncoding.DecodeString(response.ExporterResponse[exptypes.ExporterImageDescriptorKey])
 	if err == nil {
-		err = json.Unmarshal(descriptor, &i.Root)
+		err = json.Unmarshal(descriptor, &root)
 	}
 	if err != nil {
-		return fmt.Errorf("BuildKit did not say which image it built (%w): use BuildKit 0.12 or later", err)
+		return root, fmt.Errorf("BuildKit did not say which image it built (%w): use BuildKit 0.12 or later", err)
 	}
-	return nil
+	return root, nil
 }
 
 // exportThroughDocker builds into the classic image store, and takes the image out as `docker save` does.

@@ -31,6 +31,8 @@ type progress struct {
 	// unfinished is the last line of each step's output, until it ends.
 	unfinished map[digest.Digest]string
 	warnings   []string
+	// ahead may be nil.
+	ahead *ahead
 }
 
 // Console shows a build to a user who is waiting for it.
@@ -39,7 +41,7 @@ type Console struct {
 	Mode progressui.DisplayMode
 }
 
-func watchProgress(consoles []Console, secrets []string) (*progress, error) {
+func watchProgress(consoles []Console, secrets []string, ahead *ahead) (*progress, error) {
 	var displays []progressui.Display
 	for _, console := range consoles {
 		display, err := progressui.NewDisplay(console.Out, console.Mode)
@@ -48,7 +50,7 @@ func watchProgress(consoles []Console, secrets []string) (*progress, error) {
 		}
 		displays = append(displays, display)
 	}
-	p := &progress{statuses: make(chan *client.SolveStatus), tails: map[digest.Digest]*tail{}, unfinished: map[digest.Digest]string{}}
+	p := &progress{statuses: make(chan *client.SolveStatus), tails: map[digest.Digest]*tail{}, unfinished: map[digest.Digest]string{}, ahead: ahead}
 	var feeds []chan *client.SolveStatus
 	for _, display := range displays {
 		feed := make(chan *client.SolveStatus)
@@ -83,6 +85,9 @@ func (p *progress) note(status *client.SolveStatus) {
 		}
 	}
 	for _, vertex := range status.Vertexes {
+		if p.ahead != nil {
+			p.ahead.note(vertex)
+		}
 		// The steps beside a failed one are cancelled, and are not the cause.
 		if p.failed == nil && vertex.Error != "" && !strings.Contains(vertex.Error, context.Canceled.Error()) {
 			p.failed = vertex

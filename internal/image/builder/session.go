@@ -39,7 +39,11 @@ func (r Request) build(ctx context.Context, c gateway.Client) (*gateway.Result, 
 	if r.ask != nil {
 		return gateway.NewResult(), recipe2llb.Ask(ctx, ui, r.Jobs[0], sessionSupply{r, c, r.Jobs[0]}, r.ask)
 	}
-	return recipe2llb.Build(ctx, ui, func(_ context.Context, platform string) (*recipe2llb.Job, recipe2llb.Supply, error) {
+	var expect func(recipe2llb.Part)
+	if r.ahead != nil {
+		expect = r.ahead.expect
+	}
+	return recipe2llb.Build(ctx, ui, expect, func(_ context.Context, platform string) (*recipe2llb.Job, recipe2llb.Supply, error) {
 		job := r.Jobs[slices.IndexFunc(r.Jobs, func(job *recipe2llb.Job) bool { return job.Recipe.Platform == platform })]
 		return job, sessionSupply{r, c, job}, nil
 	})
@@ -77,6 +81,15 @@ func (r Request) sessionOptions(downloads *http.Client, abort func(error)) (clie
 		store, err := local.NewStore(r.Base.Location)
 		if err != nil {
 			return options, err
+		}
+		switch {
+		case r.FillBase == nil:
+		case r.noLayouts:
+			if err := r.FillBase(); err != nil {
+				return options, err
+			}
+		default:
+			store = lazyStore{store, r.FillBase}
 		}
 		options.OCIStores = map[string]content.Store{layoutStore: store}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/moby/buildkit/session/secrets/secretsprovider"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/outbound"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
@@ -31,7 +32,9 @@ type Request struct {
 	// Jobs are the platforms of one spec.
 	Jobs []*recipe2llb.Job
 	// Base is what their base is loaded from: itself, or the layout that one in msb was saved to.
-	Base     spec.Base
+	Base spec.Base
+	// FillBase, if set, adds the layers to that layout.
+	FillBase func() error
 	Secrets  map[string]string
 	Consoles []Console
 	// Warn, if set, is told of each warning of a step that ran.
@@ -42,7 +45,11 @@ type Request struct {
 	CacheFrom, CacheTo []string
 	// Scratch makes an empty directory that lasts as long as the image is used.
 	Scratch func(context.Context) (string, error)
+	// TakeAhead, if set, is given finished layers while the build goes on, where the builder allows it.
+	TakeAhead func(context.Context, oci.Layers) error
 
+	// ahead serves TakeAhead.
+	ahead *ahead
 	// ask takes the place of the build.
 	ask func(recipe2llb.Asker) error
 	// noLayouts is set for Docker's classic image store, which is sent a layout as one tar.
@@ -58,7 +65,7 @@ func (b *Builder) solve(ctx context.Context, request Request, exports ...client.
 	}
 	options.Exports = exports
 
-	progress, err := watchProgress(request.Consoles, slices.AppendSeq(outbound.ProxyPasswords(), maps.Values(request.Secrets)))
+	progress, err := watchProgress(request.Consoles, slices.AppendSeq(outbound.ProxyPasswords(), maps.Values(request.Secrets)), request.ahead)
 	if err != nil {
 		return nil, err
 	}

@@ -55,7 +55,7 @@ func Build(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
 	if len(ui.TargetPlatforms) == 0 {
 		ui.TargetPlatforms = []ocispec.Platform{platforms.MustParse(in.image.WithDefaults().Platform)}
 	}
-	result, err := recipe2llb.Build(ctx, ui, in.plan)
+	result, err := recipe2llb.Build(ctx, ui, nil, in.plan)
 	return result, in.locate(err)
 }
 

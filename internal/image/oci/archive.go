@@ -62,6 +62,21 @@ func OpenLayout(ctx context.Context, dir string, root digest.Digest) (Image, err
 	return Image{Root: ocispec.Descriptor{MediaType: mediaType, Digest: root, Size: blob.Size()}, Store: store}, err
 }
 
+// WriteDocuments puts manifests and configurations into the layout in dir.
+func WriteDocuments(ctx context.Context, dir string, documents ...[]byte) error {
+	store, err := local.NewStore(dir)
+	if err != nil {
+		return err
+	}
+	for _, data := range documents {
+		blob := ocispec.Descriptor{Digest: digest.FromBytes(data), Size: int64(len(data))}
+		if err := content.WriteBlob(ctx, store, blob.Digest.Encoded(), bytes.NewReader(data), blob); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Unpack reads an archive of one image, in OCI's or Docker's format, into dir.
 func Unpack(ctx context.Context, dir string, from io.Reader) (Image, error) {
 	store, err := local.NewStore(dir)

@@ -12,14 +12,26 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
-// npmStage has the distribution's npm. Fetching with it, not with the image's node, means that a
-// new node redoes no other tool, and that an image needs no node to have OpenCode.
-func (b builder) npmStage() []Step { return b.buildStage("npm") }
+// npmStage has an npm that does not follow the image's node, so that a new node redoes no other tool.
+// It is one fixed release, from where the image's node comes. The distribution's takes hundreds of
+// debs, and is for a spec that names no such place, or a mirror that may hold only its own version.
+func (b builder) npmStage() []Step {
+	for _, node := range b.image.SelectedTools() {
+		if node.Name == "node" && !node.FromApt(node.Options) && (node.Options.Source == spec.SourceCondaForge || node.Options.Mirror == "") {
+			node.Options.Version, node.Options.SHA256 = spec.DefaultNode, ""
+			return slices.Concat(b.downloadStage(), b.tool(node).layers)
+		}
+	}
+	return b.buildStage("npm")
+}
 
 // nodeStage has the image's node, or else the distribution's, and none of the user's packages.
 func (b builder) nodeStage() []Step {
 	node := b.toolNamed("node")
-	return slices.Concat(b.buildStage(append([]string{"npm"}, node.libraries...)...), node.layers)
+	if node.layers == nil {
+		return b.buildStage("npm")
+	}
+	return slices.Concat(b.downloadStage(node.libraries...), node.layers)
 }
 
 // npmGlobals gives each package a layer and a tree of its own.

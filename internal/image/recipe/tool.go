@@ -77,7 +77,9 @@ func (b builder) linking(name string, args ...string) *Run {
 }
 
 // downloadStage is a build stage that can download and unpack.
-func (b builder) downloadStage() []Step { return b.buildStage("curl", "libarchive-tools") }
+func (b builder) downloadStage(more ...string) []Step {
+	return b.buildStage(append([]string{"curl", "libarchive-tools"}, more...)...)
+}
 
 // fromUpstream installs an archive that is published with its checksum.
 func (b builder) fromUpstream(label Label, options spec.ToolOptions, site string, archive spec.Archive, dir string) Step {

@@ -100,11 +100,33 @@ func TestAPackageOrAnotherToolRedoesNoLayer(t *testing.T) {
 	const tools = "bun: {version: 1.3.0}, uv: {version: 0.5.0}"
 	before := layers("tools: {" + tools + "}")
 	require.Len(t, before, 4)
-	assert.Subset(t, layers("packages: [jq], steps: [{copy: a, to: /a}], tools: {node: {version: 22.1.0}, "+tools+"}"), before)
+	assert.Subset(t, layers("packages: [jq], steps: [{copy: a, to: /a}], tools: {go: {version: 1.26.3}, docker: {}, "+tools+"}"), before)
 }
 
 func TestAStepForOnePlatformIsNoPartOfTheOther(t *testing.T) {
 	const steps = ", steps: [{copy: a, to: /a, platform: linux/aarch64}]"
 	assert.Equal(t, recipeOf(t, "platform: amd64").Steps, recipeOf(t, "platform: amd64"+steps).Steps)
 	assert.Len(t, recipeOf(t, "platform: arm64"+steps).Selections(), 1)
+}
+
+func TestWhichNPMFetchesTheTools(t *testing.T) {
+	fetchesBun := func(node string) *Output {
+		for _, step := range recipeOf(t, "tools: {bun: {version: 1.3.0}, "+node+"}").Steps {
+			if step.Name == "install bun 1.3.0" {
+				return step.Layer.Output
+			}
+		}
+		return nil
+	}
+	for node, wanted := range map[string]string{
+		"":                         "apt-unpack.sh ca-certificates npm\n",
+		"node: {}":                 "apt-unpack.sh ca-certificates npm\n",
+		"node: {version: VERSION}": " https://nodejs.org/dist/v" + spec.DefaultNode + "/",
+		"node: {version: VERSION, mirror: 'https://a.test'}":                      "apt-unpack.sh ca-certificates npm\n",
+		"node: {version: VERSION, mirror: 'https://a.test', source: conda-forge}": " https://a.test nodejs==" + spec.DefaultNode + " ",
+	} {
+		old, newer := fetchesBun(strings.Replace(node, "VERSION", "16.0.0", 1)), fetchesBun(strings.Replace(node, "VERSION", "25.0.0", 1))
+		assert.Contains(t, commands(old.On), wanted, node)
+		assert.Equal(t, old, newer, "a new node redoes no other tool")
+	}
 }

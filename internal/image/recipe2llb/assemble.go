@@ -14,6 +14,9 @@ import (
 // image is the base with steps applied. Where a file lands depends on what the root has by then,
 // so this builds all that comes before the last copy or layer.
 func (c *converter) image(ctx context.Context, steps []recipe.Step) (llb.State, error) {
+	if c.expect != nil {
+		c.expectParts(steps)
+	}
 	builds, ctx := errgroup.WithContext(ctx)
 	// Otherwise each source would be built only once the root is ready for it.
 	for _, step := range steps {
@@ -32,6 +35,21 @@ func (c *converter) image(ctx context.Context, steps []recipe.Step) (llb.State, 
 	builds.Go(func() error { return root.apply(ctx, steps) })
 	err := builds.Wait()
 	return root.state, err
+}
+
+// expectParts names the layers that commands make, and the commands that the root starts with.
+// Those are the slow ones of a first build, and an edit redoes none of them.
+func (c *converter) expectParts(steps []recipe.Step) {
+	root, leading := c.base, true
+	for i, step := range steps {
+		switch leading = leading && step.Run != nil && step.Origin.Root() != "steps"; {
+		case leading:
+			root = c.run(root, step.Label, step.Run).Root()
+			c.expect(root, i == 0)
+		case step.Layer != nil && step.Layer.Output != nil:
+			c.expect(c.source(step.Layer), false)
+		}
+	}
 }
 
 // assembly is a root that steps are being applied to.

@@ -26,8 +26,8 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
-// maxLayers is Docker's limit, just under what an overlay file system stacks.
-const maxLayers = 125
+// MaxLayers is Docker's limit, just under what an overlay file system stacks.
+const MaxLayers = 125
 
 // Job is one image for one platform, with all that its source hash was taken of.
 type Job struct {
@@ -54,14 +54,22 @@ type Supply interface {
 // Planner gives the job for a platform, such as "linux/amd64".
 type Planner func(ctx context.Context, platform string) (*Job, Supply, error)
 
-// Build is the one build function. It builds each of the client's target platforms.
-func Build(ctx context.Context, ui *dockerui.Client, plan Planner) (*gateway.Result, error) {
+// Part is the result of a command, whose top layer the image will have.
+type Part struct {
+	Definition *llb.Definition
+	// Whole says that the layers below that are the base's, and so in no other part.
+	Whole bool
+}
+
+// Build is the one build function. It builds each of the client's target platforms. expect, if set,
+// is told of each part before that is built.
+func Build(ctx context.Context, ui *dockerui.Client, expect func(Part), plan Planner) (*gateway.Result, error) {
 	built, err := ui.Build(ctx, func(ctx context.Context, platform *ocispec.Platform, _ int) (*dockerui.BuildResult, error) {
 		job, supply, err := plan(ctx, platforms.Format(*platform))
 		if err != nil {
 			return nil, err
 		}
-		return (&build{job: job, supply: supply, ui: ui, platform: *platform}).run(ctx)
+		return (&build{job: job, supply: supply, ui: ui, platform: *platform, expect: expect}).run(ctx)
 	})
 	if err != nil {
 		return nil, err
@@ -74,6 +82,7 @@ type build struct {
 	supply   Supply
 	ui       *dockerui.Client
 	platform ocispec.Platform
+	expect   func(Part)
 }
 
 // Asker runs a question of the recipe's, and gives its answer.
@@ -101,9 +110,9 @@ func (b *build) converter(ctx context.Context) (*converter, *dockerspec.DockerOC
 	if err != nil {
 		return nil, nil, &StepError{Label: recipe.Label{Name: "load the base", Origin: "base"}, Cause: err}
 	}
-	if layers := max(len(baseImage.RootFS.DiffIDs), 1) + len(b.job.Recipe.Steps); layers > maxLayers {
+	if layers := max(len(baseImage.RootFS.DiffIDs), 1) + len(b.job.Recipe.Steps); layers > MaxLayers {
 		return nil, nil, &StepError{Label: recipe.Label{Name: "count the layers", Origin: "base"},
-			Cause: fmt.Errorf("the base and the steps make %d layers, and the limit is %d: join some steps, or use a base with fewer layers", layers, maxLayers)}
+			Cause: fmt.Errorf("the base and the steps make %d layers, and the limit is %d: join some steps, or use a base with fewer layers", layers, MaxLayers)}
 	}
 	if err := b.checkBase(ctx, base); err != nil {
 		return nil, nil, err
@@ -133,6 +142,14 @@ func (b *build) run(ctx context.Context) (*dockerui.BuildResult, error) {
 	if err != nil {
 		return nil, err
 	}
+	if b.expect != nil {
+		convert.expect = func(state llb.State, whole bool) {
+			// An error comes again when the state is solved.
+			if definition, err := b.marshal(ctx, state); err == nil {
+				b.expect(Part{definition, whole})
+			}
+		}
+	}
 	image := b.imageConfig(baseImage)
 	root, err := convert.image(ctx, b.job.Recipe.Steps)
 	if err != nil {
@@ -150,12 +167,16 @@ func (b *build) run(ctx context.Context) (*dockerui.BuildResult, error) {
 	return &dockerui.BuildResult{Reference: files, Image: image, BaseImage: baseImage, Epoch: image.Created}, nil
 }
 
-func (b *build) solve(ctx context.Context, state llb.State, evaluate bool) (gateway.Reference, error) {
+func (b *build) marshal(ctx context.Context, state llb.State) (*llb.Definition, error) {
 	constraints := []llb.ConstraintsOpt{llb.Platform(b.platform), llb.WithCaps(b.ui.BuildOpts().LLBCaps)}
 	if b.ui.IsNoCache("") {
 		constraints = append(constraints, llb.IgnoreCache)
 	}
-	definition, err := state.Marshal(ctx, constraints...)
+	return state.Marshal(ctx, constraints...)
+}
+
+func (b *build) solve(ctx context.Context, state llb.State, evaluate bool) (gateway.Reference, error) {
+	definition, err := b.marshal(ctx, state)
 	if err != nil {
 		return nil, err
 	}

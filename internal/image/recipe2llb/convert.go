@@ -19,6 +19,8 @@ type converter struct {
 	imageEnv []string
 	supply   Supply
 	build    func(context.Context, llb.State) (lister, error)
+	// expect, if set, is told of each Part.
+	expect func(state llb.State, whole bool)
 	// options go with every command: the proxy, and the network that the client asks for.
 	options []llb.RunOption
 	// secretsAsEnv is false before BuildKit 0.10.

@@ -7,8 +7,10 @@ import (
 
 const pnpmHome = AgentHome + "/.local/share/pnpm"
 
-// defaultNode is for what needs a newer node than the distribution's, where the spec names none.
-var defaultNode = Tools{"node": {Version: "22.22.3"}}
+// DefaultNode is for what needs a newer node than the distribution's, where the spec names none.
+const DefaultNode = "22.22.3"
+
+var defaultNode = Tools{"node": {Version: DefaultNode}}
 
 var rustLinks = []string{"cargo=bin/cargo", "rustc=bin/rustc", "rustdoc=bin/rustdoc", "rustfmt=bin/rustfmt", "cargo-fmt=bin/cargo-fmt",
 	"cargo-clippy=bin/cargo-clippy", "clippy-driver=bin/clippy-driver"}
@@ -171,7 +173,7 @@ var toolTable = []Tool{
 	},
 	{
 		Name: "gemini",
-		Doc:  "Gemini CLI, and git. It brings node " + defaultNode["node"].Version + " if ‹node› is not set.",
+		Doc:  "Gemini CLI, and git. It brings node " + DefaultNode + " if ‹node› is not set.",
 		NPM: func(Target) Package {
 			return Package{Name: "@google/gemini-cli", Links: []string{"gemini=bundle/gemini.js"}}
 		},

@@ -35,6 +35,10 @@ type loopback struct {
 
 type traffic struct{ layers, bytes int64 }
 
+func (t traffic) plus(more traffic) traffic {
+	return traffic{t.layers + more.layers, t.bytes + more.bytes}
+}
+
 func serve(ctx context.Context, image *metadata, blobs content.Provider) (*loopback, error) {
 	manifest, err := image.parse()
 	if err != nil {

@@ -22,6 +22,8 @@ type Built struct {
 	Image oci.Image
 	// WriteArchive writes it whole, even if Image has lost a layer since it was built.
 	WriteArchive func(context.Context, io.Writer) error
+	// Ahead, if set, has given msb some of its layers.
+	Ahead *Ahead
 }
 
 // Request asks for an image under a reference, and for aliases that point at it.

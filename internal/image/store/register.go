@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/containerd/containerd/v2/core/content"
 	"github.com/docker/go-units"
 	"github.com/hashicorp/go-hclog"
 
@@ -39,22 +40,35 @@ func (s *Store) register(ctx context.Context, request Request, image *metadata, 
 // registerChanges lets msb pull the layers that it lacks, then names the result with an archive
 // that has no layers in it, because msb has no command to tag an image.
 func (s *Store) registerChanges(ctx context.Context, request Request, image *metadata, built *Built) error {
-	registry, err := serve(ctx, image, built.Image.Store)
+	manifest, err := image.parse()
 	if err != nil {
 		return err
 	}
 	started := time.Now()
-	err = s.msb.PullFromLoopback(ctx, registry.reference)
-	sent := registry.close()
+	sent, err := s.pull(ctx, image, built.Image.Store)
 	if err != nil {
 		return err
+	}
+	var early string
+	if ahead := built.Ahead; ahead != nil && ahead.sent.layers > 0 {
+		sent, early = sent.plus(ahead.sent), fmt.Sprintf(", with %d of them sent during the build", ahead.sent.layers)
 	}
 	if err := s.loadArchive(ctx, request.Reference, image.writeStub); err != nil {
 		return err
 	}
-	_, _ = fmt.Fprintf(request.Log, "registered %s: sent %d of %d layers to msb, %s in %.1fs\n",
-		request.Reference, sent.layers, len(registry.layers), units.HumanSize(float64(sent.bytes)), time.Since(started).Seconds())
+	_, _ = fmt.Fprintf(request.Log, "registered %s: sent %d of %d layers to msb, %s in %.2fs%s\n",
+		request.Reference, sent.layers, len(manifest.Layers), units.HumanSize(float64(sent.bytes)), time.Since(started).Seconds(), early)
 	return nil
+}
+
+// pull leaves the image in msb under a loopback name.
+func (s *Store) pull(ctx context.Context, image *metadata, blobs content.Provider) (traffic, error) {
+	registry, err := serve(ctx, image, blobs)
+	if err != nil {
+		return traffic{}, err
+	}
+	err = s.msb.PullFromLoopback(ctx, registry.reference)
+	return registry.close(), err
 }
 
 // loadArchive has msb spool into a directory of ours, so that a load that is cut short leaves nothing.

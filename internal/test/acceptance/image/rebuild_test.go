@@ -47,6 +47,42 @@ func TestARebuildCostsOnlyWhatChanged(t *testing.T) {
 	})
 }
 
+func TestMsbIsGivenLayersDuringTheBuild(t *testing.T) {
+	t.Parallel()
+	m := newModule(t)
+	// No other build has these packages. The last step stays busy until msb has pulled something.
+	pulled := make(chan struct{}, 2)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/pulled" {
+			pulled <- struct{}{}
+			return
+		}
+		select {
+		case <-pulled:
+		case <-time.After(2 * time.Minute):
+		}
+	}))
+	t.Cleanup(server.Close)
+	get := fmt.Sprintf(`exec 3<>/dev/tcp/%s; printf "GET %%s HTTP/1.0\r\n\r\n" $0 >&3; cat <&3`, strings.Replace(server.Listener.Addr().String(), ":", "/", 1))
+	m.wrapMsb(`if [ "$1" = pull ] && mkdir first-pull 2>/dev/null; then "$real" "$@" && exec bash -c '` + get + `' /pulled >/dev/null; fi`)
+	const image = `sudo = false
+		packages = [%q]
+		steps = [{ run = %q }]`
+	wait := "bash -c '" + get + "' /wait"
+
+	m.image(image, "bison", wait+"; false")
+	require.Contains(t, m.Fail("apply", "-auto-approve"), "steps[0]: the step")
+	require.DirExists(t, m.Path("first-pull"))
+	require.Empty(t, m.References(), "a failed build leaves no layer in msb")
+
+	require.NoError(t, os.Remove(m.Path("first-pull")))
+	m.image(image, "gawk", wait)
+	m.Apply()
+	require.Regexp(t, `sent (\d) of \d layers to msb, .* of them sent during the build`, m.buildLog())
+	require.Equal(t, []string{m.Output("reference")}, m.References())
+	m.inImage("gawk --version")
+}
+
 func TestWhatDoesNotRebuild(t *testing.T) {
 	t.Parallel()
 	m := newModule(t)

@@ -2,6 +2,7 @@ package pipeline_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -96,8 +97,17 @@ func TestAnImageAsTheBaseOfAnother(t *testing.T) {
 	random := h.InImage(h.Output("child"), `test "$INHERITED $(cat /parent /child)" = "yes oneone"; cat /random`)
 
 	h.Write("child", "two")
-	h.Apply()
+	env := h.Env
+	h.Env = slices.Concat(env, h.Store.Behind(t, `[ "$1" != save ] || exit 1`).Env())
+	h.Apply() // the builder has the parent, so msb is not asked for it
+	h.Env = env
 	require.Equal(t, random+"two", h.InImage(h.Output("child"), "cat /random /child"), "the steps before the edit are cached")
+	h.Write("child", "2")
+	h.Env = append(slices.Clone(env), "BUILDKIT_HOST="+testenv.NewBuildKit(t))
+	h.Apply()
+	require.Equal(t, "one2", h.InImage(h.Output("child"), "cat /parent /child"), "an empty builder is sent the parent")
+	h.Env = env
+	h.Write("child", "two")
 	h.Write("parent", "two")
 	h.Apply()
 	require.Len(t, h.References(), 2)
