@@ -2,7 +2,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
 
@@ -21,7 +20,7 @@ func main() {
 	}
 	provider.ExitWithTerraform()
 	provider.QuietSDK()
-	if err := provider.New(version, msb.Local()).Serve(context.Background()); err != nil {
+	if err := provider.New(version, msb.Local()).Serve(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

@@ -96,7 +96,7 @@ func requiredText(from schema.Attribute, modifiers ...planmodifier.String) schem
 	return schema.StringAttribute{Required: true, MarkdownDescription: from.GetMarkdownDescription(), PlanModifiers: modifiers}
 }
 
-// asTextSet makes a list one in which order and duplicates cause no diff.
+// asTextSet makes a list one in which order and duplicates cause no diff. For a long one, see largeSets.
 func asTextSet(list schema.Attribute) schema.SetAttribute {
 	return schema.SetAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: list.GetMarkdownDescription()}
 }

@@ -44,9 +44,6 @@ func (r *egressPolicyResource) Metadata(_ context.Context, req resource.Metadata
 
 func (r *egressPolicyResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	attributes := attributesOf[egress.Config]()
-	for _, name := range []string{"allow", "deny", "include", "internal_hosts", "upstream_ca_certs"} {
-		attributes[name] = asTextSet(attributes[name])
-	}
 	presets := asTextSet(attributes["presets"])
 	presets.MarkdownDescription += " They are `" + strings.Join(egress.PresetNames(), "`, `") + "`."
 	attributes["presets"] = presets

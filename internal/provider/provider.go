@@ -10,6 +10,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 )
@@ -29,9 +31,14 @@ func New(version string, system msb.System) *Provider {
 	return &Provider{version: version, system: system}
 }
 
+// Server speaks Terraform's protocol.
+func (p *Provider) Server() tfprotov6.ProviderServer {
+	return withLargeSets{providerserver.NewProtocol6(p)()}
+}
+
 // Serve answers Terraform until that ends the run.
-func (p *Provider) Serve(ctx context.Context) error {
-	if err := providerserver.Serve(ctx, func() provider.Provider { return p }, providerserver.ServeOpts{Address: Address}); err != nil {
+func (p *Provider) Serve() error {
+	if err := tf6server.Serve(Address, p.Server); err != nil {
 		return err
 	}
 	return p.Close()

@@ -31,7 +31,6 @@ func (r *sandboxResource) Schema(ctx context.Context, _ resource.SchemaRequest, 
 	attributes := attributesOf[sandbox.Config]()
 	attributes["name"] = requiredText(attributes["name"], stringplanmodifier.RequiresReplace())
 	attributes["image"] = requiredText(attributes["image"])
-	attributes["env_passthrough"] = asTextSet(attributes["env_passthrough"])
 	attributes["passthrough_hosts"] = asTextSet(attributes["passthrough_hosts"])
 	attributes["enabled"] = schema.BoolAttribute{
 		Optional: true, Computed: true, Default: booldefault.StaticBool(true), MarkdownDescription: attributes["enabled"].GetMarkdownDescription(),

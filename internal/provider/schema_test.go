@@ -3,7 +3,6 @@ package provider
 import (
 	"testing"
 
-	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 	"github.com/stretchr/testify/assert"
@@ -13,7 +12,7 @@ import (
 )
 
 func TestEverythingIsDescribed(t *testing.T) {
-	schemas, err := providerserver.NewProtocol6(New("test", msb.Local()))().GetProviderSchema(t.Context(), &tfprotov6.GetProviderSchemaRequest{})
+	schemas, err := New("test", msb.Local()).Server().GetProviderSchema(t.Context(), &tfprotov6.GetProviderSchemaRequest{})
 	require.NoError(t, err)
 	require.Empty(t, schemas.Diagnostics)
 
@@ -42,6 +41,18 @@ func TestEverythingIsDescribed(t *testing.T) {
 		assert.NotEmpty(t, function.Description, name)
 		for _, parameter := range function.Parameters {
 			assert.NotEmpty(t, parameter.Description, "%s(%s)", name, parameter.Name)
+		}
+	}
+}
+
+// A list would show a diff for a new order, and would not take what a released configuration gives it.
+func TestTerraformSeesTheLargeSetsAsSets(t *testing.T) {
+	schemas, err := New("test", msb.Local()).Server().GetProviderSchema(t.Context(), &tfprotov6.GetProviderSchemaRequest{})
+	require.NoError(t, err)
+	for resource, names := range largeSets {
+		kinds := schemas.ResourceSchemas[resource].ValueType().(tftypes.Object).AttributeTypes
+		for _, name := range names {
+			assert.Equal(t, tftypes.Set{ElementType: tftypes.String}, kinds[name], name)
 		}
 	}
 }

@@ -17,7 +17,6 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-log/tflogtest"
 
@@ -123,7 +122,7 @@ func inWorld(t *testing.T, test func(*world)) {
 }
 
 func newServer(p *provider.Provider) tfprotov6.ProviderServer {
-	return providerserver.NewProtocol6(p)()
+	return p.Server()
 }
 
 // system gives the provider the world as its runner and as its file system. The program that it
