@@ -22,12 +22,26 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
-var sides = []side{ours, plain, tuned}
+// The order is that of the indexes below. The locked side takes part only in the cold build.
+var sides = []side{ours, plain, tuned, oursLocked}
+
+const (
+	ofOurs = iota
+	ofPlain
+	ofTuned
+	ofLocked
+)
 
 // benchImage takes the sides in turn in every round, so that a slow minute hits all of them.
 func benchImage(t *testing.T) {
 	image := newAgentImage(t)
 	testenv.Provider(t)
+	require.True(t, t.Run("fill the mirror", func(t *testing.T) {
+		tuned.build(t, newMachine(t), image)
+		on := newMachine(t)
+		ours.build(t, on, image)
+		writeLock(t, on, image)
+	}))
 	machines := make([]*machine, len(sides))
 
 	cold := make([]timings, len(sides))
@@ -45,39 +59,82 @@ func benchImage(t *testing.T) {
 			}
 		}
 	}
-	compare(2, "cold build", cold)
-	profile(ours, buildLog(t, machines[0]))
-	profile(plain, machines[1].log)
+	timesFaster(1.25, "cold build, locked", &cold[ofLocked], tuned.name, &cold[ofTuned])
+	compare(1.25, ofTuned, "cold build", cold)
+	profile(ours, buildLog(t, machines[ofOurs]))
+	profile(tuned, machines[ofTuned].log)
 
+	var inMsb []float64
 	rebuild := func(changes int, change func(int)) []timings {
-		times := make([]timings, len(sides))
+		times := make([]timings, ofLocked)
+		inMsb = nil
 		for round := range changes {
 			change(round)
-			for i, s := range sides {
+			for i, s := range sides[:ofLocked] {
 				times[i].measure(t, func() { s.build(t, machines[i], image) })
 				machines[i].dropOldImages(t)
 			}
+			inMsb = append(inMsb, secondsInMsb(t, machines[ofOurs]))
 		}
 		return times
 	}
 	edit := func(int) {
 		testenv.WriteFiles(t, image.context, map[string]string{filepath.Join("runtime", treeFile(7)): rand.Text()})
 	}
-	compare(2, "one file edited", rebuild(5, edit))
+	for range slowRounds(3) {
+		times := rebuild(5, edit)
+		compare(4, ofPlain, "one file edited", times)
+		note("msb alone took %.2f s to index the image, and the apply %.2f times that", median(inMsb), times[ofOurs].median()/median(inMsb))
+	}
 	edit(0)
-	reportTraffic(t, machines[0], image)
+	reportTraffic(t, machines[ofOurs], image)
 
 	added := []string{"tree", "bc", "ed", "time", "less"}
-	compare(3, "one apt package added", rebuild(slowRounds(len(added)), func(round int) { image.Packages = append(image.Packages, added[round]) }))
-	profile(ours, buildLog(t, machines[0]))
+	compare(2.3, ofTuned, "one apt package added", rebuild(slowRounds(len(added)), func(round int) { image.Packages = append(image.Packages, added[round]) }))
+	profile(ours, buildLog(t, machines[ofOurs]))
+	benchChild(t, machines[ofOurs], image, edit)
 }
 
-func compare(target float64, work string, times []timings) {
-	timesFaster(target, work, &times[0], plain.name, &times[1])
-	note("%.2f times faster than %s, which took %v", times[2].median()/times[0].median(), tuned.name, &times[2])
-	for i, s := range sides {
-		note("%s kept the processors busy for %.3g s", s.name, median(times[i].busy))
+// benchChild edits a file of an image whose base is the agent image in msb, and of the agent image itself.
+func benchChild(t *testing.T, on *machine, image *agentImage, edit func(int)) {
+	var inImage, inChild timings
+	for range 5 {
+		edit(0)
+		inImage.measure(t, func() { ours.build(t, on, image) })
 	}
+	on.Write("child.tf", `
+resource "msb_image" "child" {
+  name  = "child"
+  base  = msb_image.agent.reference
+  steps = [{ copy = "note", to = "/note" }]
+}`)
+	apply := func() { run(t, image.command(on, on.Terraform, "apply", "-auto-approve")) }
+	on.Write("note", "")
+	apply()
+	for range 5 {
+		on.Write("note", rand.Text())
+		inChild.measure(t, apply)
+	}
+	atMostTimes(1.25, "one file edited in a child of the image", &inChild, "an edit in the image", &inImage)
+}
+
+// compare has a target against one of the two baselines, and notes the other.
+func compare(target float64, baseline int, work string, times []timings) {
+	other := ofPlain + ofTuned - baseline
+	timesFaster(target, work, &times[ofOurs], sides[baseline].name, &times[baseline])
+	note("%.2f times faster than %s, which took %v", times[other].median()/times[ofOurs].median(), sides[other].name, &times[other])
+	for i := range times {
+		note("%s kept the processors busy for %.3g s", sides[i].name, median(times[i].busy))
+	}
+}
+
+// secondsInMsb is how long the last registration took.
+func secondsInMsb(t *testing.T, on *machine) float64 {
+	found := regexp.MustCompile(`(?m)^registered .* in ([\d.]+)s`).FindStringSubmatch(buildLog(t, on))
+	require.NotNil(t, found)
+	seconds, err := strconv.ParseFloat(found[1], 64)
+	require.NoError(t, err)
+	return seconds
 }
 
 func buildLog(t *testing.T, on *machine) string {

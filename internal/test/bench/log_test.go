@@ -18,17 +18,7 @@ import (
 
 // benchLog runs the same work in two sandboxes, one with msb's debug log and one without.
 func benchLog(t *testing.T) {
-	type built struct {
-		Store testenv.Msb
-		Image string
-	}
-	testenv.OnVMHost(t, func() built {
-		w, store := newWorkspace(t)
-		w.Env = append(w.Env, "BUILDKIT_HOST="+testenv.NewBuildKit(t))
-		w.Write("main.tf", fmt.Sprintf("resource \"msb_image\" \"a\" {\nname = \"a\"\nbase = %q\npackages = [\"curl\"]\n}\noutput \"image\" { value = msb_image.a.reference }", testenv.Base(t)))
-		w.Apply()
-		return built{store, w.Output("image")}
-	}, func(t *testing.T, image built) {
+	testenv.OnVMHost(t, func() storeWithImage { return buildImage(t, `packages = ["curl"]`) }, func(t *testing.T, image storeWithImage) {
 		outside, err := internet.Start()
 		require.NoError(t, err)
 		defer outside.Close()

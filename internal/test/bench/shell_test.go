@@ -16,20 +16,9 @@ import (
 
 // benchShell counts and does not time, because the VM may be an emulated one.
 func benchShell(t *testing.T) {
-	type built struct {
-		Store testenv.Msb
-		Image string
-	}
 	// Only a pass or a failure comes back from the VM host.
 	want := []string{"inspect", "exec"}
-	testenv.OnVMHost(t, func() built {
-		w, store := newWorkspace(t)
-		w.Env = append(w.Env, "BUILDKIT_HOST="+testenv.NewBuildKit(t))
-		w.Write("src/file", "")
-		w.Write("main.tf", copies(t, 1, ".")+"\noutput \"image\" { value = msb_image.agent[0].reference }\n")
-		w.Apply()
-		return built{store, w.Output("image")}
-	}, func(t *testing.T, image built) {
+	testenv.OnVMHost(t, func() storeWithImage { return buildImage(t, "sudo = false") }, func(t *testing.T, image storeWithImage) {
 		counting := filepath.Join(testenv.Dir(t), "msb")
 		require.NoError(t, os.WriteFile(counting, []byte(`#!/bin/sh
 echo "$1" >>"$0.calls"

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -86,12 +87,33 @@ type side struct {
 }
 
 var (
-	ours  = side{"ours", applyImage}
-	plain = side{"the Dockerfile", buildDockerfile("plain.Dockerfile", "gzip")}
-	tuned = side{"the tuned Dockerfile", buildDockerfile("tuned.Dockerfile", "zstd")}
+	ours       = side{"ours", func(t *testing.T, on *machine, image *agentImage) { applyImage(t, on, image, "null") }}
+	oursLocked = side{"ours with a lock", func(t *testing.T, on *machine, image *agentImage) { applyImage(t, on, image, lockFile) }}
+	plain      = side{"the Dockerfile", buildDockerfile("plain.Dockerfile", "gzip")}
+	tuned      = side{"the tuned Dockerfile", buildDockerfile("tuned.Dockerfile", "zstd")}
 )
 
-func applyImage(t *testing.T, on *machine, image *agentImage) {
+// lockFile is an expression. The file is in the context, which all machines share.
+const lockFile = `"agent.lock.json"`
+
+func (image *agentImage) command(on *machine, program string, args ...string) *exec.Cmd {
+	cmd := on.Command(program, args...)
+	cmd.Env = append(cmd.Env, "BUILDKIT_HOST="+on.buildkit, "http_proxy="+image.aptProxy, "no_proxy=127.0.0.1")
+	return cmd
+}
+
+func applyImage(t *testing.T, on *machine, image *agentImage, lock string) {
+	writeModule(t, on, image, lock)
+	require.Regexp(t, "1 added|1 changed", run(t, image.command(on, on.Terraform, "apply", "-auto-approve")))
+}
+
+func writeLock(t *testing.T, on *machine, image *agentImage) {
+	writeModule(t, on, image, lockFile)
+	run(t, image.command(on, testenv.Provider(t), "lock", "--terraform", on.Terraform))
+}
+
+// writeModule takes lock as an expression.
+func writeModule(t *testing.T, on *machine, image *agentImage, lock string) {
 	packages, err := json.Marshal(image.Packages)
 	require.NoError(t, err)
 	on.Write("main.tf", fmt.Sprintf(`
@@ -110,13 +132,11 @@ resource "msb_image" "agent" {
     docker = {}
   }
   steps = [{ copy = "runtime", to = "/app/runtime" }]
+  lock_file = %s
 }
 output "build_log" { value = msb_image.agent.build_log }`,
 		image.specFile, "oci-layout://"+image.baseDir, image.context, packages, image.npm, image.conda,
-		image.Tools["node"].Version, image.Tools["uv"].Version, image.Tools["pnpm"].Version, image.Tools["bun"].Version))
-	apply := on.Command(testenv.Terraform(t), "apply", "-auto-approve")
-	apply.Env = append(apply.Env, "BUILDKIT_HOST="+on.buildkit, "http_proxy="+image.aptProxy, "no_proxy=127.0.0.1")
-	require.Regexp(t, "1 added|1 changed", run(t, apply))
+		image.Tools["node"].Version, image.Tools["uv"].Version, image.Tools["pnpm"].Version, image.Tools["bun"].Version, lock))
 }
 
 func buildDockerfile(name, compression string) func(*testing.T, *machine, *agentImage) {
@@ -124,7 +144,7 @@ func buildDockerfile(name, compression string) func(*testing.T, *machine, *agent
 		archive := filepath.Join(on.Dir, "image.tar")
 		args := []string{
 			"--addr", on.buildkit, "build", "--frontend=dockerfile.v0", "--progress=plain", "--opt=filename=" + name,
-			"--local=dockerfile=" + filepath.Join(testenv.Root(), "internal", "bench", "testdata"), "--local=context=" + image.context,
+			"--local=dockerfile=" + filepath.Join(testenv.Root(), "internal", "test", "bench", "testdata"), "--local=context=" + image.context,
 			"--oci-layout=base=" + image.baseDir, "--opt=context:base=oci-layout://base@" + image.baseDigest,
 			"--output=type=oci,compression=" + compression + ",dest=" + archive,
 		}

@@ -1,0 +1,107 @@
+//go:build bench
+
+package bench_test
+
+import (
+	"fmt"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
+)
+
+// storeWithImage is handed to the VM host.
+type storeWithImage struct {
+	Store testenv.Msb
+	Image string
+}
+
+func buildImage(t *testing.T, arguments string) storeWithImage {
+	w, store := newWorkspace(t)
+	w.Env = append(w.Env, "BUILDKIT_HOST="+testenv.NewBuildKit(t))
+	w.Write("main.tf", fmt.Sprintf("resource \"msb_image\" \"a\" {\nname = \"a\"\nbase = %q\n%s\n}\noutput \"image\" { value = msb_image.a.reference }", testenv.Base(t), arguments))
+	w.Apply()
+	return storeWithImage{store, w.Output("image")}
+}
+
+// benchAllow times one more allowed host, up to the end of a first command, with an empty disk and with a full one.
+func benchAllow(t *testing.T) {
+	testenv.OnVMHost(t, func() storeWithImage { return buildImage(t, "sudo = false") }, func(t *testing.T, built storeWithImage) {
+		w := testenv.NewWorkspace(t, built.Store)
+		w.Env = append(w.Env, "TF_DISABLE_PLUGIN_TLS=1")
+		hosts := 0
+		allow := func() {
+			hosts++
+			w.Write("main.tf", fmt.Sprintf(`
+resource "msb_egress_policy" "p" { allow = [for n in range(%d) : "h${n}.example.com"] }
+resource "msb_sandbox" "s" {
+  name   = "ours"
+  image  = %q
+  egress = msb_egress_policy.p.policy
+}`, hosts, built.Image))
+			w.Apply()
+			built.Store.Run(t, "exec", "ours", "--", "true")
+		}
+		create := func() {
+			built.Store.Run(t, "create", "--name", "theirs", "--pull", "never", "--net-default", "deny", "--net-rule", "allow@h"+strconv.Itoa(hosts)+".example.com", built.Image)
+			built.Store.Run(t, "exec", "theirs", "--", "true")
+		}
+		allow()
+		create()
+		t.Cleanup(func() { built.Store.Run(t, "rm", "--force", "ours", "theirs") })
+		for _, disk := range [][2]string{
+			{"an empty disk", "true"},
+			{"20,000 files and 500 MB on the disk", "cd /workspace && seq 20000 | xargs touch && dd if=/dev/zero of=big bs=1M count=500 conv=fsync"},
+		} {
+			built.Store.Run(t, "exec", "ours", "--", "sh", "-c", disk[1])
+			var ours, theirs timings
+			for range 3 {
+				ours.measure(t, allow)
+				theirs.measure(t, func() {
+					built.Store.Run(t, "rm", "--force", "theirs")
+					create()
+				})
+			}
+			atMostTimes(1.25, "one more allowed host, with "+disk[0], &ours, "msb's rm and create", &theirs)
+		}
+		built.Store.Run(t, "exec", "ours", "--", "test", "-s", "/workspace/big")
+	})
+}
+
+// benchFleet plans sandboxes that msb has and that are turned off, because no emulated machine runs fifty VMs.
+// Each is made by a boot that finds no KVM, and then imported.
+func benchFleet(t *testing.T) {
+	built := buildImage(t, "sudo = false")
+	store := built.Store.WithoutKVM(t)
+	fleet := func(count int) *testenv.Workspace {
+		for n := range count {
+			name := fmt.Sprintf("of-%d-%d", count, n)
+			require.NotZero(t, testenv.Run(t, store.Command("create", "--name", name, "--pull", "never", built.Image)).Status)
+		}
+		w := testenv.NewWorkspace(t, built.Store.Bootless(t))
+		w.Write("main.tf", fmt.Sprintf(`
+locals { names = toset([for n in range(%d) : "of-%[1]d-${n}"]) }
+import {
+  for_each = local.names
+  to       = msb_sandbox.s[each.key]
+  id       = each.key
+}
+resource "msb_sandbox" "s" {
+  for_each = local.names
+  name     = each.key
+  image    = %q
+  enabled  = false
+}`, count, built.Image))
+		w.Apply()
+		return w
+	}
+	five, fifty := fleet(5), fleet(50)
+	var ofFive, ofFifty timings
+	for range 5 {
+		ofFive.measure(t, five.RequireEmptyPlan)
+		ofFifty.measure(t, fifty.RequireEmptyPlan)
+	}
+	atMostTimes(10, "plan of 50 stopped sandboxes", &ofFifty, "that of 5", &ofFive)
+}
