@@ -9,21 +9,26 @@ TOOLS = $(CURDIR)/.tools/bin
 SCHEMA = images/spec.schema.json
 # The oldest Terraform does not report resource identities.
 DOCS = PATH="$$(dirname "$$(realpath "$(TOOLS)/terraform-newest")"):$$PATH" CHECKPOINT_DISABLE=1 "$(TOOLS)/tfplugindocs" generate --provider-name msb
+# As in a release. It also lets the linters, the tests and the frontend share one compilation.
+export CGO_ENABLED = 0
+RACE = CGO_ENABLED=1 go test -short -race -count=1
 
-.PHONY: build install frontend demo test test-release soak bench snapshot modules lint docs check-docs
+.PHONY: build plugin install frontend demo test test-release soak bench snapshot modules lint docs check-docs
 
 build:
-	CGO_ENABLED=0 go build -ldflags "-X main.version=$(VERSION)" -o terraform-provider-msb .
+	go build -ldflags "-X main.version=$(VERSION)" -o terraform-provider-msb .
 
-install: build
+plugin: build
 	@mkdir -p "$(dir $(PLUGIN))"
 	@cp terraform-provider-msb "$(PLUGIN).new" && mv "$(PLUGIN).new" "$(PLUGIN)"
 	@echo "Installed $(PLUGIN)"
+
+install: plugin
 	@./terraform-provider-msb install --prefix "$(PREFIX)"
 
 # make frontend IMAGE=ghcr.io/acme/msb-frontend:1
 frontend:
-	CGO_ENABLED=0 GOFLAGS=-trimpath go run ./images/frontend/publish $(IMAGE)
+	GOFLAGS=-trimpath go run ./images/frontend/publish $(IMAGE)
 
 demo:
 	@scripts/demo
@@ -33,7 +38,8 @@ export MSB_TEST_TERRAFORM = $(TERRAFORM)
 test:
 	@scripts/tools test
 	go build ./...
-	go test -short -race -count=1 ./...
+	@# The other packages would compile BuildKit and Terraform's libraries once more, so make soak has them.
+	$(RACE) ./internal/claim ./internal/hostfile ./internal/msb ./internal/sandbox/...
 	@# One package at a time, because each fills the processors by itself. Nothing is taken from
 	@# Go's cache, which cannot see the programs that the tests run.
 	go test -count=1 -p 1 -timeout 60m ./...
@@ -59,10 +65,11 @@ modules:
 # Many more rounds of each seeded trial, every VM scenario on each msb, and fuzzing.
 soak:
 	@scripts/tools test soak
+	$(RACE) ./...
 	MSB_SOAK=1 go test -count=1 -v -p 1 -timeout 4h ./...
 	@scripts/fuzz
 
-# One part alone: make bench PART=Hash, or Plan, Lock, Shell, Log, Memory or Image. ONCE=1 runs each slow build once.
+# One part alone: make bench PART=Hash, or Plan, Lock, Limits, Fleet, Allow, Shell, Log, Memory or Image. ONCE=1 runs each slow build once.
 bench:
 	@scripts/tools test
 	@go test -C internal/test/bench -tags bench -v -count=1 -timeout 2h -run 'Test/($(PART))' $(if $(ONCE),-once)

@@ -24,6 +24,7 @@ import (
 )
 
 func TestVMTheDailyCommands(t *testing.T) {
+	testenv.OnlyInSoak(t, "it takes minutes under emulation")
 	onEachVMHost(t, newest, func(m *vmModule) {
 		t := m.t
 		m.serveAptRegistry("registry.test")
