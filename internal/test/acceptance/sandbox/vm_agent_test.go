@@ -81,6 +81,7 @@ data "msb_sandbox" "dev" {
 `
 
 func TestVMAgentSandbox(t *testing.T) {
+	testenv.OnlyInSoak(t, "it takes ten minutes under emulation")
 	onEachVMHost(t, newest, func(m *vmModule) {
 		t := m.t
 		host, logs := testenv.Dir(t), testenv.Dir(t)
