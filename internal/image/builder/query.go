@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/containerd/platforms"
 	"github.com/moby/buildkit/client/llb"
@@ -56,7 +57,7 @@ func query(ctx context.Context, supply sessionSupply, script string) ([]byte, er
 		name, value, _ := strings.Cut(pair, "=")
 		options = append(options, llb.AddEnv(name, value))
 	}
-	output := root.Run(options...).AddMount(dir, llb.Scratch().File(llb.Mkdir("/open", 0o777)), llb.SourcePath("/open"))
+	output := root.Run(options...).AddMount(dir, recipe2llb.OpenDir("/open", time.Unix(recipe.Epoch, 0)), llb.SourcePath("/open"))
 	definition, err := output.Marshal(ctx, llb.Platform(platform))
 	if err != nil {
 		return nil, err

@@ -160,12 +160,19 @@ func (c *converter) mount(mount recipe.Mount) llb.RunOption {
 			sharing = llb.CacheMountLocked
 		}
 		// Open to all, because only the running step knows its user's number.
-		empty := llb.Scratch().File(llb.Mkdir("/cache", 0o777, llb.WithCreatedTime(c.epoch())), llb.WithCustomName("prepare a cache"))
+		empty := OpenDir("/cache", c.epoch())
 		id := path.Join("msb", c.job.Recipe.Platform, c.job.Base.Digest.Encoded(), mount.Cache.ID)
 		return llb.AddMount(mount.Target, empty, llb.SourcePath("/cache"), llb.AsPersistentCacheDir(id, sharing))
 	default:
 		return llb.AddMount(mount.Target, c.source(mount.From), llb.SourcePath("/"+mount.File), llb.Readonly)
 	}
+}
+
+// OpenDir holds one directory that anyone may write to. It is made by a copy, because Docker 20.10 applies its umask to a new one.
+func OpenDir(name string, created time.Time) llb.State {
+	label := llb.WithCustomName("prepare a directory")
+	made := llb.Scratch().File(llb.Mkdir(name, 0o755, llb.WithCreatedTime(created)), label)
+	return llb.Scratch().File(llb.Copy(made, name, name, &llb.CopyInfo{Mode: &llb.ChmodOpt{Mode: 0o777}}, llb.WithCreatedTime(created)), label)
 }
 
 func (c *converter) epoch() time.Time { return time.Unix(c.job.Recipe.Epoch, 0) }

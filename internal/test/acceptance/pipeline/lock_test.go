@@ -215,7 +215,8 @@ func TestALockOnDockersClassicStore(t *testing.T) {
 	h.Env = append(h.Env, "DOCKER_HOST="+testenv.NewDocker(t).Host, "BUILDKIT_HOST=docker")
 	archive.publish("tool", "1", "")
 	archive.pushBase(registry.Host+"/base:1", true)
-	h.spec("base: " + registry.Host + "/base:1\nlock_file: agent.lock.json\npackages: [tool]\nchecks: [grep 1 /usr/share/tool/version]")
+	h.spec("base: " + registry.Host + "/base:1\nlock_file: agent.lock.json\npackages: [tool]\nchecks: [grep 1 /usr/share/tool/version]\n" +
+		"steps: [{run: touch /tmp/cache/file, user: agent, cache: [/tmp/cache]}]")
 	require.Contains(t, h.lock(), "+ tool 1\n")
 	reference := h.build().Reference
 	require.Contains(t, packagesIn(t, h.succeed("sbom", reference), "deb"), "tool 1")
