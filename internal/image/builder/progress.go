@@ -88,8 +88,8 @@ func (p *progress) note(status *client.SolveStatus) {
 		if p.ahead != nil {
 			p.ahead.note(vertex)
 		}
-		// The steps beside a failed one are cancelled, and are not the cause.
-		if p.failed == nil && vertex.Error != "" && !strings.Contains(vertex.Error, context.Canceled.Error()) {
+		// The steps beside a failed one are cancelled, and are not the cause. Nor is a trial, which has no label.
+		if _, ours := recipe2llb.LabelOf(vertex.Name); ours && p.failed == nil && vertex.Error != "" && !strings.Contains(vertex.Error, context.Canceled.Error()) {
 			p.failed = vertex
 		}
 	}
@@ -114,10 +114,7 @@ func (p *progress) wait() *recipe2llb.StepError {
 	if p.failed == nil {
 		return nil
 	}
-	label, ours := recipe2llb.LabelOf(p.failed.Name)
-	if !ours {
-		return nil
-	}
+	label, _ := recipe2llb.LabelOf(p.failed.Name)
 	failure := &recipe2llb.StepError{Label: label, Cause: plainError(errors.New(p.failed.Error))}
 	if last := p.tails[p.failed.Digest]; last != nil {
 		failure.Output = last.lines()

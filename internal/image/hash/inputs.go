@@ -50,7 +50,7 @@ var plainKeys = []string{"base", "platform", "packages", "npm_global", "workdir"
 
 // NewInputs lists the inputs of one image.
 func NewInputs(image spec.Image, base digest.Digest, selections []*recipe.Selection, trees Trees) Inputs {
-	image = image.WithDefaults()
+	image = image.WithDefaults().WithUnixLineEnds()
 	inputs := Inputs{"base": base.String(), "platform": image.Platform, "workdir": image.Workdir, "sudo": strconv.FormatBool(*image.Sudo)}
 	if len(image.Packages) > 0 {
 		inputs["packages"] = strings.Join(slices.Compact(slices.Sorted(slices.Values(image.Packages))), " ")
@@ -60,14 +60,11 @@ func NewInputs(image spec.Image, base digest.Digest, selections []*recipe.Select
 	}
 	parts := map[string][]string{}
 	// Leave out the keys that are no part of the hash.
-	image.BuildSecrets, image.Contexts, image.LockFile, image.Steps = nil, nil, "", slices.Clone(image.Steps)
+	image.BuildSecrets, image.Contexts, image.LockFile = nil, nil, ""
 	for i := range image.Steps {
 		image.Steps[i].Name, image.Steps[i].From, image.Steps[i].Exclude = "", "", nil
 	}
 	leaves("", reflect.ValueOf(image), func(at strict.Path, text string) {
-		if at.Root() == "checks" || strings.HasSuffix(string(at), "].run") || strings.HasSuffix(string(at), "].content") {
-			text = strings.ReplaceAll(text, "\r\n", "\n") // as the recipe does
-		}
 		if part := partOf(at); !slices.Contains(plainKeys, at.Root()) {
 			parts[printable(string(part))] = append(parts[printable(string(part))], string(at[len(part):]), text)
 		}

@@ -22,20 +22,27 @@ const (
 
 // packages installs our own needs first, in a layer that every image on the same base shares.
 // What the tools need comes next, so that a new package of the user's redoes none of it.
-func (b builder) packages(forTools []Step) []Step {
+func (b builder) packages(forTools []Step, more ...string) []Step {
+	packages := slices.Clone(b.image.Packages)
+	for _, name := range more {
+		// The user may have chosen its version.
+		if !slices.ContainsFunc(packages, func(own string) bool { return strings.HasPrefix(own, name+"=") }) {
+			packages = append(packages, name)
+		}
+	}
 	var steps []Step
 	switch {
 	case *b.image.Sudo:
 		steps = append(steps, b.aptInstall("sudo", "ca-certificates", "sudo"))
-	case len(b.image.Packages) > 0 || len(b.image.Apt.Sources) > 0 || len(forTools) > 0 || len(b.image.Tools) > 0:
+	case len(packages) > 0 || len(b.image.Apt.Sources) > 0 || len(forTools) > 0 || len(b.image.Tools) > 0:
 		steps = append(steps, b.aptInstall("packages", "ca-certificates"))
 	}
 	steps = append(steps, forTools...)
 	for _, name := range slices.Sorted(maps.Keys(b.image.Apt.Sources)) {
 		steps = append(steps, aptSource(name, b.image.Apt.Sources[name]))
 	}
-	if len(b.image.Packages) > 0 {
-		steps = append(steps, b.aptInstall("packages", b.image.Packages...))
+	if len(packages) > 0 {
+		steps = append(steps, b.aptInstall("packages", packages...))
 	}
 	return steps
 }
@@ -43,9 +50,11 @@ func (b builder) packages(forTools []Step) []Step {
 func (b builder) aptInstall(origin strict.Path, packages ...string) Step {
 	packages = slices.Compact(slices.Sorted(slices.Values(packages)))
 	run := b.withApt(script("apt-install.sh", packages...), imageCache)
-	run.LooksUp.Install = packages
-	// Packages must not start their services during a build.
+	run.LooksUp.Install, run.Urgent = packages, true
 	run.Mounts = append(run.Mounts,
+		// dpkg syncs this journal several times for each package, and leaves it empty.
+		Mount{Target: "/var/lib/dpkg/updates", Tmpfs: true},
+		// Packages must not start their services during a build.
 		Mount{Target: "/usr/sbin/policy-rc.d", File: "policy", From: &Source{Texts: []Text{{Path: "policy", Mode: 0o755, Content: "#!/bin/sh\nexit 101\n"}}}})
 	return Step{Label: Label{"install packages: " + shorten(strings.Join(packages, " ")), origin}, Run: run}
 }

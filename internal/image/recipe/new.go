@@ -29,7 +29,7 @@ type builder struct {
 
 // New is the recipe for a spec. The steps that change least come first.
 func New(image spec.Image) *Recipe {
-	b := builder{image: image.WithDefaults()}
+	b := builder{image: image.WithDefaults().WithUnixLineEnds()}
 	parts := b.parts()
 	return &Recipe{
 		Platform: b.image.Platform,
@@ -38,7 +38,7 @@ func New(image spec.Image) *Recipe {
 		Triggers: b.triggers(),
 		Steps: slices.Concat(
 			b.baseSteps(),
-			b.packages(gather(parts, func(p part) []Step { return p.system })),
+			b.packages(gather(parts, func(p part) []Step { return p.system }), gather(parts, func(p part) []string { return p.packages })...),
 			[]Step{b.workdir()},
 			toolSteps(parts),
 			b.userSteps(gather(parts, func(p part) []string { return p.othersEnv })),

@@ -11,6 +11,8 @@ import (
 type part struct {
 	// system changes the root itself, before the user's packages.
 	system []Step
+	// packages are small, and join the user's to save a run of apt.
+	packages []string
 	// layers are built apart, and laid over the root after the packages.
 	layers []Step
 	// libraries are the distribution's packages that the layers need in a build stage.

@@ -63,6 +63,8 @@ type Run struct {
 	Mounts   []Mount  `json:",omitempty"`
 	// Offline leaves it no network but loopback.
 	Offline bool `json:",omitempty"`
+	// Urgent marks a slow command that uses one processor, and that later steps wait for.
+	Urgent bool `json:"-"`
 	// LooksUp is what a lock decides for it.
 	LooksUp LookUp `json:"-"`
 }

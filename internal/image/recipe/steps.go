@@ -32,7 +32,7 @@ func (b builder) userSteps(othersEnv []string) []Step {
 		switch {
 		case step.Content != nil:
 			label.Name, placed.File = cmp.Or(label.Name, "write "+placed.To), path.Base(placed.To)
-			placed.From.Texts = []Text{{Path: placed.File, Mode: cmp.Or(step.FileMode(), 0o644), Content: withoutCR(*step.Content)}}
+			placed.From.Texts = []Text{{Path: placed.File, Mode: cmp.Or(step.FileMode(), 0o644), Content: *step.Content}}
 		case step.Copy != "":
 			label.Name = cmp.Or(label.Name, "copy "+step.Copy+" to "+placed.To)
 			placed.From.Context = &Selection{Origin: label.Origin.Key("copy"), From: step.From, Path: path.Clean(step.Copy), Exclude: step.Exclude, Mode: step.FileMode()}
@@ -55,11 +55,8 @@ func (b builder) checks() []Step {
 }
 
 func bash(script string) []string {
-	return []string{"/bin/bash", "-e", "-o", "pipefail", "-c", "--", withoutCR(script)}
+	return []string{"/bin/bash", "-e", "-o", "pipefail", "-c", "--", script}
 }
-
-// withoutCR is for a heredoc in a file with CRLF line ends, which has a carriage return on each line.
-func withoutCR(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
 
 // owner gives USER:GROUP. We know the numbers of our two users, which spares BuildKit a look-up.
 func (b builder) owner(given, to string) string {

@@ -78,7 +78,7 @@ func (b builder) linking(name string, args ...string) *Run {
 
 // downloadStage is a build stage that can download and unpack.
 func (b builder) downloadStage(more ...string) []Step {
-	return b.buildStage(append([]string{"curl", "libarchive-tools"}, more...)...)
+	return b.buildStage(append([]string{"curl", "jq", "libarchive-tools"}, more...)...)
 }
 
 // fromUpstream installs an archive that is published with its checksum.

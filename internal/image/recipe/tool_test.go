@@ -101,6 +101,19 @@ func TestAPackageOrAnotherToolRedoesNoLayer(t *testing.T) {
 	before := layers("tools: {" + tools + "}")
 	require.Len(t, before, 4)
 	assert.Subset(t, layers("packages: [jq], steps: [{copy: a, to: /a}], tools: {go: {version: 1.26.3}, docker: {}, "+tools+"}"), before)
+
+	// Only what npm itself installs follows the place that node comes from.
+	const registry = "npm: {registry: 'https://a.test'}, "
+	before = layers(registry + "tools: {" + tools + "}")
+	assert.Subset(t, layers(registry+"tools: {node: {version: 24.1.0}, "+tools+"}"), before[:2])
+}
+
+func TestOpenCodesRipgrepJoinsThePackages(t *testing.T) {
+	for packages, wanted := range map[string]string{"": "ripgrep", "jq": "jq ripgrep", "ripgrep": "ripgrep", "ripgrep=13.0.0-4": "ripgrep=13.0.0-4"} {
+		all := commands(recipeOf(t, "opencode: {version: 1.18.33}, packages: ["+packages+"]").Steps)
+		assert.Contains(t, all, "apt-install.sh "+wanted+"\n")
+		assert.Equal(t, 1, strings.Count(all, "ripgrep"), packages)
+	}
 }
 
 func TestAStepForOnePlatformIsNoPartOfTheOther(t *testing.T) {

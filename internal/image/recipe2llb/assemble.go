@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/moby/buildkit/client/llb"
 	"golang.org/x/sync/errgroup"
@@ -18,20 +19,26 @@ func (c *converter) image(ctx context.Context, steps []recipe.Step) (llb.State, 
 		c.expectParts(steps)
 	}
 	builds, ctx := errgroup.WithContext(ctx)
-	// Otherwise each source would be built only once the root is ready for it.
+	root := &assembly{converter: c, state: c.base, sources: map[*recipe.Source]*files{}}
 	for _, step := range steps {
 		source := step.Layer
 		if step.Copy != nil {
 			source = &step.Copy.From
 		}
-		if source != nil && source.Texts == nil {
+		if source == nil {
+			continue
+		}
+		state := c.source(source)
+		build := sync.OnceValues(func() (lister, error) { return c.build(ctx, state) })
+		root.sources[source] = &files{state: state, build: func(context.Context, llb.State) (lister, error) { return build() }}
+		// Otherwise each source would be built only once the root is ready for it.
+		if source.Texts == nil {
 			builds.Go(func() error {
-				_, err := c.build(ctx, c.source(source))
+				_, err := build()
 				return err
 			})
 		}
 	}
-	root := &assembly{converter: c, state: c.base}
 	builds.Go(func() error { return root.apply(ctx, steps) })
 	err := builds.Wait()
 	return root.state, err
@@ -56,6 +63,8 @@ func (c *converter) expectParts(steps []recipe.Step) {
 type assembly struct {
 	*converter
 	state llb.State
+	// sources are those of the steps. Each is solved once, because BuildKit sends its whole definition back.
+	sources map[*recipe.Source]*files
 	// before is the root before the latest row of layers or of independent copies, and beside what those copies did.
 	before *files
 	beside footprint
@@ -70,7 +79,7 @@ func (a *assembly) apply(ctx context.Context, steps []recipe.Step) (err error) {
 		case step.Layer != nil:
 			err = a.addLayer(ctx, step, first)
 		default:
-			err = a.addCopy(ctx, step, a.source(&step.Copy.From), cmp.Or(step.Copy.File, a.singleFile(&step.Copy.From)), first)
+			err = a.addCopy(ctx, step, a.sources[&step.Copy.From], cmp.Or(step.Copy.File, a.singleFile(&step.Copy.From)), first)
 		}
 		if err != nil {
 			return err
@@ -84,7 +93,7 @@ func (a *assembly) addLayer(ctx context.Context, step recipe.Step, first bool) e
 	if first {
 		a.before = a.files(a.state)
 	}
-	placed := &placement{step: step.Label, root: a.before, source: a.files(a.source(step.Layer))}
+	placed := &placement{step: step.Label, root: a.before, source: a.sources[step.Layer]}
 	if err := placed.place(ctx, "", "/"); err != nil {
 		return err
 	}
@@ -98,11 +107,11 @@ func (a *assembly) addLayer(ctx context.Context, step recipe.Step, first bool) e
 
 // addCopy builds a copy beside those just before it, if that cannot show in the result. It is then
 // not redone when they change.
-func (a *assembly) addCopy(ctx context.Context, step recipe.Step, source llb.State, file string, first bool) error {
+func (a *assembly) addCopy(ctx context.Context, step recipe.Step, source *files, file string, first bool) error {
 	if first {
 		a.before, a.beside = a.files(a.state), newFootprint()
 	}
-	placed := &placement{step: step.Label, root: a.before, source: a.files(source), owner: step.Copy.Owner}
+	placed := &placement{step: step.Label, root: a.before, source: source, owner: step.Copy.Owner}
 	switch err := placed.place(ctx, file, step.Copy.To); {
 	case !first && placed.dependsOn(a.beside):
 		return a.addCopy(ctx, step, source, file, true)

@@ -13,6 +13,7 @@ import (
 	"github.com/moby/buildkit/client/llb/sourceresolver"
 	"github.com/moby/buildkit/frontend/dockerui"
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
+	"github.com/moby/buildkit/solver/pb"
 	dockerspec "github.com/moby/docker-image-spec/specs-go/v1"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
@@ -68,6 +69,16 @@ func (b *build) checkBase(ctx context.Context, base llb.State) error {
 			"(`apt-get install qemu-user-static`, or docker/setup-qemu-action on GitHub), or use a builder of that architecture", platforms.Format(b.platform))}
 	}
 	return ctx.Err()
+}
+
+// canPrioritize tries it, because a builder whose cgroup has no CPU controller would fail the command.
+func (b *build) canPrioritize(ctx context.Context, base llb.State) bool {
+	if caps := b.ui.BuildOpts().LLBCaps; caps.Supports(pb.CapExecMetaLinuxResources) != nil {
+		return false
+	}
+	trial := base.Run(llb.Args([]string{"/bin/true"}), llb.Network(llb.NetModeNone), urgent, llb.WithCustomName("try a higher priority, which the build can do without"))
+	_, err := b.solve(ctx, trial.Root(), true)
+	return err == nil
 }
 
 func checkApt(ctx context.Context, root gateway.Reference) error {

@@ -142,6 +142,7 @@ func (b *build) run(ctx context.Context) (*dockerui.BuildResult, error) {
 	if err != nil {
 		return nil, err
 	}
+	convert.canPrioritize = b.canPrioritize(ctx, convert.base)
 	if b.expect != nil {
 		convert.expect = func(state llb.State, whole bool) {
 			// An error comes again when the state is solved.

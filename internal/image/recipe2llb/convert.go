@@ -27,7 +27,12 @@ type converter struct {
 	secretsAsEnv bool
 	// canMerge is false on Docker's classic image store, where branches are copied in one by one.
 	canMerge bool
+	// canPrioritize says that the builder can run a command with urgent.
+	canPrioritize bool
 }
+
+// urgent gives a command 32 times the usual share of the processors. It is no part of a cache key.
+var urgent = llb.CPUShares(32 * 1024)
 
 // stage is a build stage. It has no copies, and nothing of it reaches the image.
 func (c *converter) stage(steps []recipe.Step) llb.State {
@@ -125,6 +130,9 @@ func (c *converter) run(on llb.State, label recipe.Label, run *recipe.Run) llb.E
 	}
 	for _, mount := range run.Mounts {
 		options = append(options, c.mount(mount))
+	}
+	if run.Urgent && c.canPrioritize {
+		options = append(options, urgent)
 	}
 	return on.Run(options...)
 }

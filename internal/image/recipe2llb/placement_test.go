@@ -47,7 +47,7 @@ func copied(t *testing.T, build buildFunc, canMerge, oneByOne bool, root []strin
 	a := &assembly{converter: &converter{job: &Job{Recipe: &recipe.Recipe{}}, supply: plainSupply{}, build: build, canMerge: canMerge}, state: stateOf(&size, root...)}
 	for i, step := range steps {
 		before := a.before
-		if err := a.addCopy(t.Context(), recipe.Step{Copy: &recipe.Copy{To: step.to, Owner: step.owner}}, stateOf(&size, step.files...), step.file, i == 0 || oneByOne); err != nil {
+		if err := a.addCopy(t.Context(), recipe.Step{Copy: &recipe.Copy{To: step.to, Owner: step.owner}}, a.files(stateOf(&size, step.files...)), step.file, i == 0 || oneByOne); err != nil {
 			return nil, apart, err
 		}
 		if a.before == before {
@@ -144,8 +144,8 @@ func TestAnOwnersNameIsLookedUpAfterTheCopiesBeforeIt(t *testing.T) {
 		size := 0
 		a := &assembly{converter: &converter{job: &Job{Recipe: &recipe.Recipe{}}, supply: plainSupply{}, build: build, canMerge: true}, state: stateOf(&size, usrMerged...)}
 		users := llb.Scratch().File(llb.Mkfile("passwd", 0o644, []byte("app:x:42:42::/:/bin/sh\n")))
-		require.NoError(t, a.addCopy(t.Context(), recipe.Step{Copy: &recipe.Copy{To: "/etc", Owner: "0:0"}}, users, "", true))
-		require.NoError(t, a.addCopy(t.Context(), recipe.Step{Copy: &recipe.Copy{To: "/app", Owner: "app:7"}}, stateOf(&size, "f"), "", false))
+		require.NoError(t, a.addCopy(t.Context(), recipe.Step{Copy: &recipe.Copy{To: "/etc", Owner: "0:0"}}, a.files(users), "", true))
+		require.NoError(t, a.addCopy(t.Context(), recipe.Step{Copy: &recipe.Copy{To: "/app", Owner: "app:7"}}, a.files(stateOf(&size, "f")), "", false))
 		app, err := a.files(a.state).lstat(t.Context(), "/app")
 		require.NoError(t, err)
 		require.Equal(t, "42:7", ownerOf(app))

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"path"
 	"runtime"
+	"slices"
 	"strings"
 )
 
@@ -110,6 +111,21 @@ func (i Image) WithDefaults() Image {
 	i.Workdir = path.Clean(cmp.Or(i.Workdir, DefaultWorkdir))
 	if i.Sudo == nil {
 		i.Sudo = new(true)
+	}
+	return i
+}
+
+// WithUnixLineEnds is for a heredoc in a file with CRLF line ends, which has a carriage return on each line.
+func (i Image) WithUnixLineEnds() Image {
+	unix := strings.NewReplacer("\r\n", "\n").Replace
+	i.Steps, i.Checks = slices.Clone(i.Steps), slices.Clone(i.Checks)
+	for n, step := range i.Steps {
+		if i.Steps[n].Run = unix(step.Run); step.Content != nil {
+			i.Steps[n].Content = new(unix(*step.Content))
+		}
+	}
+	for n, script := range i.Checks {
+		i.Checks[n] = unix(script)
 	}
 	return i
 }

@@ -89,3 +89,28 @@ func TestTheSearchForABuilder(t *testing.T) {
 	require.ErrorContains(t, err, "buildkitd is not on PATH")
 	require.ErrorContains(t, err, "export BUILDKIT_HOST=")
 }
+
+// A test cannot take the CPU controller from every kind of cgroup, so this runc fails as the real one then does.
+func TestABuilderThatCannotRaiseAPriorityStillBuilds(t *testing.T) {
+	t.Parallel()
+	dir := testenv.Dir(t)
+	runc := filepath.Join(dir, "runc")
+	require.NoError(t, os.WriteFile(runc, []byte(`#!/bin/sh
+for word; do
+  if [ "$last" = --bundle ] && grep -q '"shares"' "$word/config.json"; then
+    echo refused >>"$0.log"
+    echo "cannot set cpu limit: container could not join or create cgroup" >&2
+    exit 1
+  fi
+  last=$word
+done
+exec runc "$@"
+`), 0o755))
+	m := newModule(t)
+	m.Env = append(m.Env, "BUILDKIT_HOST="+testenv.NewBuildKit(t, "--oci-worker-binary", runc))
+	m.image(`steps = [{ run = "sudo echo installed; exit 3" }]`)
+	testenv.RequireAll(t, m.failApply(), "steps[0]: the step", "installed", "exit code: 3")
+	if os.Geteuid() == 0 { // a rootless builder drops the share itself
+		require.Equal(t, "refused\n", testenv.ReadFile(t, runc+".log"))
+	}
+}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
 	"github.com/hashicorp/terraform-plugin-testing/knownvalue"
@@ -74,7 +73,9 @@ func TestLifecycle(t *testing.T) {
 		updates := resource.ConfigPlanChecks{PreApply: []plancheck.PlanCheck{plancheck.ExpectResourceAction(address, plancheck.ResourceActionUpdate)}}
 
 		resource.UnitTest(t, resource.TestCase{
-			ProtoV6ProviderFactories: map[string]func() (tfprotov6.ProviderServer, error){"msb": providerserver.NewProtocol6WithError(provider.New("test", msb.Local()))},
+			ProtoV6ProviderFactories: map[string]func() (tfprotov6.ProviderServer, error){
+				"msb": func() (tfprotov6.ProviderServer, error) { return provider.New("test", msb.Local()).Server(), nil },
+			},
 			Steps: []resource.TestStep{{
 				Config: config("agent", "null"),
 				ConfigPlanChecks: resource.ConfigPlanChecks{PreApply: []plancheck.PlanCheck{
