@@ -28,8 +28,8 @@ func (outline) FormatVersion() int { return 1 }
 
 func (outline) Validate() error { return nil }
 
-// Outline is Save for a builder, which may have the layers from an earlier build. The layout is
-// sure to have them only after a call of fill.
+// Outline is Save for a builder, which may have the layers from an earlier build. If fill is not
+// nil, the layout has them only after a call of it.
 func (r Resolver) Outline(ctx context.Context, base spec.Base, dir string) (layout spec.Base, fill func() error, err error) {
 	image, err := r.require(ctx, base)
 	if err != nil {
@@ -47,11 +47,15 @@ func (r Resolver) Outline(ctx context.Context, base spec.Base, dir string) (layo
 		if layout, err = r.Save(ctx, base, dir); err != nil {
 			return base, nil, err
 		}
-		if known, err = outlineOf(ctx, layout); err == nil {
+		saved, err := oci.OpenLayout(ctx, layout.Location, layout.Digest)
+		if err != nil {
+			return base, nil, err
+		}
+		if known.Manifest, known.Config, err = saved.Documents(ctx); err == nil {
 			known.Digest, known.Version = image.Digest, version
 			_ = hostfile.Save(r.Msb.Files(), path, known) // without it, the next build is only slower
 		}
-		return layout, func() error { return nil }, err
+		return layout, nil, err
 	}
 
 	layout = spec.Base{Kind: spec.FromOCILayout, Location: dir, Digest: digest.FromBytes(known.Manifest)}
@@ -63,17 +67,4 @@ func (r Resolver) Outline(ctx context.Context, base spec.Base, dir string) (layo
 		}
 		return err
 	}), oci.WriteDocuments(ctx, dir, known.Manifest, known.Config)
-}
-
-func outlineOf(ctx context.Context, layout spec.Base) (known outline, err error) {
-	image, err := oci.OpenLayout(ctx, layout.Location, layout.Digest)
-	if err != nil {
-		return known, err
-	}
-	if known.Manifest, err = oci.ReadDocument(ctx, image.Store, image.Root); err != nil {
-		return known, err
-	}
-	contents, err := image.Contents(ctx)
-	known.Config = contents.Config
-	return known, err
 }

@@ -121,7 +121,7 @@ func Repack(ctx context.Context, dir string, image Image, algorithm string) (Ima
 	}
 	data, _ := json.Marshal(manifest) // plain data always encodes
 	root := ocispec.Descriptor{MediaType: manifest.MediaType, Digest: digest.FromBytes(data), Size: int64(len(data))}
-	return Image{Root: root, Store: store}, content.WriteBlob(ctx, store, "manifest", bytes.NewReader(data), root)
+	return Image{Root: root, Store: store}, WriteDocuments(ctx, dir, data)
 }
 
 // compress is ours because BuildKit's converter needs a store with labels, and links eStargz.

@@ -3,6 +3,7 @@ package oci
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 
 	"github.com/containerd/containerd/v2/core/content"
 	"github.com/opencontainers/go-digest"
@@ -26,6 +27,18 @@ func (i Image) Layers(ctx context.Context) (Layers, error) {
 	}
 	config, err := decode[ocispec.Image](ctx, i.Store, manifest.Config)
 	return Layers{Store: i.Store, platform: config.Platform, blobs: manifest.Layers, diffIDs: config.RootFS.DiffIDs}, err
+}
+
+// Documents are the manifest and the configuration of an image that Platform returned, byte for byte.
+func (i Image) Documents(ctx context.Context) (manifest, config []byte, err error) {
+	if manifest, err = ReadDocument(ctx, i.Store, i.Root); err != nil {
+		return nil, nil, fmt.Errorf("reading the manifest: %w", err)
+	}
+	contents, err := i.Contents(ctx)
+	if err != nil {
+		return nil, nil, fmt.Errorf("reading the image's configuration: %w", err)
+	}
+	return manifest, contents.Config, nil
 }
 
 // Top is the last layer alone.

@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"path"
 
@@ -22,15 +21,11 @@ type metadata struct {
 }
 
 func readMetadata(ctx context.Context, image oci.Image) (*metadata, error) {
-	manifest, err := oci.ReadDocument(ctx, image.Store, image.Root)
+	manifest, config, err := image.Documents(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("reading the manifest: %w", err)
+		return nil, err
 	}
-	contents, err := image.Contents(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("reading the image's configuration: %w", err)
-	}
-	return &metadata{Manifest: manifest, Config: contents.Config}, nil
+	return &metadata{Manifest: manifest, Config: config}, nil
 }
 
 func (m *metadata) parse() (manifest ocispec.Manifest, err error) {

@@ -198,7 +198,7 @@ func TestEachKeyMayBeNull(t *testing.T) {
 
 func TestEachKeyOfSessionConfigMayBeUnknownOrNull(t *testing.T) {
 	call := func(argument tftypes.Value) string {
-		response := must(newServer(provider.New("test", msb.Local())).CallFunction(t.Context(), &tfprotov6.CallFunctionRequest{
+		response := must(provider.New("test", msb.Local()).Server().CallFunction(t.Context(), &tfprotov6.CallFunctionRequest{
 			Name: "session_config", Arguments: []*tfprotov6.DynamicValue{new(must(tfprotov6.NewDynamicValue(tftypes.DynamicPseudoType, argument)))},
 		}))
 		if response.Error != nil {

@@ -36,7 +36,7 @@ const (
 
 var (
 	soak    = testenv.Soak()
-	schemas = must(newServer(provider.New("test", msb.Local())).GetProviderSchema(context.Background(), &tfprotov6.GetProviderSchemaRequest{}))
+	schemas = must(provider.New("test", msb.Local()).Server().GetProviderSchema(context.Background(), &tfprotov6.GetProviderSchemaRequest{}))
 
 	scratch, standIn string
 )
@@ -114,15 +114,11 @@ func inWorld(t *testing.T, test func(*world)) {
 		w := &world{t: t, dir: must(os.MkdirTemp(scratch, "a folder ")), state: map[string]instance{}, owner: owner}
 		w.msb = store{Home: filepath.Join(w.dir, "msb"), Machines: map[string]*machine{}, Volumes: map[string]listedVolume{}, Images: map[string]string{}}
 		w.provider = provider.New("test", w.system())
-		w.ctx, w.server, w.answer = tflogtest.RootLogger(t.Context(), &w.log), newServer(w.provider), w.call
+		w.ctx, w.server, w.answer = tflogtest.RootLogger(t.Context(), &w.log), w.provider.Server(), w.call
 		check(os.Mkdir(w.msb.Home, 0o700))
 		t.Cleanup(func() { check(os.RemoveAll(w.dir)) })
 		test(w)
 	})
-}
-
-func newServer(p *provider.Provider) tfprotov6.ProviderServer {
-	return p.Server()
 }
 
 // system gives the provider the world as its runner and as its file system. The program that it
