@@ -50,6 +50,7 @@ func benchImage(t *testing.T) {
 			build := func(t *testing.T) {
 				machines[i] = newMachine(t)
 				cold[i].measure(t, func() { s.build(t, machines[i], image) })
+				note("cold build %d of %s: %.1f s, with the processors busy for %.0f s", round+1, s.name, cold[i].wall[round], cold[i].busy[round])
 			}
 			// The last round's machines stay for the rebuilds. A subtest's go when it ends.
 			if round == slowRounds(3)-1 {

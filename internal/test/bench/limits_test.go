@@ -19,6 +19,12 @@ var limits = []struct {
 }{
 	{name: "egress rules", most: 5000, module: `
 resource "msb_egress_policy" "p" { allow = flatten([for a in range(%[1]d / 100) : [for b in range(100) : "h${a}-${b}.example.com"]]) }`},
+	{name: "egress rules, in included policies of 500", most: 5000, module: `
+resource "msb_egress_policy" "part" {
+  count = %[1]d / 500
+  allow = [for n in range(500) : "h${count.index}-${n}.example.com"]
+}
+resource "msb_egress_policy" "p" { include = msb_egress_policy.part[*].policy }`},
 	{name: "egress rules of a sandbox, half of them denials", most: 5000, module: `
 locals { hosts = flatten([for a in range(%[1]d / 100) : [for b in range(50) : "h${a}-${b}"]]) }
 resource "msb_egress_policy" "p" {
@@ -46,24 +52,31 @@ func plannedImage(argument string) string {
 	return "resource \"msb_image\" \"a\" {\nname = \"a\"\nbase = %[2]q\n" + argument + "\n}"
 }
 
+// terraformsOwnSet has the names of the first limit, in a resource that needs no provider.
+const terraformsOwnSet = `
+resource "terraform_data" "d" { triggers_replace = toset(flatten([for a in range(%[1]d / 100) : [for b in range(100) : "h${a}-${b}.example.com"]])) }`
+
 // benchLimits plans each at its limit, and at a tenth of that.
 func benchLimits(t *testing.T) {
-	for _, limit := range limits {
-		var plans [2]func()
-		for i, length := range []int{limit.most / 10, limit.most} {
-			w := testenv.NewWorkspace(t, testenv.NewMsb(t, testenv.MsbVersions[0]).Bootless(t))
-			w.Write("src/file", "")
-			w.Write("main.tf", fmt.Sprintf(limit.module, length, testenv.Base(t)))
-			if plans[i] = func() { w.Run("plan") }; !limit.onlyPlanned {
-				w.Apply()
-				plans[i] = w.RequireEmptyPlan
+	for i, limit := range limits {
+		t.Run(limit.name, func(t *testing.T) {
+			short, long := inTurn(t, 5, planOf(t, limit.module, limit.most/10, limit.onlyPlanned), planOf(t, limit.module, limit.most, limit.onlyPlanned))
+			atMostTimes(10, fmt.Sprintf("plan with %d %s", limit.most, limit.name), long, fmt.Sprintf("that with %d", limit.most/10), short)
+			if i == 0 {
+				short, long = inTurn(t, 5, planOf(t, terraformsOwnSet, limit.most/10, false), planOf(t, terraformsOwnSet, limit.most, false))
+				note("Terraform alone, with the same sets in terraform_data: %.2f times. %v against %v", long.median()/short.median(), long, short)
 			}
-		}
-		var short, long timings
-		for range 5 {
-			short.measure(t, plans[0])
-			long.measure(t, plans[1])
-		}
-		atMostTimes(10, fmt.Sprintf("plan with %d %s", limit.most, limit.name), &long, fmt.Sprintf("that with %d", limit.most/10), &short)
+		})
 	}
+}
+
+func planOf(t *testing.T, module string, length int, onlyPlanned bool) func() {
+	w := testenv.NewWorkspace(t, testenv.NewMsb(t, testenv.MsbVersions[0]).Bootless(t))
+	w.Write("src/file", "")
+	w.Write("main.tf", fmt.Sprintf(module, length, testenv.Base(t)))
+	if onlyPlanned {
+		return func() { w.Run("plan") }
+	}
+	w.Apply()
+	return w.RequireEmptyPlan
 }

@@ -38,10 +38,6 @@ func benchLock(t *testing.T) {
 	locked.Write("lock.json", string(file.Encode()))
 	plain.Apply()
 	locked.Apply()
-	var with, without timings
-	for range 21 {
-		with.measure(t, locked.RequireEmptyPlan)
-		without.measure(t, plain.RequireEmptyPlan)
-	}
-	atMostTimes(1.1, fmt.Sprintf("plan of an unchanged image with a lock of %d entries", debs), &with, "that with none", &without)
+	with, without := inTurn(t, 21, locked.RequireEmptyPlan, plain.RequireEmptyPlan)
+	atMostTimes(1.1, fmt.Sprintf("plan of an unchanged image with a lock of %d entries", debs), with, "that with none", without)
 }

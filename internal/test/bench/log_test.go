@@ -54,14 +54,12 @@ resource "msb_sandbox" "s" {
 			{"write and sync 30 MB", "dd if=/dev/zero of=$HOME/file bs=1M count=30 conv=fsync"},
 			{"read 500 files from the disk", "sudo sh -c 'echo 3 >/proc/sys/vm/drop_caches'; find /usr/share -type f | head -n 500 | xargs cat >/dev/null"},
 		} {
-			var with, without timings
 			before := logged()
 			const rounds = 3
-			for range rounds {
-				with.measure(t, func() { run(t, w.Command(testenv.Provider(t), "exec", "true", "--", "sh", "-c", work[1])) })
-				without.measure(t, func() { run(t, w.Command(testenv.Provider(t), "exec", "false", "--", "sh", "-c", work[1])) })
-			}
-			note("debug log, %s: %.2f times as long, and %.2f MB of log. %v against %v", work[0], with.median()/without.median(), (logged()-before)/rounds/1e6, &with, &without)
+			with, without := inTurn(t, rounds,
+				func() { run(t, w.Command(testenv.Provider(t), "exec", "true", "--", "sh", "-c", work[1])) },
+				func() { run(t, w.Command(testenv.Provider(t), "exec", "false", "--", "sh", "-c", work[1])) })
+			note("debug log, %s: %.2f times as long, and %.2f MB of log. %v against %v", work[0], with.median()/without.median(), (logged()-before)/rounds/1e6, with, without)
 		}
 	})
 }

@@ -24,6 +24,16 @@ func (s *timings) measure(t *testing.T, work func()) {
 	s.wall, s.busy = append(s.wall, time.Since(started).Seconds()), append(s.busy, busySeconds(t)-busy)
 }
 
+// inTurn times two sides by turns, so that a slow minute hits both.
+func inTurn(t *testing.T, rounds int, first, second func()) (ofFirst, ofSecond *timings) {
+	ofFirst, ofSecond = &timings{}, &timings{}
+	for range rounds {
+		ofFirst.measure(t, first)
+		ofSecond.measure(t, second)
+	}
+	return ofFirst, ofSecond
+}
+
 func (s *timings) median() float64 { return median(s.wall) }
 
 func (s *timings) String() string {

@@ -37,10 +37,6 @@ func benchPlan(t *testing.T) {
 		return w
 	}
 	one, twenty := applied(1), applied(20)
-	var ofOne, ofTwenty timings
-	for range 11 {
-		ofOne.measure(t, one.RequireEmptyPlan)
-		ofTwenty.measure(t, twenty.RequireEmptyPlan)
-	}
-	atMostTimes(2, fmt.Sprintf("plan of 20 unchanged images on one context of %d files", smallTree), &ofTwenty, "that of one", &ofOne)
+	ofOne, ofTwenty := inTurn(t, 11, one.RequireEmptyPlan, twenty.RequireEmptyPlan)
+	atMostTimes(2, fmt.Sprintf("plan of 20 unchanged images on one context of %d files", smallTree), ofTwenty, "that of one", ofOne)
 }

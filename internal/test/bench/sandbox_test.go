@@ -56,15 +56,11 @@ resource "msb_sandbox" "s" {
 			{"20,000 files and 500 MB on the disk", "cd /workspace && seq 20000 | xargs touch && dd if=/dev/zero of=big bs=1M count=500 conv=fsync"},
 		} {
 			built.Store.Run(t, "exec", "ours", "--", "sh", "-c", disk[1])
-			var ours, theirs timings
-			for range 3 {
-				ours.measure(t, allow)
-				theirs.measure(t, func() {
-					built.Store.Run(t, "rm", "--force", "theirs")
-					create()
-				})
-			}
-			atMostTimes(1.25, "one more allowed host, with "+disk[0], &ours, "msb's rm and create", &theirs)
+			ours, theirs := inTurn(t, 3, allow, func() {
+				built.Store.Run(t, "rm", "--force", "theirs")
+				create()
+			})
+			atMostTimes(1.25, "one more allowed host, with "+disk[0], ours, "msb's rm and create", theirs)
 		}
 		built.Store.Run(t, "exec", "ours", "--", "test", "-s", "/workspace/big")
 	})
@@ -98,10 +94,6 @@ resource "msb_sandbox" "s" {
 		return w
 	}
 	five, fifty := fleet(5), fleet(50)
-	var ofFive, ofFifty timings
-	for range 5 {
-		ofFive.measure(t, five.RequireEmptyPlan)
-		ofFifty.measure(t, fifty.RequireEmptyPlan)
-	}
-	atMostTimes(10, "plan of 50 stopped sandboxes", &ofFifty, "that of 5", &ofFive)
+	ofFive, ofFifty := inTurn(t, 5, five.RequireEmptyPlan, fifty.RequireEmptyPlan)
+	atMostTimes(10, "plan of 50 stopped sandboxes", ofFifty, "that of 5", ofFive)
 }
