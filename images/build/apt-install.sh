@@ -2,12 +2,14 @@
 # Installs the packages named as arguments, or with a lock the debs that it has for them.
 set -eu
 
+path=DPkg::Path=/dev/msb-build/path:/usr/sbin:/usr/bin:/sbin:/bin
+
 if [ -f /dev/msb-build/lock/debs ]; then
   debs=/dev/msb-build/apt/step
   /bin/sh /dev/msb-build/lock/apt-fetch.sh $debs
   # With no lists, apt only puts these in order.
   [ ! -s /dev/msb-build/lock/debs ] || DEBIAN_FRONTEND=noninteractive apt-get -q -o Dir::State::Lists=$debs -o Dir::Cache::Archives=$debs \
-    -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-unsafe-io \
+    -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= -o $path -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-unsafe-io \
     install --yes --no-install-recommends --allow-downgrades -- $debs/*.deb
   rm -rf $debs
   # Each of these is made at random, and is made again where it is needed.
@@ -18,8 +20,14 @@ else
   . /dev/msb-build/lists/apt-lists.sh
   set -f
   # shellcheck disable=SC2046 # a package's name has no space
-  cached apt-get install --yes --no-install-recommends --allow-downgrades -- $(chosen "$@")
+  cached apt-get -o $path install --yes --no-install-recommends --allow-downgrades -- $(chosen "$@")
   set +f
+fi
+
+if [ -f /dev/msb-build/tmp/python-packages ]; then
+  # A module that this Python cannot compile is one that its package does not use.
+  xargs dpkg-query --listfiles </dev/msb-build/tmp/python-packages | grep -x '/usr/lib/python3/dist-packages/.*\.py' | LC_ALL=C sort |
+    PYTHONDONTWRITEBYTECODE=1 PYTHONHASHSEED=0 /usr/bin/python3 -m compileall -qq -f -i - || true
 fi
 
 rm -rf /var/log/apt/* /var/log/dpkg.log /var/log/alternatives.log /var/cache/ldconfig/aux-cache \

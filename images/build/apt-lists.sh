@@ -78,6 +78,24 @@ leave_out_failing_sources() {
   usable=$cache/sources
 }
 
+# The image and its build stages start together, with a cache each. The first to come fetches the
+# lists and indexes them, and the other takes a copy.
+update_or_copy() (
+  shared=/dev/msb-build/apt-shared
+  if [ -z "$build" ] || [ ! -d $shared ]; then
+    update
+    exit
+  fi
+  exec 9>$shared/lock
+  flock 9
+  if [ "$(cat $shared/fetched 2>/dev/null)" = "$stamp" ]; then
+    cp -a $shared/lists $shared/srcpkgcache.bin "$cache/"
+  else
+    rm -rf $shared/fetched $shared/lists
+    update && cached apt-cache gencaches >/dev/null && cp -a "$cache/lists" "$cache/srcpkgcache.bin" $shared/ && echo "$stamp" >$shared/fetched
+  fi
+)
+
 # The lists are fetched once in a build for the same sources. Those of an earlier build are never trusted.
 build=$(cat /dev/msb-build/build-id 2>/dev/null || true)
 stamp="$build $(cat /etc/apt/sources.list /etc/apt/sources.list.d/* 2>/dev/null | sha256sum)"
@@ -88,7 +106,7 @@ if [ -n "$build" ] && [ "$fetched" = "$partial" ]; then
   usable=$cache/sources
 elif [ -z "$build" ] || [ "$fetched" != "$stamp" ]; then
   rm -f "$cache/fetched"
-  if ! update; then
+  if ! update_or_copy; then
     leave_out_failing_sources
     stamp=$partial
   fi

@@ -6,7 +6,7 @@ set -eu
 # bzip2 is slow, so the program is kept for the next tool.
 micromamba=/dev/msb-build/conda/micromamba-$(sha256sum </dev/msb-build/in/micromamba | cut -c1-64)
 if [ ! -x "$micromamba" ]; then
-  bsdtar -x -O -f /dev/msb-build/in/micromamba bin/micromamba >"$micromamba.new"
+  tar -x -O -f /dev/msb-build/in/micromamba bin/micromamba >"$micromamba.new"
   chmod 0755 "$micromamba.new"
   mv "$micromamba.new" "$micromamba"
 fi

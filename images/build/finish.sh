@@ -2,11 +2,20 @@
 # Makes sure that each program named as an argument starts, and seeds what depends on no project.
 set -eu
 
+# They start side by side, each in a home of its own, so that what it writes stays out of the image.
+number=0
 for program in "$@"; do
-  argument=--version
+  number=$((number + 1)) argument=--version
+  home=/dev/shm/$number
   case $program in *' '*) argument=${program#* } program=${program% *} ;; esac
-  # In a home of its own, so that what it writes as it starts stays out of the image.
-  HOME=/dev/shm PNPM_HOME=/dev/shm TMPDIR=/dev/shm "$program" "$argument" ||
-    { echo "$program does not start in this image: check its version against the base's and node's" >&2 && exit 1; }
+  mkdir $home
+  { HOME=$home PNPM_HOME=$home TMPDIR=$home "$program" "$argument" >$home.log 2>&1 || echo "$program" >$home.failed; } &
 done
 if [ -d /opt/msb/prebake ]; then msb-seed --global; fi
+wait
+
+for number in $(seq $#); do
+  cat "/dev/shm/$number.log"
+  [ ! -f "/dev/shm/$number.failed" ] ||
+    { echo "$(cat "/dev/shm/$number.failed") does not start in this image: check its version against the base's and node's" >&2 && exit 1; }
+done

@@ -28,5 +28,5 @@ mkdir -p "/out$1"
 depth=1
 [ -z "${MSB_COMPONENTS:-}" ] || depth=2
 # shellcheck disable=SC2086 # a list of names with no spaces
-bsdtar -x -f /tmp/archive -C "/out$1" --no-same-owner --no-same-permissions --strip-components $depth ${MSB_COMPONENTS:-}
+tar -x -f /tmp/archive -C "/out$1" --no-same-owner --no-same-permissions --strip-components $depth ${MSB_COMPONENTS:-}
 exec /bin/sh /dev/msb-build/link/link.sh "$@"

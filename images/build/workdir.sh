@@ -1,12 +1,14 @@
 #!/bin/sh
-# Gives the directory $1 to the agent, one environment in every kind of shell, and passwordless
-# sudo if $2 is true.
+# Gives the directory $1 to the agent, one environment in every kind of shell, passwordless
+# sudo if $2 is true, and a place in the groups that $3 lists.
 set -eu
 
 case $1 in
   /home/agent/*) setpriv --reuid=agent --regid=agent --clear-groups mkdir -p -- "$1" ;;
   *) mkdir -p -- "$1" && chown agent:agent -- "$1" ;;
 esac
+
+[ -z "$3" ] || usermod --append --groups "$3" agent
 
 # A mounted checkout has the host's owners, and git would refuse it.
 grep -qs 'directory = \*' /etc/gitconfig || printf '[safe]\n\tdirectory = *\n' >>/etc/gitconfig

@@ -128,9 +128,9 @@ func (c *Client) LoadImage(ctx context.Context, reference, tempDir string, write
 	return err
 }
 
-// RemoveImage removes a reference, and its layers with the last one. One that is gone is no error.
-func (c *Client) RemoveImage(ctx context.Context, reference string) error {
-	return c.removeImage(ctx, "--", reference)
+// RemoveImage removes references, and an image's layers with its last one. One that is gone is no error.
+func (c *Client) RemoveImage(ctx context.Context, references ...string) error {
+	return c.removeImage(ctx, append([]string{"--"}, references...)...)
 }
 
 // Untag removes a reference even if a sandbox has its digest. Another reference must have that

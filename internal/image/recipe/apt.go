@@ -14,10 +14,12 @@ import (
 // secret, it is no part of a cache key.
 const BuildIDSecret = "msb/build-id"
 
-// apt has two caches, so that the image and its build stages install side by side. Their IDs are in the hash.
+// apt has two caches, so that the image and its build stages install side by side. A third
+// passes the package lists from one to the other. Their IDs are in the hash.
 const (
 	imageCache      = "apt-image"
 	buildStageCache = "apt-workshop"
+	listsCache      = "apt-lists"
 )
 
 // packages installs our own needs first, in a layer that every image on the same base shares.
@@ -50,8 +52,9 @@ func (b builder) packages(forTools []Step, more ...string) []Step {
 func (b builder) aptInstall(origin strict.Path, packages ...string) Step {
 	packages = slices.Compact(slices.Sorted(slices.Values(packages)))
 	run := b.withApt(script("apt-install.sh", packages...), imageCache)
-	run.LooksUp.Install, run.Urgent = packages, true
+	run.LooksUp.Install, run.Priority = packages, aptPriority
 	run.Mounts = append(run.Mounts,
+		scriptMount("py3compile", "path"),
 		// dpkg syncs this journal several times for each package, and leaves it empty.
 		Mount{Target: "/var/lib/dpkg/updates", Tmpfs: true},
 		// Packages must not start their services during a build.
@@ -74,6 +77,7 @@ func (b builder) withApt(run *Run, cache string) *Run {
 		scriptMount("apt-lists.sh", "lists"), scriptMount("apt-own.awk", "own"),
 		Mount{Target: scratchDir + "/build-id", Secret: &Secret{ID: BuildIDSecret, Optional: true}},
 		Mount{Target: scratchDir + "/apt", Cache: &Cache{ID: cache, Wait: true}},
+		Mount{Target: scratchDir + "/apt-shared", Cache: &Cache{ID: listsCache, Shared: true}},
 	)
 	return run
 }

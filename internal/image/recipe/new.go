@@ -39,7 +39,7 @@ func New(image spec.Image) *Recipe {
 		Steps: slices.Concat(
 			b.baseSteps(),
 			b.packages(gather(parts, func(p part) []Step { return p.system }), gather(parts, func(p part) []string { return p.packages })...),
-			[]Step{b.workdir()},
+			[]Step{b.workdir(gather(parts, func(p part) []string { return p.groups }))},
 			toolSteps(parts),
 			b.userSteps(gather(parts, func(p part) []string { return p.othersEnv })),
 		),
@@ -59,8 +59,8 @@ func (b builder) baseSteps() []Step {
 	return steps
 }
 
-func (b builder) workdir() Step {
-	run := script("workdir.sh", b.image.Workdir, strconv.FormatBool(*b.image.Sudo))
+func (b builder) workdir(groups []string) Step {
+	run := script("workdir.sh", b.image.Workdir, strconv.FormatBool(*b.image.Sudo), strings.Join(groups, ","))
 	run.Mounts = append(run.Mounts, scriptMount("login-path.sh", "profile"))
 	return Step{Label: Label{"prepare " + b.image.Workdir, "workdir"}, Run: run}
 }

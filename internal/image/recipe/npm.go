@@ -103,7 +103,7 @@ func (b builder) npmInstall(manifest Source, args ...string) *Run {
 func (b builder) installing(name string, manifest Source, args ...string) *Run {
 	run := withNPM(withGit(b.online(script(name, args...))), b.image.NPM)
 	run.Mounts = append(run.Mounts, scriptMount("npm-shell.sh", "shell"), Mount{Target: scratchDir + "/manifest", From: &manifest})
-	run.LooksUp.Tree = args[0]
+	run.LooksUp.Tree, run.Priority = args[0], nodePriority
 	return run
 }
 

@@ -13,6 +13,8 @@ type part struct {
 	system []Step
 	// packages are small, and join the user's to save a run of apt.
 	packages []string
+	// groups are made by system, and the agent joins them.
+	groups []string
 	// layers are built apart, and laid over the root after the packages.
 	layers []Step
 	// libraries are the distribution's packages that the layers need in a build stage.

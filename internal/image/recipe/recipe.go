@@ -63,11 +63,20 @@ type Run struct {
 	Mounts   []Mount  `json:",omitempty"`
 	// Offline leaves it no network but loopback.
 	Offline bool `json:",omitempty"`
-	// Urgent marks a slow command that uses one processor, and that later steps wait for.
-	Urgent bool `json:"-"`
+	// Priority is set for a slow command that uses one processor, and that later steps wait for.
+	Priority Priority `json:"-"`
 	// LooksUp is what a lock decides for it.
 	LooksUp LookUp `json:"-"`
 }
+
+// Priority is a command's share of busy processors, as a multiple of the usual one.
+type Priority uint64
+
+// The runs of apt are the longest row of steps in a first build. The next is that of node and what npm then installs.
+const (
+	aptPriority  Priority = 32
+	nodePriority Priority = 6
+)
 
 // Mount is there while a command runs and leaves no trace. It has exactly one of From, Cache,
 // Secret and Tmpfs.
@@ -86,6 +95,8 @@ type Cache struct {
 	ID string
 	// Wait queues for the cache while another build has it, in place of starting an empty one.
 	Wait bool `json:",omitempty"`
+	// Shared lets commands use it at the same time, and leaves the locking to them.
+	Shared bool `json:",omitempty"`
 }
 
 // Secret names a value that the build's client supplies, and that is no part of the recipe.

@@ -111,7 +111,7 @@ func (b builder) download(label Label, step spec.Step) Source {
 	unpack.Mounts = append(unpack.Mounts, Mount{Target: scratchDir + "/in", From: &Source{Download: file}})
 	return Source{Output: &Output{
 		Label: Label{"unpack " + step.DownloadName(), label.Origin},
-		On:    b.downloadStage(),
+		On:    b.buildStage("libarchive-tools"),
 		Run:   *outputOnly(unpack),
 	}}
 }

@@ -49,8 +49,7 @@ func (b builder) tool(tool spec.Selected) part {
 		p.system = []Step{install}
 	}
 	if tool.Group != "" {
-		join := script("join-group.sh", tool.Group)
-		p.system = append(p.system, Step{Label: Label{"add the agent to the " + tool.Group + " group", origin}, Run: join})
+		p.groups = []string{tool.Group}
 	}
 	if len(tool.Files) > 0 && !fromApt {
 		p.layers = append(p.layers, Step{Label: label, Layer: &Source{Texts: texts(tool.Files)}})
@@ -76,9 +75,9 @@ func (b builder) linking(name string, args ...string) *Run {
 	return run
 }
 
-// downloadStage is a build stage that can download and unpack.
+// downloadStage is a build stage that can download, and unpack a tar archive.
 func (b builder) downloadStage(more ...string) []Step {
-	return b.buildStage(append([]string{"curl", "jq", "libarchive-tools"}, more...)...)
+	return b.buildStage(append([]string{"bzip2", "curl", "jq", "xz-utils"}, more...)...)
 }
 
 // fromUpstream installs an archive that is published with its checksum.
@@ -110,6 +109,8 @@ func (b builder) fromCondaForge(label Label, options spec.ToolOptions, pkg spec.
 	wanted := pkg.Name + "==" + cmp.Or(pkg.Version, options.Version)
 	run := b.linking("conda.sh", slices.Concat([]string{channel, wanted, dir}, pkg.Links)...)
 	run.LooksUp.Download, run.LooksUp.Conda = wanted, true
+	// Node may be waiting for the cache that this tool has.
+	run.Priority = nodePriority
 	run.Mounts = append(run.Mounts,
 		Mount{Target: scratchDir + "/in", From: &Source{Download: installer}},
 		Mount{Target: scratchDir + "/conda", Cache: &Cache{ID: "conda", Wait: true}},

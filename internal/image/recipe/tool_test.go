@@ -38,7 +38,7 @@ func commands(steps []Step) string {
 func TestWhatEachToolFetches(t *testing.T) {
 	for _, c := range []struct{ arch, tool, wanted string }{
 		{"amd64", "docker: {version: 20.10.1}", " docker.io=20.10.1 iptables\n"},
-		{"amd64", "docker: {}", "join-group.sh docker\n"},
+		{"amd64", "docker: {}", "workdir.sh /workspace true docker\n"},
 		{"amd64", "node: {}", "apt-install.sh nodejs npm\n"},
 		{"arm64", "node: {version: 22.1.0}", " https://nodejs.org/dist/v22.1.0/node-v22.1.0-linux-arm64.tar.gz https://nodejs.org/dist/v22.1.0/SHASUMS256.txt "},
 		{"amd64", "node: {version: 25.0.0}", "apt-install.sh libatomic1\n"},

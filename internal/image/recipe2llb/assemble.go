@@ -32,12 +32,10 @@ func (c *converter) image(ctx context.Context, steps []recipe.Step) (llb.State, 
 		build := sync.OnceValues(func() (lister, error) { return c.build(ctx, state) })
 		root.sources[source] = &files{state: state, build: func(context.Context, llb.State) (lister, error) { return build() }}
 		// Otherwise each source would be built only once the root is ready for it.
-		if source.Texts == nil {
-			builds.Go(func() error {
-				_, err := build()
-				return err
-			})
-		}
+		builds.Go(func() error {
+			_, err := build()
+			return err
+		})
 	}
 	builds.Go(func() error { return root.apply(ctx, steps) })
 	err := builds.Wait()

@@ -76,7 +76,7 @@ func (b *build) canPrioritize(ctx context.Context, base llb.State) bool {
 	if caps := b.ui.BuildOpts().LLBCaps; caps.Supports(pb.CapExecMetaLinuxResources) != nil {
 		return false
 	}
-	trial := base.Run(llb.Args([]string{"/bin/true"}), llb.Network(llb.NetModeNone), urgent, llb.WithCustomName("try a higher priority, which the build can do without"))
+	trial := base.Run(llb.Args([]string{"/bin/true"}), llb.Network(llb.NetModeNone), withPriority(2), llb.WithCustomName("try a higher priority, which the build can do without"))
 	_, err := b.solve(ctx, trial.Root(), true)
 	return err == nil
 }

@@ -27,12 +27,15 @@ type converter struct {
 	secretsAsEnv bool
 	// canMerge is false on Docker's classic image store, where branches are copied in one by one.
 	canMerge bool
-	// canPrioritize says that the builder can run a command with urgent.
+	// canPrioritize says that the builder can run a command withPriority.
 	canPrioritize bool
 }
 
-// urgent gives a command 32 times the usual share of the processors. It is no part of a cache key.
-var urgent = llb.CPUShares(32 * 1024)
+// withPriority is no part of a cache key.
+func withPriority(priority recipe.Priority) llb.ConstraintsOpt {
+	const usualShares = 1024
+	return llb.CPUShares(uint64(priority) * usualShares)
+}
 
 // stage is a build stage. It has no copies, and nothing of it reaches the image.
 func (c *converter) stage(steps []recipe.Step) llb.State {
@@ -131,8 +134,8 @@ func (c *converter) run(on llb.State, label recipe.Label, run *recipe.Run) llb.E
 	for _, mount := range run.Mounts {
 		options = append(options, c.mount(mount))
 	}
-	if run.Urgent && c.canPrioritize {
-		options = append(options, urgent)
+	if run.Priority != 0 && c.canPrioritize {
+		options = append(options, withPriority(run.Priority))
 	}
 	return on.Run(options...)
 }
@@ -164,8 +167,11 @@ func (c *converter) mount(mount recipe.Mount) llb.RunOption {
 		return llb.AddSecret(mount.Target, options...)
 	case mount.Cache != nil:
 		sharing := llb.CacheMountPrivate
-		if mount.Cache.Wait {
+		switch {
+		case mount.Cache.Wait:
 			sharing = llb.CacheMountLocked
+		case mount.Cache.Shared:
+			sharing = llb.CacheMountShared
 		}
 		// Open to all, because only the running step knows its user's number.
 		empty := OpenDir("/cache", c.epoch())

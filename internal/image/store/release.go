@@ -112,14 +112,18 @@ func (s *Store) removeLoopbackNames(ctx context.Context, digests map[string]stri
 		named[digest] = named[digest] || !loopbackName.MatchString(reference)
 	}
 	var failures []error
+	var unnamed []string
 	for reference, digest := range digests {
 		switch {
 		case !loopbackName.MatchString(reference):
 		case named[digest]:
 			failures = append(failures, s.msb.Untag(ctx, reference))
 		default:
-			failures = append(failures, s.msb.RemoveImage(ctx, reference))
+			unnamed = append(unnamed, reference)
 		}
+	}
+	if len(unnamed) > 0 {
+		failures = append(failures, s.msb.RemoveImage(ctx, unnamed...))
 	}
 	return errors.Join(failures...)
 }

@@ -78,7 +78,9 @@ func (s *store) run(call invocation) (string, error) {
 		s.load(call)
 		return "", nil
 	case "image rm":
-		delete(s.Images, call.args[len(call.args)-1])
+		for _, reference := range call.args[slices.Index(call.args, "--")+1:] {
+			delete(s.Images, reference)
+		}
 		return "", nil
 	case "image inspect":
 		if reference := call.args[len(call.args)-1]; s.Images[reference] != "" {

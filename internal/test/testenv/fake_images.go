@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -103,7 +104,9 @@ func (f *FakeImages) answer(ctx context.Context, cmd *exec.Cmd) (err error) {
 	case command == "image" && cmd.Args[2] == "inspect":
 		return json.NewEncoder(cmd.Stdout).Encode(msb.Image{Reference: last, Digest: f.digests[last]})
 	case command == "image" && cmd.Args[2] == "rm":
-		delete(f.digests, last)
+		for _, reference := range cmd.Args[slices.Index(cmd.Args, "--")+1:] {
+			delete(f.digests, reference)
+		}
 	default:
 		return fmt.Errorf("the fake has no command %q", cmd.Args[1:])
 	}

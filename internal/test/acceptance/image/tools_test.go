@@ -40,6 +40,7 @@ func TestTheAgentImage(t *testing.T) {
 		id -Gn; by-root
 		for program in dockerd gcc jq python3 rg unzip curl; do $program --version >/dev/null 2>&1 || $program -v >&2; done
 		find /home/agent ! -user agent
+		ls /usr/lib/python3/dist-packages/compose/cli/__pycache__/docker_client.*.pyc >&2
 		for manager in npm pnpm bun; do
 		  cd "$(mktemp -d)"
 		  echo "{\"name\":\"with-$manager\",\"version\":\"1.0.0\",\"bin\":{\"with-$manager\":\"x\"}}" >package.json
