@@ -2,16 +2,26 @@
 // Their text is part of the source hash. Those in query only ask, and are not.
 package images
 
-import "embed"
+import (
+	"embed"
+	"regexp"
+	"strings"
+)
 
 //go:embed build guest query
 var scripts embed.FS
 
-// Script is the text of a file below this directory, such as "build/account.sh".
+var comment = regexp.MustCompile(`(?m)^ *#( .*)?$`)
+
+// Script is the text of a file below this directory, such as "build/account.sh". In build, a comment
+// becomes an empty line, so that rewording one rebuilds no image and BuildKit is sent less.
 func Script(name string) string {
 	text, err := scripts.ReadFile(name)
 	if err != nil {
 		panic(err) // the names are constants in package recipe
+	}
+	if strings.HasPrefix(name, "build/") {
+		return comment.ReplaceAllString(string(text), "")
 	}
 	return string(text)
 }

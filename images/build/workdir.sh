@@ -24,10 +24,10 @@ fi
 
 rm -f /etc/sudoers.d/agent
 if [ "$2" = true ]; then
+  # A sandbox may have no DNS, and sudo would wait to look up its own host's name. These two users
+  # may run anything, so their environment is kept. `sudo -i` heeds only env_keep.
   cat >/etc/sudoers.d/agent <<'END'
-# A sandbox may have no DNS, and sudo would wait to look up its own host's name.
 Defaults !fqdn
-# These two may run anything, so their environment is kept. `sudo -i` heeds only env_keep.
 Defaults:agent,root !env_reset, !env_delete, !env_check, !secure_path, env_keep += "*", always_set_home
 agent ALL=(ALL:ALL) NOPASSWD: ALL
 END

@@ -61,7 +61,7 @@ func (b builder) baseSteps() []Step {
 
 func (b builder) workdir(groups []string) Step {
 	run := script("workdir.sh", b.image.Workdir, strconv.FormatBool(*b.image.Sudo), strings.Join(groups, ","))
-	run.Mounts = append(run.Mounts, scriptMount("login-path.sh", "profile"))
+	run.Mounts = append(run.Mounts, folderMount("guest", "login-path.sh", "profile"))
 	return Step{Label: Label{"prepare " + b.image.Workdir, "workdir"}, Run: run}
 }
 

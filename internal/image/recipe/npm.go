@@ -47,7 +47,7 @@ func (b builder) npmGlobals() (p part) {
 }
 
 // fromNPM unpacks one package, with no dependencies, into dir. Only npm knows its default
-// registry. From any other, curl fetches it in a third of the time.
+// registry. From any other, curl fetches it with less work.
 func (b builder) fromNPM(label Label, options spec.ToolOptions, pkg spec.Package, dir string) Step {
 	wanted := pkg.Name + "@" + cmp.Or(pkg.Version, options.Version)
 	run := b.linking("npm-unpack.sh", slices.Concat([]string{wanted, dir}, pkg.Links)...)
