@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/msb-terraform/terraform-provider-msb/images"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
@@ -217,16 +218,15 @@ steps: [{download: "http://a.test/a", to: /a, unpack: true}]`))
 	require.NoError(t, err)
 	require.Greater(t, len(scripts), 10)
 	for _, script := range scripts {
-		content, err := os.ReadFile(script)
-		require.NoError(t, err)
+		content := images.Script(strings.TrimPrefix(script, "../../../images/"))
 		r := recipe.New(image)
 		trees := Trees{r.Selections()[0]: &Tree{}}
 		require.Nil(t, r.Lock(emptyLock(r), nil))
 		before := Sum(r, "sha256:0", trees)
 		for source := range recipe.Sources(r.Steps) {
 			for i := range source.Texts {
-				if source.Texts[i].Content == string(content) {
-					source.Texts[i].Content += "# edited\n"
+				if source.Texts[i].Content == content {
+					source.Texts[i].Content += "true\n"
 				}
 			}
 		}

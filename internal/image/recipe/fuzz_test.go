@@ -68,7 +68,9 @@ func FuzzText(f *testing.F) {
 			require.True(t, found, wanted)
 			for source := range Sources(made.Steps) {
 				for _, script := range source.Texts {
-					if strings.HasSuffix(script.Path, ".sh") {
+					if script.Path == "login-path.sh" {
+						require.Equal(t, images.Script("guest/"+script.Path), script.Content)
+					} else if strings.HasSuffix(script.Path, ".sh") {
 						require.Equal(t, images.Script("build/"+script.Path), script.Content)
 					}
 				}

@@ -48,7 +48,7 @@ func parseTarget(text string) (Rule, error) {
 	case strings.Contains(name, "."):
 	case wildcard:
 		return Rule{}, errors.New("covers a whole top-level domain: name a domain, as in *.example.com, or write * for the public internet")
-	case !explicit && strings.Contains(presetsText, "\n"+name+" "):
+	case !explicit && strings.Contains(presetsText, "\n"+name+" "): // the presets are parsed by this function, so it cannot ask them
 		return Rule{}, errors.New("is the name of a preset: put it in presets")
 	case !explicit && name != localhost:
 		return Rule{}, fmt.Errorf("is neither a host name with a dot nor a group. For a host of one label write %s%s. %s", singleLabel, name, strict.Suggest(name, groups))

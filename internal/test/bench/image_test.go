@@ -5,18 +5,12 @@ package bench_test
 import (
 	"cmp"
 	"crypto/rand"
-	"io"
-	"net"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
-	"sync/atomic"
 	"testing"
 
-	"github.com/docker/go-units"
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
@@ -79,28 +73,24 @@ func benchImage(t *testing.T) {
 		}
 		return times
 	}
-	edit := func(int) {
-		testenv.WriteFiles(t, image.context, map[string]string{filepath.Join("runtime", treeFile(7)): rand.Text()})
-	}
+	edit := func(int) { image.edit(t) }
 	for range slowRounds(3) {
 		times := rebuild(5, edit)
 		compare(4, ofPlain, "one file edited", times)
 		note("msb alone took %.2f s to index the image, and the apply %.2f times that", median(inMsb), times[ofOurs].median()/median(inMsb))
 	}
-	edit(0)
-	reportTraffic(t, machines[ofOurs], image)
 
 	added := []string{"tree", "bc", "ed", "time", "less"}
 	compare(2.3, ofTuned, "one apt package added", rebuild(slowRounds(len(added)), func(round int) { image.Packages = append(image.Packages, added[round]) }))
 	profile(ours, buildLog(t, machines[ofOurs]))
-	benchChild(t, machines[ofOurs], image, edit)
+	benchChild(t, machines[ofOurs], image)
 }
 
 // benchChild edits a file of an image whose base is the agent image in msb, and of the agent image itself.
-func benchChild(t *testing.T, on *machine, image *agentImage, edit func(int)) {
+func benchChild(t *testing.T, on *machine, image *agentImage) {
 	var inImage, inChild timings
 	for range 5 {
-		edit(0)
+		image.edit(t)
 		inImage.measure(t, func() { ours.build(t, on, image) })
 	}
 	on.Write("child.tf", `
@@ -165,50 +155,4 @@ func profile(of side, log string) {
 	if registered := regexp.MustCompile(`(?m)^registered .*`).FindString(log); registered != "" {
 		note("%s", registered)
 	}
-}
-
-// reportTraffic counts all that passes between us and BuildKit in one more apply. Whatever reaches msb comes that way.
-func reportTraffic(t *testing.T, on *machine, image *agentImage) {
-	listener, err := net.Listen("unix", filepath.Join(testenv.Dir(t), "counted.sock"))
-	require.NoError(t, err)
-	defer listener.Close()
-	var moved byteCount
-	go func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go relay(client, strings.TrimPrefix(on.buildkit, "unix://"), &moved)
-		}
-	}()
-	counted := *on
-	counted.buildkit = "unix://" + listener.Addr().String()
-	ours.build(t, &counted, image)
-
-	log := buildLog(t, on)
-	sent := regexp.MustCompile(`sent 1 of \d+ layers to msb, ([\d.]+\w+)`).FindStringSubmatch(log)
-	require.NotNil(t, sent, log)
-	layer, err := units.FromHumanSize(sent[1])
-	require.NoError(t, err)
-	row(moved.Load() <= layer+1e6, "one file edited: moved %.2f MB, and the changed layer is %.2f MB (target: at most 1 MB more)",
-		float64(moved.Load())/1e6, float64(layer)/1e6)
-}
-
-type byteCount struct{ atomic.Int64 }
-
-func (c *byteCount) Write(p []byte) (int, error) {
-	c.Add(int64(len(p)))
-	return len(p), nil
-}
-
-func relay(client net.Conn, socket string, count io.Writer) {
-	defer client.Close()
-	server, err := net.Dial("unix", socket)
-	if err != nil {
-		return // the apply fails
-	}
-	defer server.Close()
-	go func() { _, _ = io.Copy(client, io.TeeReader(server, count)) }()
-	_, _ = io.Copy(server, io.TeeReader(client, count))
 }

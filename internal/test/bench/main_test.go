@@ -40,6 +40,7 @@ func Test(t *testing.T) {
 	t.Run("Shell", benchShell)
 	t.Run("Log", benchLog)
 	t.Run("Memory", benchMemory)
+	t.Run("Traffic", benchTraffic)
 	t.Run("Image", benchImage)
 }
 

@@ -3,6 +3,7 @@
 package bench_test
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -47,6 +48,11 @@ func newAgentImage(t *testing.T) *agentImage {
 	image.Image, image.baseDigest = parsed, writeBase(t, image.baseDir)
 	writeTree(t, filepath.Join(image.context, "runtime"), 200, sourceFileSize)
 	return image
+}
+
+// edit changes one file of the user's.
+func (image *agentImage) edit(t *testing.T) {
+	testenv.WriteFiles(t, image.context, map[string]string{filepath.Join("runtime", treeFile(7)): rand.Text()})
 }
 
 func writeBase(t *testing.T, dir string) (digest string) {
