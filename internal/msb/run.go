@@ -27,6 +27,8 @@ const (
 	// removalTimeout outlasts a VM's last process, which msb refuses to remove files under.
 	removalTimeout = 10 * time.Second
 	stopGrace      = 5 * time.Second
+	// startGrace outlasts the lease that msb takes on its store as it starts.
+	startGrace = 500 * time.Millisecond
 
 	maxOutput = 32 << 20
 	maxQuoted = 16 << 10
@@ -56,12 +58,17 @@ func (c call) retryTimeout(err error) time.Duration {
 	removal := c.command() == "rm" || strings.HasSuffix(c.command(), " rm")
 	switch {
 	case c.stdin != nil:
-	case said(err, "database is locked"):
+	case said(err, "database is locked"), isLeased(err):
 		return busyTimeout
 	case removal && exited && !said(err, "not found") && !said(err, "image in use"):
 		return removalTimeout
 	}
 	return 0
+}
+
+// isLeased tells that msb refuses every command, because another one holds the store's lease or died with it.
+func isLeased(err error) bool {
+	return said(err, "install operation in progress") || said(err, "install operation is in progress")
 }
 
 // Error is a run of msb that exited with a failure.
@@ -120,13 +127,18 @@ func (c *Client) run(ctx context.Context, request call) ([]byte, error) {
 	waits := backoff.NewExponentialBackOff()
 	waits.InitialInterval, waits.MaxInterval = 50*time.Millisecond, 2*time.Second
 	started := time.Now()
-	return backoff.Retry(ctx, func() ([]byte, error) {
+	out, err := backoff.Retry(ctx, func() ([]byte, error) {
 		out, err := c.runOnce(ctx, binary, request)
 		if err != nil && time.Since(started) >= request.retryTimeout(err) {
 			return out, backoff.Permanent(err)
 		}
 		return out, err
 	}, backoff.WithBackOff(waits), backoff.WithMaxElapsedTime(0))
+	if isLeased(err) {
+		err = fmt.Errorf("%w\n\nIf msb is not being upgraded, one of its commands was killed as it started, and left its store locked. "+
+			"Wait until that time, which is in UTC, or end the lock as the Troubleshooting guide says", err)
+	}
+	return out, err
 }
 
 // localBackend keeps msb on this host, whatever profile the user has chosen.
@@ -148,10 +160,13 @@ func (c *Client) runOnce(ctx context.Context, binary string, request call) ([]by
 	}
 	// In its own group, msb gets no Ctrl-C from the terminal: we decide when it may be cut short.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	started := time.Now()
+	cmd.Cancel = func() error {
+		time.Sleep(time.Until(started.Add(startGrace)))
+		return cmd.Process.Signal(syscall.SIGTERM)
+	}
 	cmd.WaitDelay = stopGrace
 
-	started := time.Now()
 	status, err := c.system.Runner.Run(ctx, cmd)
 	hclog.FromContext(ctx).Debug("ran msb", "args", request.args, "took", time.Since(started), "status", status, "error", err)
 	switch {

@@ -52,6 +52,8 @@ func (s scenario) trial(k *killer, points int) {
 				landed++
 			}
 			k.requireNoProcessLeft()
+			// An msb that is killed as it starts leaves its lease, which only time or the user can end.
+			setLease(k.t, k.Store, "2000")
 			// Only a state that was written, and then torn, is a lost one.
 			if k.restoreTornState() && len(filesIn(k.t, filepath.Join(k.Store.Home, "terraform", "creating"))) == 0 {
 				k.Write("provider.tf", `provider "msb" { take_over = true }`)
