@@ -63,6 +63,11 @@ resource "msb_sandbox" "s" {
 			atMostTimes(1.25, "one more allowed host, with "+disk[0], ours, "msb's rm and create", theirs)
 		}
 		built.Store.Run(t, "exec", "ours", "--", "test", "-s", "/workspace/big")
+		var unchanged timings
+		for range 3 {
+			unchanged.measure(t, func() { w.Apply() })
+		}
+		note("an apply that changes nothing takes %v", &unchanged)
 	})
 }
 
