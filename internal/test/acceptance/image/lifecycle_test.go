@@ -74,7 +74,7 @@ func TestLifecycle(t *testing.T) {
 
 		resource.UnitTest(t, resource.TestCase{
 			ProtoV6ProviderFactories: map[string]func() (tfprotov6.ProviderServer, error){
-				"msb": func() (tfprotov6.ProviderServer, error) { return provider.New("test", msb.Local()).Server(), nil },
+				"msb": func() (tfprotov6.ProviderServer, error) { return provider.New("test", msb.Local()).Server(), nil }, //nolint:unparam // the test library asks for this signature
 			},
 			Steps: []resource.TestStep{{
 				Config: config("agent", "null"),
