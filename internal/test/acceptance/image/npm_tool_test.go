@@ -66,11 +66,15 @@ func TestAToolFromAPrivateRegistry(t *testing.T) {
 	}
 	for version, said := range map[string]string{
 		"1.3.4": "does not have the checksum that the registry holds", "1.3.5": "does not have the checksum that the registry holds",
-		"1.3.6": "cannot get @oven/bun", "1.3.7": "check that the version exists",
+		"1.3.6": "cannot get the npm package @oven/bun", "1.3.7": "/npm has no such version",
 	} {
 		use(version, "null")
 		testenv.RequireAll(t, m.failApply(), "tools.bun: the step", said)
 	}
+
+	m.Env = append(m.Env, "NPM_TOKEN=expired")
+	require.Contains(t, m.failApply(), "refuses the request. Check npm.token_secret")
+	m.Env = append(m.Env, "NPM_TOKEN="+token)
 
 	use("1.3.1", `"lock.json"`)
 	locked := testenv.Run(t, m.Command(testenv.Provider(t), "lock", "--terraform", m.Terraform))
