@@ -1,6 +1,7 @@
 package survival_test
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -14,7 +15,11 @@ import (
 
 // setLease sets the year in which msb's lease on its store ends. 2000 is the Troubleshooting guide's fix.
 func setLease(t testing.TB, store testenv.Msb, year string) {
-	out, err := exec.Command("sqlite3", "-cmd", ".timeout 10000", filepath.Join(store.Home, "db", "msb.db"),
+	database := filepath.Join(store.Home, "db", "msb.db")
+	if _, err := os.Stat(database); os.IsNotExist(err) {
+		return // a secret needs no msb
+	}
+	out, err := exec.Command("sqlite3", "-cmd", ".timeout 10000", database,
 		"UPDATE maintenance_lease SET lease_expires_at = '"+year+"-01-01 00:00:00' WHERE name = 'install_exclusive'").CombinedOutput()
 	assert.NoError(t, err, string(out))
 }
