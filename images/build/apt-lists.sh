@@ -17,7 +17,7 @@ cached() {
   "$program" -q -o Dir::State::Lists="$cache/lists" -o Dir::Cache::Archives="$cache/archives" \
     -o Dir::Cache::pkgcache="$cache/pkgcache.bin" -o Dir::Cache::srcpkgcache="$cache/srcpkgcache.bin" \
     -o APT::Get::List-Cleanup=false -o Acquire::Languages=none -o Acquire::Retries=3 -o APT::Cmd::Pattern-Only=true \
-    -o Acquire::ForceHash=sha256 -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-unsafe-io "$@"
+    -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-unsafe-io "$@"
 }
 
 # chosen ARG... prints the packages that are asked for. ?A|B is the first of these that the distribution has, if any.
