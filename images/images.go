@@ -4,14 +4,11 @@ package images
 
 import (
 	"embed"
-	"regexp"
 	"strings"
 )
 
 //go:embed build guest query
 var scripts embed.FS
-
-var comment = regexp.MustCompile(`(?m)^ *#( .*)?$`)
 
 // Script is the text of a file below this directory, such as "build/account.sh". In build, a comment
 // becomes an empty line, so that rewording one rebuilds no image and BuildKit is sent less.
@@ -21,7 +18,18 @@ func Script(name string) string {
 		panic(err) // the names are constants in package recipe
 	}
 	if strings.HasPrefix(name, "build/") {
-		return comment.ReplaceAllString(string(text), "")
+		return withoutComments(string(text))
 	}
 	return string(text)
+}
+
+// withoutComments uses no regular expression, because each plan calls it for every script of every step.
+func withoutComments(script string) string {
+	lines := strings.Split(script, "\n")
+	for i, line := range lines {
+		if line = strings.TrimLeft(line, " "); line == "#" || strings.HasPrefix(line, "# ") {
+			lines[i] = ""
+		}
+	}
+	return strings.Join(lines, "\n")
 }
