@@ -90,7 +90,7 @@ func TestTheSearchForABuilder(t *testing.T) {
 	require.ErrorContains(t, err, "export BUILDKIT_HOST=")
 }
 
-// A test cannot take the CPU controller from every kind of cgroup, so this runc fails as the real one then does.
+// A test cannot take the CPU controller from every kind of cgroup, so this runc refuses each command that asks for a share.
 func TestABuilderThatCannotRaiseAPriorityStillBuilds(t *testing.T) {
 	t.Parallel()
 	dir := testenv.Dir(t)

@@ -3,6 +3,8 @@ package image_test
 import (
 	"bytes"
 	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/base64"
 	"encoding/pem"
 	"fmt"
 	"net/http"
@@ -27,6 +29,12 @@ import (
 
 func sha256Of[T string | []byte](data T) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(data)))
+}
+
+// integrityOf is npm's form of a checksum.
+func integrityOf[T string | []byte](data T) string {
+	sum := sha512.Sum512([]byte(data))
+	return "sha512-" + base64.StdEncoding.EncodeToString(sum[:])
 }
 
 // serveFiles serves files over HTTPS, under a CA that the module's builds trust beside the host's own.

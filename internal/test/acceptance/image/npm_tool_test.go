@@ -2,8 +2,6 @@ package image_test
 
 import (
 	"crypto/sha1"
-	"crypto/sha512"
-	"encoding/base64"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -21,8 +19,7 @@ func TestAToolFromAPrivateRegistry(t *testing.T) {
 	t.Parallel()
 	const token = "marked-npm-token"
 	tarball := testenv.TarGz(t, map[string]string{"package/bin/bun": "#!/bin/sh\necho from the registry\n"})
-	strong, weak := sha512.Sum512(tarball), sha1.Sum(tarball)
-	integrity := fmt.Sprintf(`"integrity": "sha512-%s"`, base64.StdEncoding.EncodeToString(strong[:]))
+	integrity := fmt.Sprintf(`"integrity": %q`, integrityOf(tarball))
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		assert.Empty(t, r.Header.Get("Authorization"), "another host must not get the token")
 		_, _ = w.Write(tarball)
@@ -43,7 +40,7 @@ func TestAToolFromAPrivateRegistry(t *testing.T) {
 				"1.3.3": {"dist": {"tarball": "%[4]s/moved.tgz", %[1]s}},
 				"1.3.4": {"dist": {"tarball": "%[4]s/own.tgz", "integrity": "sha512-AAAA", "shasum": "%[3]x"}},
 				"1.3.5": {"dist": {"tarball": "%[4]s/own.tgz", "shasum": "00"}},
-				"1.3.6": {"dist": {"tarball": "file:///etc/os-release"}}}}`, integrity, elsewhere.URL, weak, "http://"+r.Host+"/npm")
+				"1.3.6": {"dist": {"tarball": "file:///etc/os-release"}}}}`, integrity, elsewhere.URL, sha1.Sum(tarball), "http://"+r.Host+"/npm")
 		default:
 			w.WriteHeader(http.StatusNotFound)
 		}
@@ -81,6 +78,6 @@ func TestAToolFromAPrivateRegistry(t *testing.T) {
 	require.Zero(t, locked.Status, locked.Stderr)
 	m.Apply()
 	require.Equal(t, "from the registry\n", m.inImage("bun"))
-	m.Write("lock.json", strings.Replace(m.Read("lock.json"), base64.StdEncoding.EncodeToString(strong[:]), base64.StdEncoding.EncodeToString(make([]byte, len(strong))), 1))
+	m.Write("lock.json", strings.Replace(m.Read("lock.json"), integrityOf(tarball), integrityOf("another"), 1))
 	require.Contains(t, m.failApply(), "does not have the checksum that the lock holds")
 }

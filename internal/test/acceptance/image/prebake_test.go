@@ -3,8 +3,6 @@ package image_test
 import (
 	"archive/zip"
 	"bytes"
-	"crypto/sha512"
-	"encoding/base64"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -43,8 +41,7 @@ func publish(t *testing.T, dir, url, name, more string, versions ...string) (int
 	var listed []string
 	for _, version := range versions {
 		archive, file := npmArchive(t, name, version, more), fmt.Sprintf("archives/%s-%s.tgz", name, version)
-		sum := sha512.Sum512([]byte(archive))
-		integrity = "sha512-" + base64.StdEncoding.EncodeToString(sum[:])
+		integrity = integrityOf(archive)
 		listed = append(listed, fmt.Sprintf(`%q: {"name": %q, "version": %[1]q%[3]s, "dist": {"tarball": "%s/%s", "integrity": %q}}`, version, name, more, url, file, integrity))
 		testenv.WriteFiles(t, dir, map[string]string{file: archive})
 	}

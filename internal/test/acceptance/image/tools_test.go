@@ -1,8 +1,6 @@
 package image_test
 
 import (
-	"crypto/sha512"
-	"encoding/base64"
 	"fmt"
 	"io/fs"
 	"net/http"
@@ -105,10 +103,6 @@ func privateRegistry(t *testing.T, token string) (url string, locked func(name s
 		return testenv.TarGz(t, map[string]string{"package/package.json": fmt.Sprintf(
 			`{"name": %q, "version": "1.0.0", "scripts": {"postinstall": "env >script-ran"}}`, name)})
 	}
-	integrity := func(name string) string {
-		sum := sha512.Sum512(tarball(name))
-		return "sha512-" + base64.StdEncoding.EncodeToString(sum[:])
-	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		name := r.URL.Path[1:]
 		switch {
@@ -118,12 +112,12 @@ func privateRegistry(t *testing.T, token string) (url string, locked func(name s
 			_, _ = w.Write(tarball(path.Dir(name)))
 		default:
 			_, _ = fmt.Fprintf(w, `{"name": %q, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {"name": %[1]q, "version": "1.0.0", "hasInstallScript": true,
-				"dist": {"tarball": "http://%s/%[1]s/package.tgz", "integrity": %[3]q}}}}`, name, r.Host, integrity(name))
+				"dist": {"tarball": "http://%s/%[1]s/package.tgz", "integrity": %[3]q}}}}`, name, r.Host, integrityOf(tarball(name)))
 		}
 	}))
 	t.Cleanup(server.Close)
 	return server.URL, func(name string) string {
-		return fmt.Sprintf(`"node_modules/%s": {"version": "1.0.0", "resolved": "%s/%[1]s/package.tgz", "integrity": %[3]q}`, name, server.URL, integrity(name))
+		return fmt.Sprintf(`"node_modules/%s": {"version": "1.0.0", "resolved": "%s/%[1]s/package.tgz", "integrity": %[3]q}`, name, server.URL, integrityOf(tarball(name)))
 	}
 }
 
