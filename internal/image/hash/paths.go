@@ -39,13 +39,17 @@ func (h *Hasher) Paths(ctx context.Context, from *Context, include, exclude []st
 		if len(files) == 0 {
 			return nil, fmt.Errorf("%q selects no file in %s: correct it, or what excludes its files", pattern, from.dir)
 		}
-		// The longer list takes the other in, so that a large tree is not copied.
-		if len(files) > len(entries) {
-			entries, files = files, entries
-		}
-		entries = append(entries, files...)
+		entries = joined(entries, files)
 	}
 	return newTree(from.dir, inOrderOnce(entries), false), nil
+}
+
+// joined lets the longer list take the other in, so that a large tree is not copied.
+func joined(a, b []Entry) []Entry {
+	if len(b) > len(a) {
+		return append(b, a...)
+	}
+	return append(a, b...)
 }
 
 // readOf turns a pattern with ** into a walk of the directory before its first wildcard. It
@@ -79,18 +83,22 @@ func (h *Hasher) filesOf(ctx context.Context, from *Context, cache *statCache, r
 	}
 	found := false
 	for _, match := range matches {
-		tree, err := h.selectTree(ctx, from, cache, &recipe.Selection{Path: match, Exclude: read.Exclude}, read.Include...)
+		w, err := h.newWalker(from, cache, read.Include, read.Exclude)
+		if err != nil {
+			return nil, err
+		}
+		// A walk of its own, because a shared tree would have to be copied, and hashed twice.
+		files, _, err := w.selectPath(ctx, match, "")
 		if expanded && errors.Is(err, errLeftOut) {
 			continue
 		}
 		if err != nil {
 			return nil, err
 		}
-		found, entries = true, slices.Grow(append(entries, linksTo(from.dir, match)...), len(tree.Entries))
-		for _, entry := range tree.Entries {
-			entry.Path = entry.Source
-			entries = append(entries, entry)
+		for i := range files {
+			files[i].Path = files[i].Source
 		}
+		found, entries = true, joined(entries, append(files, linksTo(from.dir, match)...))
 	}
 	if !found {
 		return nil, fmt.Errorf("%q matches no file that may be read from %s: correct the pattern", read.Path, from.dir)

@@ -47,7 +47,7 @@ func measureHash(t *testing.T, files int, warm, cold *timings) {
 		warm.measure(t, func() { require.Equal(t, want, hash()) })
 		status.measure(t, func() { require.Empty(t, run(t, w.Command("git", "status", "--porcelain"))) })
 	}
-	atMostTimes(2, fmt.Sprintf("hash of %d unchanged files", files), warm, "git status", &status)
+	atMostTimes(1.3, fmt.Sprintf("hash of %d unchanged files", files), warm, "git status", &status)
 
 	for range 5 {
 		require.NoError(t, os.RemoveAll(cache))
