@@ -60,7 +60,7 @@ func NewInputs(image spec.Image, base digest.Digest, selections []*recipe.Select
 	}
 	parts := map[string][]string{}
 	// Leave out the keys that are no part of the hash.
-	image.BuildSecrets, image.Contexts, image.LockFile = nil, nil, ""
+	image.BuildSecrets, image.Contexts, image.LockFile, image.Steps = nil, nil, "", slices.Clone(image.Steps)
 	for i := range image.Steps {
 		image.Steps[i].Name, image.Steps[i].From, image.Steps[i].Exclude = "", "", nil
 	}

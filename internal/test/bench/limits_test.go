@@ -16,8 +16,11 @@ var limits = []struct {
 	module string
 	// onlyPlanned cannot be applied with these values, or not in reasonable time.
 	onlyPlanned bool
+	// terraformAlone has the same values in a resource that needs no provider.
+	terraformAlone string
 }{
-	{name: "egress rules", most: 5000, module: `
+	{name: "egress rules", most: 5000, terraformAlone: `
+resource "terraform_data" "d" { triggers_replace = toset(flatten([for a in range(%[1]d / 100) : [for b in range(100) : "h${a}-${b}.example.com"]])) }`, module: `
 resource "msb_egress_policy" "p" { allow = flatten([for a in range(%[1]d / 100) : [for b in range(100) : "h${a}-${b}.example.com"]]) }`},
 	{name: "egress rules, in included policies of 500", most: 5000, module: `
 resource "msb_egress_policy" "part" {
@@ -52,18 +55,14 @@ func plannedImage(argument string) string {
 	return "resource \"msb_image\" \"a\" {\nname = \"a\"\nbase = %[2]q\n" + argument + "\n}"
 }
 
-// terraformsOwnSet has the names of the first limit, in a resource that needs no provider.
-const terraformsOwnSet = `
-resource "terraform_data" "d" { triggers_replace = toset(flatten([for a in range(%[1]d / 100) : [for b in range(100) : "h${a}-${b}.example.com"]])) }`
-
 // benchLimits plans each at its limit, and at a tenth of that.
 func benchLimits(t *testing.T) {
-	for i, limit := range limits {
+	for _, limit := range limits {
 		t.Run(limit.name, func(t *testing.T) {
 			short, long := inTurn(t, 5, planOf(t, limit.module, limit.most/10, limit.onlyPlanned), planOf(t, limit.module, limit.most, limit.onlyPlanned))
 			atMostTimes(10, fmt.Sprintf("plan with %d %s", limit.most, limit.name), long, fmt.Sprintf("that with %d", limit.most/10), short)
-			if i == 0 {
-				short, long = inTurn(t, 5, planOf(t, terraformsOwnSet, limit.most/10, false), planOf(t, terraformsOwnSet, limit.most, false))
+			if limit.terraformAlone != "" {
+				short, long = inTurn(t, 5, planOf(t, limit.terraformAlone, limit.most/10, false), planOf(t, limit.terraformAlone, limit.most, false))
 				note("Terraform alone, with the same sets in terraform_data: %.2f times. %v against %v", long.median()/short.median(), long, short)
 			}
 		})
