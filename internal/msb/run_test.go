@@ -27,6 +27,23 @@ func TestAnMsbThatNeverStopsPrintingIsEnded(t *testing.T) {
 	assert.ErrorIs(t, syscall.Kill(pid, 0), syscall.ESRCH)
 }
 
+func TestAnMsbThatHasJustStartedIsNotSignalled(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	client := &Client{system: Local(), home: t.TempDir(), binary: "/bin/sh"}
+	// Its output cancels the call, as an interrupt would while msb holds the lease.
+	released := filepath.Join(t.TempDir(), "released")
+	_, err := client.run(ctx, call{args: []string{"-c", `echo; i=0; while [ $((i += 1)) -lt 3000 ]; do :; done; : >"$0"; exec sleep 60`, released}, stdout: cancelling(cancel)})
+	require.ErrorIs(t, err, context.Canceled)
+	assert.FileExists(t, released)
+}
+
+type cancelling context.CancelFunc
+
+func (cancel cancelling) Write(data []byte) (int, error) {
+	cancel()
+	return len(data), nil
+}
+
 func TestNoPartOfASecretIsInAnError(t *testing.T) {
 	values := SecretValues{"SHORT": "marked", "LONG": "marked-and-more", "SPACED": "other-value "}
 	client, ctx := answering(t, func(_ context.Context, cmd *exec.Cmd) (int, error) {

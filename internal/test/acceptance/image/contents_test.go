@@ -22,6 +22,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/opencontainers/go-digest"
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
@@ -157,12 +158,13 @@ func TestSteps(t *testing.T) {
 }
 
 func aptRepository(t *testing.T) (files map[string]string, key string) {
-	return aptRepositoryOf(t, "greeter")
+	return aptRepositoryOf(t, "greeter", digest.SHA256)
 }
 
-// aptRepositoryOf is a signed flat repository with two versions of a package.
-func aptRepositoryOf(t *testing.T, pkg string) (files map[string]string, key string) {
+// aptRepositoryOf is a signed flat repository with two versions of a package, and one kind of checksum.
+func aptRepositoryOf(t *testing.T, pkg string, sum digest.Algorithm) (files map[string]string, key string) {
 	files = map[string]string{}
+	field := strings.ToUpper(sum.String())
 	for _, version := range []string{"1.0", "2.0"} {
 		dir, name := testenv.Dir(t), pkg+"_"+version+".deb"
 		control := "Package: " + pkg + "\nVersion: " + version + "\nArchitecture: all\nMaintainer: tests\nRecommends: tree\nDescription: a test\n"
@@ -172,14 +174,14 @@ func aptRepositoryOf(t *testing.T, pkg string) (files map[string]string, key str
 		deb, err := os.ReadFile(dir + "/" + name)
 		require.NoError(t, err)
 		files[name] = string(deb)
-		files["Packages"] += fmt.Sprintf("%sFilename: ./%s\nSize: %d\nSHA256: %s\n\n", control, name, len(deb), sha256Of(deb))
+		files["Packages"] += fmt.Sprintf("%sFilename: ./%s\nSize: %d\n%s: %s\n\n", control, name, len(deb), field, sum.FromBytes(deb).Encoded())
 	}
 	signer, err := openpgp.NewEntity("tests", "", "", nil)
 	require.NoError(t, err)
 	var release, public bytes.Buffer
 	signed, err := clearsign.Encode(&release, signer.PrivateKey, nil)
 	require.NoError(t, err)
-	_, _ = fmt.Fprintf(signed, "Date: Sat, 01 Jan 2022 00:00:00 UTC\nSHA256:\n %s %d Packages\n", sha256Of(files["Packages"]), len(files["Packages"]))
+	_, _ = fmt.Fprintf(signed, "Date: Sat, 01 Jan 2022 00:00:00 UTC\n%s:\n %s %d Packages\n", field, sum.FromString(files["Packages"]).Encoded(), len(files["Packages"]))
 	require.NoError(t, signed.Close())
 	armoured, err := armor.Encode(&public, openpgp.PublicKeyType, nil)
 	require.NoError(t, err)
@@ -192,7 +194,8 @@ func aptRepositoryOf(t *testing.T, pkg string) (files map[string]string, key str
 func TestAnAptSourceBehindAPrivateCA(t *testing.T) {
 	t.Parallel()
 	m := newModule(t)
-	files, key := aptRepository(t)
+	// Some sources publish no SHA-256.
+	files, key := aptRepositoryOf(t, "greeter", digest.SHA512)
 	files["key.asc"] = key
 	server := m.serveFiles(files)
 	const source = `apt = { sources = { tests = { url = %q, suites = ["./"], %s } } }` + "\npackages = [%q]"
@@ -253,7 +256,7 @@ func TestAThirdPartysAptSourceThatFails(t *testing.T) {
 	}
 	// The distribution is a small repository too, so that apt is quick.
 	distribution, other := serve(), serve()
-	own, ownKey := aptRepositoryOf(t, "ca-certificates")
+	own, ownKey := aptRepositoryOf(t, "ca-certificates", digest.SHA256)
 	testenv.WriteFiles(t, dir+"/own", own)
 	base := func(archive string) {
 		require.NoError(t, os.RemoveAll(m.Path("layout")))
