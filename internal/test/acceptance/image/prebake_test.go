@@ -209,10 +209,12 @@ func TestPrebakedStoresInstallWithTheNetworkShut(t *testing.T) {
 		prebake = { js = { lockfile = "js/pnpm-lock.yaml" }, py = { lockfile = "py/uv.lock" }, go = { lockfile = "go/go.sum" } }
 		steps   = [{ copy = "js", to = "js" }, { copy = "py", to = "py" }]`
 	// /dev/shm is another file system, as a mounted project is.
-	const withPNPM = `cp -R js /dev/shm && (cd /dev/shm/js && pnpm install --frozen-lockfile --offline >&2 && cd web && node -p 'require("@acme/left")')` + "\n"
+	withPNPM := func(flags string) string {
+		return `cp -R js /dev/shm && (cd /dev/shm/js && pnpm install --frozen-lockfile --offline ` + flags + ` >&2 && cd web && node -p 'require("@acme/left")')` + "\n"
+	}
 	m.image(image, testenv.CondaChannel(t), "10.29.3", url)
 	m.Apply()
-	printed := strings.SplitN(m.inImage(withPNPM+`(cd py && uv sync --offline && .venv/bin/python -c 'import app; print(app.text)')
+	printed := strings.SplitN(m.inImage(withPNPM("")+`(cd py && uv sync --offline && .venv/bin/python -c 'import app; print(app.text)')
 		find ~ ! -user agent; tar -cz -C "$GOMODCACHE" . | base64`), "\n", 3)
 	require.Equal(t, []string{"@acme/left@1.0.0", "from a wheel"}, printed[:2])
 
@@ -228,7 +230,9 @@ func TestPrebakedStoresInstallWithTheNetworkShut(t *testing.T) {
 	if testenv.Soak() {
 		m.image(image, testenv.CondaChannel(t), "12.30.1", url)
 		m.Apply()
-		require.Equal(t, "@acme/left@1.0.0\n", m.inImage(withPNPM))
+		// This version checks the lockfile against what it has cached of the registry that it is set to.
+		require.Equal(t, "@acme/left@1.0.0\n", m.inImage("echo @acme:registry="+url+"/ >~/.npmrc\n"+withPNPM("")))
+		require.Equal(t, "@acme/left@1.0.0\n", m.inImage(withPNPM("--trust-lockfile")))
 	}
 
 	m.Write("go/go.sum", m.Read("go/go.sum")+"a.test/absent v1.0.0 h1:AAAA=\n")
