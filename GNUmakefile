@@ -12,6 +12,9 @@ DOCS = PATH="$$(dirname "$$(realpath "$(TOOLS)/terraform-newest")"):$$PATH" CHEC
 # As in a release. It also lets the linters, the tests and the frontend share one compilation.
 export CGO_ENABLED = 0
 RACE = CGO_ENABLED=1 go test -short -race -count=1
+ACCEPTANCE = internal/test/acceptance
+# An acceptance test has a long form only if its own file asks for one. The others would repeat make test.
+LONG_TESTS = $(shell git grep -lE 'Soak|Rounds|onEachVMHost' -- $(ACCEPTANCE) | xargs sed -nE 's/^func (Test[A-Za-z0-9_]+).*/\1/p' | paste -sd '|' -)
 
 .PHONY: build plugin install frontend demo test test-release soak bench snapshot modules lint docs check-docs
 
@@ -66,7 +69,8 @@ modules:
 soak:
 	@scripts/tools test soak
 	$(RACE) ./...
-	MSB_SOAK=1 go test -count=1 -v -p 1 -timeout 4h ./...
+	MSB_SOAK=1 go test -count=1 -v -timeout 1h $$(go list ./... | grep -v $(ACCEPTANCE))
+	MSB_SOAK=1 go test -count=1 -v -p 1 -timeout 4h -run '^($(LONG_TESTS))$$' ./$(ACCEPTANCE)/...
 	@scripts/fuzz
 
 # One part alone: make bench PART=Hash, or Plan, Lock, Limits, Fleet, Allow, Shell, Log, Memory, Traffic or Image. ONCE=1 runs each slow build once.

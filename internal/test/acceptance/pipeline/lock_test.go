@@ -196,6 +196,7 @@ checks: ["date +year-%Y"]
 
 func TestTheAgentImageHasOneDigest(t *testing.T) {
 	testenv.OnlyInSoak(t, "it builds the whole image twice")
+	t.Parallel()
 	h := newHost(t)
 	ready := testenv.ReadFile(t, testenv.Root()+"/images/agent.yaml")
 	fromConda := regexp.MustCompile(`(?m)^(  (node|uv): \{.*)\}`).ReplaceAllString(ready, fmt.Sprintf("$1, source: conda-forge, mirror: %q}", testenv.CondaChannel(t)))

@@ -85,6 +85,7 @@ func TestTheSBOMIsWhatTheImageHolds(t *testing.T) {
 
 func TestOtherProgramsReadTheSBOM(t *testing.T) {
 	testenv.OnlyInSoak(t, "it installs syft, cosign and buildx")
+	t.Parallel()
 	h, registry := withPackages(t), testenv.NewRegistry(t)
 	h.lock()
 	h.image(`push = { repository = %q, sbom = true }`, registry.Host+"/agent")

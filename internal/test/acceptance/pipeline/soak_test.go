@@ -90,6 +90,7 @@ func pushLikeUbuntu(t *testing.T, registry *testenv.Registry, rootfs, architectu
 
 func TestBasesLikeUbuntusWithNoCAVariables(t *testing.T) {
 	testenv.OnlyInSoak(t, "it installs what this needs")
+	t.Parallel()
 	for release, rootfs := range map[string]string{"22.04": "base-like-22.04.tar", "24.04": "base.tar", "26.04": "base-like-26.04.tar"} {
 		t.Run(release, func(t *testing.T) {
 			h := newHost(t)
@@ -115,6 +116,7 @@ steps: [{copy: root, to: /}]`, pushLikeUbuntu(t, testenv.NewRegistry(t), rootfs,
 
 func TestTheAgentImageForArm64(t *testing.T) {
 	testenv.OnlyInSoak(t, "it installs what this needs")
+	t.Parallel()
 	h, registry := newHost(t), testenv.NewRegistry(t)
 	if runtime.GOARCH != "arm64" {
 		h.Env = append(h.Env, "BUILDKIT_HOST="+testenv.NewBuildKitThrough(t, []string{filepath.Join(testenv.Root(), "scripts", "with-arm64")}, "--rootless"))
