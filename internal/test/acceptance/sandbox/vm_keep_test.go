@@ -126,7 +126,8 @@ func (m cloned) changeEverything(newImage string) {
 	m.step("a new image and a larger disk, with a kill in the middle")
 	m.edit(m.Image, newImage, "enabled = true", "enabled = true\n  root_disk = \"6G\"")
 	m.Env = slices.Concat(env, m.Store.Behind(t, `case "$*" in *" prune "*) kill -9 $PPID ;; esac`).Env())
-	assertAll(t, m.Fail("apply", "-auto-approve"), "root disk is lost outside ~, /srv/second, /workspace and the workdir", "Plugin did not respond")
+	// Terraform reports a dead provider as not responding or as cancelled, and names the call either way.
+	assertAll(t, m.Fail("apply", "-auto-approve"), "root disk is lost outside ~, /srv/second, /workspace and the workdir", "ApplyResourceChange")
 	m.Env = env
 	m.Apply()
 	assert.Contains(t, m.dev().LastChange, "start, disk lost outside")
