@@ -56,10 +56,10 @@ func (s scenario) trial(k *killer, points int) {
 			setLease(k.t, k.Store, "2000")
 			// Only a state that was written, and then torn, is a lost one.
 			if k.restoreTornState() && len(filesIn(k.t, filepath.Join(k.Store.Home, "terraform", "creating"))) == 0 {
-				k.Write("provider.tf", `provider "msb" { take_over = true }`)
+				k.recoverLostState(args)
+			} else {
+				k.Run(args...)
 			}
-			k.Run(args...)
-			k.Write("provider.tf", "")
 		}
 		if version != 0 {
 			k.RequireEmptyPlan()
@@ -179,6 +179,24 @@ func TestKills(t *testing.T) {
 			s.trial(k, testenv.Rounds(2, s.points))
 		})
 	}
+}
+
+// Terraform writes its state once more after it has ended the provider, when no marker of a create is left.
+func TestAStateThatIsTornAfterACreate(t *testing.T) {
+	t.Parallel()
+	k := newKiller(t, testenv.NewMsb(t, testenv.MsbVersions[0]), 0)
+	k.Env = append(k.Env, "TF_VAR_token="+token(1))
+	k.Write("main.tf", `variable "token" { ephemeral = true }`)
+	k.Apply()
+	k.Write("main.tf", secretModule+sandboxOf("absent:1", false, 1))
+	k.Apply()
+	k.Write("terraform.tfstate", "")
+	require.True(t, k.restoreTornState())
+	require.Equal(t, 1, k.recoverLostState(applyArgs), "secrets that the backup lacks")
+	k.RequireEmptyPlan()
+	requireOnlyToken(k, 1)
+	k.Run(destroyArgs...)
+	requireOnlyToken(k, 0)
 }
 
 // A provider that dies during an update costs the resource its private state.
