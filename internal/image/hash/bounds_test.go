@@ -15,7 +15,7 @@ import (
 
 // FuzzNothingOutsideTheContextIsRead gives each way of selecting files a path, and two links to follow.
 func FuzzNothingOutsideTheContextIsRead(f *testing.F) {
-	for _, path := range []string{".", "a", "a/secret", "d/b/secret", "d/*/*", "*/secret", "**/secret", "../outside", "d/b/../outside/secret", "d/../../outside/*", "/OUTSIDE"} {
+	for _, path := range []string{".", "/", "/d/file", "a", "a/secret", "d/b/secret", "d/*/*", "*/secret", "**/secret", "../outside", "d/b/../outside/secret", "d/../../outside/*", "/OUTSIDE"} {
 		f.Add(path, "../outside", "../../outside")
 		f.Add(path, "d/b", "/OUTSIDE")
 		f.Add(path, "../context/d", "../a/..")

@@ -110,7 +110,8 @@ func (f *filter) match(name string, parent verdict) verdict {
 
 // matchFromTop is match for a path whose parents have not been matched.
 func (f *filter) matchFromTop(name string) verdict {
-	if name == "." {
+	// A leading slash means the context's top, and path.Dir would never get past it.
+	if name = strings.TrimLeft(name, "/"); name == "" || name == "." {
 		return verdict{}
 	}
 	return f.match(name, f.matchFromTop(path.Dir(name)))
