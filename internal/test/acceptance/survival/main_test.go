@@ -49,13 +49,16 @@ output "reference" { value = msb_image.agent.reference }
 
 func (m *module) image(attributes string) { m.Write("main.tf", imageOf(m.t, attributes)) }
 
-// filesIn maps the path of each file below dir, relative to it, to its content.
+// filesIn maps the path of each file below dir, relative to it, to its content. A kept disk
+// is listed with none, because it is larger than the emulated host's memory.
 func filesIn(t *testing.T, dir string) map[string]string {
 	files := map[string]string{}
 	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			var data []byte
-			data, err = os.ReadFile(path)
+			if filepath.Ext(path) != ".img" {
+				data, err = os.ReadFile(path)
+			}
 			files[strings.TrimPrefix(path, dir+"/")] = string(data)
 		}
 		if os.IsNotExist(err) {
