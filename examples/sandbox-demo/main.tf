@@ -38,6 +38,7 @@ resource "msb_sandbox" "demo" {
   egress  = msb_egress_policy.demo.policy
   secrets = [msb_secret.demo.binding]
   mounts  = [{ host = "${path.module}/workspace", guest = "/workspace" }]
+  git     = { name = "Demo", email = "demo@example.test" }
 }
 
 output "active" {
