@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
 
 // withArchive replaces the output file only if write succeeds.
@@ -20,32 +20,43 @@ func withArchive(output string, stdout io.Writer, write func(io.Writer) error) e
 	if info, err := os.Stat(output); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("--output: %s is not a regular file: name one, or use - for standard output", output)
 	}
-	file := &lateFile{path: output}
-	if _, err := os.Stat(filepath.Dir(output)); err != nil {
+	target, err := hostfile.Target(output)
+	if err == nil {
+		_, err = os.Stat(filepath.Dir(target))
+	}
+	if err != nil {
 		return fmt.Errorf("--output: %w: name a file in a directory that exists", err)
 	}
-	err := write(file)
-	if file.pending == nil {
+	file := &lateFile{path: output}
+	if err = write(file); file.partial == nil {
 		return err
 	}
-	defer func() { _ = file.pending.Cleanup() }()
+	defer file.partial.Close()
 	if err != nil {
 		return err
 	}
-	return file.pending.CloseAtomicallyReplace()
+	return file.explain(file.partial.Commit())
 }
 
-// lateFile is made only once the build is over, because it may lie in the context.
+// lateFile is made only once the build is over, so that a kill during the build leaves nothing.
 type lateFile struct {
 	path    string
-	pending *renameio.PendingFile
+	partial *hostfile.Partial
 }
 
 func (l *lateFile) Write(p []byte) (n int, err error) {
-	if l.pending == nil {
-		if l.pending, err = renameio.NewPendingFile(l.path, renameio.WithTempDir(filepath.Dir(l.path)), renameio.WithPermissions(0o644)); err != nil {
-			return 0, err
+	if l.partial == nil {
+		if l.partial, err = hostfile.BeginUserFile(l.path, 0o644); err != nil {
+			return 0, l.explain(err)
 		}
 	}
-	return l.pending.Write(p)
+	n, err = l.partial.Write(p)
+	return n, l.explain(err)
+}
+
+func (l *lateFile) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return hostfile.Explain(fmt.Errorf("cannot write %s: %w", l.path, hostfile.WithoutPath(err)))
 }

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
@@ -60,10 +59,7 @@ func install(root *cobra.Command, prefix string) error {
 		return err
 	}
 	write := func(name string, content []byte, mode os.FileMode) error {
-		if err := os.MkdirAll(filepath.Dir(filepath.Join(prefix, name)), 0o755); err != nil {
-			return err
-		}
-		return renameio.WriteFile(filepath.Join(prefix, name), content, mode)
+		return hostfile.WriteUserFile(filepath.Join(prefix, name), content, mode)
 	}
 	if err := write("bin/"+shortName, program, 0o755); err != nil {
 		return err

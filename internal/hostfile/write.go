@@ -8,13 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
-
-// PartialPrefix starts the name of a file that is being written.
-const PartialPrefix = ".msb-partial-"
 
 // Write replaces path with data in one step, so that no reader and no crash sees half of it.
 func Write(path string, data []byte, mode fs.FileMode) error {
@@ -41,26 +37,18 @@ func write(path string, content io.Reader, mode fs.FileMode) error {
 	if err := MakeDir(filepath.Dir(path)); err != nil {
 		return err
 	}
-	Tidy(filepath.Dir(path))
-	dir, err := os.Open(filepath.Dir(path))
+	partial, err := newPartial(path, 0o600)
 	if err != nil {
 		return err
 	}
-	defer dir.Close()
-	_ = unix.Flock(int(dir.Fd()), unix.LOCK_SH) // where directories cannot be locked, nothing is tidied either
-	defer func() { _ = unix.Flock(int(dir.Fd()), unix.LOCK_UN) }()
-	partial, err := os.CreateTemp(dir.Name(), PartialPrefix)
-	if err != nil {
+	defer partial.Close()
+	if _, err := io.Copy(partial.file, content); err != nil {
 		return err
 	}
-	defer os.Remove(partial.Name())
-	if _, err = io.Copy(partial, content); err == nil {
-		err = errors.Join(partial.Chmod(mode), partial.Sync())
-	}
-	if err := errors.Join(err, partial.Close()); err != nil {
+	if err := partial.file.Chmod(mode); err != nil {
 		return err
 	}
-	return os.Rename(partial.Name(), path)
+	return partial.Commit()
 }
 
 // Remove deletes path. A file that is already gone is no error.
@@ -70,25 +58,4 @@ func Remove(path string) error {
 		return Explain(err)
 	}
 	return nil
-}
-
-// Tidy removes the partial files that a kill left in a directory, because one may hold a secret.
-// Each writer shares a lock on the directory, so with that lock alone all are leftovers.
-func Tidy(path string) {
-	dir, err := os.Open(path)
-	if err != nil {
-		return
-	}
-	defer dir.Close()
-	if unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
-		return
-	}
-	names, _ := dir.Readdirnames(-1)
-	for _, name := range names {
-		if strings.HasPrefix(name, PartialPrefix) {
-			_ = os.Remove(filepath.Join(path, name))
-		}
-	}
-	// A child that was forked meanwhile shares the lock until it runs its program.
-	_ = unix.Flock(int(dir.Fd()), unix.LOCK_UN)
 }

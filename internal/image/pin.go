@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"github.com/opencontainers/go-digest"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
@@ -53,7 +51,7 @@ func (m *Manager) Pin(ctx context.Context, source *Source, update bool) (Pinned,
 		text, err = spec.WithBase(text, pinned)
 	}
 	if err == nil {
-		err = rewrite(source.specFile, text)
+		err = hostfile.WriteUserFile(source.specFile, text, 0o644)
 	}
 	if err != nil {
 		return unchanged, fmt.Errorf("cannot edit %s (%w). Write this into it yourself:\n  base: %s", source.specFile, err, pinned)
@@ -95,7 +93,7 @@ func (m *Manager) pinDockerfile(ctx context.Context, source *Source, from spec.B
 	if bytes.Equal(edited, original) {
 		return pinned, nil
 	}
-	return pinned, rewrite(path, edited)
+	return pinned, hostfile.WriteUserFile(path, edited, 0o644)
 }
 
 // WithDigests lists each tag as TAG@DIGEST.
@@ -105,13 +103,4 @@ func WithDigests(tags map[string]digest.Digest) []string {
 		references = append(references, tag+"@"+tags[tag].String())
 	}
 	return references
-}
-
-// rewrite replaces a user's file in one step, and keeps its mode and any link to it.
-func rewrite(path string, text []byte) error {
-	path, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return err
-	}
-	return renameio.WriteFile(path, text, 0o644, renameio.WithTempDir(filepath.Dir(path)), renameio.WithExistingPermissions())
 }

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
 
 // Terraform's own files hold secrets or change with every run.
@@ -23,7 +25,7 @@ var (
 
 // terraformPatterns names the same files for an ignore file.
 func terraformPatterns() []string {
-	patterns := []string{"**/*.tfstate.*backup", "**/" + terraformLockfile}
+	patterns := []string{"**/*.tfstate.*backup", "**/" + terraformLockfile, "**/" + hostfile.PartialPrefix + "*"}
 	for _, name := range terraformNames {
 		patterns = append(patterns, "**/"+name)
 	}
@@ -36,6 +38,9 @@ func terraformPatterns() []string {
 func terraformOmission(name string) omission {
 	ends := func(suffix string) bool { return strings.HasSuffix(name, suffix) }
 	switch {
+	// The provider writes archives, locks and policies into a context, and a kill can leave half of one.
+	case strings.HasPrefix(name, hostfile.PartialPrefix):
+		return terraformOutput
 	// This runs for every file, and nearly every name ends here.
 	case !strings.Contains(name, ".tf") && !strings.Contains(name, "terraform"):
 	case name == terraformLockfile || slices.ContainsFunc(variableSuffixes, ends):

@@ -85,7 +85,8 @@ func (f Files) Move(ctx context.Context, who claim.Claimant, p Policy, previous,
 	switch holder := holderOf(found); {
 	case holder != "":
 		err = who.Acquire(claim.Object{Kind: claim.PolicyFile, Name: absolute}, claim.Claim{Owner: who.Owner, Holder: holder})
-	case len(found) > 0 && path != previous:
+	// An edit of our file is undone. A link in its place may lead to any file of the user's.
+	case len(found) > 0 && (path != previous || isLink(path)):
 		err = fmt.Errorf("%s exists, and no msb_egress_policy wrote it: delete it, or choose another path", absolute)
 	}
 	if err != nil {
@@ -98,14 +99,20 @@ func (f Files) Move(ctx context.Context, who claim.Claimant, p Policy, previous,
 	return f.Remove(who, previous)
 }
 
+func isLink(path string) bool {
+	absolute, _ := hostfile.Absolute("", path) // readFile has made it absolute before
+	_, err := os.Readlink(absolute)
+	return err == nil
+}
+
 func sameFile(absolute, other string) bool {
 	other, err := hostfile.Absolute("", other)
-	a, aErr := os.Lstat(absolute)
-	b, bErr := os.Lstat(other)
+	a, aErr := os.Stat(absolute)
+	b, bErr := os.Stat(other)
 	return errors.Join(err, aErr, bErr) == nil && os.SameFile(a, b)
 }
 
-// Remove deletes who's file, unless something else has taken its place.
+// Remove deletes who's file, unless something else has taken its place. A link to the file is the user's, and stays.
 func (f Files) Remove(who claim.Claimant, path string) error {
 	if path == "" {
 		return nil
@@ -117,12 +124,16 @@ func (f Files) Remove(who claim.Claimant, path string) error {
 	return f.Claims.Files.Remove(absolute)
 }
 
-// readFile gives nil content for a file that does not exist.
+// readFile gives the file at the end of path's links. The content is nil for a file that does not exist.
 func readFile(path string) (absolute string, content []byte, err error) {
 	if absolute, err = hostfile.Absolute("", path); err != nil {
 		return "", nil, err
 	}
-	if content, err = hostfile.ReadAtMost(absolute, 4*maxEncoded); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	content, err = hostfile.ReadAtMost(absolute, 4*maxEncoded)
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		absolute, err = hostfile.Target(absolute)
+	}
+	if err != nil {
 		return absolute, nil, fmt.Errorf("%w, so it is not a plain file of a policy's size that can be read: remove it, or choose another path", err)
 	}
 	return absolute, content, nil

@@ -1,0 +1,79 @@
+package hostfile
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// Target is the file that a write to path changes: path itself, or the end of its links. That file need not exist.
+func Target(path string) (string, error) {
+	for {
+		// The kernel refuses a loop, and a link that another user has put into a directory such as /tmp.
+		if _, err := os.Stat(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return "", err
+		}
+		if info, _ := os.Lstat(path); info == nil || info.Mode()&fs.ModeSymlink == 0 {
+			return path, nil
+		}
+		next, err := os.Readlink(path)
+		if err != nil {
+			return "", err
+		}
+		// filepath.Join would drop each ".." with the name before it, which may be a link.
+		if parent, _ := filepath.Split(path); !filepath.IsAbs(next) {
+			next = parent + next
+		}
+		parent, name := filepath.Split(next)
+		if parent, err = filepath.EvalSymlinks(parent + "."); errors.Is(err, fs.ErrNotExist) {
+			return next, nil
+		} else if err != nil {
+			return "", err
+		}
+		path = filepath.Join(parent, name)
+	}
+}
+
+// BeginUserFile starts to replace a file that a user has named. The links to the file stay, and so
+// do its mode and its owner. A new file gets mode, less the umask.
+func BeginUserFile(path string, mode fs.FileMode) (*Partial, error) {
+	target, err := Target(path)
+	if err != nil {
+		return nil, err
+	}
+	old, err := os.Stat(target)
+	switch {
+	case err != nil:
+		return newPartial(target, mode)
+	case !old.Mode().IsRegular():
+		return nil, errors.New(target + " is not a regular file")
+	}
+	partial, err := newPartial(target, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	// Only root may give a file away, and some file systems have neither owners nor modes.
+	owner := old.Sys().(*syscall.Stat_t)
+	_ = partial.file.Chown(-1, int(owner.Gid))
+	_ = partial.file.Chmod(old.Mode().Perm())
+	_ = partial.file.Chown(int(owner.Uid), -1)
+	return partial, nil
+}
+
+// WriteUserFile is BeginUserFile for content that is at hand. It makes the directories that path lacks.
+func WriteUserFile(path string, data []byte, mode fs.FileMode) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	partial, err := BeginUserFile(path, mode)
+	if err != nil {
+		return err
+	}
+	defer partial.Close()
+	if _, err := partial.Write(data); err != nil {
+		return err
+	}
+	return partial.Commit()
+}
