@@ -6,18 +6,22 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
+	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/child"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
+
+// planEnding leaves Terraform the time to stop its providers.
+var planEnding = child.Ending{Signal: syscall.SIGINT, Relays: true, Grace: 15 * time.Second}
 
 type lockFlags struct {
 	source    specFlags
@@ -120,12 +124,15 @@ func (f *lockFlags) ofConfiguration(cmd *cobra.Command, planFlags []string) ([]i
 	if err != nil {
 		return nil, errors.New("with no -f this runs Terraform or OpenTofu, and neither was found: give a spec with -f, or the program with --terraform")
 	}
-	dir, err := os.MkdirTemp("", "msbtf-lock")
+	images, _, err := f.host.open()
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(dir)
-	exchange := image.LockExchange(dir)
+	exchange, remove, err := images.NewLockExchange(cmd.Context())
+	if err != nil {
+		return nil, err
+	}
+	defer remove()
 	if err := exchange.Ask(f.options); err != nil {
 		return nil, err
 	}
@@ -134,9 +141,8 @@ func (f *lockFlags) ofConfiguration(cmd *cobra.Command, planFlags []string) ([]i
 	}
 	// It changes no state, so it takes no lock on it.
 	plan := exec.CommandContext(cmd.Context(), program, append([]string{"plan", "-refresh=false", "-lock=false", "-input=false", "-no-color"}, planFlags...)...)
-	plan.Env, plan.Stderr = append(os.Environ(), image.LockVariable+"="+dir), cmd.ErrOrStderr()
-	plan.Cancel = func() error { return plan.Process.Signal(os.Interrupt) }
-	if err := plan.Run(); err != nil && f.options.Check {
+	plan.Env, plan.Stderr = append(os.Environ(), image.LockVariable+"="+string(exchange)), cmd.ErrOrStderr()
+	if err := child.Run(cmd.Context(), plan, planEnding); err != nil && f.options.Check {
 		return nil, errors.New("the check failed, for the reason above")
 	} else if err != nil {
 		return nil, fmt.Errorf("the plan failed (%w), so no lock was written", err)
@@ -170,8 +176,8 @@ func (f *lockFlags) write(cmd *cobra.Command, asJSON bool, locks []image.Locked)
 		case f.options.Check:
 			stale = errors.Join(stale, fmt.Errorf("%s holds what its spec no longer needs. Run lock without --check", name))
 		default:
-			if err := cmp.Or(os.MkdirAll(filepath.Dir(locked.Path), 0o755), renameio.WriteFile(locked.Path, locked.Content, 0o644)); err != nil {
-				return fmt.Errorf("cannot write %s: %w", name, hostfile.WithoutPath(err))
+			if err := hostfile.WriteUserFile(locked.Path, locked.Content, 0o644); err != nil {
+				return hostfile.Explain(fmt.Errorf("cannot write %s: %w", name, hostfile.WithoutPath(err)))
 			}
 			cmd.PrintErrln("wrote", name)
 		}

@@ -169,7 +169,7 @@ func (m *Manager) ask(ctx context.Context, source *Source, job *recipe2llb.Job, 
 
 func (m *Manager) scratchDir(ctx context.Context) (dir string, remove func(), err error) {
 	if dir, remove, err = hostfile.Scratch(ctx, filepath.Join(m.cacheDir, "scratch")); err != nil {
-		err = fmt.Errorf("cannot make a temporary directory (%w): set the provider's cache_dir to a writable one", err)
+		err = fmt.Errorf("cannot make a temporary directory (%w): set the provider's cache_dir, or XDG_CACHE_HOME, to a writable one", err)
 	}
 	return dir, remove, err
 }

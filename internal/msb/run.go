@@ -160,13 +160,9 @@ func (c *Client) runOnce(ctx context.Context, binary string, request call) ([]by
 	}
 	// In its own group, msb gets no Ctrl-C from the terminal: we decide when it may be cut short.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	started := time.Now()
-	cmd.Cancel = func() error {
-		time.Sleep(time.Until(started.Add(startGrace)))
-		return cmd.Process.Signal(syscall.SIGTERM)
-	}
 	cmd.WaitDelay = stopGrace
 
+	started := time.Now()
 	status, err := c.system.Runner.Run(ctx, cmd)
 	hclog.FromContext(ctx).Debug("ran msb", "args", request.args, "took", time.Since(started), "status", status, "error", err)
 	switch {

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"syscall"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/child"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
 
@@ -42,8 +44,11 @@ func (RunnerFunc) CheckHypervisor() error { return nil }
 
 type processes struct{}
 
-func (processes) Run(_ context.Context, cmd *exec.Cmd) (int, error) {
-	err := cmd.Run()
+// ending reaches an msb behind a launcher, such as npm's. A VM makes a session of its own, and so stays.
+var ending = child.Ending{Signal: syscall.SIGTERM, Grace: stopGrace, Shield: startGrace, Linger: stopGrace}
+
+func (processes) Run(ctx context.Context, cmd *exec.Cmd) (int, error) {
+	err := child.Run(ctx, cmd, ending)
 	if exit, exited := errors.AsType[*exec.ExitError](err); exited {
 		return exit.ExitCode(), nil
 	}

@@ -34,6 +34,12 @@ type secretResource struct{ hostResource }
 
 func (r *secretResource) store() secret.Store { return sandbox.New(r.host.msb).Secrets }
 
+// confirm notes that a state has the secret.
+func (r *secretResource) confirm(ctx context.Context, revision secret.Revision) {
+	r.host.claims.Confirm(revision.ID())
+	r.store().Confirm(ctx, revision)
+}
+
 func locatedSecret(ctx context.Context, state attributeSource, diags *diag.Diagnostics) located {
 	return located{claim.Object{Kind: claim.Secret, Name: getText(ctx, state, "name", diags)}, claim.Location(getText(ctx, state, "store", diags))}
 }
@@ -195,16 +201,16 @@ func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	}
 	keep := in.pinned(ctx, req.State, diags) || (previous != "" && in.ignored && in.sourceKnown)
 	if previous != "" && r.host != nil {
-		r.host.claims.Confirm(previous.ID())
+		r.confirm(ctx, previous)
 		keep = keep || r.host.elsewhere(locatedSecret(ctx, req.State, diags), diags) != nil
 	}
 	if !keep && in.sourceKnown {
 		var changed bool
 		var err error
 		if previous != "" && r.host != nil {
-			changed, err = r.store().Changed(previous, in.source)
+			changed, err = r.store().Changed(ctx, previous, in.source)
 		} else {
-			changed, err = true, in.source.Check()
+			changed, err = true, in.source.Check(ctx)
 		}
 		switch unavailable := errors.Is(err, secret.ErrUnavailable); {
 		case unavailable && previous == "":
@@ -263,7 +269,7 @@ func (r *secretResource) Read(ctx context.Context, req resource.ReadRequest, res
 	if r.host == nil || !r.host.readable(ctx, object, &resp.State, diags) {
 		return
 	}
-	r.host.claims.Confirm(revision.ID())
+	r.confirm(ctx, revision)
 	current, err := r.store().Current(revision)
 	switch {
 	case err != nil:

@@ -8,7 +8,10 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
+	"time"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/child"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
@@ -116,8 +119,11 @@ func hostGitSetting(ctx context.Context, key string) string {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	// No repository is read, because a guest may have written its settings.
-	out, _ := exec.CommandContext(ctx, "git", "--git-dir=/dev/null", "config", "--get", key).Output()
-	return strings.TrimSpace(string(out))
+	cmd := exec.CommandContext(ctx, "git", "--git-dir=/dev/null", "config", "--get", key)
+	var out strings.Builder
+	cmd.Stdout, cmd.WaitDelay = &out, time.Second
+	_ = child.Run(ctx, cmd, child.Ending{Signal: syscall.SIGKILL})
+	return strings.TrimSpace(out.String())
 }
 
 // guestIdentity fills in the host user's.

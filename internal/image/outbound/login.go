@@ -2,10 +2,15 @@ package outbound
 
 import (
 	"context"
+	"fmt"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/child"
 )
 
 // Login is a user's credentials for one registry.
@@ -25,12 +30,47 @@ func ParseRegistry(address string) (name.Registry, error) {
 
 // Resolve makes a Network an authn.Keychain.
 func (n Network) Resolve(target authn.Resource) (authn.Authenticator, error) {
+	return n.ResolveContext(context.Background(), target)
+}
+
+// ResolveContext is what go-containerregistry calls in place of Resolve.
+func (n Network) ResolveContext(ctx context.Context, target authn.Resource) (authn.Authenticator, error) {
 	for _, login := range n.Logins {
 		if registry, err := ParseRegistry(login.Registry); err == nil && registry.RegistryStr() == target.RegistryStr() {
 			return &authn.Basic{Username: login.Username, Password: login.Password}, nil
 		}
 	}
-	return authn.DefaultKeychain.Resolve(target)
+	return dockerLogin(ctx, target)
+}
+
+// helperTurn lets one look-up run at a time, so that a credential helper that is running is that look-up's.
+var helperTurn = make(chan struct{}, 1)
+
+// dockerLogin ends with ctx. Docker's library runs a credential helper with no context, and a locked keyring never answers.
+func dockerLogin(ctx context.Context, target authn.Resource) (authn.Authenticator, error) {
+	stopped := func() error {
+		return fmt.Errorf("no login for %s came from Docker's credential helper: %w", target.RegistryStr(), context.Cause(ctx))
+	}
+	select {
+	case helperTurn <- struct{}{}:
+		defer func() { <-helperTurn }()
+	case <-ctx.Done():
+		return nil, stopped()
+	}
+	var found authn.Authenticator
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		found, err = authn.DefaultKeychain.Resolve(target)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return found, err
+	case <-ctx.Done():
+		child.EndNamed("docker-credential-", child.Ending{Signal: syscall.SIGTERM, Grace: time.Second})
+		return nil, stopped()
+	}
 }
 
 // Credentials is the login for a registry's host, which is empty when there is none.
@@ -39,7 +79,7 @@ func (n Network) Credentials(ctx context.Context, host string) (*authn.AuthConfi
 	if err != nil {
 		return nil, err
 	}
-	authenticator, err := n.Resolve(registry)
+	authenticator, err := n.ResolveContext(ctx, registry)
 	if err != nil {
 		return nil, err
 	}

@@ -10,8 +10,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/child"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -58,9 +60,10 @@ func (c *Command) equal(other *Command) bool {
 	return slices.Equal(c.Args, other.Args) && c.Dir == other.Dir && c.Timeout == other.Timeout
 }
 
-// lastRun is of one command. Its lock also keeps two prompts from sharing the terminal.
+// lastRun is of one command.
 type lastRun struct {
-	sync.Mutex
+	// turn also keeps two prompts from sharing the terminal.
+	turn   chan struct{}
 	output []byte
 	err    error
 	ended  time.Time
@@ -69,21 +72,40 @@ type lastRun struct {
 // lastRuns holds a *lastRun for each command of this process.
 var lastRuns sync.Map
 
-func (c *Command) output() ([]byte, error) {
-	stored, _ := lastRuns.LoadOrStore(fmt.Sprintf("%q %q", c.Dir, c.Args), &lastRun{})
+// output fails with ErrUnavailable, or with the cause of ctx's end.
+func (c *Command) output(ctx context.Context) ([]byte, error) {
+	stored, _ := lastRuns.LoadOrStore(fmt.Sprintf("%q %q", c.Dir, c.Args), &lastRun{turn: make(chan struct{}, 1)})
 	last := stored.(*lastRun)
-	last.Lock()
-	defer last.Unlock()
-	if time.Since(last.ended) > outputLifetime {
-		last.output, last.err = c.run()
-		last.ended = time.Now()
+	select {
+	case last.turn <- struct{}{}:
+		defer func() { <-last.turn }()
+	case <-ctx.Done():
+		return nil, stopped(ctx)
 	}
-	return last.output, last.err
+	if time.Since(last.ended) > outputLifetime {
+		output, err := c.run(ctx)
+		// A cancel is this caller's own, so the next caller runs the command again.
+		if ctx.Err() != nil {
+			return nil, stopped(ctx)
+		}
+		last.output, last.err, last.ended = output, err, time.Now()
+	}
+	if last.err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnavailable, last.err)
+	}
+	return last.output, nil
 }
 
+func stopped(ctx context.Context) error {
+	return fmt.Errorf("from_command was stopped: %w", context.Cause(ctx))
+}
+
+// ending lets a password manager restore the terminal that it was asking on.
+var ending = child.Ending{Signal: syscall.SIGTERM, Grace: time.Second}
+
 // run drops the standard error, and names no argument, because either may hold the value.
-func (c *Command) run() ([]byte, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), c.Timeout)
+func (c *Command) run(ctx context.Context) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
 	// Most commands need no directory, and a sandbox outlives the checkout that applied it.
@@ -92,14 +114,14 @@ func (c *Command) run() ([]byte, error) {
 	} else {
 		cmd.Dir = "/"
 	}
-	var output cappedOutput
+	output := cappedOutput{stop: cancel}
 	// A password manager may leave an agent behind, which keeps the output open.
 	cmd.Stdout, cmd.WaitDelay = &output, time.Second
-	err := cmd.Run()
+	err := child.Run(ctx, cmd, ending)
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {
-	case err == nil || errors.Is(err, exec.ErrWaitDelay) || len(output) > maxFileBytes:
-		return output, nil
+	case err == nil || errors.Is(err, exec.ErrWaitDelay) || len(output.content) > maxFileBytes:
+		return output.content, nil
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("from_command did not end within %s. It gets no input, so log in first, or raise command_timeout", c.Timeout)
 	case exited:
@@ -111,10 +133,14 @@ func (c *Command) run() ([]byte, error) {
 }
 
 // cappedOutput ends a command that prints more than a value can be.
-type cappedOutput []byte
+type cappedOutput struct {
+	content []byte
+	stop    context.CancelFunc
+}
 
 func (o *cappedOutput) Write(data []byte) (int, error) {
-	if *o = append(*o, data...); len(*o) > maxFileBytes {
+	if o.content = append(o.content, data...); len(o.content) > maxFileBytes {
+		o.stop()
 		return 0, errors.New("too much output")
 	}
 	return len(data), nil

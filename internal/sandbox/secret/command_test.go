@@ -35,7 +35,7 @@ func TestACommandRunsOnceWithNoShell(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "\n", string(runs))
 
-	changed, err := store.Changed(revision, commandSource(t, "1m", "echo", "$(id) a;b"))
+	changed, err := store.Changed(t.Context(), revision, commandSource(t, "1m", "echo", "$(id) a;b"))
 	require.NoError(t, err)
 	assert.True(t, changed, "a later boot must run the new command")
 }
@@ -50,7 +50,7 @@ func TestAFailedCommandShowsNothingThatItPrinted(t *testing.T) {
 		"is empty":                 commandSource(t, "1m", "true", "marked"),
 		"too long":                 commandSource(t, "1m", "yes", "marked"),
 	} {
-		err := source.Check()
+		err := source.Check(t.Context())
 		require.ErrorContains(t, err, wanted)
 		assert.NotContains(t, err.Error(), "marked")
 	}

@@ -33,7 +33,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for _, as := range []encoding.Encoding{unicode.UTF8, unicode.UTF8BOM, windows, unicode.UTF16(unicode.BigEndian, unicode.UseBOM)} {
 		for _, text := range []string{value, value + "\n", value + "\r\n", value + "\r", value + " \r\n\r\n", "\n\t " + value + "\u00a0\u200b"} {
 			save(as, text)
-			changed, err := store.Changed(revision, source)
+			changed, err := store.Changed(t.Context(), revision, source)
 			require.NoError(t, err, "%q in %v", text, as)
 			assert.False(t, changed, "%q in %v", text, as)
 		}
@@ -50,12 +50,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		{windows, strings.Repeat(value, 20_000), "too long"},
 	} {
 		save(c.as, c.text)
-		err := source.Check()
+		err := source.Check(t.Context())
 		require.ErrorContains(t, err, c.cause)
 		assert.ErrorContains(t, err, source.File)
 		assert.NotContains(t, err.Error(), "marked")
 	}
-	assert.ErrorContains(t, secret.Source{Value: "\ufeff" + value}.Check(), "byte-order mark")
+	assert.ErrorContains(t, secret.Source{Value: "\ufeff" + value}.Check(t.Context()), "byte-order mark")
 }
 
 func TestAHostOfOneLabelSurvivesItsBinding(t *testing.T) {

@@ -66,7 +66,7 @@ func TestABindingCarriesEveryOption(t *testing.T) {
 func TestBadValuesAreRefusedAndNeverShown(t *testing.T) {
 	for _, value := range []string{"", "marked\nvalue", "marked\x00", "marked\xff", strings.Repeat("marked", 20000)} {
 		source := secret.Source{Value: value}
-		err := source.Check()
+		err := source.Check(t.Context())
 		require.Error(t, err)
 		assert.NotErrorIs(t, err, secret.ErrUnavailable)
 		assert.NotContains(t, fmt.Sprintf("%v %+v", err, source), "marked")
@@ -85,7 +85,7 @@ func TestAValueDeliveredOutOfTurnIsRotatedNextTime(t *testing.T) {
 	assert.Equal(t, "two", value)
 
 	require.NoError(t, os.WriteFile(source.File, []byte("one\n"), 0o600))
-	changed, err := store.Changed(revision, source)
+	changed, err := store.Changed(t.Context(), revision, source)
 	require.NoError(t, err)
 	assert.True(t, changed)
 }
@@ -120,7 +120,7 @@ func TestATokenInPlaceOfAVariableIsRefusedUnquoted(t *testing.T) {
 func TestAValueInPlaceOfItsSourceIsNotQuoted(t *testing.T) {
 	for _, value := range []string{"hunter2", "f3a9c0d27b6e41858d02", "JBSWY3DPEHPK3PXPJBSW", strings.Repeat("a", 300)} {
 		for _, source := range []secret.Source{{Env: value}, {File: "/nowhere/" + value}, {File: "/" + value}} {
-			err := source.Check()
+			err := source.Check(t.Context())
 			require.ErrorIs(t, err, secret.ErrUnavailable)
 			assert.NotContains(t, err.Error(), value)
 		}

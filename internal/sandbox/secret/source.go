@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -59,12 +60,12 @@ func (s Source) String() string {
 }
 
 // Check reads the value and drops it.
-func (s Source) Check() error {
-	_, err := s.read()
+func (s Source) Check(ctx context.Context) error {
+	_, err := s.read(ctx)
 	return err
 }
 
-func (s Source) read() (string, error) {
+func (s Source) read(ctx context.Context) (string, error) {
 	value := s.Value
 	switch {
 	case s.Env != "":
@@ -84,9 +85,9 @@ func (s Source) read() (string, error) {
 			return "", fmt.Errorf("%s %w", s, err)
 		}
 	case s.Command != nil:
-		output, err := s.Command.output()
+		output, err := s.Command.output(ctx)
 		if err != nil {
-			return "", fmt.Errorf("%w: %w", ErrUnavailable, err)
+			return "", err
 		}
 		value = strings.TrimSpace(string(output))
 	}

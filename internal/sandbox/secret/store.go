@@ -38,6 +38,9 @@ type record struct {
 	Digest []byte `json:"digest"`
 	// Released means that the resource is gone, and only a sandbox keeps the record here.
 	Released bool `json:"released,omitempty"`
+	// Unconfirmed is the owner that made the secret, until a later run finds the secret in its state.
+	// A kill can tear the state that was to get it.
+	Unconfirmed string `json:"unconfirmed,omitempty"`
 }
 
 func (record) FormatVersion() int { return 1 }
@@ -85,18 +88,18 @@ func (s Store) Current(revision Revision) (Revision, error) {
 }
 
 // Changed reports whether Update would have something to write. The error may be ErrUnavailable.
-func (s Store) Changed(revision Revision, source Source) (bool, error) {
+func (s Store) Changed(ctx context.Context, revision Revision, source Source) (bool, error) {
 	stored, found, err := s.load(revision)
 	if err != nil {
 		return false, err
 	}
-	value, err := source.read()
+	value, err := source.read(ctx)
 	return !found || !stored.readsFrom(source) || (err == nil && !stored.holds(value)), err
 }
 
 // Create records a new secret. Several may have one name, so its holder is its ID and nothing is ever in its way.
 func (s Store) Create(ctx context.Context, claims *claim.Registry, owner, name string, source Source) (revision Revision, err error) {
-	value, err := source.read()
+	value, err := source.read(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -108,12 +111,14 @@ func (s Store) Create(ctx context.Context, claims *claim.Registry, owner, name s
 				return err
 			}
 			defer unlock()
-			for _, id := range abandoned {
+			for _, id := range append(s.lost(who, name), abandoned...) {
 				if _, err := s.release(id); err != nil {
 					return err
 				}
 			}
-			revision, err = s.save(newRecord(who.Holder, value), name, source)
+			made := newRecord(who.Holder, value)
+			made.Unconfirmed = owner
+			revision, err = s.save(made, name, source)
 			return err
 		},
 		Left: func(who claim.Claimant) bool {
@@ -124,12 +129,40 @@ func (s Store) Create(ctx context.Context, claims *claim.Registry, owner, name s
 	return revision, err
 }
 
+// lost lists the secrets that who takes over: those of its owner and name that no state has ever shown.
+// Without take_over, such a secret may be in a state that has not been planned since, beside `terraform test`.
+func (s Store) lost(who claim.Claimant, name string) (ids []string) {
+	records, _ := hostfile.LoadAll[record](s.Dir) // A record that cannot be read is not known to be lost.
+	for _, stored := range records {
+		if id := stored.Revision.ID(); stored.Unconfirmed != "" && stored.Unconfirmed == who.Owner && stored.Name == name && who.TakesOver(claim.Claim{Holder: id}) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// Confirm notes that a state has the secret. A plan must work where it cannot write, and the next one tries again.
+func (s Store) Confirm(ctx context.Context, revision Revision) {
+	if stored, _, _ := s.load(revision); stored.Unconfirmed == "" {
+		return
+	}
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return
+	}
+	defer unlock()
+	if stored, found, _ := s.load(revision); found {
+		stored.Unconfirmed = ""
+		_ = hostfile.Save(s.Files, s.path(revision.ID()), stored)
+	}
+}
+
 // Update reads a secret's value again. The revision changes when the value has, or when renew asks for it.
 func (s Store) Update(ctx context.Context, previous Revision, name string, source Source, renew bool) (Revision, error) {
 	if err := previous.check(); err != nil {
 		return "", err
 	}
-	value, readErr := source.read()
+	value, readErr := source.read(ctx)
 	unlock, err := s.lock(ctx)
 	if err != nil {
 		return "", err
@@ -187,7 +220,7 @@ func (s Store) Value(ctx context.Context, binding Binding) (string, error) {
 	if !found {
 		return "", fmt.Errorf("this host has no record of the secret %s: apply its msb_secret with the same msb_home", binding.Name)
 	}
-	value, err := stored.Source.read()
+	value, err := stored.Source.read(ctx)
 	if err != nil {
 		return "", fmt.Errorf("the secret %s: %w", binding.Name, err)
 	}

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"encoding/json"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -153,22 +152,10 @@ func (k *killer) restoreTornState() (torn bool) {
 }
 
 // recoverLostState follows the threat model's advice for a state that may lack what was created.
-// It returns how many secrets' files it had to delete.
-func (k *killer) recoverLostState(args []string) int {
-	state := filesIn(k.t, k.Dir)["terraform.tfstate"]
-	// Chosen before the run, so that what the run itself leaves is still noticed.
-	files, err := filepath.Glob(filepath.Join(k.Store.Home, "terraform", "secrets", "*.json"))
-	require.NoError(k.t, err)
-	orphans := slices.DeleteFunc(files, func(file string) bool {
-		return strings.Contains(state, `"`+strings.TrimSuffix(filepath.Base(file), "json"))
-	})
+func (k *killer) recoverLostState(args []string) {
 	k.Write("provider.tf", `provider "msb" { take_over = true }`)
 	k.Run(args...)
 	k.Write("provider.tf", "")
-	for _, file := range orphans {
-		require.NoError(k.t, os.Remove(file))
-	}
-	return len(orphans)
 }
 
 // records is our files in the store, but for the locks, which must all be free.
