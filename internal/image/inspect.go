@@ -2,9 +2,13 @@ package image
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
+
+	"github.com/containerd/platforms"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/inventory"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
@@ -19,12 +23,17 @@ func (m *Manager) Inventory(ctx context.Context, reference, platform string) (*i
 	}
 	defer remove()
 	image, err := m.open(ctx, reference, dir)
+	wanted := spec.Image{Platform: platform}.WithDefaults().Platform
 	if err == nil {
-		image, err = image.Platform(ctx, spec.Image{Platform: platform}.WithDefaults().Platform)
+		image, err = image.Platform(ctx, wanted) // which also refuses a name that is no platform
 	}
 	var contents *inventory.Inventory
 	if err == nil {
 		contents, err = inventory.Read(ctx, image)
+	}
+	// An image with no index has one platform, whichever was asked for.
+	if err == nil && platform != "" && !platforms.OnlyStrict(platforms.MustParse(wanted)).Match(contents.Config.Platform) {
+		err = fmt.Errorf("it is for %.60q, and has no %s variant", platforms.Format(contents.Config.Platform), wanted)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the image %s: %w", reference, err)
@@ -34,16 +43,7 @@ func (m *Manager) Inventory(ctx context.Context, reference, platform string) (*i
 
 func (m *Manager) open(ctx context.Context, reference, dir string) (oci.Image, error) {
 	if info, err := os.Stat(reference); (err == nil && !info.IsDir()) || strings.HasSuffix(reference, ".tar") {
-		file, err := os.Open(reference)
-		if err != nil {
-			return oci.Image{}, err
-		}
-		defer file.Close()
-		image, err := oci.Unpack(ctx, dir, file)
-		if err != nil {
-			err = fmt.Errorf("it is a file, and no archive of an image (%w): give one that `msb save --format oci` or `build --output` wrote", err)
-		}
-		return image, err
+		return m.openArchive(ctx, reference, dir)
 	}
 	_, err := m.msb.RequireImage(ctx, reference)
 	// A bare name is never sent to Docker Hub.
@@ -59,4 +59,15 @@ func (m *Manager) open(ctx context.Context, reference, dir string) (oci.Image, e
 		return oci.Image{}, err
 	}
 	return oci.OpenLayout(ctx, dir, saved.Digest)
+}
+
+func (m *Manager) openArchive(ctx context.Context, file, dir string) (oci.Image, error) {
+	image, err := oci.UnpackFile(ctx, dir, file)
+	switch {
+	case errors.Is(err, oci.ErrNoArchive):
+		err = fmt.Errorf("it is a file, and %w: give one that `msb save --format oci` or `build --output` wrote", err)
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		err = fmt.Errorf("the cache %s has no room to unpack it (%w): free some space there, or set XDG_CACHE_HOME to a larger disk", m.cacheDir, err)
+	}
+	return image, err
 }

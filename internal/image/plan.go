@@ -161,7 +161,7 @@ func (m *Manager) resolveBase(ctx context.Context, plan *Plan, job *recipe2llb.J
 	job.Base, err = m.bases.Resolve(ctx, from, plan.source.context.Dir())
 	// A base that has been built on before is known to be good.
 	if err == nil && job.Base.Digest != known.Digest {
-		err = base.CheckApt(job.Base)
+		err = base.CheckApt(ctx, job.Base)
 	}
 	return err
 }

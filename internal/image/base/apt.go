@@ -2,9 +2,11 @@ package base
 
 import (
 	"archive/tar"
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 
@@ -12,6 +14,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
@@ -23,7 +26,7 @@ var ErrNoApt = errors.New("the base has no " + AptGet + ": use an apt-based one,
 
 // CheckApt looks for apt in a local base that Resolve returned. What it cannot see into, such as
 // a registry's image, passes here and is checked as the build starts.
-func CheckApt(base spec.Base) error {
+func CheckApt(ctx context.Context, base spec.Base) error {
 	switch base.Kind {
 	case spec.FromRootfs:
 		file, err := os.Open(base.Location)
@@ -31,14 +34,14 @@ func CheckApt(base spec.Base) error {
 			return err
 		}
 		defer file.Close()
-		return findApt(file)
+		return findApt(ctx, file)
 	case spec.FromOCILayout:
-		return findAptInLayout(base)
+		return findAptInLayout(ctx, base)
 	}
 	return nil
 }
 
-func findAptInLayout(base spec.Base) error {
+func findAptInLayout(ctx context.Context, base spec.Base) error {
 	dir := layout.Path(base.Location)
 	blob, err := dir.Blob(v1.Hash{Algorithm: base.Digest.Algorithm().String(), Hex: base.Digest.Encoded()})
 	if err != nil {
@@ -54,7 +57,7 @@ func findAptInLayout(base spec.Base) error {
 		if err != nil {
 			return fmt.Errorf("the layout lacks the layer %s (%w): export it again", layer.Digest, err)
 		}
-		err = findApt(blob)
+		err = findApt(ctx, blob)
 		_ = blob.Close()
 		if !errors.Is(err, ErrNoApt) {
 			return err
@@ -63,21 +66,27 @@ func findAptInLayout(base spec.Base) error {
 	return ErrNoApt
 }
 
-func findApt(stream io.Reader) error {
+func findApt(ctx context.Context, stream io.Reader) error {
 	plain, err := compression.DecompressStream(stream)
 	if err != nil {
 		return err
 	}
 	defer plain.Close()
-	for archive := tar.NewReader(plain); ; {
+	missing := ErrNoApt
+	for archive := tar.NewReader(oci.Interruptible(ctx, plain)); ; {
 		header, err := archive.Next()
+		_, ofFile := errors.AsType[*fs.PathError](err)
 		switch {
 		case errors.Is(err, io.EOF):
-			return ErrNoApt
+			return missing
+		case err != nil && (ofFile || ctx.Err() != nil):
+			return err
 		case err != nil:
 			return fmt.Errorf("cannot read the base as a tar file (%w): it must be plain, gzip or zstd", err)
 		case path.Clean("/"+header.Name) == AptGet:
 			return nil
+		case oci.IsListing(header.Name):
+			missing = fmt.Errorf("%w. This file looks like the archive of an image, not of a root file system: `msb load` it, and name it with msb://", ErrNoApt)
 		}
 	}
 }

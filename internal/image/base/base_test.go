@@ -45,7 +45,7 @@ func TestARootFileSystemIsKnownByItsBytes(t *testing.T) {
 	base, err := resolve(t, r, dir, "rootfs://debian.tgz")
 	require.NoError(t, err)
 	require.Equal(t, spec.Base{Kind: spec.FromRootfs, Location: filepath.Join(dir, "debian.tgz"), Digest: digest.FromBytes(archive)}, base)
-	require.NoError(t, CheckApt(base))
+	require.NoError(t, CheckApt(t.Context(), base))
 
 	for written, want := range map[string]string{
 		"rootfs://alpine.tar@" + base.Digest.String(): "not the pinned one",
@@ -54,7 +54,7 @@ func TestARootFileSystemIsKnownByItsBytes(t *testing.T) {
 		"rootfs://text.tar":                           "cannot read the base as a tar file",
 	} {
 		if base, err = resolve(t, r, dir, written); err == nil {
-			err = CheckApt(base)
+			err = CheckApt(t.Context(), base)
 		}
 		require.ErrorContains(t, err, want)
 	}
@@ -71,7 +71,7 @@ func TestALayoutsImageIsChosenByItsTag(t *testing.T) {
 	base, err := resolve(t, r, dir, "oci-layout://images:12")
 	require.NoError(t, err)
 	require.Equal(t, digestOf(t, debian), base.Digest)
-	require.NoError(t, CheckApt(base))
+	require.NoError(t, CheckApt(t.Context(), base))
 
 	for written, want := range map[string]string{
 		"oci-layout://images":        "2 images of the layout",
@@ -81,7 +81,7 @@ func TestALayoutsImageIsChosenByItsTag(t *testing.T) {
 		"oci-layout://images@" + digest.FromString("absent").String(): "the layout lacks the image",
 	} {
 		if base, err = resolve(t, r, dir, written); err == nil {
-			err = CheckApt(base)
+			err = CheckApt(t.Context(), base)
 		}
 		require.ErrorContains(t, err, want)
 	}

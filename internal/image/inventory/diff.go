@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -78,6 +79,11 @@ func (in *Inventory) settings() lock.Versions {
 	set("user", config.User)
 	set("workdir", config.WorkingDir)
 	set("architecture", in.Config.Architecture)
+	for name, words := range map[string][]string{"entrypoint": config.Entrypoint, "cmd": config.Cmd} {
+		if len(words) > 0 {
+			settings.Add(name, fmt.Sprintf("%q", words))
+		}
+	}
 	for _, pair := range config.Env {
 		name, value, _ := strings.Cut(pair, "=")
 		set("env."+name, value)

@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -44,11 +43,16 @@ type File struct {
 	// Step made it last.
 	Step string
 
-	layer    int
+	layer int
+	// bytes is where a regular file's content is. For a hard link that is the entry of its first name.
+	bytes    position
 	document []byte
 }
 
-// Read goes through each layer once.
+// position is an entry of a layer. Both count from 0.
+type position struct{ layer, entry int }
+
+// Read goes through each layer once, and again if a link leads to a document in the layer.
 func Read(ctx context.Context, image oci.Image) (*Inventory, error) {
 	contents, err := image.Contents(ctx)
 	if err != nil {
@@ -65,68 +69,73 @@ func Read(ctx context.Context, image oci.Image) (*Inventory, error) {
 			step = fmt.Sprintf("%.100s", strings.Join(strings.Fields(steps[n].CreatedBy), " "))
 		}
 		if err := in.addLayer(ctx, image, blob, n, step); err != nil {
-			return nil, fmt.Errorf("reading its layer %d: %w", n+1, err)
+			return nil, layerError(n, err)
 		}
+	}
+	if err := in.readLinkedDocuments(ctx, image, contents.Layers); err != nil {
+		return nil, err
 	}
 	in.findPackages()
 	return in, nil
 }
 
+func layerError(layer int, err error) error {
+	return fmt.Errorf("reading its layer %d: %w", layer+1, err)
+}
+
 func (in *Inventory) addLayer(ctx context.Context, image oci.Image, blob ocispec.Descriptor, n int, step string) error {
-	layer, err := oci.Layer(ctx, image.Store, blob)
-	if err != nil {
-		return err
-	}
-	stream, err := layer.Uncompressed()
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
 	// emptied are the directories whose contents in the layers below are gone.
 	emptied := map[string]bool{}
-	for archive := tar.NewReader(stream); ctx.Err() == nil; {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			in.dropBelow(emptied, n)
-			return nil
-		}
-		if err != nil {
-			return err
-		}
+	err := image.WalkLayer(ctx, blob, func(entry int, header *tar.Header, content io.Reader) error {
 		name := path.Join("/", header.Name)
-		if hidden, whiteout := strings.CutPrefix(path.Base(name), ".wh."); whiteout && hidden == ".wh..opq" {
+		switch hidden, whiteout := strings.CutPrefix(path.Base(name), ".wh."); {
+		case header.Typeflag == tar.TypeXGlobalHeader:
+		case whiteout && hidden == ".wh..opq":
 			emptied[path.Dir(name)] = true
-		} else if whiteout {
+		case whiteout:
 			name = path.Join(path.Dir(name), hidden)
-			emptied[name] = true
-			delete(in.Files, name)
-		} else {
+			// A whiteout hides nothing of its own layer.
+			if emptied[name] = true; in.Files[name].layer < n {
+				delete(in.Files, name)
+			}
+		default:
 			if in.Files[name].Mode.IsDir() && header.Typeflag != tar.TypeDir {
 				emptied[name] = true
 			}
-			file, err := in.readFile(name, header, archive)
+			file, err := in.readFile(name, header, content, position{n, entry})
 			if err != nil {
 				return err
 			}
 			file.layer, file.Step = n, step
 			in.Files[name] = file
 		}
-	}
-	return ctx.Err()
+		return nil
+	})
+	in.dropBelow(emptied, n)
+	return err
 }
 
-func (in *Inventory) readFile(name string, header *tar.Header, content io.Reader) (file File, err error) {
-	file = File{Mode: header.FileInfo().Mode(), UID: header.Uid, GID: header.Gid, Time: header.ModTime.Unix(), Content: header.Linkname}
+func (in *Inventory) readFile(name string, header *tar.Header, content io.Reader, at position) (file File, err error) {
+	file = File{Mode: header.FileInfo().Mode(), UID: header.Uid, GID: header.Gid, Time: header.ModTime.Unix(), Content: header.Linkname, bytes: at}
 	switch header.Typeflag {
 	case tar.TypeLink:
-		return in.Files[path.Join("/", header.Linkname)], nil
-	case tar.TypeReg:
+		first, found := in.Files[path.Join("/", header.Linkname)]
+		if !found {
+			first, found = in.follow(header.Linkname)
+		}
+		if !found {
+			return file, fmt.Errorf("%.200q is a hard link to %.200q, which the image lacks", name, header.Linkname)
+		}
+		return first, nil
+	case tar.TypeReg, tar.TypeGNUSparse:
 		sum := sha256.New()
 		if describesPackages(name) {
-			file.document, err = io.ReadAll(io.TeeReader(io.LimitReader(content, maxDocument), sum))
+			if file.document, err = io.ReadAll(io.TeeReader(io.LimitReader(content, maxDocument), sum)); err != nil {
+				return file, err
+			}
 		}
-		_, copyErr := io.Copy(sum, content)
-		file.Content, err = string(sum.Sum(nil)), errors.Join(err, copyErr)
+		_, err = io.Copy(sum, content)
+		file.Content = string(sum.Sum(nil))
 	}
 	return file, err
 }

@@ -35,14 +35,18 @@ type Package struct {
 }
 
 func describesPackages(name string) bool {
-	return name == dpkgStatus || slices.Contains(osReleases, name) || (path.Base(name) == "package.json" && npmManifest.MatchString(name))
+	return name == dpkgStatus || slices.Contains(osReleases, name) || isNpmManifest(name)
+}
+
+func isNpmManifest(name string) bool {
+	return path.Base(name) == "package.json" && npmManifest.MatchString(name)
 }
 
 func (in *Inventory) findPackages() {
 	in.findDebs()
 	for name, file := range in.Files {
 		var manifest struct{ Name, Version string }
-		if file.document == nil || path.Base(name) != "package.json" {
+		if file.document == nil || !isNpmManifest(name) {
 			continue
 		}
 		// What is no package's manifest is no package.

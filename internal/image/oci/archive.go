@@ -31,13 +31,13 @@ func Open(ctx context.Context, store content.Provider, blob ocispec.Descriptor) 
 	return struct {
 		io.Reader
 		io.Closer
-	}{bufio.NewReaderSize(io.NewSectionReader(data, 0, blob.Size), int(min(blob.Size, readSize))), data}, nil
+	}{Interruptible(ctx, bufio.NewReaderSize(io.NewSectionReader(data, 0, blob.Size), int(min(blob.Size, readSize)))), data}, nil
 }
 
 // WriteArchive writes the image as an OCI archive. It has no name, because msb would register that too.
 func (i Image) WriteArchive(ctx context.Context, w io.Writer) error {
 	root := ocispec.Descriptor{MediaType: i.Root.MediaType, Digest: i.Root.Digest, Size: i.Root.Size}
-	return archive.Export(ctx, withoutInfo{i.Store}, w, archive.WithManifest(root), archive.WithAllPlatforms(), archive.WithSkipDockerManifest())
+	return archive.Export(ctx, withoutInfo{i.Store}, interruptibleWriter{ctx, w}, archive.WithManifest(root), archive.WithAllPlatforms(), archive.WithSkipDockerManifest())
 }
 
 // withoutInfo serves archive.Export, which asks only to copy labels that we do not have.
@@ -75,26 +75,6 @@ func WriteDocuments(ctx context.Context, dir string, documents ...[]byte) error 
 		}
 	}
 	return nil
-}
-
-// Unpack reads an archive of one image, in OCI's or Docker's format, into dir.
-func Unpack(ctx context.Context, dir string, from io.Reader) (Image, error) {
-	store, err := local.NewStore(dir)
-	if err != nil {
-		return Image{}, err
-	}
-	listing, err := archive.ImportIndex(ctx, store, from)
-	if err != nil {
-		return Image{}, err
-	}
-	index, err := decode[ocispec.Index](ctx, store, listing)
-	if err == nil && len(index.Manifests) == 0 {
-		err = errors.New("the archive holds no image")
-	}
-	if err != nil {
-		return Image{}, err
-	}
-	return Image{Root: index.Manifests[0], Store: store}, nil
 }
 
 // Repack rewrites the image that Unpack made of Docker's archive, whose layers are plain, with

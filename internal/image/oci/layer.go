@@ -1,10 +1,14 @@
 package oci
 
 import (
+	"archive/tar"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 
 	"github.com/containerd/containerd/v2/core/content"
+	"github.com/containerd/containerd/v2/pkg/archive/compression"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
@@ -31,6 +35,45 @@ func (l layer) Size() (int64, error) { return l.blob.Size, nil }
 func (l layer) MediaType() (types.MediaType, error) { return types.MediaType(l.blob.MediaType), nil }
 
 func (l layer) Compressed() (io.ReadCloser, error) { return Open(l.ctx, l.store, l.blob) }
+
+// WalkLayer visits the entries of one of the image's layers, numbered from 0, and then checks the layer's digest.
+func (i Image) WalkLayer(ctx context.Context, blob ocispec.Descriptor, visit func(entry int, header *tar.Header, content io.Reader) error) error {
+	if err := blob.Digest.Validate(); err != nil {
+		return err
+	}
+	stored, err := Open(ctx, i.Store, blob)
+	if err != nil {
+		return err
+	}
+	defer stored.Close()
+	verifier := blob.Digest.Verifier()
+	plain, err := compression.DecompressStream(io.TeeReader(stored, verifier))
+	if err != nil {
+		return err
+	}
+	defer plain.Close()
+	stream := Interruptible(ctx, plain)
+	for entries, entry := tar.NewReader(stream), 0; ; entry++ {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err == nil {
+			err = visit(entry, header, entries)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	// The digest covers the padding after the last entry too.
+	if _, err := io.Copy(io.Discard, stream); err != nil {
+		return err
+	}
+	if !verifier.Verified() {
+		return fmt.Errorf("the bytes of %s have another digest", blob.Digest)
+	}
+	return nil
+}
 
 // Flatten is the files of one platform's image as a single tar.
 func (i Image) Flatten(ctx context.Context) (io.ReadCloser, error) {
