@@ -91,7 +91,10 @@ func (a *applier) addSBOM(ctx context.Context, push spec.Push, image *oci.Image)
 		if _, err := a.registry.Resolve(ctx, push.Repository+":"+tag); err == nil {
 			continue
 		}
-		if err := cmp.Or(a.registry.Push(ctx, push.Repository, statements), a.registry.Tag(ctx, push.Repository+":"+tag, statements)); err != nil {
+		if err := a.registry.Push(ctx, push.Repository, statements); err != nil {
+			return nil, err
+		}
+		if err := a.registry.Tag(ctx, push.Repository+":"+tag, statements); err != nil {
 			return nil, err
 		}
 	}

@@ -19,7 +19,9 @@ func (t *Tree) CopyTo(dir string) error {
 		case entry.Mode&fs.ModeSymlink != 0:
 			err = root.Symlink(entry.Link, entry.Path)
 		case entry.Mode.IsDir():
-			err = errors.Join(root.Mkdir(entry.Path, 0o700), root.Chmod(entry.Path, entry.Mode.Perm()))
+			if err = root.Mkdir(entry.Path, 0o700); err == nil {
+				err = root.Chmod(entry.Path, entry.Mode.Perm())
+			}
 		default:
 			err = t.copyFile(root, entry)
 		}

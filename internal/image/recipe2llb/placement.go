@@ -100,7 +100,10 @@ func (p *placement) place(ctx context.Context, file, to string) error {
 		p.pieces = []piece{{from: "/", to: target}}
 		err = p.placeEntries(ctx, "/", target, 0)
 	}
-	return cmp.Or(err, p.noteParents(ctx, path.Dir(target)))
+	if err != nil {
+		return err
+	}
+	return p.noteParents(ctx, path.Dir(target))
 }
 
 // noteParents finds which of dir and the directories above it the root lacks.
