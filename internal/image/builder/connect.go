@@ -43,6 +43,8 @@ type Finder struct {
 	// Dir holds the private buildkitd's cache, and Idle is how long that outlives its last build.
 	Dir  string
 	Idle time.Duration
+	// DockerDir holds what is needed to clean a Docker engine after a kill.
+	DockerDir string
 	// Timeout is how long a connected builder may be silent. Zero is for ever.
 	Timeout time.Duration
 	Network outbound.Network
@@ -51,11 +53,12 @@ type Finder struct {
 // NewFinder looks at the setting, at BUILDKIT_HOST, at buildkitd's usual sockets, then at Docker.
 func NewFinder(setting, cacheDir string, network outbound.Network) Finder {
 	finder := Finder{
-		Address: cmp.Or(setting, os.Getenv("BUILDKIT_HOST")),
-		Dir:     filepath.Join(cacheDir, "buildkit"),
-		Idle:    DefaultIdle,
-		Timeout: 2 * time.Minute,
-		Network: network,
+		Address:   cmp.Or(setting, os.Getenv("BUILDKIT_HOST")),
+		Dir:       filepath.Join(cacheDir, "buildkit"),
+		DockerDir: filepath.Join(cacheDir, "docker"),
+		Idle:      DefaultIdle,
+		Timeout:   2 * time.Minute,
+		Network:   network,
 	}
 	if dir := os.Getenv("XDG_RUNTIME_DIR"); dir != "" {
 		finder.Sockets = append(finder.Sockets, filepath.Join(dir, "buildkit", "buildkitd.sock"))

@@ -20,6 +20,8 @@ import (
 	"github.com/docker/cli/cli/context/store"
 	"github.com/moby/buildkit/client"
 	moby "github.com/moby/moby/client"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
 
 // Docker, as an address, is the engine that the docker command uses. docker://NAME is a context's.
@@ -35,6 +37,8 @@ type engine struct {
 	classic bool
 	// noBridge is an engine started with --bridge=none, whose builds run only on the host's network.
 	noBridge bool
+	// markers is a directory that tells which images builds have put into the classic store.
+	markers string
 }
 
 func (e *engine) String() string {
@@ -132,6 +136,7 @@ func (f Finder) dialDocker(ctx context.Context, endpoint docker.Endpoint) (*Buil
 		_ = found.api.Close()
 		return nil, fmt.Errorf("%s at %s offers no BuildKit (%w): use Docker 20.10 or later, and let any proxy in front of it pass /grpc and /session", found, endpoint.Host, err)
 	}
+	found.markers = filepath.Join(f.DockerDir, hostfile.Key(endpoint.Host))
 	builder.Address, builder.docker, builder.release = endpoint.Host, found, func() { _ = found.api.Close() }
 	return builder, nil
 }
@@ -181,11 +186,4 @@ func (e *engine) identify(ctx context.Context, host string) error {
 
 func (e *engine) save(ctx context.Context, name string) (io.ReadCloser, error) {
 	return e.api.ImageSave(ctx, []string{name})
-}
-
-// remove leaves the layers, which the build cache still holds.
-func (e *engine) remove(ctx context.Context, name string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerTimeout)
-	defer cancel()
-	_, _ = e.api.ImageRemove(ctx, name, moby.ImageRemoveOptions{})
 }

@@ -2,11 +2,9 @@ package builder
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"github.com/containerd/containerd/v2/core/content"
 	"github.com/containerd/containerd/v2/core/content/proxy"
@@ -123,8 +121,11 @@ func (i *Image) exportThroughDocker(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	name := "terraform-provider-msb:" + strings.ToLower(rand.Text())
-	defer docker.remove(ctx, name)
+	name, remove, err := docker.passingName(ctx)
+	if err != nil {
+		return err
+	}
+	defer remove()
 	i.request.noLayouts = true
 	if _, err := i.builder.solve(ctx, i.request, client.ExportEntry{Type: "moby", Attrs: map[string]string{"name": name}}); err != nil {
 		return err

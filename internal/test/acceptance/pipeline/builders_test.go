@@ -1,10 +1,12 @@
 package pipeline_test
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -68,11 +70,44 @@ steps:
 		require.Equal(t, want+"\n", h.InImage(h.build().Reference, `echo "$FROM_BASE $(test -e /etc/issue && echo 0 || echo 1)"`))
 	}
 
+	require.Contains(t, h.CLI("doctor").Stdout, "with the classic image store at "+docker.Host)
+	h.spec("")
+	h.killWhileReadingFrom(docker)
 	h.spec("steps: [{run: 'echo the reason && false'}]")
 	testenv.RequireAll(t, h.failBuild(), "agent.yaml:1: steps[0]", "the reason")
 	testenv.RequireAll(t, h.failBuild("--cache-to", "type=local,dest=cache"), "classic image store cannot export a build cache", "containerd image store")
-	require.Contains(t, h.CLI("doctor").Stdout, "with the classic image store at "+docker.Host)
-	require.Empty(t, testenv.Run(t, exec.Command(docker.Program, "--host", docker.Host, "images", "--quiet")).Stdout, "nothing is left in Docker")
+	require.Empty(t, imagesIn(t, docker), "nothing is left in Docker")
+}
+
+func imagesIn(t *testing.T, docker testenv.Docker) string {
+	return testenv.Run(t, exec.Command(docker.Program, "--host", docker.Host, "images", "--quiet")).Stdout
+}
+
+// killWhileReadingFrom kills a build when its image is in Docker.
+func (h *host) killWhileReadingFrom(docker testenv.Docker) {
+	socket := filepath.Join(testenv.Dir(h.t), "docker.sock")
+	listener, err := net.Listen("unix", socket)
+	require.NoError(h.t, err)
+	h.Env = append(h.Env, "DOCKER_HOST=unix://"+socket)
+	build := h.Command(testenv.Provider(h.t), "build", "-f", "agent.yaml")
+	started := make(chan *os.Process, 1)
+	proxy := &httputil.ReverseProxy{
+		Rewrite: func(request *httputil.ProxyRequest) {
+			request.Out.URL.Scheme, request.Out.URL.Host = "http", "docker"
+			if strings.HasSuffix(request.In.URL.Path, "/images/get") && len(started) > 0 {
+				_ = (<-started).Kill()
+			}
+		},
+		Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+			return net.Dial("unix", strings.TrimPrefix(docker.Host, "unix://"))
+		}},
+	}
+	go func() { _ = http.Serve(listener, proxy) }()
+	h.t.Cleanup(func() { _ = listener.Close() })
+	require.NoError(h.t, build.Start())
+	started <- build.Process
+	require.ErrorContains(h.t, build.Wait(), "killed")
+	require.NotEmpty(h.t, imagesIn(h.t, docker))
 }
 
 func TestTheSearchForDocker(t *testing.T) {
