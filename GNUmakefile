@@ -1,7 +1,10 @@
-VERSION ?= 0.1.0
+# Empty leaves the version to the program, which knows its tag or its commit.
+VERSION ?=
+BUILT = $(lastword $(shell ./terraform-provider-msb version))
 # Terraform and OpenTofu both look here before they ask a registry.
 MIRROR ?= $(HOME)/.terraform.d/plugins
-PLUGIN = $(MIRROR)/registry.terraform.io/msb-terraform/msb/$(VERSION)/$(shell go env GOOS)_$(shell go env GOARCH)/terraform-provider-msb_v$(VERSION)
+INSTALLED = $(MIRROR)/registry.terraform.io/msb-terraform/msb
+PLUGIN = $(INSTALLED)/$(BUILT)/$(shell go env GOOS)_$(shell go env GOARCH)/terraform-provider-msb_v$(BUILT)
 # Where msbtf goes. Empty is ~/.local, or /usr/local for root.
 PREFIX ?=
 MODULES ?= dist/modules
@@ -22,7 +25,9 @@ build:
 	go build -ldflags "-X main.version=$(VERSION)" -o terraform-provider-msb .
 
 plugin: build
-	@mkdir -p "$(dir $(PLUGIN))"
+	@# Terraform cannot order the builds that share a number, so only the last of them may stay.
+	@number=$(firstword $(subst +, ,$(BUILT))) && rm -rf "$(INSTALLED)/$${number:?}" "$(INSTALLED)/$$number"+dev*
+	@mkdir -p "$$(dirname "$(PLUGIN)")"
 	@cp terraform-provider-msb "$(PLUGIN).new" && mv "$(PLUGIN).new" "$(PLUGIN)"
 	@echo "Installed $(PLUGIN)"
 
@@ -52,9 +57,9 @@ test-release:
 	@scripts/tools test release
 	go test -tags release -count=1 -timeout 60m ./internal/test/acceptance/release
 
-snapshot:
+snapshot: build
 	@scripts/tools release
-	VERSION=$(VERSION) scripts/snapshot
+	VERSION=$(BUILT) scripts/snapshot
 
 # The registry takes one module from each repository.
 modules:

@@ -10,17 +10,14 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/provider"
 )
 
-// version is set by the linker.
-var version = "dev"
-
 func main() {
 	paceHeap()
 	if len(os.Args) > 1 || os.Getenv("TF_PLUGIN_MAGIC_COOKIE") == "" {
-		os.Exit(cli.Main(version, os.Args[1:]))
+		os.Exit(cli.Main(buildVersion(), os.Args[1:]))
 	}
 	provider.ExitWithTerraform()
 	provider.QuietSDK()
-	if err := provider.New(version, msb.Local()).Serve(); err != nil {
+	if err := provider.New(buildVersion(), msb.Local()).Serve(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

@@ -9,7 +9,7 @@ permissions:
 concurrency: image
 env:
   REPOSITORY: ghcr.io/acme/agent
-  PROVIDER_VERSION: v0.1.0 # the version that the hosts use
+  PROVIDER_VERSION: v0.3.0 # the version that the hosts use
 jobs:
   push:
     runs-on: ubuntu-24.04

@@ -9,7 +9,7 @@ permissions:
   pull-requests: write
 concurrency: renew-lock
 env:
-  PROVIDER_VERSION: v0.1.0 # the version that the hosts use
+  PROVIDER_VERSION: v0.3.0 # the version that the hosts use
   BUILDKIT_HOST: docker-container://buildkitd
 defaults:
   run:
