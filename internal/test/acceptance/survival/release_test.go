@@ -19,12 +19,16 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/stretchr/testify/require"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
 var record = flag.String("record", "", "keep what this version stores as testdata/releases/`NAME`")
 
-const releases = "testdata/releases"
+const (
+	releases   = "testdata/releases"
+	lockedSpec = "tools.yaml"
+)
 
 // places swaps the paths of one run and the words that stand for them in a fixture.
 func (m *module) places(toWords bool) *strings.Replacer {
@@ -96,12 +100,30 @@ func TestWhatEarlierReleasesStored(t *testing.T) {
 			}
 			require.Equal(t, allowed, changes, text)
 		}
+		m.requireLocksHold()
 		require.Contains(t, testenv.Run(t, m.Command(m.Output("shell"), "-c", "true")).Stderr, "it is disabled")
 		require.NotContains(t, m.Run("destroy", "-auto-approve"), "was left in msb")
 		require.Empty(t, m.References())
 		for name := range filesIn(t, m.Store.Home+"/terraform") {
 			require.NotRegexp(t, `^(images|secrets|sandboxes)/.*\.json$`, name)
 		}
+	}
+}
+
+// requireLocksHold shows that each lock of a release is read to the last key, and still fits its spec.
+func (m *module) requireLocksHold() {
+	for _, spec := range []string{"spec.yaml", lockedSpec} {
+		// 0.1.0 had no locks.
+		_, name, locked := strings.Cut(filesIn(m.t, m.Dir)[spec], "lock_file: ")
+		if !locked {
+			continue
+		}
+		text := m.Read(strings.Fields(name)[0])
+		file, err := lock.Parse([]byte(text))
+		require.NoError(m.t, err)
+		require.Equal(m.t, text, string(file.Encode()))
+		checked := m.CLI("lock", "--check", "-f", spec)
+		require.Zero(m.t, checked.Status, checked.Text())
 	}
 }
 
@@ -113,8 +135,16 @@ func recordRelease(t *testing.T, dir string) {
 	require.NoError(t, err)
 	testenv.WriteFiles(t, m.Dir, map[string]string{
 		"main.tf": strings.ReplaceAll(string(config), "REGISTRY", registry.Host), "runtime/main.py": "print()\n", "token.txt": "from a file\n",
-		"spec.yaml": "base: " + registry.Host + "/base:1\nplatform: linux/amd64\nsudo: false\nsteps: [{copy: runtime, to: /app}]\n",
+		"spec.yaml": "base: " + registry.Host + "/base:1\nplatform: linux/amd64\nsudo: false\nsteps: [{copy: runtime, to: /app}]\nlock_file: agent.lock.json\n",
+		// An image with packages is too large to keep, so this spec is only locked.
+		lockedSpec: "base: " + registry.Host + "/base:2\nplatform: linux/amd64\nlock_file: tools.lock.json\n" +
+			"packages: [jq]\ntools: {node: {}, bun: {version: 1.3.14}}\nnpm_global: [semver@7.6.3]\n",
 	})
+	require.NoError(t, crane.Push(testenv.BaseImage(t), registry.Host+"/base:2"))
+	for _, spec := range []string{"spec.yaml", lockedSpec} {
+		locked := m.CLI("lock", "-f", spec)
+		require.Zero(t, locked.Status, locked.Text())
+	}
 	m.Apply()
 	m.copyFiles(m.Dir, dir+"/module", true)
 	m.copyFiles(m.Store.Home+"/terraform", dir+"/records", true)

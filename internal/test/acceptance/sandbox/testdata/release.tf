@@ -20,11 +20,12 @@ resource "msb_volume" "data" {
 
 resource "msb_sandbox" "dev" {
   name     = "dev"
-  image    = "base:1"
+  image    = "git:1"
   memory   = "512M"
   egress   = msb_egress_policy.dev.policy
   secrets  = [msb_secret.stored.binding, msb_secret.file.binding]
   volumes  = [{ name = msb_volume.data.name, guest = "/data" }]
   mounts   = [{ host = "/usr/share/common-licenses", guest = "/mnt/licenses", read_only = true }]
+  clones   = [{ host = "../app", guest = "/workspace" }]
   on_start = [{ name = "agent", run = "echo started >>~/starts; exec sleep infinity", ready = "test -s ~/starts" }]
 }

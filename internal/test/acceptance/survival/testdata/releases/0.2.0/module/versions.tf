@@ -1,0 +1,5 @@
+terraform {
+  required_providers {
+    msb = { source = "registry.terraform.io/msb-terraform/msb" }
+  }
+}
