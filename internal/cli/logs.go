@@ -112,5 +112,8 @@ func printBlocked(cmd *cobra.Command, asJSON bool, tally *blocked.Tally) error {
 	if len(result.Lines) > 0 {
 		lines = append(append(lines, "", "To allow them, add to the msb_egress_policy:", ""), result.Lines...)
 	}
+	if advice := blocked.Advice(result.Blocked); advice != "" {
+		lines = append(lines, "", advice)
+	}
 	return printResult(cmd.OutOrStdout(), asJSON, result, lines...)
 }

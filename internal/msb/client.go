@@ -19,8 +19,8 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
 
-// MinVersion is the oldest msb that we drive. Older ones let a domain rule open unrelated addresses.
-const MinVersion = "0.6.14"
+// MinVersion is the oldest msb that we drive. Older ones have no strict mode.
+const MinVersion = "0.6.18"
 
 const installCommand = "curl -fsSL https://install.microsandbox.dev | sh"
 

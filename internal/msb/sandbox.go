@@ -51,10 +51,12 @@ type Network struct {
 	// PrivateAnswers lets a name resolve to a private address.
 	PrivateAnswers bool
 	InterceptTLS   bool
-	UpstreamCAs    []string // paths
-	TrustHostCAs   bool
-	Strict         bool
-	Limits         RateLimits
+	// OtherTLSPorts are intercepted beside 443, in rising order.
+	OtherTLSPorts []int    `json:",omitempty"`
+	UpstreamCAs   []string // paths
+	TrustHostCAs  bool
+	Strict        bool
+	Limits        RateLimits
 }
 
 // RateLimits are per second, except for Connections. Zero is no limit.

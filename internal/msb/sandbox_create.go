@@ -21,6 +21,8 @@ const (
 	defaultRootDisk MiB = 4096
 	// rawExt4 keeps msb from guessing at a file that a guest wrote.
 	rawExt4 = "format=raw,fstype=ext4"
+	// httpsPort is the one that msb intercepts by default.
+	httpsPort = 443
 )
 
 // SecretValues holds secrets by name, on their way into msb's environment.
@@ -193,6 +195,10 @@ func (n Network) flags(features Features) []string {
 	}
 	add(n.PrivateAnswers, "--no-dns-rebind-protection")
 	add(n.InterceptTLS, "--tls-intercept")
+	// A port that is named replaces msb's default.
+	for _, port := range append([]int{httpsPort}, n.OtherTLSPorts...) {
+		add(len(n.OtherTLSPorts) > 0, "--tls-intercept-port="+strconv.Itoa(port))
+	}
 	add(n.TrustHostCAs, "--trust-host-cas")
 	if features.strictByDefault {
 		add(true, "--net-strict="+strconv.FormatBool(n.Strict))

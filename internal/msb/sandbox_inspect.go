@@ -108,6 +108,7 @@ type networkReport struct {
 	}
 	TLS struct {
 		Enabled     bool
+		Ports       []int    `json:"intercepted_ports"`
 		UpstreamCAs []string `json:"upstream_ca_cert"`
 	}
 	Ports          []Port
@@ -191,6 +192,11 @@ func (r networkReport) network() Network {
 		TrustHostCAs:   r.TrustHostCAs,
 		Strict:         r.Strict,
 		Limits:         RateLimits{out.Bandwidth.Size, in.Bandwidth.Size, out.Ops.Size, in.Ops.Size, r.MaxConnections},
+	}
+	for _, port := range slices.Sorted(slices.Values(r.TLS.Ports)) {
+		if port != httpsPort {
+			network.OtherTLSPorts = append(network.OtherTLSPorts, port)
+		}
 	}
 	for _, rule := range r.Policy.Rules {
 		network.Rules = append(network.Rules, rule.text())

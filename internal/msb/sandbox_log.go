@@ -134,12 +134,15 @@ const (
 	RefusedAnswer  RefusalKind = "private address"
 	RefusedAddress RefusalKind = "address without its name"
 	RefusedSecret  RefusalKind = "placeholder"
+	// RefusedTLS and RefusedProtocol are strict mode's.
+	RefusedTLS      RefusalKind = "HTTPS on another port"
+	RefusedProtocol RefusalKind = "not HTTP or HTTPS"
 )
 
-// Refusal is a request that msb stopped. Target and Secret are unchecked.
+// Refusal is a request that msb stopped. Target, Port and Secret are unchecked.
 type Refusal struct {
-	Kind           RefusalKind
-	Target, Secret string
+	Kind                 RefusalKind
+	Target, Port, Secret string
 }
 
 // refusalLines are no API of msb's. A guest's own text comes after what each one matches.
@@ -148,9 +151,11 @@ var refusalLines = []struct {
 	pattern *regexp.Regexp
 }{
 	{RefusedName, regexp.MustCompile(`^DNS query denied by network policy domain=(?P<target>.*)`)},
-	{RefusedName, regexp.MustCompile(`^TLS egress denied by domain policy sni=(?P<target>\S*) dst=`)},
+	{RefusedName, regexp.MustCompile(`^TLS egress denied by (domain|default) policy sni=(?P<target>\S*) dst=`)},
 	{RefusedAnswer, regexp.MustCompile(`^DNS rebind protection: response contains private IP domain=(?P<target>.*)`)},
-	{RefusedAddress, regexp.MustCompile(`^(TCP egress|TLS bypass|CONNECT tunnel) denied by (domain|strict hostname) policy .*?dst=(?P<target>\S*)`)},
+	{RefusedTLS, regexp.MustCompile(`^(TCP egress|TLS bypass|CONNECT tunnel) denied by strict hostname policy sni=(Some\()?"?(?P<target>.*?)"?\)? dst=\S*:(?P<port>\d+)$`)},
+	{RefusedProtocol, regexp.MustCompile(`^TCP egress denied by strict hostname policy dst=(?P<target>\S*)`)},
+	{RefusedAddress, regexp.MustCompile(`^TCP egress denied by domain policy dst=(?P<target>\S*)`)},
 	{RefusedSecret, regexp.MustCompile(`^secret violation: placeholder detected for disallowed host.*? secret_env_var=(?P<secret>\S*) .*? sni=(?P<target>\S*) host=(?P<fallback>\S*)`)},
 }
 
@@ -163,7 +168,7 @@ func (e LogEntry) Refusal() (Refusal, bool) {
 		if match := line.pattern.FindStringSubmatchIndex(e.Text); match != nil {
 			field := func(name string) string { return string(line.pattern.ExpandString(nil, "$"+name, e.Text, match)) }
 			// Plain HTTP has no SNI.
-			return Refusal{line.kind, cmp.Or(field("target"), field("fallback")), field("secret")}, true
+			return Refusal{line.kind, cmp.Or(field("target"), field("fallback")), field("port"), field("secret")}, true
 		}
 	}
 	return Refusal{}, false

@@ -8,8 +8,6 @@ const NewestKnown = "0.8.3"
 // Features are what differs between the versions of msb that we drive.
 type Features struct {
 	Version string
-	// Strict is a mode in which a rule for a name admits only requests whose host msb can check.
-	Strict bool
 	// MaxConnections is the highest limit on connections that msb accepts, or zero for any.
 	MaxConnections int64
 	// SecretOptions are substitution and passthrough hosts.
@@ -33,7 +31,6 @@ var releases = []struct {
 	change  func(*Features)
 }{
 	{MinVersion, func(f *Features) { f.MaxConnections, f.connectionsFlag = 4096, "--max-connections" }},
-	{"0.6.18", func(f *Features) { f.Strict = true }},
 	{"0.7.0", func(f *Features) { f.MaxConnections, f.SecretOptions, f.Resume = 0, true, true }},
 	{"0.7.2", func(f *Features) { f.connectionsFlag = "--max-tcp-connections" }},
 	{"0.7.3", func(f *Features) { f.strictByDefault, f.managedConfig = true, true }},

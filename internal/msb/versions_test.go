@@ -35,7 +35,7 @@ func TestEachVersionGetsItsOwnSpelling(t *testing.T) {
 	strict := spelling{"--net-strict=true", "--net-strict=false", "--max-tcp-connections=9", "--secret=TOK@a.test"}
 	keeping := spelling{"--net-strict=true", "--net-strict=false", "--max-tcp-connections=9", "--secret=TOK:headers=*@a.test"}
 	versions := map[string]spelling{
-		MinVersion: old, "0.6.18": old, "0.7.0": old, "0.7.2": renamed, "0.7.3": strict, "0.7.8": strict,
+		MinVersion: old, "0.7.0": old, "0.7.2": renamed, "0.7.3": strict, "0.7.8": strict,
 		"0.7.9": keeping, "0.7.16": keeping, NewestKnown: keeping, "1.0.0": keeping,
 	}
 	for _, release := range releases {

@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
@@ -60,13 +61,16 @@ func (r *egressPolicyResource) Schema(_ context.Context, _ resource.SchemaReques
 }
 
 // policyOf gives false when the policy is invalid or not known yet.
-func policyOf(value tftypes.Value, diags *diag.Diagnostics) (egress.Policy, bool) {
+func policyOf(value tftypes.Value, diags *diag.Diagnostics) (policy egress.Policy, warnings []string, valid bool) {
 	var config egress.Config
 	doc := decodeConfig(value, &config)
+	if slices.Contains(doc.Unknown, "strict") {
+		config.Strict = new(false) // Until then no rule is refused for the sake of strict mode.
+	}
 	policy, problems := config.Policy()
 	doc.Add(problems)
 	report(diags, invalidPolicy, doc.Problems.Err())
-	return policy, len(doc.Problems)+len(doc.Unknown) == 0
+	return policy, config.Warnings(policy), len(doc.Problems)+len(doc.Unknown) == 0
 }
 
 func (r *egressPolicyResource) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
@@ -78,11 +82,11 @@ func (r *egressPolicyResource) ModifyPlan(ctx context.Context, req resource.Modi
 		return
 	}
 	diags := &resp.Diagnostics
-	policy, known := policyOf(req.Plan.Raw, diags)
+	policy, warnings, known := policyOf(req.Plan.Raw, diags)
 	if !known {
 		return
 	}
-	addWarnings(diags, "An egress rule cannot do what it says", policy.Warnings())
+	addWarnings(diags, "An egress rule cannot do what it says", warnings)
 	file := getAttribute[types.String](ctx, req.Plan, "path", diags)
 	values := policyValues(policy, file, policyHolder(ctx, req.Plan, diags))
 	if _, omitted := policy.NetConf(); len(omitted) > 0 && !file.IsNull() {
@@ -118,7 +122,7 @@ func (r *egressPolicyResource) Update(ctx context.Context, req resource.UpdateRe
 }
 
 func (r *egressPolicyResource) write(ctx context.Context, plan tfsdk.Plan, state *tfsdk.State, diags *diag.Diagnostics, keep func(egress.Policy, string) (holder types.String, err error)) {
-	policy, valid := policyOf(plan.Raw, diags)
+	policy, _, valid := policyOf(plan.Raw, diags)
 	file := getAttribute[types.String](ctx, plan, "path", diags)
 	if !valid || r.host.missing(diags) {
 		return

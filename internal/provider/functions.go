@@ -22,7 +22,8 @@ func (egressAllowsFunction) Definition(_ context.Context, _ function.DefinitionR
 	resp.Definition = function.Definition{
 		Summary: "Whether a policy lets a sandbox connect to a host",
 		MarkdownDescription: "Answers as msb would for a TCP connection. It resolves nothing: a name is taken to have a public address, " +
-			"or a private one if it is in `internal_hosts`, and rules for addresses and CIDRs apply only when `host` is an address.",
+			"or a private one if it is in `internal_hosts`, and rules for addresses and CIDRs apply only when `host` is an address. " +
+			"In strict mode a name opens no port of SSH, mail or a well-known database, and true for any other port means that HTTP gets through.",
 		Parameters: []function.Parameter{
 			function.StringParameter{Name: "policy", MarkdownDescription: "An `msb_egress_policy`'s `policy`, or an `msb_sandbox`'s `effective_policy`."},
 			function.StringParameter{Name: "host", MarkdownDescription: "A host name or an address."},

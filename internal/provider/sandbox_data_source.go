@@ -44,7 +44,7 @@ func (d *sandboxDataSource) Schema(_ context.Context, _ datasource.SchemaRequest
 				Computed: true, MarkdownDescription: "What its policy has refused, the latest first, as `msbtf blocked` shows it. It is null where the VM keeps no such log.",
 				NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
 					"host":      text("The name or address. The guest chose it, so never pass it on to a policy unread."),
-					"reason":    text("`not allowed`, `private address`, `address without its name` or `placeholder`."),
+					"reason":    text("`not allowed`, `private address`, `address without its name`, `HTTPS on another port`, `not HTTP or HTTPS` or `placeholder`."),
 					"secret":    text("With `placeholder`: the secret's name."),
 					"count":     schema.Int64Attribute{Computed: true, MarkdownDescription: "How often msb logged it."},
 					"last":      text("The last time, in RFC 3339."),

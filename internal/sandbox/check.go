@@ -170,6 +170,7 @@ func (k *checker) network(c Config, s *Spec) {
 		var err error
 		s.Policy, err = egress.Decode(*c.Egress)
 		k.add("egress", err)
+		k.add("egress", s.Policy.CheckRules())
 	}
 	for i, binding := range c.Secrets {
 		at := strict.Path("secrets").Index(i)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 )
 
 // Cost is what it takes to bring a VM to a Spec.
@@ -66,7 +67,8 @@ func (m *Manager) machine(s Spec) msb.Machine {
 	p := s.Policy
 	network := msb.Network{
 		Rules: p.MsbRules(), DNSServers: p.DNSServers, PrivateAnswers: len(p.InternalHosts) > 0,
-		InterceptTLS: p.InterceptsTLS() || len(s.Secrets) > 0, TrustHostCAs: p.TrustHostCAs, Strict: p.Strict, Limits: msb.RateLimits(p.Limits),
+		InterceptTLS: p.InterceptsTLS() || len(s.Secrets) > 0, OtherTLSPorts: p.OtherHTTPSPorts(),
+		TrustHostCAs: p.TrustHostCAs, Strict: p.Mode != egress.Lax, Limits: msb.RateLimits(p.Limits),
 	}
 	for _, certificate := range p.UpstreamCAs {
 		network.UpstreamCAs = append(network.UpstreamCAs, m.caPath(certificate))
@@ -117,10 +119,10 @@ func (c *change) compareMachine(want, have msb.Machine, keepImage bool) {
 	c.note(!slices.Equal(want.Ports, sortedPorts(have.Ports)), Recreate, "the ports differ")
 }
 
-// sameNetwork ignores TLS interception.
+// sameNetwork ignores whether TLS is intercepted.
 func sameNetwork(a, b msb.Network) bool {
 	return a.OpenByDefault == b.OpenByDefault && slices.Equal(a.Rules, b.Rules) &&
-		slices.Equal(a.DNSServers, b.DNSServers) && a.PrivateAnswers == b.PrivateAnswers &&
+		slices.Equal(a.DNSServers, b.DNSServers) && a.PrivateAnswers == b.PrivateAnswers && slices.Equal(a.OtherTLSPorts, b.OtherTLSPorts) &&
 		slices.Equal(a.UpstreamCAs, b.UpstreamCAs) && a.TrustHostCAs == b.TrustHostCAs && a.Strict == b.Strict && a.Limits == b.Limits
 }
 

@@ -130,6 +130,9 @@ func TestTheStoredSpecKeepsItsForm(t *testing.T) {
 	m, _ := newHost(t, "")
 	spec, _, problems := m.Resolve(Config{Name: "dev", Image: "a:1"}, "me")
 	require.Empty(t, problems)
+	assert.Equal(t, hostfile.Key(`{"name":"dev","enabled":true,"image":"a:1","cpus":1,"max_cpus":1,"memory_mib":1024,"max_memory_mib":1024,"policy":{"strict":true,"http_only":true}}`), spec.Revision())
+	spec, _, problems = m.Resolve(Config{Name: "dev", Image: "a:1", Egress: new(`{"version":1,"strict":false}`)}, "me")
+	require.Empty(t, problems)
 	assert.Equal(t, hostfile.Key(`{"name":"dev","enabled":true,"image":"a:1","cpus":1,"max_cpus":1,"memory_mib":1024,"max_memory_mib":1024,"policy":{}}`), spec.Revision())
 }
 

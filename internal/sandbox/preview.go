@@ -115,9 +115,6 @@ func (m *Manager) features(ctx context.Context, spec Spec) (msb.Features, error)
 }
 
 func (s Spec) checkFeatures(features msb.Features) error {
-	if s.Policy.Strict && !features.Strict {
-		return fmt.Errorf("the policy's strict needs msb %s or later, and this is %s. Upgrade it with: msb self update", msb.FirstWith(func(f msb.Features) bool { return f.Strict }), features.Version)
-	}
 	if features.MaxConnections > 0 && s.Policy.Limits.Connections > features.MaxConnections {
 		return fmt.Errorf("the policy's rate_limit.connections can be at most %d in msb %s. Lower it, or upgrade with: msb self update", features.MaxConnections, features.Version)
 	}

@@ -39,7 +39,7 @@ func TestWhatTakesSomethingFromARunningVM(t *testing.T) {
 			func(c *Config) { c.Enabled = new(false) },
 			policy(`"allow":["a.test"],"deny":["x.b.test"]`),
 			policy(`"allow":["a.test","*.b.test"],"deny":["x.b.test","y.b.test"]`),
-			policy(`"allow":["a.test","*.b.test"],"deny":["x.b.test"],"strict":true`),
+			policy(`"allow":["a.test","*.b.test"],"deny":["x.b.test"],"strict":false`),
 			func(c *Config) { c.Secrets = nil },
 			func(c *Config) { c.Secrets[0].Hosts = []string{"b.test"} },
 			func(c *Config) { c.PassthroughHosts = nil },

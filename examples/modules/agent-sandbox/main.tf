@@ -24,6 +24,7 @@ resource "msb_egress_policy" "this" {
   presets        = var.presets
   allow          = var.allow
   internal_hosts = var.internal_hosts
+  strict         = var.strict
 }
 
 resource "msb_sandbox" "this" {

@@ -33,6 +33,12 @@ variable "internal_hosts" {
   default     = null
 }
 
+variable "strict" {
+  description = "False lets an allowed name open any protocol to its addresses, and so other sites there. Default: true."
+  type        = bool
+  default     = null
+}
+
 variable "passthrough_hosts" {
   description = "More hosts that may receive the secrets' placeholders as they are."
   type        = set(string)

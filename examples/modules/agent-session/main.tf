@@ -23,6 +23,7 @@ resource "msb_egress_policy" "this" {
   allow   = var.allow
   deny    = var.deny
   include = var.include_policies
+  strict  = var.strict
 }
 
 resource "msb_secret" "this" {

@@ -35,6 +35,12 @@ variable "allow" {
   nullable    = false
 }
 
+variable "strict" {
+  description = "False lets an allowed name open any protocol to its addresses, and so other sites there. Default: true."
+  type        = bool
+  default     = null
+}
+
 variable "deny" {
   description = "Exceptions to allow."
   type        = set(string)

@@ -5,6 +5,7 @@ package blocked
 import (
 	"cmp"
 	"maps"
+	"net"
 	"net/netip"
 	"slices"
 	"time"
@@ -81,6 +82,10 @@ func (t *Tally) entryFor(refusal msb.Refusal) (Entry, bool) {
 	entry := Entry{Host: InvalidNames, Reason: refusal.Kind}
 	if address, err := netip.ParseAddrPort(refusal.Target); err == nil && address.Addr().Zone() == "" {
 		entry.Host = address.String()
+		// msb words our denial of these ports as it does any other.
+		if refusal.Kind == msb.RefusedAddress && t.Policy.Mode == egress.Strict && egress.ClosedToNames(int(address.Port())) {
+			entry.Reason = msb.RefusedProtocol
+		}
 	}
 	name, isName := egress.HostName(refusal.Target)
 	if !isName {
@@ -91,6 +96,12 @@ func (t *Tally) entryFor(refusal msb.Refusal) (Entry, bool) {
 		entry.Suggestion = t.Policy.SuggestName(name)
 	case msb.RefusedAnswer:
 		entry.Suggestion = egress.Suggestion{Attribute: egress.InternalHosts, Entry: name}
+	case msb.RefusedTLS:
+		entry.Host = net.JoinHostPort(name, refusal.Port)
+		// A port that msb intercepts takes no plain HTTP, from any host.
+		if refusal.Port != "80" {
+			entry.Suggestion = egress.SuggestURL("https://" + entry.Host)
+		}
 	case msb.RefusedSecret:
 		i := slices.IndexFunc(t.Secrets, func(use msb.Secret) bool { return use.Name == refusal.Secret })
 		if i < 0 || egress.CoversHost(t.Secrets[i].Passthrough, name) {
@@ -111,4 +122,13 @@ func (t *Tally) Entries() []Entry {
 		return cmp.Or(b.Last.Compare(a.Last), cmp.Compare(a.Host, b.Host), cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Secret, b.Secret))
 	})
 	return entries
+}
+
+// Advice is for a refusal that no suggestion can end. It is empty if entries have none such.
+func Advice(entries []Entry) string {
+	if !slices.ContainsFunc(entries, func(entry Entry) bool { return entry.Reason == msb.RefusedProtocol }) {
+		return ""
+	}
+	return "In strict mode a name opens only HTTP and HTTPS, because SSH and other protocols carry no name that msb can check.\n" +
+		"Use HTTPS, or add the server's address to allow, as in \"192.0.2.1:tcp:22\", or set strict = false."
 }

@@ -70,3 +70,38 @@ func TestAGuestCannotFillTheHostOrWidenASuggestion(t *testing.T) {
 	require.Len(t, entries, maxEntries+1)
 	assert.Equal(t, Entry{Host: FurtherNames, Reason: msb.RefusedName, Count: maxEntries + 1, Last: entries[0].Last, Suggestion: egress.Suggestion{}}, entries[0])
 }
+
+// The line with "default policy" follows the source of msb after 0.7.2.
+func TestStrictModesRefusals(t *testing.T) {
+	const strict = logged + "TCP egress denied by strict hostname policy "
+	tally := tallyOf(logged + "TLS egress denied by default policy sni=a.test dst=[2001:db8::1]:443\n" +
+		strict + "sni=\"b.test\" dst=198.51.100.7:8443\n" +
+		strict + "sni=Some(\"c.test\") dst=[2001:db8::1]:5000\n" +
+		strict + "sni=\"d.test\" dst=198.51.100.7:5432\n" +
+		strict + "sni=\"e.test\" dst=198.51.100.7:80\n" +
+		strict + "sni=\"f.test dst=198.51.100.7:1\" dst=198.51.100.7:2\n" +
+		strict + "dst=198.51.100.7:2222\n" +
+		logged + "TCP egress denied by domain policy dst=198.51.100.7:22 source=\"cache\"\n")
+	assert.Equal(t, []string{
+		"(not a host name) 1 HTTPS on another port",
+		"198.51.100.7:22 1 not HTTP or HTTPS",
+		"198.51.100.7:2222 1 not HTTP or HTTPS",
+		"a.test 1 not allowed allow a.test",
+		"b.test:8443 1 HTTPS on another port allow b.test:tcp:8443",
+		"c.test:5000 1 HTTPS on another port allow https://c.test:5000",
+		"d.test:5432 1 HTTPS on another port",
+		"e.test:80 1 HTTPS on another port",
+	}, summary(tally))
+	assert.Contains(t, Advice(tally.Entries()), "strict = false")
+	assert.Empty(t, Advice(tally.Entries()[3:]))
+
+	var config egress.Config
+	for _, entry := range tally.Entries() {
+		if entry.Suggestion.Attribute == egress.Allow {
+			config.Allow = append(config.Allow, entry.Suggestion.Entry)
+		}
+	}
+	policy, problems := config.Policy()
+	require.Empty(t, problems, "a plan takes every suggestion")
+	assert.Equal(t, []int{5000, 8443}, policy.OtherHTTPSPorts())
+}

@@ -2,7 +2,7 @@ package egress
 
 import "fmt"
 
-// Changes lists the rules that p has gained and lost since before, as in "allow + pypi.org".
+// Changes lists the mode and the rules that p has gained and lost since before, as in "allow + pypi.org".
 func (p Policy) Changes(before Policy) (changes []string) {
 	only := func(list, sign string, rules, others []Rule) {
 		known := map[string]bool{}
@@ -15,7 +15,15 @@ func (p Policy) Changes(before Policy) (changes []string) {
 			}
 		}
 	}
-	p = p.sorted()
+	switch p = p.sorted(); {
+	case p.Mode == before.Mode:
+	case p.Mode == Lax:
+		changes = append(changes, "strict becomes false")
+	case before.Mode == Lax:
+		changes = append(changes, "strict becomes true")
+	default:
+		changes = append(changes, "names open only HTTP and HTTPS")
+	}
 	only("allow", "+", p.Allow, before.Allow)
 	only("allow", "-", before.Allow, p.Allow)
 	only("deny", "+", p.Deny, before.Deny)

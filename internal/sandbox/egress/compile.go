@@ -44,11 +44,10 @@ func (p Policy) steps() []step {
 	// These denials do the filter's work for the other names.
 	if len(p.InternalHosts) > 0 {
 		add(false, Rule{group: groupMeta}, Rule{group: groupLinkLocal}, Rule{group: groupLoopback}, Rule{group: groupMulticast}, Rule{group: groupHost})
-		add(true, p.InternalHosts...)
+		steps = append(steps, p.nameSteps(p.InternalHosts)...)
 		add(false, Rule{group: groupPrivate})
 	}
-	add(true, names...)
-	return steps
+	return append(steps, p.nameSteps(names)...)
 }
 
 // MsbRules are the values for msb's --net-rule, in order. They assume that the default is deny.

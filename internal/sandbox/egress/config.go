@@ -19,9 +19,9 @@ type Config struct {
 	Include       []string   `yaml:"include" doc:"The ‹policy› of other policies. Their rules are added, and the stricter of each setting applies."`
 	InternalHosts []string   `yaml:"internal_hosts" doc:"Hosts and wildcards that are allowed, and that may resolve to private addresses. No other allowed name may."`
 	DNSServers    []string   `yaml:"dns_servers" doc:"The servers that resolve the guest's names, in order, each as ‹ADDRESS[:PORT]›. Default: an included policy's, then the host's."`
-	UpstreamCAs   []string   `yaml:"upstream_ca_certs" doc:"More certificate authorities that msb trusts in the servers it connects to, as PEM text. Turns TLS interception on."`
-	TrustHostCAs  bool       `yaml:"trust_host_cas" doc:"Copy the host's certificate authorities into the guest, as a company's TLS proxy requires."`
-	Strict        bool       `yaml:"strict" doc:"A rule for a name admits only requests whose host msb can read and check. Turns TLS interception on. Needs msb 0.6.18 or later."`
+	UpstreamCAs   []string   `yaml:"upstream_ca_certs" doc:"More certificate authorities that msb trusts in the servers it connects to, as PEM text. Turns TLS interception on, also without ‹strict›."`
+	TrustHostCAs  bool       `yaml:"trust_host_cas" doc:"Copy the host's certificate authorities into the guest. A company's TLS proxy requires that only where msb does not intercept TLS."`
+	Strict        *bool      `yaml:"strict" doc:"A rule for a name admits only HTTP and HTTPS requests for that name, which msb intercepts TLS to check. With ‹false› it admits anything to the name's addresses, and so to other sites there. ‹false› holds only if every included policy says so too. Default: true."`
 	RateLimit     *RateLimit `yaml:"rate_limit" doc:"Limits on the sandbox's traffic."`
 }
 
@@ -40,20 +40,29 @@ func (c Config) Policy() (Policy, strict.Problems) {
 	if len(problems) > 0 {
 		return Policy{}, problems
 	}
+	includes, mode := strict.Each(&problems, "include", c.Include, Decode), modeOf(c.Strict)
+	if slices.ContainsFunc(includes, func(included Policy) bool { return included.Mode == Strict }) && !problems.Touch("include") {
+		mode = Strict
+	}
 	p := Policy{
-		Allow:         strict.Each(&problems, "allow", c.Allow, checkedRule(checkNotPublicSuffix)),
+		Allow:         strict.Each(&problems, "allow", c.Allow, checkedRule(mode, checkNotPublicSuffix)),
 		Deny:          strict.Each(&problems, "deny", c.Deny, parseDenial),
-		InternalHosts: strict.Each(&problems, "internal_hosts", c.InternalHosts, checkedRule(checkInternal)),
+		InternalHosts: strict.Each(&problems, "internal_hosts", c.InternalHosts, checkedRule(mode, checkInternal)),
 		DNSServers:    strict.Each(&problems, "dns_servers", c.DNSServers, parseDNSServer),
 		UpstreamCAs:   slices.Concat(strict.Each(&problems, "upstream_ca_certs", c.UpstreamCAs, parseCertificates)...),
 		TrustHostCAs:  c.TrustHostCAs,
-		Strict:        c.Strict,
+		HTTPSPorts:    urlHTTPSPorts(slices.Concat(c.Allow, c.InternalHosts)),
+		Mode:          mode,
 	}
 	p.Allow = append(p.Allow, slices.Concat(strict.Each(&problems, "presets", c.Presets, presetRules)...)...)
 	if c.RateLimit != nil {
 		p.Limits = c.RateLimit.limits(&problems)
 	}
-	for _, included := range strict.Each(&problems, "include", c.Include, Decode) {
+	for _, included := range includes {
+		included.Mode = mode
+		if err := included.CheckRules(); err != nil {
+			problems.Addf("include", "the included rule %v", err)
+		}
 		p = p.merge(included)
 		switch {
 		case len(c.DNSServers) > 0 || len(included.DNSServers) == 0:
@@ -67,13 +76,24 @@ func (c Config) Policy() (Policy, strict.Problems) {
 	return p, append(problems, p.sizes().check()...)
 }
 
-func checkedRule(check func(Rule) error) func(string) (Rule, error) {
+// Warnings names what c asks for and p, its Policy, does not do.
+func (c Config) Warnings(p Policy) []string {
+	if modeOf(c.Strict) == p.Mode {
+		return p.Warnings()
+	}
+	return append(p.Warnings(), "strict = false has no effect, because an included policy is strict. Set it there too, or remove it here.")
+}
+
+func checkedRule(mode Mode, check func(Rule) error) func(string) (Rule, error) {
 	return func(text string) (Rule, error) {
 		rule, err := ParseRule(text)
 		if err != nil {
 			return rule, err
 		}
-		return rule, check(rule)
+		if err := check(rule); err != nil || mode == Lax {
+			return rule, err
+		}
+		return rule, rule.checkStrict()
 	}
 }
 

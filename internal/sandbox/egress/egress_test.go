@@ -74,12 +74,12 @@ func TestWhatMsbIsGiven(t *testing.T) {
 	assert.Equal(t, []string{"deny@bad.test", "deny@168.63.129.16", "deny@192.0.0.192", "allow@public", "allow@dns"},
 		policy(t, egress.Config{Allow: []string{"*"}, Deny: []string{"bad.test"}}).MsbRules())
 	assert.Equal(t, []string{"allow@[2001:db8::/32]:any:80", "allow@host:tcp:50-52", "allow@host:tcp:54-60", "allow@a.test:icmpv4", "allow@a.test:icmpv6"},
-		policy(t, egress.Config{Allow: []string{"host:tcp:50-60", "a.test:icmp", "[2001:db8::/32]:80"}}).MsbRules())
+		policy(t, egress.Config{Allow: []string{"host:tcp:50-60", "a.test:icmp", "[2001:db8::/32]:80"}, Strict: new(false)}).MsbRules())
 	assert.Equal(t, []string{
 		"allow@10.1.0.0/16", "deny@meta", "deny@link-local", "deny@loopback", "deny@multicast",
 		"deny@host:any:1-52", "deny@host:any:54-65535", "deny@host:icmpv4", "deny@host:icmpv6",
 		"allow@wiki.corp.test", "deny@private", "allow@api.test",
-	}, policy(t, egress.Config{Allow: []string{"api.test", "10.1.0.0/16"}, InternalHosts: []string{"wiki.corp.test"}}).MsbRules(),
+	}, policy(t, egress.Config{Allow: []string{"api.test", "10.1.0.0/16"}, InternalHosts: []string{"wiki.corp.test"}, Strict: new(false)}).MsbRules(),
 		"only an internal host may lead to a private address, and no name to the host or to metadata")
 }
 
@@ -119,9 +119,9 @@ func TestEncodingIsCanonicalAndStrict(t *testing.T) {
 }
 
 func TestIncludeKeepsDenialsAndTheStricterSettings(t *testing.T) {
-	base := policy(t, egress.Config{Deny: []string{"a.test"}, Strict: true, DNSServers: []string{"192.0.2.1"}, RateLimit: &egress.RateLimit{Connections: new(5)}}).Encode()
-	p := policy(t, egress.Config{Allow: []string{"a.test"}, Include: []string{base}, RateLimit: &egress.RateLimit{Connections: new(9), UploadPackets: new(7)}})
-	assert.Equal(t, `{"version":1,"allow":["a.test"],"deny":["a.test"],"dns_servers":["192.0.2.1:53"],"strict":true,"rate_limit":{"upload_packets":7,"connections":5}}`, p.Encode())
+	base := policy(t, egress.Config{Deny: []string{"a.test"}, Strict: new(true), DNSServers: []string{"192.0.2.1"}, RateLimit: &egress.RateLimit{Connections: new(5)}}).Encode()
+	p := policy(t, egress.Config{Allow: []string{"a.test"}, Include: []string{base}, Strict: new(false), RateLimit: &egress.RateLimit{Connections: new(9), UploadPackets: new(7)}})
+	assert.Equal(t, `{"version":1,"allow":["a.test"],"deny":["a.test"],"dns_servers":["192.0.2.1:53"],"rate_limit":{"upload_packets":7,"connections":5}}`, p.Encode())
 
 	_, problems := egress.Config{Include: []string{base, policy(t, egress.Config{DNSServers: []string{"192.0.2.2"}}).Encode()}}.Policy()
 	assert.ErrorContains(t, problems.Err(), "different DNS servers")
@@ -163,7 +163,7 @@ func TestNetConfIsNeverWiderThanThePolicy(t *testing.T) {
 	assert.Contains(t, string(file), "policy: none\n", "without it, msb opens the public internet")
 	assert.Empty(t, omitted)
 	file, omitted = policy(t, egress.Config{InternalHosts: []string{"*.corp.test"}}).NetConf()
-	assert.Contains(t, string(file), "'*.corp.test'")
+	assert.Contains(t, string(file), "'*.corp.test:tcp:26-464'")
 	assert.NotContains(t, string(file), "rebind")
 	assert.Len(t, omitted, 1)
 }

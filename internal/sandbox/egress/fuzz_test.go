@@ -30,7 +30,9 @@ func FuzzRule(f *testing.F) {
 		require.Equal(t, rule, again)
 
 		policy := egress.Policy{Allow: []egress.Rule{rule}, Deny: []egress.Rule{rule}}
-		for _, compiled := range policy.MsbRules() {
+		lax := policy
+		lax.Mode = egress.Lax
+		for _, compiled := range append(policy.MsbRules(), lax.MsbRules()...) {
 			require.Regexp(t, oneRule, compiled)
 		}
 		file, _ := policy.NetConf()

@@ -10,7 +10,7 @@ type netConf struct {
 	Deny           []string    `yaml:"deny,omitempty"`
 	DNS            *netConfDNS `yaml:"dns,omitempty"`
 	TLS            *netConfTLS `yaml:"tls,omitempty"`
-	Strict         bool        `yaml:"strict,omitempty"`
+	Strict         bool        `yaml:"strict"`
 	TrustHostCAs   bool        `yaml:"trust_host_cas,omitempty"`
 	MaxConnections int64       `yaml:"max_connections,omitempty"`
 }
@@ -29,7 +29,7 @@ const fileHeader = "# Written by Terraform's msb_egress_policy, for `msb run --n
 // NetConf is the policy as a file for `msb run --net-conf`, and the settings that such a file
 // has no way to say. It holds only parsed values, so msb finds no ${NAME} in it to expand.
 func (p Policy) NetConf() (file []byte, omitted []string) {
-	conf := netConf{Policy: "none", Strict: p.Strict, TrustHostCAs: p.TrustHostCAs, MaxConnections: p.Limits.Connections}
+	conf := netConf{Policy: "none", Strict: p.Mode != Lax, TrustHostCAs: p.TrustHostCAs, MaxConnections: p.Limits.Connections}
 	if len(p.InternalHosts) > 0 {
 		omitted = append(omitted, "that internal_hosts may resolve to private addresses")
 		p = p.merge(Policy{Allow: p.InternalHosts}).sorted()
@@ -41,7 +41,10 @@ func (p Policy) NetConf() (file []byte, omitted []string) {
 	if p.Limits != (Limits{Connections: p.Limits.Connections}) {
 		omitted = append(omitted, "the limits on bytes and packets")
 	}
-	for _, s := range p.steps() {
+	if len(p.OtherHTTPSPorts()) > 0 {
+		omitted = append(omitted, "the interception of HTTPS on ports other than 443")
+	}
+	for _, s := range p.unordered().steps() {
 		if s.allow {
 			conf.Allow = append(conf.Allow, s.destinations()...)
 		} else {
@@ -51,9 +54,28 @@ func (p Policy) NetConf() (file []byte, omitted []string) {
 	if len(p.DNSServers) > 0 {
 		conf.DNS = &netConfDNS{p.DNSServers}
 	}
-	if p.Strict {
+	if conf.Strict {
 		conf.TLS = &netConfTLS{Enabled: true}
 	}
 	body, _ := yaml.Marshal(conf) // strings, numbers and booleans cannot fail
 	return append([]byte(fileHeader), body...), omitted
+}
+
+// unordered is p with rules that say all that its mode would. msb puts a file's denials first,
+// where those of nameSteps would close addresses too.
+func (p Policy) unordered() Policy {
+	if p.Mode != Strict {
+		return p
+	}
+	var allow []Rule
+	for _, rule := range p.Allow {
+		if rule.name == "" {
+			allow = append(allow, rule)
+		} else if rule.uncheckable() == "" {
+			rule.protocol = tcp
+			allow = append(allow, rule.withoutClosedPorts()...)
+		}
+	}
+	p.Allow = allow
+	return p
 }

@@ -12,7 +12,7 @@ import (
 
 const formatVersion = 1
 
-// Policy is what a sandbox may reach. Its zero value allows nothing.
+// Policy is what a sandbox may reach. Its zero value is strict, and allows nothing.
 type Policy struct {
 	Allow         []Rule   `json:"allow,omitempty"`
 	Deny          []Rule   `json:"deny,omitempty"`
@@ -20,8 +20,10 @@ type Policy struct {
 	DNSServers    []string `json:"dns_servers,omitempty"`
 	UpstreamCAs   []string `json:"upstream_ca_certs,omitempty"`
 	TrustHostCAs  bool     `json:"trust_host_cas,omitempty"`
-	Strict        bool     `json:"strict,omitempty"`
 	Limits        Limits   `json:"rate_limit,omitzero"`
+	// HTTPSPorts are those that a URL has named, and that isUsualHTTPSPort would miss.
+	HTTPSPorts []int `json:"https_ports,omitempty"`
+	Mode       Mode  `json:"-"`
 }
 
 // Limits are per second, except for Connections. Zero is no limit.
@@ -35,12 +37,18 @@ type Limits struct {
 
 type document struct {
 	Version int `json:"version"`
-	Policy
+	fields
+	// Strict is true unless it is given.
+	Strict *bool `json:"strict,omitempty"`
 }
 
 // Encode is the policy as versioned JSON. Equal policies give equal text.
 func (p Policy) Encode() string {
-	text, _ := json.Marshal(document{formatVersion, p.sorted()}) // strings, numbers and booleans cannot fail
+	written := document{Version: formatVersion, fields: fields(p.sorted())}
+	if p.Mode == Lax {
+		written.Strict = new(false)
+	}
+	text, _ := json.Marshal(written) // strings, numbers and booleans cannot fail
 	return string(text)
 }
 
@@ -50,14 +58,23 @@ func Decode(text string) (Policy, error) {
 	if len(text) > maxEncoded {
 		return Policy{}, fmt.Errorf("is longer than a policy can be (%d MiB): use the policy attribute of an msb_egress_policy", maxEncoded>>20)
 	}
-	var stored document
-	if err := strict.DecodeVersioned(text, formatVersion, &stored); err != nil {
+	var read document
+	if err := strict.DecodeVersioned(text, formatVersion, &read); err != nil {
 		return Policy{}, fmt.Errorf("is not a policy (%w): use the policy attribute of an msb_egress_policy", err)
 	}
-	if problems := stored.sizes().check(); len(problems) > 0 {
+	p := Policy(read.fields)
+	p.Mode = modeOf(read.Strict)
+	if problems := p.sizes().check(); len(problems) > 0 {
 		return Policy{}, errors.New(problems[0].Message)
 	}
-	return stored.normalised()
+	return p.normalised()
+}
+
+func modeOf(isStrict *bool) Mode {
+	if isStrict != nil && !*isStrict {
+		return Lax
+	}
+	return Strict
 }
 
 // normalised spells a policy that anyone may have written as msb will report it.
@@ -83,6 +100,9 @@ func (p Policy) normalised() (Policy, error) {
 	if l := p.Limits; min(l.UploadBytes, l.DownloadBytes, l.UploadPackets, l.DownloadPackets, l.Connections) < 0 {
 		all = append(all, errors.New("has a negative rate limit"))
 	}
+	if slices.ContainsFunc(p.HTTPSPorts, func(port int) bool { return port < 1 || port > lastPort }) {
+		all = append(all, errors.New("has an HTTPS port that is not between 1 and 65535"))
+	}
 	return p.sorted(), errors.Join(all...)
 }
 
@@ -101,19 +121,20 @@ func (p Policy) sorted() Policy {
 		*rules = slices.Compact(slices.SortedFunc(slices.Values(*rules), compareRules))
 	}
 	p.UpstreamCAs = slices.Compact(slices.Sorted(slices.Values(p.UpstreamCAs)))
+	p.HTTPSPorts = slices.Compact(slices.Sorted(slices.Values(p.HTTPSPorts)))
 	return p
 }
 
 func compareRules(a, b Rule) int { return strings.Compare(a.String(), b.String()) }
 
-// merge adds other's rules, and keeps the stricter of each setting. DNS servers are left alone.
+// merge adds other's rules, and keeps the stricter of each setting. The mode and the DNS servers are left alone.
 func (p Policy) merge(other Policy) Policy {
 	p.Allow = slices.Concat(p.Allow, other.Allow)
 	p.Deny = slices.Concat(p.Deny, other.Deny)
 	p.InternalHosts = slices.Concat(p.InternalHosts, other.InternalHosts)
 	p.UpstreamCAs = slices.Concat(p.UpstreamCAs, other.UpstreamCAs)
 	p.TrustHostCAs = p.TrustHostCAs || other.TrustHostCAs
-	p.Strict = p.Strict || other.Strict
+	p.HTTPSPorts = slices.Concat(p.HTTPSPorts, other.HTTPSPorts)
 	lower := func(a, b int64) int64 {
 		if a == 0 || b == 0 {
 			return a + b
@@ -144,6 +165,3 @@ func (p Policy) WithSecretHost(host string) (Policy, error) {
 	}
 	return p, nil
 }
-
-// InterceptsTLS reports whether the policy alone has msb open the guest's HTTPS connections.
-func (p Policy) InterceptsTLS() bool { return p.Strict || len(p.UpstreamCAs) > 0 }

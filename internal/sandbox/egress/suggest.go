@@ -42,7 +42,7 @@ func (p Policy) SuggestName(name string) Suggestion {
 	return Suggestion{Allow, name}
 }
 
-// SuggestURL opens the server of an http or https URL. It is zero for any other text.
+// SuggestURL opens the server of an http or https URL. It is zero for any other text, and where strict mode would refuse the rule.
 func SuggestURL(text string) Suggestion {
 	parsed, err := url.Parse(text)
 	if err != nil {
@@ -57,8 +57,11 @@ func SuggestURL(text string) Suggestion {
 		host = singleLabel + host
 	}
 	rule, err := ParseRule(net.JoinHostPort(host, port))
-	if !known || err != nil || rule.wildcard {
+	if !known || err != nil || rule.wildcard || rule.uncheckable() != "" {
 		return Suggestion{}
+	}
+	if parsed.Scheme == "https" && rule.name != "" && !isUsualHTTPSPort(rule.ports.first) {
+		return Suggestion{Allow, "https://" + net.JoinHostPort(rule.name, rule.ports.String())}
 	}
 	rule.protocol = tcp
 	if preset := presetFor(func(r Rule) bool { return r == rule }); preset != "" {

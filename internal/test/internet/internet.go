@@ -29,9 +29,9 @@ import (
 // DNS is the address of the resolver.
 const DNS = "127.0.0.53"
 
-// Internet serves HTTPS on port 443 and HTTP on ports 80, 8080, 8081 and 9000, for every name.
+// Internet serves HTTPS on ports 443 and 8443, and HTTP on ports 80, 8080, 8081 and 9000, for every name.
 type Internet struct {
-	// CA signs the certificate that port 443 shows for any name.
+	// CA signs the certificate that HTTPS shows for any name.
 	CA string
 
 	servers []io.Closer
@@ -83,12 +83,12 @@ func (n *Internet) listen() error {
 	n.servers = append(n.servers, resolver)
 	go n.resolve(resolver)
 
-	for _, port := range []int{80, 443, 8080, 8081, 9000} {
+	for _, port := range []int{80, 443, 8080, 8081, 8443, 9000} {
 		listener, err := net.Listen("tcp4", fmt.Sprintf(":%d", port))
 		if err != nil {
 			return err
 		}
-		if port == 443 {
+		if port == 443 || port == 8443 {
 			listener = tls.NewListener(listener, secure)
 		}
 		server := &http.Server{Handler: http.HandlerFunc(n.serve), ErrorLog: log.New(io.Discard, "", 0)}

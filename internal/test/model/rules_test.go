@@ -195,7 +195,7 @@ func (w *world) requireRuns(m module, started bool, why string) {
 			require.Equal(t, m.hasSecretFor(host), slices.Contains(use.Passthrough, hostPattern{Exact: host}), "%s, but %s passes through wrongly to %s", why, use.Name, host)
 		}
 	}
-	require.True(t, len(vm.Values) == 0 || c.Network.TLS.Enabled, "%s, but its secrets have no TLS interception", why)
+	require.True(t, c.Network.Strict && c.Network.TLS.Enabled, "%s, but it is not strict, or has no TLS interception", why)
 	require.True(t, m.KeepImage || m.Image == c.Image.Oci.Reference, "%s, but on another image", why)
 	root := w.msb.rootDisk(*c)
 	require.Equal(t, c.Image.Oci.Reference, readDisk(root).Image, "%s, but its disk shadows its image with another's files", why)

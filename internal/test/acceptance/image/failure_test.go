@@ -138,7 +138,7 @@ func TestAnUnusableMsbNamesItsFix(t *testing.T) {
 	require.Contains(t, m.Fail("plan"), "install msb with: curl")
 
 	m.wrapMsb(`[ "$1" = --version ] && echo "msb 0.6.9" && exit`)
-	testenv.RequireAll(t, m.Fail("plan"), "is msb 0.6.9, and 0.6.14 or later is needed", "msb self update")
+	testenv.RequireAll(t, m.Fail("plan"), "is msb 0.6.9, and 0.6.18 or later is needed", "msb self update")
 
 	m.Env = append(m.Env, "MSB_PATH="+m.Store.Binary, "MSB_BACKEND=cloud")
 	require.Contains(t, m.Fail("plan"), "set MSB_BACKEND=local")

@@ -1,10 +1,13 @@
 package sandbox_test
 
 import (
+	"bufio"
 	"fmt"
 	"maps"
+	"net"
 	"net/netip"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -16,7 +19,7 @@ import (
 const allowList = `
   allow = [
     "api.good.test", "*.wild.test", " Mixed.Case.Test. ", "bücher.test", "web.test:80", "secure.test:tcp:443",
-    "range.test:8080-8081", "datagrams.test:udp", "half.test", "198.51.100.10", "198.51.100.16/28", "198.51.100.40:tcp:8080",
+    "range.test:8080-8081", "https://alt.test:8443", "half.test", "198.51.100.10", "198.51.100.16/28", "198.51.100.40:tcp:8080",
     "host.microsandbox.internal:8080-8081", "172.16.0.0/12", "fc00::/7",
   ]
   deny           = ["bad.wild.test", "*.evil.wild.test", "half.test:80", "198.51.100.20", "198.51.100.21:80", "host:8081"]
@@ -33,7 +36,7 @@ var allowListVerdicts = verdicts{
 	"web.test:80": true, "web.test:443": false, "web.test:8080": false,
 	"secure.test:443": true, "secure.test:80": false,
 	"range.test:8080": true, "range.test:8081": true, "range.test:9000": false, "range.test:80": false,
-	"datagrams.test:80": false, "half.test:80": false, "half.test:443": false,
+	"alt.test:8443": true, "alt.test:443": false, "half.test:80": false, "half.test:443": false,
 	"wiki.corp.test:443": true, "mail.corp.test:443": false, "other.test:443": false, "other.test:80": false,
 	"198.51.100.10:80": true, "198.51.100.10:9000": true, "198.51.100.11:80": false, "198.51.100.11:443": false,
 	"198.51.100.15:80": false, "198.51.100.16:80": true, "198.51.100.31:8080": true, "198.51.100.32:80": false,
@@ -64,35 +67,55 @@ resource "msb_sandbox" "dev" {
 }`, internet.DNS, rules, m.Image)
 		}
 
-		m.step("an allow list, with no secret and so no TLS interception")
+		// msb takes the host's authorities from this variable, so the policy needs nothing that turns interception on.
+		m.Env = append(m.Env, "SSL_CERT_FILE="+m.Path("ca.pem"))
+
+		m.step("an allow list, with no secret and no word on strict")
+		policy(`allow = ["ssh://api.good.test"]`)
+		assertAll(t, m.Fail("plan"), "cannot work in strict mode", `"ADDRESS:tcp:22"`)
 		policy(allowList)
 		m.askEgressAllows(allowListVerdicts)
 		m.Apply()
 		m.requireActive()
 		m.assertVerdicts(allowListVerdicts)
 
-		m.step("what a host rule does not stop there")
-		shared := netip.AddrFrom4(m.internet.Address("api.good.test"))
-		m.guest(fmt.Sprintf(`curl -sk https://api.good.test/fronted -H 'Host: other.test'
-			curl -s http://%s/by-address; curl -sk --resolve other.test:443:%[1]s https://other.test/other-sni; true`, shared))
-		fronted, _ := m.internet.Saw("/fronted")
-		assert.Equal(t, "other.test", fronted.Host, "the guide says that msb cannot see this header")
-		_, arrived := m.internet.Saw("/by-address")
-		assert.False(t, arrived, "msb reads the Host header of plain HTTP")
-		_, arrived = m.internet.Saw("/other-sni")
-		assert.False(t, arrived)
+		m.step("an allowed name means that name")
+		datagrams, banners := listenUDP(t, ":9000"), listenTCP(t, ":22")
+		m.guest(fmt.Sprintf(`curl -s https://api.good.test/honest https://alt.test:8443/honest-port
+			curl -s https://api.good.test/fronted https://alt.test:8443/fronted-port http://api.good.test/fronted-http -H 'Host: other.test'
+			curl -s http://%s/by-address; curl -sk --resolve other.test:443:%[1]s https://other.test/other-sni; curl -sk https://api.good.test:9000/
+			for host in api.good.test 198.51.100.10; do
+				echo $host >/dev/udp/$host/9000
+				(exec 3<>/dev/tcp/$host/22; printf 'SSH-2.0-%%s\r\n' $host >&3; timeout 60 cat <&3)
+			done; true`, netip.AddrFrom4(m.internet.Address("api.good.test"))))
+		for path, wanted := range map[string]bool{
+			"/honest": true, "/honest-port": true, "/fronted": false, "/fronted-port": false, "/fronted-http": false, "/by-address": false, "/other-sni": false,
+		} {
+			_, arrived := m.internet.Saw(path)
+			assert.Equal(t, wanted, arrived, path)
+		}
+		assert.Equal(t, "198.51.100.10\n", datagrams(), "only a rule for an address opens UDP")
+		assert.Equal(t, "SSH-2.0-198.51.100.10\r\n", banners(), "only a rule for an address opens SSH")
+		report := m.msbtf("blocked", "dev")
+		assert.Regexp(t, `\n198\.51\.100\.\d+:22 .* not HTTP or HTTPS\n`, report)
+		assert.Regexp(t, `\napi.good.test:9000 .* HTTPS on another port\n`, report)
+		assertAll(t, report, `"https://api.good.test:9000"`, "or set strict = false")
 
-		m.step("the public internet, less what is denied")
+		m.step("the public internet, less what is denied, and not strict")
 		policy(`allow = ["*", "172.16.0.0/12"]
-  deny = ["bad.test", "*.evil.test", "bücher.test", "198.51.100.20", "public:9000"]`)
+  deny = ["bad.test", "*.evil.test", "bücher.test", "198.51.100.20", "public:9000"]
+  strict = false`)
 		open := verdicts{
 			"any.test:443": true, "other.test:80": true, "198.51.100.11:80": true, "sub.bad.test:80": true,
 			"bad.test:443": false, "x.evil.test:80": false, "198.51.100.20:80": false, "any.test:9000": false, "host.microsandbox.internal:80": false,
 			"xn--bcher-kva.test:80": false, "xn--bcher-kva.test:443": false,
 		}
 		m.askEgressAllows(open)
-		assertAll(t, m.Apply(), "will be restarted", "allow + public", "its disk is kept")
+		assertAll(t, m.Apply(), "will be restarted", "strict becomes false", "allow + public", "its disk is kept")
 		m.assertVerdicts(open)
+		m.guest(`curl -sk https://any.test/lax -H 'Host: other.test'`)
+		fronted, _ := m.internet.Saw("/lax")
+		assert.Equal(t, "other.test", fronted.Host, "the guide says that msb cannot see this header")
 
 		m.step("a tightened policy, strict and with limits")
 		policy(`internal_hosts = ["api.good.test"]
@@ -105,7 +128,7 @@ resource "msb_sandbox" "dev" {
 		m.assertVerdicts(tight)
 		m.guest(`curl -s https://api.good.test/strict-https -H 'Host: other.test'; curl -s http://api.good.test/strict-http -H 'Host: other.test'; true`)
 		for _, path := range []string{"/strict-https", "/strict-http"} {
-			_, arrived = m.internet.Saw(path)
+			_, arrived := m.internet.Saw(path)
 			assert.False(t, arrived, path)
 		}
 
@@ -113,4 +136,37 @@ resource "msb_sandbox" "dev" {
 		require.Empty(t, m.listed("ls"))
 		m.step("done")
 	})
+}
+
+// listenUDP gives a function for the first datagram that arrives.
+func listenUDP(t *testing.T, address string) func() string {
+	conn, err := net.ListenPacket("udp4", address)
+	require.NoError(t, err)
+	t.Cleanup(func() { conn.Close() })
+	return func() string {
+		require.NoError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+		buffer := make([]byte, 100)
+		size, _, err := conn.ReadFrom(buffer)
+		require.NoError(t, err)
+		return string(buffer[:size])
+	}
+}
+
+// listenTCP gives a function for the first line of the first connection. It hangs up on each after one line.
+func listenTCP(t *testing.T, address string) func() string {
+	listener, err := net.Listen("tcp4", address)
+	require.NoError(t, err)
+	t.Cleanup(func() { listener.Close() })
+	lines := make(chan string, 10)
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			line, _ := bufio.NewReader(conn).ReadString('\n')
+			lines <- line
+			conn.Close()
+		}
+	}()
+	return func() string {
+		require.NotEmpty(t, lines)
+		return <-lines
+	}
 }

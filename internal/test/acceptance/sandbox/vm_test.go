@@ -156,7 +156,7 @@ func (m *vmModule) reach(cases verdicts, run func(script string) string) verdict
 	script := "curl --silent --insecure --max-time 60"
 	for target := range cases {
 		scheme := "http"
-		if strings.HasSuffix(target, ":443") {
+		if strings.HasSuffix(target, "443") {
 			scheme = "https"
 		}
 		script += " " + scheme + "://" + target + round + target

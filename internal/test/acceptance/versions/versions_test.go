@@ -30,10 +30,11 @@ func TestEachVersionMakesTheSandboxThatWeAskFor(t *testing.T) {
 			load(t, client)
 			plain := msb.Secret{Name: "TOK", Hosts: []string{"a.test"}, Headers: true}
 			for _, strict := range []bool{false, true} {
-				network := msb.Network{Rules: []string{"allow@a.test:tcp:443"}, InterceptTLS: true, Strict: strict, Limits: msb.RateLimits{Connections: 9}}
+				network := msb.Network{Rules: []string{"allow@a.test:tcp:443"}, InterceptTLS: true, OtherTLSPorts: []int{80, 8443}, Strict: strict, Limits: msb.RateLimits{Connections: 9}}
 				made := create(t, client, msb.NewSandbox{Name: fmt.Sprint(strict), Machine: msb.Machine{Network: network}, Settings: msb.Settings{Secrets: []msb.Secret{plain}}})
 				assert.Equal(t, network.Rules, made.Network.Rules)
 				assert.Equal(t, network.Limits, made.Network.Limits)
+				assert.Equal(t, network.OtherTLSPorts, made.Network.OtherTLSPorts)
 				assert.Equal(t, strict, made.Network.Strict)
 				assert.Equal(t, []msb.Secret{plain}, made.Secrets)
 			}
