@@ -27,7 +27,7 @@ func TestPlaceholdersPassToAllSecretsHostsAndValuesToTheirOwn(t *testing.T) {
 		{Name: "GIT", Headers: true, Hosts: []string{"git.test"}, Passthrough: []string{"*.model.test", "git.test", "host.microsandbox.internal", "local.test", "own.test"}},
 		{Name: "MODEL", Headers: true, Hosts: []string{"*.model.test"}, Passthrough: []string{"*.model.test", "git.test", "host.microsandbox.internal", "local.test"}},
 	}, spec.secretsFor(true))
-	assert.Equal(t, []string{"allow@*.model.test:tcp:443", "allow@git.test:tcp:443"}, spec.Policy.MsbRules(), "a passthrough host is not opened")
+	assert.Equal(t, []string{"allow@*.model.test:tcp:443", "allow@git.test:tcp:443"}, spec.Policy.RulesWithoutMode(), "a passthrough host is not opened")
 }
 
 func TestAnMsbWithoutPassthroughIsWarnedOfOnlyWhereItCuts(t *testing.T) {

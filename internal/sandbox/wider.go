@@ -14,6 +14,7 @@ import (
 // runsWider reports whether vm runs with something that s takes away. In doubt it does.
 func (m *Manager) runsWider(s Spec, vm *msb.Sandbox) bool {
 	want := m.machine(s)
+	want.Network.Rules = s.Policy.RulesWithoutMode()
 	return isBooted(vm) && (!s.Enabled || widerNetwork(vm.Network, want.Network) || s.widerSecrets(vm) || widerMounts(vm.Mounts, want.Mounts) ||
 		slices.ContainsFunc(vm.Ports, func(port msb.Port) bool { return !slices.Contains(want.Ports, port) }))
 }

@@ -13,6 +13,8 @@ import (
 type step struct {
 	allow bool
 	Rule
+	// ofMode marks a denial that only narrows the names of a strict policy.
+	ofMode bool
 }
 
 // publicMetadata are the metadata services of Azure and Oracle Cloud, which msb counts as public.
@@ -23,7 +25,7 @@ func (p Policy) steps() []step {
 	var steps []step
 	add := func(allow bool, rules ...Rule) {
 		for _, rule := range rules {
-			steps = append(steps, step{allow, rule})
+			steps = append(steps, step{allow: allow, Rule: rule})
 		}
 	}
 	names := slices.DeleteFunc(slices.Clone(p.Allow), func(r Rule) bool { return r.name == "" })
@@ -51,9 +53,15 @@ func (p Policy) steps() []step {
 }
 
 // MsbRules are the values for msb's --net-rule, in order. They assume that the default is deny.
-func (p Policy) MsbRules() []string {
-	var rules []string
-	for _, s := range p.steps() {
+func (p Policy) MsbRules() []string { return msbRules(p.steps()) }
+
+// RulesWithoutMode leaves out the denials that come with a name in strict mode. They take away nothing that another rule gave.
+func (p Policy) RulesWithoutMode() []string {
+	return msbRules(slices.DeleteFunc(p.steps(), func(s step) bool { return s.ofMode }))
+}
+
+func msbRules(steps []step) (rules []string) {
+	for _, s := range steps {
 		action := "deny@"
 		if s.allow {
 			action = "allow@"

@@ -19,7 +19,7 @@ func TestTheSpellingsOfOtherTools(t *testing.T) {
 		// No word in a URL opens a group.
 		"http://any": "domain=any:tcp:80", "https://host": "domain=host:tcp:443", "http://private:*": "domain=private:tcp", "tcp://dns:53": "domain=dns:tcp:53",
 	} {
-		assert.Equal(t, `{"version":1,"allow":["`+normal+`"]}`, policy(t, egress.Config{Allow: []string{written}}).Encode(), written)
+		assert.Equal(t, `{"version":1,"allow":["`+normal+`"],"strict":false}`, policy(t, egress.Config{Allow: []string{written}, Strict: new(false)}).Encode(), written)
 	}
 }
 

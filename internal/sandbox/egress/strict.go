@@ -126,28 +126,34 @@ func (r Rule) onPorts(first, last int) Rule {
 	return r
 }
 
-// nameSteps allows names. In strict mode it first closes the ports of other protocols.
+// nameSteps allows names. In strict mode it first closes what a name must not open.
 func (p Policy) nameSteps(names []Rule) (steps []step) {
 	if p.Mode != Strict {
 		for _, rule := range names {
-			steps = append(steps, step{true, rule})
+			steps = append(steps, step{allow: true, Rule: rule})
 		}
 		return steps
 	}
 	names = overTCP(names)
+	// Whoever can register a name below a wildcard chooses its address.
+	if slices.ContainsFunc(names, func(r Rule) bool { return r.wildcard }) {
+		for _, service := range publicMetadata {
+			steps = append(steps, step{ofMode: true, Rule: service})
+		}
+	}
 	logsSSH := len(names) <= maxLoggedNames
 	for _, port := range closedPorts {
 		if (port != sshPort || !logsSSH) && slices.ContainsFunc(names, func(r Rule) bool { return r.hasPort(port) }) {
-			steps = append(steps, step{false, Rule{group: groupAny, protocol: tcp}.onPorts(port, port)})
+			steps = append(steps, step{ofMode: true, Rule: Rule{group: groupAny, protocol: tcp}.onPorts(port, port)})
 		}
 	}
 	for _, rule := range names {
 		// msb logs a refusal only if a name's denial comes before an allow that matches too. The first
 		// rule for a name decides its lookups, so an allow of other ports leads.
 		if logsSSH && rule.hasPort(sshPort) {
-			steps = append(steps, step{true, rule.withoutClosedPorts()[0]}, step{false, rule.onPorts(sshPort, sshPort)})
+			steps = append(steps, step{allow: true, Rule: rule.withoutClosedPorts()[0]}, step{ofMode: true, Rule: rule.onPorts(sshPort, sshPort)})
 		}
-		steps = append(steps, step{true, rule})
+		steps = append(steps, step{allow: true, Rule: rule})
 	}
 	return steps
 }

@@ -67,6 +67,8 @@ func TestAStrictNameOpensOnlyWhatCanBeHTTP(t *testing.T) {
 	assert.Equal(t, []string{"allow@a.test:tcp:443"}, policy(t, egress.Config{Allow: []string{"a.test:443"}}).MsbRules(), "no QUIC")
 	assert.Equal(t, []string{"deny@any:tcp:25", "allow@a.test:tcp:23-24", "deny@a.test:tcp:22", "allow@a.test:tcp:22-30"},
 		policy(t, egress.Config{Allow: []string{"a.test:22-30"}}).MsbRules())
+	assert.Equal(t, []string{"deny@168.63.129.16", "deny@192.0.0.192", "allow@*.a.test:tcp:80"}, policy(t, egress.Config{Allow: []string{"*.a.test:80"}}).MsbRules(),
+		"msb counts these metadata services as public")
 
 	many := []string{"a.test"}
 	for i := range 300 {
