@@ -123,11 +123,18 @@ linters:
           files: ["**/internal/image/hash/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/credential$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/gitindex$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/project$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image-credential:
+          <<: *only-these
+          files: ["**/internal/image/credential/*.go", "**/internal/image/gitindex/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
         image-lock:
           <<: *only-these
           files: ["**/internal/image/lock/*.go", "!$test"]

@@ -107,6 +107,9 @@ func (f specFlags) plan(ctx context.Context, images *image.Manager) (*image.Plan
 		return nil, err
 	}
 	plan, err := images.Plan(ctx, source, image.ResolvedBase{})
+	if err == nil {
+		err = plan.CheckCredentials()
+	}
 	return plan, inFlagsWords(err)
 }
 

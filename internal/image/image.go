@@ -19,6 +19,9 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 )
 
+// cacheName is our directory in the user's cache.
+const cacheName = "terraform-provider-msb"
+
 // Options say how this host builds. Only Msb is required.
 type Options struct {
 	Msb             *msb.Client
@@ -53,7 +56,7 @@ func New(options Options) (*Manager, error) {
 		if err != nil {
 			return nil, fmt.Errorf("no cache directory (%w): set the provider's cache_dir, or XDG_CACHE_HOME", err)
 		}
-		options.CacheDir = filepath.Join(dir, "terraform-provider-msb")
+		options.CacheDir = filepath.Join(dir, cacheName)
 	}
 	cacheDir, err := hostfile.Absolute("", options.CacheDir)
 	if err != nil {
@@ -63,6 +66,9 @@ func New(options Options) (*Manager, error) {
 	skip := []string{options.Msb.Home()}
 	if dataDir := os.Getenv("TF_DATA_DIR"); dataDir != "" {
 		skip = append(skip, dataDir)
+	}
+	if notes := notesDir(); notes != "" {
+		skip = append(skip, notes)
 	}
 	hasher := hash.NewHasher(cacheDir, skip...)
 	registries := oci.Client{Network: options.Network}

@@ -3,13 +3,13 @@ package image
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
 	"sync"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 // A secret's file is refused, and not left out, because the hash must not depend on which secrets
@@ -17,87 +17,137 @@ import (
 // whichever comes second finds the leak.
 type leaks struct {
 	mu sync.Mutex
-	// images is the files of each that this process has planned, by its name.
-	images map[string]hash.PathSet
-	// added is the names of the secrets that this run makes, and build those of build secrets, by their files.
-	added, build map[string]string
+	// images is each that this process has planned, by its name.
+	images map[string]plannedImage
+	// secrets is the new secrets and the build secrets that this process has planned, by their files.
+	secrets map[string]secretFile
 }
 
-func leak(image, file, secret string) string {
-	return fmt.Sprintf("the image %q copies %s, which holds the value of the %s", image, hostfile.Abbreviate(file), secret)
+// plannedImage has makes set if this run builds or pushes it.
+type plannedImage struct {
+	files hash.PathSet
+	makes bool
 }
 
-const leakFix = "Move that file out of the image's context, or name it in .dockerignore."
+// secretFile has makes set if this run makes the secret, or the image that declares it.
+type secretFile struct {
+	// title is as in "build secret npm".
+	title string
+	makes bool
+}
+
+const replaceIt = " Then replace the value, which its guests could read."
+
+// leak is an error if this run makes the image or the secret. Otherwise it is a warning, because
+// a destroy must get past the plan.
+func leak(name string, image plannedImage, file string, secret secretFile) (warnings []string, err error) {
+	copied, found := image.files.Find(file)
+	if !found {
+		return nil, nil
+	}
+	text := fmt.Sprintf("the image %q copies %s, which holds the value of the %s. Move that file out of the image's context, or name it in .dockerignore.",
+		name, hostfile.Abbreviate(copied), secret.title)
+	if image.makes || secret.makes {
+		return nil, errors.New(text)
+	}
+	return []string{"As it was built, " + text + replaceIt}, nil
+}
 
 func (l *leaks) lock() (unlock func()) {
 	l.mu.Lock()
 	if l.images == nil {
-		l.images, l.added, l.build = map[string]hash.PathSet{}, map[string]string{}, map[string]string{}
+		l.images, l.secrets = map[string]plannedImage{}, map[string]secretFile{}
 	}
 	return l.mu.Unlock
+}
+
+// addSecret looks for the file in the images that have been planned.
+func (l *leaks) addSecret(file string, secret secretFile) (warnings []string, err error) {
+	if !l.secrets[file].makes {
+		l.secrets[file] = secret
+	}
+	for _, name := range slices.Sorted(maps.Keys(l.images)) {
+		found, err := leak(name, l.images[name], file, secret)
+		if warnings = append(warnings, found...); err != nil {
+			return nil, err
+		}
+	}
+	return warnings, nil
 }
 
 // KeepOut makes it an error for an image to copy the file of a secret that is not applied yet. It
 // fails if one that has been planned does.
 func (m *Manager) KeepOut(file, secret string) error {
 	defer m.leaks.lock()()
-	m.leaks.added[file] = secret
-	for _, image := range slices.Sorted(maps.Keys(m.leaks.images)) {
-		if m.leaks.images[image].Holds(file) {
-			return errors.New(leak(image, file, "secret "+secret) + ". " + leakFix)
-		}
-	}
-	return nil
+	_, err := m.leaks.addSecret(file, secretFile{"secret " + secret, true})
+	return err
 }
 
-// checkLeaks fails if an image would be made with a secret's file. For one that is made already,
-// and for another image's build secret, it only warns.
+// checkLeaks fails if an image would be made with a secret's file or with credentials. For one
+// that is made already, it only warns.
 func (m *Manager) checkLeaks(name string, plan *Plan, makes bool) (warnings []string, err error) {
-	files := hash.PathSet{}
-	for _, job := range plan.Jobs {
-		files.Add(job.Trees)
+	if warnings, err = m.checkSecretFiles(name, plan, makes); err != nil {
+		return nil, err
 	}
-	var applied map[string]string
-	if m.secretFiles != nil && len(files) > 0 {
-		if applied, err = m.secretFiles(); err != nil && makes {
+	err = plan.CheckCredentials()
+	if problems, refused := errors.AsType[strict.Problems](err); refused && !makes {
+		return append(warnings, fmt.Sprintf("The image %q was built with credentials, and cannot be built again until that is mended.%s\n%v", name, replaceIt, problems)), nil
+	}
+	return warnings, err
+}
+
+func (m *Manager) checkSecretFiles(name string, plan *Plan, makes bool) (warnings []string, err error) {
+	image := plannedImage{hash.PathSet{}, makes}
+	for _, job := range plan.Jobs {
+		image.files.Add(job.Trees)
+	}
+	secrets := declaredSecrets()
+	if m.secretFiles != nil && len(image.files) > 0 {
+		applied, err := m.secretFiles()
+		if err != nil && makes {
 			return nil, fmt.Errorf("cannot tell which files hold secrets: %w", err)
+		}
+		for file, secret := range applied {
+			secrets[file] = secretFile{title: "secret " + secret}
 		}
 	}
 	defer m.leaks.lock()()
-	m.leaks.images[name] = files
-	for file, secret := range heldBy(files, m.leaks.added) {
-		return nil, errors.New(leak(name, file, "secret "+secret) + ". " + leakFix)
+	delete(m.leaks.images, name)
+	// Whatever fails, the next image must learn of this one.
+	defer func() { m.leaks.images[name] = image }()
+	own := plan.source.secretFiles()
+	for _, secret := range slices.Sorted(maps.Keys(own)) {
+		found, failure := m.leaks.addSecret(own[secret], secretFile{"build secret " + secret, makes})
+		warnings, err = append(warnings, found...), errors.Join(err, failure)
 	}
-	for file, secret := range heldBy(files, applied) {
-		if makes {
-			return nil, errors.New(leak(name, file, "secret "+secret) + ". " + leakFix)
-		}
-		warnings = append(warnings, "As it was built, "+leak(name, file, "secret "+secret)+". "+leakFix+" Then replace the value, which its guests could read.")
+	maps.Copy(secrets, m.leaks.secrets)
+	for _, file := range slices.Sorted(maps.Keys(secrets)) {
+		found, failure := leak(name, image, file, secrets[file])
+		warnings, err = append(warnings, found...), errors.Join(err, failure)
 	}
-	warn := func(image string, files hash.PathSet, secrets map[string]string) {
-		for file, secret := range heldBy(files, secrets) {
-			warnings = append(warnings, "Only the image that declares a build secret leaves its file out, and "+leak(image, file, "build secret "+secret)+". "+leakFix)
-		}
-	}
-	own := map[string]string{}
-	for secret, file := range plan.source.secretFiles() {
-		own[file] = secret
-	}
-	warn(name, files, m.leaks.build)
-	for _, other := range slices.Sorted(maps.Keys(m.leaks.images)) {
-		warn(other, m.leaks.images[other], own)
-	}
-	maps.Copy(m.leaks.build, own)
-	return warnings, nil
+	return warnings, err
 }
 
-// heldBy yields those of secrets whose file is among files, in order.
-func heldBy(files hash.PathSet, secrets map[string]string) iter.Seq2[string, string] {
-	return func(yield func(file, secret string) bool) {
-		for _, file := range slices.Sorted(maps.Keys(secrets)) {
-			if files.Holds(file) && !yield(file, secrets[file]) {
-				return
+// CheckCredentials refuses the credentials that the image's steps would take unasked, as strict.Problems.
+func (p *Plan) CheckCredentials() error {
+	var problems strict.Problems
+	for _, job := range p.Jobs {
+		for _, selection := range job.Recipe.Selections() {
+			from := p.source.contextOf(selection)
+			if from == nil {
+				return p.source.Problems()
+			}
+			found, err := from.Credentials(selection, job.Trees[selection])
+			if err != nil {
+				return err
+			}
+			for _, refusal := range from.Refusals(found) {
+				// Several platforms and steps can take one file.
+				if !slices.ContainsFunc(problems, func(p strict.Problem) bool { return p.Message == refusal }) {
+					problems = append(problems, p.source.at(selection.Origin, refusal)...)
+				}
 			}
 		}
 	}
+	return problems.Err()
 }

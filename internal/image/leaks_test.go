@@ -50,25 +50,41 @@ func TestASecretsFileIsRefusedInEitherOrder(t *testing.T) {
 	require.Empty(t, change.Leaks)
 }
 
-func TestAnotherImagesBuildSecretIsWarnedOfInEitherOrder(t *testing.T) {
+func TestAnotherImagesBuildSecretIsRefusedInEitherOrder(t *testing.T) {
 	h := newHost(t)
 	h.write("src/npm.token", "value")
 	h.write("src/main.py", "")
-	leaks := func(name string) []string {
+	const leak = `the image "copies" copies \S+/src/npm.token, which holds the value of the build secret npm`
+	diff := func(name string, prior State) (*Change, error) {
 		spec := "base: rootfs://base.tar\nsteps: [{copy: src, to: /src}]\n"
 		if name == "declares" {
 			spec += "build_secrets: {npm: {from_file: src/npm.token}}\n"
 		}
 		h.write("spec.yaml", spec)
-		change, err := h.Diff(t.Context(), h.source(), State{}, Desired{Name: name})
+		return h.Diff(t.Context(), h.source(), prior, Desired{Name: name})
+	}
+	built := map[string]State{}
+	for _, name := range []string{"declares", "copies"} {
+		h.restart(t.TempDir())
+		change, err := diff(name, State{})
 		require.NoError(t, err)
-		return change.Leaks
+		change.Next.Digest = "sha256:1"
+		built[name] = change.Next
 	}
 	for _, order := range [][2]string{{"declares", "copies"}, {"copies", "declares"}} {
-		h.restart(t.TempDir())
-		require.Empty(t, leaks(order[0]))
-		found := leaks(order[1])
-		require.Len(t, found, 1)
-		require.Regexp(t, `the image "copies" copies \S+/src/npm.token, which holds the value of the build secret npm`, found[0])
+		for _, priors := range []map[string]State{nil, {"copies": built["copies"]}, {"declares": built["declares"]}, built} {
+			h.restart(t.TempDir())
+			change, err := diff(order[0], priors[order[0]])
+			require.NoError(t, err)
+			require.Empty(t, change.Leaks)
+			if change, err = diff(order[1], priors[order[1]]); len(priors) < len(built) {
+				require.Regexp(t, leak, err)
+				continue
+			}
+			// An earlier release built both, and a destroy must get past the plan.
+			require.NoError(t, err)
+			require.Len(t, change.Leaks, 1)
+			require.Regexp(t, leak, change.Leaks[0])
+		}
 	}
 }

@@ -12,10 +12,12 @@ import (
 )
 
 // secretFiles lists the files that hold build secrets, by the secrets' names.
-func (s *Source) secretFiles() map[string]string {
+func (s *Source) secretFiles() map[string]string { return s.secretFilesIn(s.context.Dir()) }
+
+func (s *Source) secretFilesIn(contextDir string) map[string]string {
 	files := map[string]string{}
 	for name, secret := range s.Image.BuildSecrets {
-		if path, err := hostfile.Absolute(s.context.Dir(), secret.FromFile); secret.FromFile != "" && err == nil {
+		if path, err := hostfile.Absolute(contextDir, secret.FromFile); secret.FromFile != "" && err == nil {
 			files[name] = path
 		}
 	}

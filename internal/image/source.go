@@ -130,13 +130,17 @@ func (s *Source) documentOf(path strict.Path) *strict.Document {
 	return s.attributes
 }
 
-// open finds the context: the one that was given, else the spec file's directory, else the working directory.
-func (s *Source) open() {
-	dir := s.contextDir
-	if dir == "" && s.specFile != "" {
-		dir = filepath.Dir(s.specFile)
+// contextPath is the context that was given, else the spec file's directory, else the working directory.
+func (s *Source) contextPath() (string, error) {
+	if s.contextDir == "" && s.specFile != "" {
+		return filepath.Dir(s.specFile), nil
 	}
-	dir, err := hostfile.Absolute("", dir)
+	return hostfile.Absolute("", s.contextDir)
+}
+
+// open reads the ignore file of each context.
+func (s *Source) open() {
+	dir, err := s.contextPath()
 	if err == nil {
 		s.context, err = hash.OpenContext(dir, s.specFile)
 	}

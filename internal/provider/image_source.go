@@ -109,6 +109,10 @@ func (r *imageResource) ValidateConfig(ctx context.Context, req resource.Validat
 		return
 	}
 	source := newImageSource(config, req.Config.Raw, writeOnlySecrets(req.Config))
+	// A file's path may be relative to the context, or to the spec file.
+	if !config.Context.IsUnknown() && !config.SpecFile.IsUnknown() {
+		source.DeclareSecrets()
+	}
 	err := source.Problems().Err()
 	// Files are the plan's business. But no plan follows a mistake, so look at them now and report all at once.
 	if err != nil && !source.deferred && source.unreadable == nil {

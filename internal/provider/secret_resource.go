@@ -18,6 +18,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/image"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
@@ -181,7 +182,9 @@ func revisionIn(ctx context.Context, state tfsdk.State, diags *diag.Diagnostics)
 }
 
 func (r *secretResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	readSecret(ctx, tfsdk.Plan(req.Config), req.Config, &resp.Diagnostics)
+	if in := readSecret(ctx, tfsdk.Plan(req.Config), req.Config, &resp.Diagnostics); in.source.File != "" {
+		image.DeclareSecret(in.source.File, in.use.Name)
+	}
 }
 
 func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {

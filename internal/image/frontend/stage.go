@@ -12,6 +12,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/moby/buildkit/client/llb"
@@ -35,6 +36,7 @@ const (
 	requestDir = "/request"
 	filesDir   = "/files"
 	answerDir  = "/answer"
+	secretsDir = "/secrets"
 	message    = "message"
 
 	parallelStages = 4
@@ -44,12 +46,16 @@ const (
 type request struct {
 	Selection recipe.Selection
 	Hidden    []string
+	// Secrets names the build secrets that come from files. Those that the client has are in secretsDir.
+	Secrets []string
 }
 
 type answer struct {
 	// Tree lists its entries only if it is one file.
 	Tree    hash.Tree
 	Mistake string
+	// Credentials are refused unless git tracks them, which the step cannot see.
+	Credentials []hash.Credential
 }
 
 type staged struct {
@@ -84,7 +90,7 @@ func (in *invocation) stageAll(ctx context.Context, selections []*recipe.Selecti
 }
 
 func (in *invocation) stage(ctx context.Context, open opener, ignore []byte, selection *recipe.Selection) (*staged, error) {
-	asked := request{Selection: *selection, Hidden: secretFiles(in.image, selection)}
+	asked := request{Selection: *selection, Hidden: secretFiles(in.image, selection), Secrets: fileSecrets(in.image)}
 	// What will be left out is not sent to the builder at all.
 	ignored, err := hash.IgnorePatterns(ignore)
 	if err != nil {
@@ -111,7 +117,7 @@ func (in *invocation) stage(ctx context.Context, open opener, ignore []byte, sel
 		llb.WithCustomName(string(selection.Origin)+": hash "+selection.Path),
 		llb.AddMount(contextDir, *source, llb.Readonly),
 		llb.AddMount(requestDir, llb.Scratch().File(given, dockerui.WithInternalName("describe the selection")), llb.Readonly),
-		llb.AddMount("/tmp", llb.Scratch(), llb.Tmpfs()))
+		llb.AddMount("/tmp", llb.Scratch(), llb.Tmpfs()), mountSecrets(asked.Secrets))
 	files, reply := step.AddMount(filesDir, llb.Scratch()), step.AddMount(answerDir, llb.Scratch())
 	data, err := in.readFile(ctx, reply, message)
 	if err != nil {
@@ -123,6 +129,9 @@ func (in *invocation) stage(ctx context.Context, open opener, ignore []byte, sel
 	}
 	if answered.Mistake != "" {
 		return nil, errors.New(answered.Mistake)
+	}
+	if refusals := in.refusals(ctx, open, selection.From, answered.Credentials); refusals != nil {
+		return nil, errors.New(strings.Join(refusals, "\n"))
 	}
 	return &staged{state: files, tree: &answered.Tree}, nil
 }
@@ -177,7 +186,8 @@ func Stage(ctx context.Context, root string) error {
 		return err
 	}
 	var answered answer
-	tree, err := asked.selectFiles(ctx, root)
+	tree, credentials, err := asked.selectFiles(ctx, root)
+	answered.Credentials = credentials
 	if err != nil {
 		answered.Mistake = err.Error()
 	} else {
@@ -198,15 +208,24 @@ func Stage(ctx context.Context, root string) error {
 	return os.WriteFile(path.Join(root, answerDir, message), encoded.Bytes(), 0o644)
 }
 
-func (r *request) selectFiles(ctx context.Context, root string) (*hash.Tree, error) {
+func (r *request) selectFiles(ctx context.Context, root string) (*hash.Tree, []hash.Credential, error) {
 	from, err := hash.OpenContext(path.Join(root, contextDir), path.Join(root, requestDir, message))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, file := range r.Hidden {
 		from.Hide(path.Join(root, contextDir, file))
 	}
-	r.Selection.Origin = "" // the frontend puts it before the mistake
-	trees, err := hash.NewHasher(path.Join(root, "tmp", "cache")).Select(ctx, from, []*recipe.Selection{&r.Selection})
-	return trees[&r.Selection], err
+	unnamed := r.Selection
+	unnamed.Origin = "" // the frontend puts it before the mistake
+	trees, err := hash.NewHasher(path.Join(root, "tmp", "cache")).Select(ctx, from, []*recipe.Selection{&unnamed})
+	if err != nil {
+		return nil, nil, err
+	}
+	tree := trees[&unnamed]
+	if err := refuseSecrets(tree, path.Join(root, secretsDir), r.Secrets); err != nil {
+		return nil, nil, err
+	}
+	credentials, err := from.Credentials(&r.Selection, tree)
+	return tree, credentials, err
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"golang.org/x/sys/unix"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/credential"
 )
 
 const (
@@ -24,6 +26,8 @@ type content struct {
 	Sum       [sha256.Size]byte
 	Size      int64
 	Terraform bool
+	// Key is set for a private key.
+	Key bool
 }
 
 var readBuffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
@@ -84,6 +88,7 @@ func hashFile(ctx context.Context, file int, size int64) (read content, err erro
 		n, err := descriptor(file).ReadAt(buffer[:], read.Size)
 		if read.Size == 0 {
 			read.Terraform = hasTerraformContent(buffer[:n], descriptor(file), size)
+			read.Key = credential.IsKey(buffer[:n])
 		}
 		sum.Write(buffer[:n])
 		read.Size += int64(n)

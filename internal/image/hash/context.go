@@ -101,5 +101,5 @@ func realPath(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return filepath.EvalSymlinks(absolute)
+	return hostfile.RealPath(absolute)
 }

@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"sync"
 
 	"github.com/opencontainers/go-digest"
@@ -87,7 +86,7 @@ func (h *Hasher) Select(ctx context.Context, from *Context, selections []*recipe
 
 // File is the SHA-256 of one file anywhere on the host.
 func (h *Hasher) File(ctx context.Context, path string) (digest.Digest, error) {
-	path, err := filepath.EvalSymlinks(path)
+	path, err := hostfile.RealPath(path)
 	if err != nil {
 		return "", err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 )
 
@@ -143,11 +144,13 @@ func (t *Tree) FileSums() map[string]string {
 	return sums
 }
 
-// Holds reports whether a file of this host is in the tree.
+// Holds reports whether a file of this host is in the tree, under any name.
 func (t *Tree) Holds(hostPath string) bool {
 	resolved, err := realPath(hostPath)
 	source, _ := filepath.Rel(t.contextDir, resolved)
-	return err == nil && slices.ContainsFunc(t.Entries, func(entry Entry) bool { return entry.Source == source })
+	id, _ := hostfile.Identify(resolved)
+	identity := fileID(id).fingerprint()
+	return err == nil && slices.ContainsFunc(t.Entries, func(entry Entry) bool { return entry.Source == source || entry.identity == identity })
 }
 
 // WithoutIgnoreFile is the same directory, read as if it had no ignore file.

@@ -58,7 +58,8 @@ func (h *Hasher) newWalker(from *Context, cache *statCache, include, exclude []s
 	for _, dir := range slices.Concat(h.skip, from.hidden) {
 		// A context inside one of these directories was chosen on purpose.
 		if resolved, err := realPath(dir); err == nil && !hostfile.Within(from.dir, resolved) {
-			w.skip = append(w.skip, resolved)
+			id, _ := hostfile.Identify(resolved)
+			w.skip, w.skipDirs = append(w.skip, resolved), append(w.skipDirs, fileID(id))
 		}
 	}
 	w.exclude, err = newFilter(exclude)
@@ -151,7 +152,7 @@ func (w *walker) selectPath(ctx context.Context, given, as string) (entries []En
 
 // resolve follows the links in a path that the user named, and makes sure that it stays in the context.
 func (w *walker) resolve(given string) (source string, info fileInfo, err error) {
-	resolved, err := filepath.EvalSymlinks(filepath.Join(w.from.dir, given))
+	resolved, err := hostfile.RealPath(filepath.Join(w.from.dir, given))
 	if isMissing(err) {
 		return "", info, fmt.Errorf("%q %s %s: correct the path, or the directory that it is relative to", given, DoesNotExist, w.from.dir)
 	}
@@ -163,15 +164,28 @@ func (w *walker) resolve(given string) (source string, info fileInfo, err error)
 	}
 	source, _ = filepath.Rel(w.from.dir, resolved)
 	for part := source; part != "."; part = path.Dir(part) {
-		switch why := omissionOf(path.Base(part)); {
-		case why == terraformOutput || w.skips(part):
+		info, _ := lstat(filepath.Join(w.from.dir, part))
+		name := w.usualName(part, info)
+		switch why := omissionOf(name); {
+		case why == terraformOutput || w.skips(part) || w.skipsDir(info):
 			return "", info, terraformError(given)
-		case why == terraformInput && w.omits(part, path.Base(part)):
+		case why == terraformInput && w.omits(join(path.Dir(part), name), name):
 			return "", info, fmt.Errorf("%q %w, as Terraform's variable files and its lockfile are. If it holds no secret, add the line !%s to the ignore file", given, errLeftOut, part)
 		}
 	}
 	info, err = lstat(resolved)
 	return source, info, err
+}
+
+// usualName is the last name of source, in lower case if that is one of Terraform's and the disk takes it for the same file.
+func (w *walker) usualName(source string, info fileInfo) string {
+	name := path.Base(source)
+	if lower := strings.ToLower(name); lower != name && terraformOmission(name) == notOmitted && terraformOmission(lower) != notOmitted {
+		if other, err := lstat(filepath.Join(w.from.dir, path.Dir(source), lower)); err == nil && other.key.fileID == info.key.fileID {
+			return lower
+		}
+	}
+	return name
 }
 
 func isMissing(err error) bool {

@@ -45,17 +45,18 @@ func (k statKey) settledBy(t time.Time) bool {
 }
 
 const (
-	statHeader = "msb stat cache 2\n"
+	statHeader = "msb stat cache 3\n"
 	// The key of a deleted file is never asked for again, so records expire.
 	statRecordDays = 60
 
 	sumOffset       = 5 * 8
 	dayOffset       = sumOffset + sha256.Size
 	terraformOffset = dayOffset + 4
-	statRecordSize  = terraformOffset + 1
+	keyOffset       = terraformOffset + 1
+	statRecordSize  = keyOffset + 1
 )
 
-// statRecord is a key, the file's hash, the day on which it was read, and whether it is Terraform's.
+// statRecord is a key, the file's hash, the day on which it was read, and whether it is Terraform's or a private key.
 type statRecord [statRecordSize]byte
 
 func (k statKey) encode() (encoded [sumOffset]byte) {
@@ -73,6 +74,9 @@ func newStatRecord(key statKey, read content) *statRecord {
 	if read.Terraform {
 		r[terraformOffset] = 1
 	}
+	if read.Key {
+		r[keyOffset] = 1
+	}
 	return &r
 }
 
@@ -87,7 +91,7 @@ func (r *statRecord) content(key statKey) (content, bool) {
 	if r == nil || [sumOffset]byte(r[:]) != key.encode() {
 		return content{}, false
 	}
-	return content{Sum: [sha256.Size]byte(r[sumOffset:]), Size: key.Size, Terraform: r[terraformOffset] == 1}, true
+	return content{Sum: [sha256.Size]byte(r[sumOffset:]), Size: key.Size, Terraform: r[terraformOffset] == 1, Key: r[keyOffset] == 1}, true
 }
 
 // statTable is records in the order of their files' IDs. It is searched as it lies on disk, with no decoding.

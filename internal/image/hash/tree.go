@@ -37,9 +37,12 @@ type Entry struct {
 	// Path is its place in the tree, and Source its place in the context.
 	Path, Source string
 	Mode         fs.FileMode
+	isKey        bool
 	Size         int64
 	Sum          [sha256.Size]byte
 	Link         string
+	// identity tells a file of the host under any name. Neither it nor isKey is hashed.
+	identity uint64
 }
 
 func newTree(contextDir string, entries []Entry, oneFile bool) *Tree {

@@ -29,6 +29,8 @@ type walker struct {
 	include, exclude *filter
 	mode             fs.FileMode
 	skip             []string
+	// skipDirs finds the skipped directories under any other name.
+	skipDirs []fileID
 	// asBuildKit keeps each directory that BuildKit would, also where that is empty for no good reason.
 	asBuildKit bool
 	// seen counts the entries of the directories that have been listed.
@@ -102,6 +104,7 @@ func (w *walker) visit(ctx context.Context, workers *errgroup.Group, n *node, at
 		var read content
 		read, err = w.hasher.content(ctx, w.cache, at, info.key)
 		n.Mode, n.Size, n.Sum, n.kept = w.fileMode(info.mode), read.Size, read.Sum, !read.Terraform
+		n.isKey, n.identity = read.Key, info.key.fingerprint()
 	}
 	if err == nil && !n.kept {
 		w.noteOmitted(n.Source)
@@ -154,14 +157,14 @@ func (w *walker) visitChild(ctx context.Context, workers *errgroup.Group, in *li
 	matched := verdicts{
 		w.from.ignore.match(child.Source, in.matched.ignored), w.include.match(child.Path, in.matched.notIncluded), w.exclude.match(child.Path, in.matched.excluded),
 	}
-	if w.omits(child.Source, child.Path) || w.skips(child.Source) {
+	at := place{dir: in.dir, dirPath: in.dirPath, name: name}
+	info, err := at.lstat()
+	if w.omits(child.Source, child.Path) || w.skips(child.Source) || w.skipsDir(info) {
 		if matched.wanted() {
 			w.noteOmitted(child.Source)
 		}
 		return nil
 	}
-	at := place{dir: in.dir, dirPath: in.dirPath, name: name}
-	info, err := at.lstat()
 	if err == nil {
 		err = w.visit(ctx, workers, child, at, matched, info)
 	}
@@ -189,6 +192,10 @@ func (w *walker) skips(source string) bool {
 	return slices.ContainsFunc(w.skip, func(path string) bool {
 		return strings.HasSuffix(path, source) && path == filepath.Join(w.from.dir, source)
 	})
+}
+
+func (w *walker) skipsDir(info fileInfo) bool {
+	return info.mode.IsDir() && slices.Contains(w.skipDirs, info.key.fileID)
 }
 
 // fileMode follows git: the owner's executable bit alone counts, so the umask does not.
