@@ -55,11 +55,12 @@ type GitConfig struct {
 
 // MountConfig is one host path.
 type MountConfig struct {
-	Host          string  `yaml:"host" doc:"The path on the host, which must exist. ‹~› is the home directory. Required."`
-	Guest         *string `yaml:"guest" doc:"The absolute path in the guest. Default: the host's, with symbolic links resolved."`
-	ReadOnly      bool    `yaml:"read_only" doc:"The guest cannot change it."`
-	WritableHooks bool    `yaml:"writable_hooks" doc:"Let the guest write a git repository's hooks, which the host's git runs."`
-	Quota         *string `yaml:"quota" doc:"How much the guest may add to it. Default: msb's, ‹4G›."`
+	Host          string   `yaml:"host" doc:"The path on the host, which must exist. ‹~› is the home directory. Required."`
+	Guest         *string  `yaml:"guest" doc:"The absolute path in the guest. Default: the host's, with symbolic links resolved."`
+	ReadOnly      bool     `yaml:"read_only" doc:"The guest cannot change it."`
+	Expose        []string `yaml:"expose" doc:"The dangerous places that the mount may open to the guest, such as credentials or the root module. The plan refuses any other, and says what to write here. Each is a path on the host, absolute or relative to ‹host›. ‹.git› stands for every repository in the mount, through which the guest can run programs on the host."`
+	WritableHooks bool     `yaml:"writable_hooks" doc:"Let the guest write a git repository's hooks, which the host's git runs. It counts as ‹.git› in ‹expose›."`
+	Quota         *string  `yaml:"quota" doc:"How much the guest may add to it. Default: msb's, ‹4G›."`
 }
 
 // VolumeConfig is one attached volume.

@@ -25,7 +25,8 @@ resource "msb_sandbox" "dev" {
   image    = msb_image.agent.reference
   egress   = msb_egress_policy.agent.policy
   # At the same path in the guest, so that the paths which OpenCode knows work there.
-  mounts = [{ host = "~/src/app" }]
+  # Through a writable .git the guest can run programs on the host, so it must be named.
+  mounts = [{ host = "~/src/app", expose = [".git"] }]
 }
 
 output "opencode_config" {

@@ -116,5 +116,5 @@ func (w *world) configure(m module) (blocks []block) {
 		m.CPUs, m.Memory, m.RootDisk, m.Mode, encode(bindings),
 		choose(m.Volume, `[{"name": "ref:msb_volume.data.name", "guest": "/data"}]`, "null"), choose(m.Docker, "{}", "null"),
 		choose(m.OnStart, `[{"run": "agent", "ready": "pgrep agent"}]`, "null"), choose(m.KeepNothing, "[]", "null"),
-		choose(m.Mount != "", fmt.Sprintf(`[{"host": %q, "guest": "/workspace", "read_only": %t}]`, m.Mount, m.ReadOnly), "null")))
+		choose(m.Mount != "", fmt.Sprintf(`[{"host": %q, "guest": "/workspace", "read_only": %t, "expose": [".git"]}]`, m.Mount, m.ReadOnly), "null")))
 }

@@ -41,7 +41,7 @@ var textFields = []textField{
 	{"labels", `"labels": {%s: "v"}`, "", "%s", func(vm *machine, text string) (string, string) { return "v", vm.Config.Labels[text] }},
 	{"labels", `"labels": {"a": %s}`, "", "%s", func(vm *machine, text string) (string, string) { return text, vm.Config.Labels["a"] }},
 	{"workdir", `"workdir": %s`, "", "/w%s", func(vm *machine, text string) (string, string) { return path.Clean(text), vm.Config.Runtime.Workdir }},
-	{"mounts", `"mounts": [{"host": "/usr", "guest": %s}]`, "", "/w%s", func(vm *machine, text string) (string, string) { return path.Clean(text), vm.Config.Mounts[0].Guest }},
+	{"mounts", `"mounts": [{"host": "/usr/share/common-licenses", "guest": %s}]`, "", "/w%s", func(vm *machine, text string) (string, string) { return path.Clean(text), vm.Config.Mounts[0].Guest }},
 	{"mounts", `"mounts": [{"host": %s, "guest": "/w"}]`, "", "DIR/shared%s", func(vm *machine, text string) (string, string) { return path.Clean(text), vm.Config.Mounts[0].Host }},
 	{"on_start", `"on_start": [{"run": %s}]`, "", "%s", func(vm *machine, text string) (string, string) { return text, vm.Started[len(vm.Started)-1] }},
 	{"session", `"session": {"session_id": %s, "provider": "p", "model": "m"}`, "", "%s", func(vm *machine, text string) (string, string) {

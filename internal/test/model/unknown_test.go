@@ -56,7 +56,7 @@ func fullBlocks(w *world) []block {
 			"name": "a", "enabled": false, "when_off": "host", "image": "base:1", "pull": true, "on_image_change": "keep", "prevent_recreate": true, "log_blocked": false, "keep": ["~", "/a"],
 			"cpus": 2, "max_cpus": 2, "memory": "512M", "max_memory": "512M", "root_disk": "8G", "workdir": "/w",
 			"env": {"E": "e"}, "env_passthrough": ["P"], "labels": {"l": "l"}, "egress": "{\"version\":1}", "secrets": [%s],
-			"mounts": [{"host": "/usr", "guest": "/w", "read_only": true, "writable_hooks": true, "quota": "1G"}, {"host": "/usr"}],
+			"mounts": [{"host": "/usr", "guest": "/w", "read_only": true, "writable_hooks": true, "quota": "1G"}, {"host": "/usr/share/common-licenses", "expose": [".git"]}],
 			"clones": [{"host": "/r", "guest": "/c", "ref": "main"}, {"host": "/r", "guest": "/d"}],
 			"volumes": [{"name": "a", "guest": "/a", "read_only": true}, {"name": "b", "guest": "/b"}],
 			"ports": [

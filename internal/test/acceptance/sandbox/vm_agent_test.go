@@ -63,7 +63,7 @@ resource "msb_sandbox" "dev" {
   git             = { name = "An \"A\" Agent", email = "agent@example.test" }
   passthrough_hosts = ["api.good.test", "b.wild.test", "host"]
   labels          = { team = "tools" }
-  mounts          = [{ host = "%[2]s/tree", guest = "/workspace" }, { host = "%[2]s/notes.txt", read_only = true }]
+  mounts          = [{ host = "%[2]s/tree", guest = "/workspace", expose = [".git"] }, { host = "%[2]s/notes.txt", read_only = true }]
   volumes         = [{ name = msb_volume.data.name, guest = "/data" }]
   ports           = [{ guest = 7000, host = 17000 }]
   session         = { session_id = "s1", provider = "p", model = "m" }
