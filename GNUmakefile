@@ -21,8 +21,9 @@ LONG_TESTS = $(shell git grep -lE 'Soak|Rounds|onEachVMHost' -- $(ACCEPTANCE) | 
 
 .PHONY: build plugin install frontend demo test test-release soak bench snapshot modules lint docs check-docs
 
+# The version needs the commit, whatever GOFLAGS says. Go fails where git refuses the checkout.
 build:
-	go build -ldflags "-X main.version=$(VERSION)" -o terraform-provider-msb .
+	go build -buildvcs=$(if $(shell git rev-parse HEAD 2>/dev/null),auto,false) -ldflags "-X main.version=$(VERSION)" -o terraform-provider-msb .
 
 plugin: build
 	@# Terraform cannot order the builds that share a number, so only the last of them may stay.
