@@ -39,8 +39,8 @@ type record struct {
 	// Released means that the resource is gone, and only a sandbox keeps the record here.
 	Released bool `json:"released,omitempty"`
 	// Unconfirmed is the owner that made the secret, until a later run finds the secret in its state.
-	// A kill can tear the state that was to get it.
-	Unconfirmed string `json:"unconfirmed,omitempty"`
+	// A kill can tear the state that was to get it. 0.1.0 has used the key "unconfirmed" for an object.
+	Unconfirmed string `json:"unconfirmed_owner,omitempty"`
 }
 
 func (record) FormatVersion() int { return 1 }
