@@ -100,7 +100,7 @@ func openRunningRelease(t *testing.T, trial releaseTrial) {
 	m.step("its disk moves to a new VM")
 	require.NoError(t, os.Remove(m.Path("strict_override.tf")))
 	m.Write("ports_override.tf", `resource "msb_sandbox" "dev" { ports = [{ guest = 18080 }] }`)
-	assertAll(t, m.Apply(), "restart, disk kept: ", "0 added", "0 destroyed")
+	assertAll(t, m.Apply(), "restart, disk kept: ", "strict becomes true", "0 added", "0 destroyed")
 	assert.NotEqual(t, created, m.vm().CreatedAt)
 	m.requireActive()
 	assert.Equal(t, "disk\nvolume\n"+starts+"\nstarted\n$MSB_STORED $MSB_FILE",

@@ -95,6 +95,10 @@ func TestWhatEarlierReleasesStored(t *testing.T) {
 		// msb gives a volume a new identity when it is made again, so the fixture's stays missing.
 		for flag, allowed := range map[string]map[string]string{"-refresh=false": {}, "-refresh=true": {"msb_volume.data": "create"}} {
 			changes, text := m.planned(flag)
+			// Up to 0.2.0 a policy that did not say was not strict.
+			if !strings.Contains(m.Read("net.yaml"), "strict: true") {
+				allowed["msb_egress_policy.agent"], allowed["msb_sandbox.dev"], allowed["msb_sandbox.on_the_image"] = "update", "update", "update"
+			}
 			if strings.Contains(text, "the recipe changed") {
 				allowed["msb_image.agent"], allowed["msb_sandbox.on_the_image"] = "update", "update"
 			}
