@@ -194,7 +194,7 @@ func (p *sandboxPlan) explain(ctx context.Context) {
 		p.diags.AddWarning(name+" cannot be applied as things are", preview.Obstacle.Error())
 		return
 	}
-	for _, exposure := range p.manager.Exposures(ctx, p.spec) {
+	for _, exposure := range p.manager.Exposures(p.spec) {
 		p.diags.AddAttributeWarning(path.Root("mounts"), name+" exposes the host through "+exposure.Host, strings.Join(exposure.Risks, "\n\n"))
 	}
 	addWarnings(p.diags, name+" will cut some of an agent's requests", preview.Warnings)

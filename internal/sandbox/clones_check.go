@@ -48,7 +48,7 @@ func (k *checker) clones(configs []CloneConfig) (clones []clone.Spec) {
 }
 
 // checkClones compares the clones with the mounts, and looks at the repositories of those that are still to be made.
-func (m *Manager) checkClones(k *checker, spec Spec) {
+func (m *Manager) checkClones(k *checker, spec Spec, mounted map[string]*hostfile.Place) {
 	if len(spec.Clones) == 0 || !spec.Enabled || !k.known("", "enabled") {
 		return
 	}
@@ -60,7 +60,7 @@ func (m *Manager) checkClones(k *checker, spec Spec) {
 		if k.Touch(at) || !k.known(at, "host", "guest", "ref") {
 			continue
 		}
-		if k.checkApart(ctx, at, spec, c); k.Touch(at) {
+		if k.checkApart(ctx, at, spec, c, mounted); k.Touch(at) {
 			continue
 		}
 		// The guest's clone outlives the host's branch, and even its repository.
@@ -69,18 +69,24 @@ func (m *Manager) checkClones(k *checker, spec Spec) {
 			k.add(at.Key(key), err)
 		}
 		for _, binding := range spec.Secrets {
-			if origin, _ := m.Secrets.Origin(binding.Revision); origin.File != "" && c.Holds(ctx, canonical(origin.File)) {
+			if origin, _ := m.Secrets.Origin(binding.Revision); origin.File != "" && isCommitted(ctx, origin.File, c) {
 				k.Addf(at, "would show the guest %s, the value of the secret %s, because that file has been committed: keep a new value in a file outside the repository", origin.File, binding.Name)
 			}
 		}
 	}
 }
 
+// isCommitted reports whether the clone's history has file, under any name that it has in the checkout.
+func isCommitted(ctx context.Context, file string, c clone.Spec) bool {
+	checkout := hostfile.Locate(c.Host)
+	return slices.ContainsFunc(hostfile.Locate(file).NamesIn(checkout), func(name string) bool { return c.Holds(ctx, filepath.Join(checkout.Path, name)) })
+}
+
 // checkApart refuses a mount that would join the guest's clone to the host again.
-func (k *checker) checkApart(ctx context.Context, at strict.Path, spec Spec, c clone.Spec) {
+func (k *checker) checkApart(ctx context.Context, at strict.Path, spec Spec, c clone.Spec, mounted map[string]*hostfile.Place) {
 	var closest msb.Mount
 	for _, mount := range spec.Mounts {
-		if mount.Host != "" && !mount.ReadOnly && writesRepository(ctx, mount.Host, c.Host) {
+		if mount.Host != "" && !mount.ReadOnly && writesRepository(ctx, mounted[mount.Host], c.Host) {
 			k.Addf(at.Key("host"), "the guest could write this repository through the mount of %s: remove that mount, or make it read-only", mount.Host)
 		}
 		if hostfile.Within(c.Guest, mount.Guest) && len(mount.Guest) > len(closest.Guest) {
@@ -93,11 +99,10 @@ func (k *checker) checkApart(ctx context.Context, at strict.Path, spec Spec, c c
 }
 
 // writesRepository asks git only once the paths show that the guest has not written what it would read first.
-func writesRepository(ctx context.Context, mounted, checkout string) bool {
-	overlaps := func(dir string) bool { return hostfile.Within(dir, mounted) || hostfile.Within(mounted, dir) }
-	if overlaps(canonical(filepath.Join(checkout, ".git"))) || linkBelow(mounted, checkout) != "" {
+func writesRepository(ctx context.Context, mounted *hostfile.Place, checkout string) bool {
+	if dotGit := hostfile.Locate(filepath.Join(checkout, ".git")); dotGit.Overlaps(mounted) || dotGit.LinkIn(mounted) != "" {
 		return true
 	}
 	gitDir, err := clone.GitDir(ctx, checkout)
-	return err == nil && overlaps(canonical(gitDir))
+	return err == nil && (hostfile.Locate(gitDir).Overlaps(mounted) || hostfile.Locate(filepath.Join(gitDir, "config")).HardLinksIn(mounted) != nil)
 }

@@ -47,7 +47,7 @@ func TestBadClones(t *testing.T) {
 	for _, c := range []Config{
 		{Clones: app, Secrets: from("new.token")},
 		{Clones: app, Volumes: []VolumeConfig{{Name: "v", Guest: "/w"}}},
-		{Clones: app, Mounts: []MountConfig{{Host: "~/src/app/data", Guest: new("/w/data")}, {Host: "~/src", ReadOnly: true}}},
+		{Clones: app, Mounts: []MountConfig{{Host: "~/src/app/data", Guest: new("/w/data")}, {Host: "~/src", ReadOnly: true, Expose: []string{"app/old.token", "app/new.token"}}}},
 		{Clones: []CloneConfig{{Host: "~/moved", Guest: "/w"}}, Enabled: new(false)},
 	} {
 		assert.NoError(t, problemsOf(c))

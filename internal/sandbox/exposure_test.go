@@ -1,60 +1,108 @@
 package sandbox
 
 import (
+	"fmt"
 	"os"
-	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
 
+// refusal is what Resolve says of some mounts.
+func refusal(m *Manager, mounts ...MountConfig) string {
+	_, _, problems := m.Resolve(Config{Name: "dev", Image: "a", Mounts: mounts}, "me")
+	return problems.Error()
+}
+
+var suggestedEntry = regexp.MustCompile(`"([^"]+)"(?:,| to the mount's expose)`)
+
 func TestWhatAMountExposes(t *testing.T) {
-	_, home := newHost(t, `mkdir -p infra/dev/.terraform infra/dev/data .ssh vault/aws tools/bin/sub dotfiles plain cache opt
-		touch infra/dev/terraform.tfvars .ssh/id .ssh/known_hosts dotfiles/bashrc tools/bin/program opt/msb
-		ln -s vault/aws .aws && ln -s dotfiles/bashrc .bashrc && git init -q src/app && git init -q --bare served.git`)
+	m, home := newHost(t, `mkdir -p infra/dev/.terraform/modules infra/dev/data .ssh vault/aws tools/bin/sub dotfiles plain cache opt modules/net .config/gh scripts tokens
+		touch infra/dev/terraform.tfvars .ssh/id .ssh/known_hosts dotfiles/bashrc tools/bin/program opt/msb && chmod +x opt/msb
+		printf '#!/bin/sh\necho v' >scripts/get && chmod +x scripts/get && echo v >tokens/other
+		echo '{"Modules": [{"Dir": "."}, {"Dir": "../../modules/net"}]}' >infra/dev/.terraform/modules/modules.json
+		ln -s vault/aws .aws && ln -s dotfiles/bashrc .bashrc && ln -s .ssh keys && git init -q src/app && git init -q --bare served.git
+		git -C src/app commit -q --allow-empty -m x && git -C src/app worktree add -q ../../tree`)
 	t.Chdir(home + "/infra/dev")
 	t.Setenv("PATH", home+"/tools/bin:"+os.Getenv("PATH"))
 	t.Setenv("TF_PLUGIN_CACHE_DIR", home+"/cache")
+	client, err := msb.New(msb.Local(), home+"/opt/msb", m.msb.Home())
+	require.NoError(t, err)
+	m = New(client)
+	newSecret(t, m, secret.Source{File: home + "/tokens/other"})
+	newSecret(t, m, secret.Source{Command: &secret.Command{Args: []string{"sh", "scripts/get"}, Dir: home, Timeout: time.Minute}})
+	const named, unnamed = true, false
 	for _, c := range []struct {
 		host        string
+		named       bool
 		read, write []string
 	}{
-		{"plain", nil, nil},
-		{"infra/dev/data", nil, nil},
-		{"tools/bin/sub", nil, nil},
-		{".ssh/known_hosts", nil, nil},
-		{"infra", []string{"read the root module ~/infra/dev, with what terraform.tfvars"}, []string{"and so its own policy", "through ~/infra/dev/.terraform."}},
-		{"infra/dev/terraform.tfvars", []string{"read the root module"}, []string{"and so its own policy"}},
-		{".ssh/id", []string{"credentials in ~/.ssh."}, nil},
-		{"vault", []string{"credentials in ~/.aws."}, nil},
-		{"tools", nil, []string{"PATH, in ~/tools/bin."}},
-		{"tools/bin/program", nil, []string{"PATH, in ~/tools/bin."}},
-		{"opt", nil, []string{"replace msb itself, ~/opt/msb."}},
-		{"cache", nil, []string{"Terraform runs, through ~/cache."}},
-		{"dotfiles", nil, []string{"runs, in ~/.bashrc."}},
-		{"src", nil, []string{"write ~/src/app/.git,"}},
-		{"src/app/.git/info", nil, []string{"write ~/src/app/.git/info,"}},
-		{"served.git", nil, []string{"write ~/served.git,"}},
+		{"plain", unnamed, nil, nil},
+		{"infra/dev/data", unnamed, nil, nil},
+		{"tools/bin/sub", unnamed, nil, nil},
+		{".ssh/known_hosts", unnamed, nil, nil},
+		{"infra", unnamed, []string{"read the root module ~/infra/dev, with what terraform.tfvars"}, []string{"and so its own policy", "Terraform runs, through ~/infra/dev."}},
+		{"infra/dev", unnamed, []string{"read the root module"}, []string{"and so its own policy"}},
+		{"infra/dev/terraform.tfvars", named, []string{"read the root module"}, []string{"and so its own policy"}},
+		{"modules", unnamed, nil, []string{"configuration in ~/modules/net,"}},
+		{".ssh/id", named, []string{"credentials in ~/.ssh."}, nil},
+		{"keys", unnamed, []string{"credentials in ~/.ssh."}, nil},
+		{"vault", unnamed, []string{"credentials in ~/.aws."}, nil},
+		{".config", unnamed, []string{"credentials in ~/.config/gh."}, []string{"~/.config/autostart", "~/.config/git"}},
+		{"tokens", unnamed, []string{"credentials in ~/tokens/other."}, nil},
+		{"scripts", unnamed, nil, []string{"from_command runs on the host, in ~/scripts/get."}},
+		{"tools", unnamed, nil, []string{"PATH, in ~/tools/bin."}},
+		{"tools/bin/program", named, nil, []string{"PATH, in ~/tools/bin."}},
+		{"opt", unnamed, nil, []string{"replace msb itself, ~/opt/msb."}},
+		{"cache", named, nil, []string{"Terraform runs, through ~/cache."}},
+		{"dotfiles", unnamed, nil, []string{"runs, in ~/.bashrc."}},
+		{"src", unnamed, nil, []string{"write ~/src/app/.git,"}},
+		{"src/app", unnamed, nil, []string{"write ~/src/app/.git,"}},
+		{"tree", unnamed, nil, []string{"write ~/tree/.git,"}},
+		{"src/app/.git/info", named, nil, []string{"write ~/src/app/.git/info,"}},
+		{"served.git", named, nil, []string{"write ~/served.git,"}},
 	} {
-		risks := func(readOnly bool) string {
-			mount := msb.Mount{Host: filepath.Join(home, c.host), Guest: "/m", ReadOnly: readOnly}
-			return strings.Join(view{mount, []msb.Mount{mount}}.risks(home+"/opt/msb"), "\n")
-		}
-		assert.Equal(t, c.read == nil, risks(true) == "", c.host)
-		assert.Equal(t, c.read == nil && c.write == nil, risks(false) == "", c.host)
-		for _, want := range c.read {
-			assert.Contains(t, risks(true), want)
-			assert.Contains(t, risks(false), want)
-		}
-		for _, want := range c.write {
-			assert.NotContains(t, risks(true), want)
-			assert.Contains(t, risks(false), want)
+		for readOnly, wanted := range map[bool][]string{true: c.read, false: slices.Concat(c.read, c.write)} {
+			mount := MountConfig{Host: "~/" + c.host, ReadOnly: readOnly}
+			refused := refusal(m, mount)
+			assert.Equal(t, c.named || wanted == nil, refused == "", "%s: %s", c.host, refused)
+
+			// The error says what to write, and the plan then only warns.
+			for _, entry := range suggestedEntry.FindAllStringSubmatch(refused, -1) {
+				mount.Expose = append(mount.Expose, entry[1])
+			}
+			spec, _, problems := m.Resolve(Config{Name: "dev", Image: "a", Mounts: []MountConfig{mount}}, "me")
+			assert.Empty(t, problems, c.host)
+			warned := fmt.Sprint(m.Exposures(spec))
+			assert.Equal(t, wanted == nil, warned == "[]", "%s: %s", c.host, warned)
+			for _, want := range wanted {
+				assert.Contains(t, warned, want)
+				assert.True(t, c.named || strings.Contains(refused, want), "%s: %s", want, refused)
+			}
+			for _, unwanted := range c.write {
+				assert.False(t, readOnly && strings.Contains(warned, unwanted), unwanted)
+			}
 		}
 	}
+	assert.Contains(t, refusal(m, MountConfig{Host: "~/.config", ReadOnly: true, Expose: []string{".", "", ".git"}}), "~/.config/gh", "an entry stands for one place")
+	assert.Contains(t, refusal(m, MountConfig{Host: "~/src/app"}, MountConfig{Host: "~/src/app/.git", ReadOnly: true}), "write ~/src/app/.git", "root can unmount the second")
+	assert.Empty(t, refusal(m, MountConfig{Host: "~/src/app", WritableHooks: true}))
+}
+
+func TestAMountThatIsTooLargeToSearchCountsAsARepository(t *testing.T) {
+	_, home := newHost(t, "mkdir -p plain/a/b/c && git init -q deep/a/b/c")
+	search := func(dir string, limit int) []hazard { return repositoriesIn(msb.Mount{Host: home + "/" + dir}, limit) }
+	assert.Empty(t, search("plain", 4))
+	assert.Contains(t, describeHazards(search("deep", 4)), "write ~/deep/a/b/c/.git,")
+	assert.Contains(t, describeHazards(search("deep", 3)), "~/deep has too many directories")
 }
 
 func TestOnlyANewExposureIsReported(t *testing.T) {
@@ -65,14 +113,14 @@ func TestOnlyANewExposureIsReported(t *testing.T) {
 		return spec
 	}
 	exposed := func(mounts ...MountConfig) (hosts []string) {
-		for _, exposure := range m.Exposures(t.Context(), resolve(mounts...)) {
+		for _, exposure := range m.Exposures(resolve(mounts...)) {
 			hosts = append(hosts, exposure.Host)
 		}
 		return hosts
 	}
-	app, keys := MountConfig{Host: "~/app"}, MountConfig{Host: "~/.ssh", ReadOnly: true}
+	app, keys := MountConfig{Host: "~/app", Expose: []string{".git"}}, MountConfig{Host: "~/.ssh", ReadOnly: true}
 	assert.Equal(t, []string{"~/.ssh", "~/app"}, exposed(app, keys))
-	assert.Empty(t, exposed(app, MountConfig{Host: "~/app/.git", ReadOnly: true}))
+	assert.Equal(t, []string{"~/app"}, exposed(app, MountConfig{Host: "~/app/.git", ReadOnly: true}))
 
 	saveRecord(t, m, &record{Spec: resolve(MountConfig{Host: "~/app", ReadOnly: true}, keys)})
 	assert.Equal(t, []string{"~/app"}, exposed(app, keys))

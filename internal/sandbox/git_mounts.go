@@ -62,7 +62,7 @@ func commonDir(worktree msb.Mount) (msb.Mount, error) {
 	pointer, isPointer := strings.CutPrefix(readPointer(dotGit), "gitdir: ")
 	private := canonical(relativeTo(worktree.Host, pointer))
 	back := readPointer(filepath.Join(private, "gitdir"))
-	if !isPointer || filepath.Base(filepath.Dir(private)) != "worktrees" || back == "" || canonical(relativeTo(private, back)) != dotGit {
+	if !isPointer || filepath.Base(filepath.Dir(private)) != "worktrees" || back == "" || !pointsBack(relativeTo(private, back), worktree.Host) {
 		return msb.Mount{}, errors.New("it is not a worktree that its repository lists")
 	}
 	common := msb.Mount{
@@ -74,6 +74,11 @@ func commonDir(worktree msb.Mount) (msb.Mount, error) {
 		return msb.Mount{}, fmt.Errorf("%s is not a repository", common.Host)
 	}
 	return common, errors.Join(msb.CheckMountPath(common.Host), msb.CheckMountPath(common.Guest))
+}
+
+// pointsBack compares the directories, because a guest could make its .git a hard link of another worktree's.
+func pointsBack(dotGit, worktree string) bool {
+	return filepath.Base(dotGit) == ".git" && hostfile.Locate(filepath.Dir(dotGit)).Is(hostfile.Locate(worktree))
 }
 
 // readPointer is the line in one of git's small files, or empty when path is no such file.

@@ -38,8 +38,12 @@ func (m *Manager) Resolve(c Config, owner string) (spec Spec, warnings []string,
 		}
 	}
 	spec.Mounts = sortedMounts(spec.Mounts)
-	m.checkExposure(k, spec)
-	m.checkClones(k, spec)
+	places, earlier := placesOf(spec.Mounts, shared), len(k.Problems)
+	// Advice on expose would mislead where no entry can help.
+	if m.refuseSecrets(k, spec, places); len(shared) > 0 && len(k.Problems) == earlier {
+		k.refuseHazards(shared, c.Mounts, m.hazards())
+	}
+	m.checkClones(k, spec, places)
 	k.totals(spec)
 	return spec, warnings, k.Problems
 }
@@ -75,7 +79,23 @@ type hostMount struct {
 	msb.Mount
 	index   int
 	written string // absolute, with its links unresolved
+	place   *hostfile.Place
 	isDir   bool
+	missing bool
+}
+
+// placesOf locates the mounts by their host paths. Each is located once, because a Place keeps what it has searched.
+func placesOf(mounts []msb.Mount, located []hostMount) map[string]*hostfile.Place {
+	places := map[string]*hostfile.Place{}
+	for _, mount := range located {
+		places[mount.Host] = mount.place
+	}
+	for _, mount := range mounts {
+		if mount.Host != "" && places[mount.Host] == nil {
+			places[mount.Host] = hostfile.Locate(mount.Host)
+		}
+	}
+	return places
 }
 
 func only(mounts []hostMount, readOnly bool) []hostMount {
@@ -98,7 +118,7 @@ func (k *checker) hostMounts(configs []MountConfig, volumes []msb.Mount) []hostM
 		if err := mount.locate(c.Host); err != nil {
 			k.add(mount.at().Key("host"), err)
 			// It stays in the Spec, which then still says what a VM may have.
-			mount.Host, mount.isDir = canonical(mount.written), true
+			mount.Host, mount.isDir, mount.missing = canonical(mount.written), true, true
 			mount.Guest = filepath.Clean(valueOr(c.Guest, mount.Host))
 			missing = append(missing, mount)
 			continue
@@ -112,7 +132,7 @@ func (k *checker) hostMounts(configs []MountConfig, volumes []msb.Mount) []hostM
 			if !outer.isDir && outer.Guest != mount.Guest && hostfile.Within(mount.Guest, outer.Guest) {
 				k.Addf(mount.at().Key("guest"), "%s lies below the file that %s mounts: choose another path", mount.Guest, outer.at())
 			}
-			if link := linkBelow(outer.Host, mount.written); link != "" && !outer.ReadOnly {
+			if link := mount.place.LinkIn(outer.place); link != "" && !outer.ReadOnly {
 				k.Addf(mount.at().Key("host"), "goes through the symbolic link %s, which the guest can repoint through %s: give the real path", link, outer.at())
 			}
 		}
@@ -124,8 +144,9 @@ func (h *hostMount) locate(written string) (err error) {
 	if h.written, err = hostfile.Absolute("", written); err != nil {
 		return err
 	}
+	h.place = hostfile.Locate(h.written)
 	var info fs.FileInfo
-	if h.Host, err = filepath.EvalSymlinks(h.written); err == nil {
+	if h.Host, err = hostfile.RealPath(h.written); err == nil {
 		info, err = os.Stat(h.Host)
 	}
 	switch {
@@ -140,53 +161,10 @@ func (h *hostMount) locate(written string) (err error) {
 	return msb.CheckMountPath(h.Host)
 }
 
-// linkBelow is a symbolic link inside dir that the way to path goes through, if there is one.
-func linkBelow(dir, path string) string {
-	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
-		parent := canonical(filepath.Dir(path))
-		target, err := os.Readlink(path)
-		if err != nil {
-			continue
-		}
-		if hostfile.Within(parent, dir) {
-			return path
-		}
-		if !filepath.IsAbs(target) {
-			target = filepath.Join(parent, target)
-		}
-		if link := linkBelow(dir, filepath.Clean(target)); link != "" {
-			return link
-		}
-	}
-	return ""
-}
-
 // canonical resolves the links in as much of path as exists.
 func canonical(path string) string {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
 		return resolved
 	}
 	return filepath.Join(canonical(filepath.Dir(path)), filepath.Base(path))
-}
-
-// checkExposure refuses the ways by which a secret's real value would get into the guest after all.
-func (m *Manager) checkExposure(k *checker, spec Spec) {
-	records := canonical(m.msb.RecordsDir())
-	for _, mount := range spec.Mounts {
-		if mount.Host != "" && (hostfile.Within(records, mount.Host) || hostfile.Within(mount.Host, records)) {
-			k.Addf("mounts", "%s would show the guest %s, which holds secrets and the sandbox's own records: mount a narrower path, or move msb_home", mount.Host, records)
-		}
-	}
-	for _, binding := range spec.Secrets {
-		// A secret that is not made yet has no origin. The apply checks again.
-		origin, _ := m.Secrets.Origin(binding.Revision)
-		if origin.Env != "" && slices.Contains(spec.Passthrough, origin.Env) {
-			k.Addf("env_passthrough", "%s holds the value of the secret %s, which the guest must not see: remove it", origin.Env, binding.Name)
-		}
-		for _, mount := range spec.Mounts {
-			if origin.File != "" && mount.Host != "" && hostfile.Within(canonical(origin.File), mount.Host) {
-				k.Addf("mounts", "%s would show the guest %s, the value of the secret %s: move that file out of it", mount.Host, origin.File, binding.Name)
-			}
-		}
-	}
 }

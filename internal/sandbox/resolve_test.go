@@ -111,6 +111,9 @@ func TestCheckouts(t *testing.T) {
 		"a .git that a guest pointed at another repository": {[]MountConfig{{Host: "~/forged"}}, []msb.Mount{at("/forged", "")}, "not a worktree that its repository lists"},
 		"hooks that a guest pointed at another directory":   {[]MountConfig{{Host: "~/linked"}}, []msb.Mount{at("/linked", "")}, "not a plain directory"},
 	} {
+		for i := range c.mounts {
+			c.mounts[i].Expose = []string{".git"}
+		}
 		spec, warnings, problems := m.Resolve(Config{Name: "dev", Image: "a:1", Mounts: c.mounts}, "me")
 		require.Empty(t, problems, name)
 		assert.ElementsMatch(t, c.wanted, spec.Mounts, name)

@@ -12,7 +12,7 @@ func TestWhatTakesSomethingFromARunningVM(t *testing.T) {
 	resolve := func(edit func(*Config)) Spec {
 		config := baseConfig()
 		config.Egress, config.PassthroughHosts = new(`{"version":1,"allow":["a.test","*.b.test"],"deny":["x.b.test"]}`), []string{"model.test"}
-		config.Mounts = []MountConfig{{Host: "~/src"}, {Host: "~/lib", ReadOnly: true}}
+		config.Mounts = []MountConfig{{Host: "~/src", Expose: []string{".git"}}, {Host: "~/lib", ReadOnly: true}}
 		config.Volumes, config.Ports = []VolumeConfig{{Name: "v", Guest: "/v"}}, []PortConfig{{Guest: 80}}
 		edit(&config)
 		spec, _, problems := m.Resolve(config, "me")

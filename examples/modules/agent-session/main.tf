@@ -61,5 +61,5 @@ resource "msb_sandbox" "this" {
   session = local.session_configs[each.key]
   env     = each.value.env
   clones  = each.value.clone == null ? null : [{ host = each.value.clone, guest = "/workspace", ref = each.value.clone_ref }]
-  mounts  = each.value.checkout == null ? [] : [{ host = each.value.checkout, guest = "/workspace" }]
+  mounts  = each.value.checkout == null ? [] : [{ host = each.value.checkout, guest = "/workspace", expose = each.value.checkout_expose }]
 }

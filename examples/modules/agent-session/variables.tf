@@ -118,6 +118,7 @@ variable "sessions" {
     clone               = optional(string)
     clone_ref           = optional(string)
     checkout            = optional(string)
+    checkout_expose     = optional(list(string))
     env                 = optional(map(string))
     repo_owner          = optional(string)
     repo_name           = optional(string)

@@ -10,7 +10,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
-func TestOnlyThePlanThatAddsAMountWarnsOfIt(t *testing.T) {
+func TestAMountOfTheRootModuleIsRefusedUntilItIsExposed(t *testing.T) {
 	t.Parallel()
 	m := bootless(t, newest)
 	m.main(`
@@ -20,10 +20,17 @@ resource "msb_sandbox" "dev" {
   enabled = false
   mounts  = [{ host = path.root, guest = "/workspace" }]
 }`)
+	assertAll(t, m.Fail("plan"), "mounts[0].host: The guest can read the root module", `add "." to the mount's expose`)
+	m.edit(`guest = "/workspace"`, `guest = "/workspace", expose = ["."]`)
 	assertAll(t, m.Apply(), "The sandbox dev exposes the host through", "terraform.tfvars", "its own policy")
 	assert.NotContains(t, m.Run("plan"), "Warning: The sandbox")
 	m.edit("enabled = false", "enabled = false\ncpus = 2")
 	assert.NotContains(t, m.Run("plan"), "exposes the host")
+
+	// That is how an earlier release left it. It can be planned while it is off, and destroyed.
+	m.edit(`, expose = ["."]`, "")
+	assert.Contains(t, m.Apply(), "cannot be enabled as things are")
+	m.destroy()
 }
 
 func TestAnImageCannotCopyASecretsFile(t *testing.T) {
@@ -58,4 +65,30 @@ resource "msb_secret" "gh" {
 	assert.Contains(t, m.CLI("build", "-f", "spec.yaml").Text(), want)
 	m.Write(".dockerignore", "gh.token\n")
 	assert.NotContains(t, m.Run("plan"), "gh.token, which")
+}
+
+func TestATargetDoesNotHideASecretsFile(t *testing.T) {
+	t.Parallel()
+	testenv.EachTerraform(t, func(t *testing.T, w *testenv.Workspace) {
+		w.Write("app/token", "real-value")
+		plan := func(other string) testenv.Result {
+			w.Write("main.tf", fmt.Sprintf(`
+resource "msb_image" "agent" {
+  name  = "agent"
+  base  = %q
+  steps = [{ copy = "app", to = "/app" }]
+}
+%s`, "rootfs://"+testenv.SlimBase(t), other))
+			return w.Try("plan", "-target=msb_image.agent")
+		}
+		for secret, other := range map[string]string{
+			"secret GITHUB_TOKEN": "resource \"msb_secret\" \"gh\" {\nservice = \"github\"\nfrom_file = \"${path.module}/app/token\"\n}",
+			"build secret npm":    "resource \"msb_image\" \"other\" {\nname = \"other\"\ncontext = \"app\"\nbuild_secrets = { npm = { from_file = \"token\" } }\n}",
+		} {
+			ended := plan(other)
+			assert.Equal(t, 1, ended.Status)
+			assert.Contains(t, ended.Text(), "app/token, which holds the value of the "+secret)
+		}
+		assert.Zero(t, plan("").Status, "what one run has declared is nothing to the next")
+	})
 }
