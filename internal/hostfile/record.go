@@ -48,24 +48,34 @@ func Load[R Record](path string) (record R, found bool, err error) {
 	}
 	var stored envelope
 	if err := json.Unmarshal(data, &stored); err != nil {
-		return record, false, damaged(path, err)
+		return record, false, damaged(record, path, err)
 	}
 	if stored.Version > record.FormatVersion() {
 		return record, false, fmt.Errorf("the record %s has format %d and this release reads up to %d: upgrade terraform-provider-msb",
 			path, stored.Version, record.FormatVersion())
 	}
 	if stored.Version < 1 {
-		return record, false, damaged(path, errors.New("it has no version"))
+		return record, false, damaged(record, path, errors.New("it has no version"))
 	}
 	if err := json.Unmarshal(stored.Record, &record); err != nil {
-		return record, false, damaged(path, err)
+		return record, false, damaged(record, path, err)
 	}
 	if err := record.Validate(); err != nil {
-		return record, false, damaged(path, err)
+		return record, false, damaged(record, path, err)
 	}
 	return record, true, nil
 }
 
-func damaged(path string, cause error) error {
-	return fmt.Errorf("the record %s is damaged (%w): restore it, or delete it and apply again", path, cause)
+// Precious is a Record whose loss can cost a user's work, so that deleting it is no advice to give.
+type Precious interface {
+	// Remedy says what to do about a damaged record that cannot be restored.
+	Remedy() string
+}
+
+func damaged(record Record, path string, cause error) error {
+	remedy := "delete it and apply again"
+	if precious, ok := record.(Precious); ok {
+		remedy = precious.Remedy()
+	}
+	return fmt.Errorf("the record %s is damaged (%w): restore it, or %s", path, cause, remedy)
 }

@@ -83,7 +83,7 @@ func (e *Error) Error() string {
 	if e.ExitCode < 0 {
 		return strings.TrimSpace(fmt.Sprintf("`msb %s` was killed by a signal. %s", e.Command, clip(e.Stderr)))
 	}
-	return fmt.Sprintf("`msb %s` exited with status %d: %s", e.Command, e.ExitCode, clip(e.Stderr))
+	return fmt.Sprintf("`msb %s` exited with status %d: %s", e.Command, e.ExitCode, clip(withoutRuinousAdvice(e.Stderr)))
 }
 
 // clip keeps the start and the end of a text that is too long for a message.

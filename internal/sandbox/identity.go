@@ -71,7 +71,7 @@ func (m *Manager) acquireDisk(id Identity, kept disk.Facts, creating bool) error
 		return nil
 	}
 	if err := id.Acquire(Object(id.Name), claim.Claim{Owner: kept.Owner, Holder: claim.Unknown}); err != nil {
-		return fmt.Errorf("%w\n\nAll that is left of it is its root disk. If nobody needs that, delete %s", err, m.disk(id).Dir())
+		return fmt.Errorf("%w\n\nAll that is left of it is its root disk. That may hold an agent's work. To start with an empty disk, move %s away", err, m.disk(id).Dir())
 	}
 	return nil
 }
