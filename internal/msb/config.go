@@ -81,7 +81,7 @@ func readConfig[T any](path string, into *T) error {
 }
 
 // layout is where msb keeps its data.
-type layout struct{ home, sandboxes, volumes string }
+type layout struct{ home, cache, sandboxes, volumes string }
 
 func (c *Client) layout() layout {
 	// msb too goes by its defaults when it cannot read its config file.
@@ -95,6 +95,7 @@ func (c *Client) layout() layout {
 	home := or(config.Home, c.home)
 	return layout{
 		home:      home,
+		cache:     or(config.Paths.Cache, filepath.Join(home, "cache")),
 		sandboxes: or(config.Paths.Sandboxes, filepath.Join(home, "sandboxes")),
 		volumes:   or(config.Paths.Volumes, filepath.Join(home, "volumes")),
 	}

@@ -70,7 +70,9 @@ func (c *Client) InspectImage(ctx context.Context, reference string) (*Image, er
 	if err != nil {
 		return nil, err
 	}
-	image, err := parseJSON[Image]("image inspect", out)
+	image, err := parseReport[Image]("image inspect", out, func(image shape) {
+		image.has("digest").lists("config").at("config").lists("user", "working_dir", "env", "labels")
+	})
 	if err == nil && image.Digest == "" {
 		err = fmt.Errorf("cannot read the output of `msb image inspect`: %s has no digest", reference)
 	}

@@ -41,7 +41,8 @@ func (c *Client) ModifySandbox(ctx context.Context, name string, change Modifica
 	if len(flags) == 0 {
 		return nil
 	}
-	return c.runWithSecrets(ctx, call{args: slices.Concat([]string{"modify", name, "--format", "json"}, flags), timeout: diskTimeout}, values)
+	err = c.runWithSecrets(ctx, call{args: slices.Concat([]string{"modify", name, "--format", "json"}, flags), timeout: diskTimeout}, values)
+	return orIncomplete(name, orNeedsRepair(name, err))
 }
 
 // refusal finds the reasons in the report of a refused modify. The rest of it holds variables' values.
@@ -63,7 +64,8 @@ func refusal(report []byte) string {
 
 // StartSandbox boots a stopped or crashed sandbox. values must hold all of its secrets.
 func (c *Client) StartSandbox(ctx context.Context, name string, values SecretValues) error {
-	return c.runWithSecrets(ctx, call{args: []string{"start", name}, timeout: bootTimeout}, values)
+	err := c.runWithSecrets(ctx, call{args: []string{"start", name}, timeout: bootTimeout}, values)
+	return orIncomplete(name, orNeedsRepair(name, err))
 }
 
 // ResumeSandbox lets a paused sandbox run on. It needs Features.Resume.
@@ -100,7 +102,9 @@ func (c *Client) RemoveSandbox(ctx context.Context, name string) error {
 func (c *Client) SandboxDir(name string) string { return filepath.Join(c.layout().sandboxes, name) }
 
 // NameTaken reports whether msb refused to make a sandbox or volume because it, or only its directory, exists.
-func NameTaken(err error) bool { return said(err, "already exists") }
+func NameTaken(err error) bool {
+	return said(err, "already exists") || said(err, "has an incomplete creation")
+}
 
 // DiskGone reports whether StartSandbox found the sandbox half removed.
 func DiskGone(err error) bool { return said(err, "sandbox state missing") }

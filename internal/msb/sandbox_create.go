@@ -56,7 +56,7 @@ func (c *Client) CreateSandbox(ctx context.Context, sandbox NewSandbox, values S
 	if err := c.stateDefaults(ctx, &sandbox); err != nil {
 		return err
 	}
-	args := slices.Concat([]string{"create", sandbox.Image, "--name=" + sandbox.Name, "--pull=never", "--quiet"},
+	args := slices.Concat([]string{"create", sandbox.Image, "--name=" + sandbox.Name, pullNever, "--quiet"},
 		sandbox.flags(features), sandbox.Network.flags(features))
 	level := "info"
 	if sandbox.DebugLog {
@@ -82,7 +82,7 @@ func (c *Client) CreateSandbox(ctx context.Context, sandbox NewSandbox, values S
 	for _, port := range sandbox.Ports {
 		args = append(args, fmt.Sprintf("--port=%s:%d/%s", port.HostAddress(), port.Guest, port.Protocol))
 	}
-	return c.runWithSecrets(ctx, call{args: args, timeout: bootTimeout}, values)
+	return c.runCreate(ctx, features, sandbox.Image, call{args: args, timeout: bootTimeout}, values)
 }
 
 // stateDefaults fills in what msb would otherwise take from its config file.

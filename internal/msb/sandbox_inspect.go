@@ -14,7 +14,7 @@ import (
 // InspectSandbox reports a sandbox, or nil when msb says that there is none of that name. Of a
 // running or paused one it reports what runs, not what the next boot would use.
 func (c *Client) InspectSandbox(ctx context.Context, name string) (*Sandbox, error) {
-	report, err := c.inspect(ctx, name)
+	report, err := inspect[sandboxReport](ctx, c, name, checkSandboxShape)
 	if report == nil || err != nil {
 		return nil, err
 	}
@@ -28,7 +28,7 @@ func (c *Client) InspectSandbox(ctx context.Context, name string) (*Sandbox, err
 	return sandbox, nil
 }
 
-func (c *Client) inspect(ctx context.Context, name string) (*sandboxReport, error) {
+func inspect[Report any](ctx context.Context, c *Client, name string, check func(shape)) (*Report, error) {
 	out, err := c.run(ctx, call{args: []string{"inspect", name, "--format", "json"}})
 	if said(err, "sandbox not found") {
 		return nil, nil
@@ -36,7 +36,7 @@ func (c *Client) inspect(ctx context.Context, name string) (*sandboxReport, erro
 	if err != nil {
 		return nil, err
 	}
-	return parseJSON[*sandboxReport]("inspect", out)
+	return parseReport[*Report]("inspect "+name, out, check)
 }
 
 // SandboxNames lists every sandbox in the store.
@@ -45,7 +45,12 @@ func (c *Client) SandboxNames(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	listed, err := parseJSON[[]struct{ Name string }]("ls", out)
+	listed, err := parseReport[[]struct{ Name string }]("ls", out, func(list shape) {
+		list.each(func(sandbox shape) { sandbox.has("name") })
+	})
+	if err != nil {
+		return nil, err
+	}
 	var names []string
 	for _, sandbox := range listed {
 		if CheckObjectName(sandbox.Name) != nil {
@@ -53,7 +58,7 @@ func (c *Client) SandboxNames(ctx context.Context) ([]string, error) {
 		}
 		names = append(names, sandbox.Name)
 	}
-	return names, err
+	return names, nil
 }
 
 type sandboxReport struct {

@@ -13,8 +13,6 @@ import (
 const (
 	// maxHome leaves room in a Unix socket's address for the longest path that msb puts below its home.
 	maxHome = len(syscall.RawSockaddrUnix{}.Path) - len("/run/sandboxes/0123456789abcdef01234567/control.sock\x00")
-	// multiTenantConnections is the most that the deployment profile multi-tenant allows.
-	multiTenantConnections = 256
 
 	askAdministrator = "ask this machine's administrator to change it"
 )
@@ -89,6 +87,10 @@ func (c *Client) CheckSandbox(ctx context.Context, machine Machine, settings Set
 	if err := c.CheckSettings(ctx); err != nil {
 		return err
 	}
+	features, err := c.Features(ctx)
+	if err != nil {
+		return err
+	}
 	config, err := c.config()
 	overridden := func(key, attribute, value string) {
 		err = errors.Join(err, fmt.Errorf("sandbox_defaults.%s in %s overrides the sandbox's %s: set %s = %s, or %s",
@@ -108,7 +110,7 @@ func (c *Client) CheckSandbox(ctx context.Context, machine Machine, settings Set
 		overridden("oci", "root_disk", fmt.Sprintf("%q", size))
 	}
 	multiTenant := config.Profile != nil && strings.HasPrefix(*config.Profile, "multi")
-	if dropped := machine.singleTenantOnly(); multiTenant && len(dropped) > 0 {
+	if dropped := machine.singleTenantOnly(features); multiTenant && len(dropped) > 0 {
 		err = errors.Join(err, c.refuse(config.managed.Profile != nil, fmt.Sprintf("deployment_profile = %q", *config.Profile),
 			"makes msb ignore "+strings.Join(dropped, ", "), "remove that setting, or do without them"))
 	}
@@ -116,7 +118,7 @@ func (c *Client) CheckSandbox(ctx context.Context, machine Machine, settings Set
 }
 
 // singleTenantOnly names the attributes that the deployment profile multi-tenant drops without an error.
-func (m Machine) singleTenantOnly() (attributes []string) {
+func (m Machine) singleTenantOnly(features Features) (attributes []string) {
 	add := func(used bool, attribute string) {
 		if used {
 			attributes = append(attributes, attribute)
@@ -126,6 +128,7 @@ func (m Machine) singleTenantOnly() (attributes []string) {
 	add(len(m.Network.DNSServers) > 0, "dns_servers")
 	add(m.Network.PrivateAnswers, "internal_hosts")
 	add(m.Network.TrustHostCAs, "trust_host_cas")
-	add(m.Network.Limits.Connections > multiTenantConnections, fmt.Sprintf("a limit of more than %d connections", multiTenantConnections))
+	most := features.multiTenantConnections
+	add(most > 0 && m.Network.Limits.Connections > most, fmt.Sprintf("a limit of more than %d connections", most))
 	return attributes
 }

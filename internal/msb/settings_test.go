@@ -29,6 +29,7 @@ func configured(t *testing.T, version, user, managed string) *Client {
 func TestASettingWorksOrIsNamed(t *testing.T) {
 	const multiTenant = `{"deployment_profile":"multi-tenant"}`
 	ports := Machine{Ports: []Port{{Host: 1, Guest: 1}}}
+	connections := func(limit int64) Machine { return Machine{Network: Network{Limits: RateLimits{Connections: limit}}} }
 	for _, c := range []struct {
 		version, user, managed string
 		machine                Machine
@@ -49,8 +50,11 @@ func TestASettingWorksOrIsNamed(t *testing.T) {
 		{
 			managed: `{"deployment_profile":"multi_tenant"}`,
 			machine: Machine{Network: Network{DNSServers: []string{"192.0.2.1:53"}, PrivateAnswers: true, TrustHostCAs: true, Limits: RateLimits{Connections: 257}}},
-			refusal: `managed.json makes msb ignore dns_servers, internal_hosts, trust_host_cas, a limit of more than 256`,
+			refusal: `managed.json makes msb ignore dns_servers, internal_hosts, trust_host_cas: ask`,
 		},
+		{version: "0.6.18", user: multiTenant, machine: connections(256)},
+		{version: "0.6.18", user: multiTenant, machine: connections(257), refusal: `makes msb ignore a limit of more than 256 connections`},
+		{version: "0.7.0", user: multiTenant, machine: connections(5000)},
 		{managed: `{"sandbox_defaults":{"cpus":2,"memory_mib":1024,"workdir":"/w","oci":{"root_disk":{"kind":"managed","size_mib":8192}}}}`},
 		{managed: `{"sandbox_defaults":{"cpus":4}}`, refusal: `sandbox_defaults.cpus in .*managed.json.*set cpus = 4`},
 		{managed: `{"sandbox_defaults":{"cpus":4}}`, version: "0.7.2"},

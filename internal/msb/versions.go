@@ -23,6 +23,14 @@ type Features struct {
 	managedConfig bool
 	// keepsSubstitution means that modify leaves a secret's substitution alone unless it is given one.
 	keepsSubstitution bool
+	// multiTenantConnections is the most that the deployment profile multi-tenant allows, or zero for any.
+	multiTenantConnections int64
+	// keepsIncomplete means that a create that was cut short leaves a record, which only a removal clears.
+	keepsIncomplete bool
+	// diagnosesStorage is `doctor --sandbox`, and `self repair` to go with it.
+	diagnosesStorage bool
+	// notesImageOrigin means that a cached image boots unchecked only if msb knows it as public or as loaded.
+	notesImageOrigin bool
 }
 
 // releases lists each version that changed something that we rely on, oldest first.
@@ -30,11 +38,18 @@ var releases = []struct {
 	version string
 	change  func(*Features)
 }{
-	{MinVersion, func(f *Features) { f.MaxConnections, f.connectionsFlag = 4096, "--max-connections" }},
-	{"0.7.0", func(f *Features) { f.MaxConnections, f.SecretOptions, f.Resume = 0, true, true }},
+	{MinVersion, func(f *Features) {
+		f.MaxConnections, f.multiTenantConnections, f.connectionsFlag = 4096, 256, "--max-connections"
+	}},
+	{"0.7.0", func(f *Features) {
+		f.MaxConnections, f.multiTenantConnections, f.SecretOptions, f.Resume = 0, 0, true, true
+	}},
 	{"0.7.2", func(f *Features) { f.connectionsFlag = "--max-tcp-connections" }},
 	{"0.7.3", func(f *Features) { f.strictByDefault, f.managedConfig = true, true }},
 	{"0.7.9", func(f *Features) { f.keepsSubstitution = true }},
+	{"0.7.12", func(f *Features) { f.keepsIncomplete = true }},
+	{"0.7.14", func(f *Features) { f.diagnosesStorage = true }},
+	{"0.8.2", func(f *Features) { f.notesImageOrigin = true }},
 }
 
 // FeaturesOf looks a version up. One that is newer than the table is taken to be like its last entry.

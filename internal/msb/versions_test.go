@@ -36,7 +36,7 @@ func TestEachVersionGetsItsOwnSpelling(t *testing.T) {
 	keeping := spelling{"--net-strict=true", "--net-strict=false", "--max-tcp-connections=9", "--secret=TOK:headers=*@a.test"}
 	versions := map[string]spelling{
 		MinVersion: old, "0.7.0": old, "0.7.2": renamed, "0.7.3": strict, "0.7.8": strict,
-		"0.7.9": keeping, "0.7.16": keeping, NewestKnown: keeping, "1.0.0": keeping,
+		"0.7.9": keeping, "0.7.12": keeping, "0.7.14": keeping, "0.8.2": keeping, NewestKnown: keeping, "1.0.0": keeping,
 	}
 	for _, release := range releases {
 		assert.Contains(t, versions, release.version)
@@ -91,7 +91,7 @@ func TestAPausedSandboxIsResumedToShutDown(t *testing.T) {
 
 func TestDigestsInUseSkipsASandboxThatHasJustGone(t *testing.T) {
 	client, ctx := answering(t, func(_ context.Context, cmd *exec.Cmd) (int, error) {
-		answer, found := map[string]string{"--format": `[{"name":"gone"},{"name":"a"}]`, "a": `{"config":{"manifest_digest":"sha256:1"}}`}[cmd.Args[2]]
+		answer, found := map[string]string{"--format": `[{"name":"gone"},{"name":"a"}]`, "a": `{"config":{"manifest_digest":"sha256:1","labels":{},"mounts":[]}}`}[cmd.Args[2]]
 		if !found {
 			_, err := fmt.Fprint(cmd.Stderr, "error: sandbox not found: gone")
 			return 1, err

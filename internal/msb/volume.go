@@ -50,7 +50,16 @@ func (c *Client) Volumes(ctx context.Context) (map[string]Volume, error) {
 	if err != nil {
 		return nil, err
 	}
-	listed, err := parseJSON[[]Volume]("volume ls", out)
+	listed, err := parseReport[[]Volume]("volume ls", out, func(list shape) {
+		list.each(func(volume shape) {
+			if volume.has("name", "kind", "created_at").at("kind").oneOf(VolumeDir, VolumeDisk) == VolumeDisk {
+				volume.has("capacity_bytes")
+			}
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
 	volumes := map[string]Volume{}
 	for _, volume := range listed {
 		if volume.Name == "" || volume.Kind == "" || volume.CreatedAt == "" {
@@ -58,7 +67,7 @@ func (c *Client) Volumes(ctx context.Context) (map[string]Volume, error) {
 		}
 		volumes[volume.Name] = volume
 	}
-	return volumes, err
+	return volumes, nil
 }
 
 // CreateVolume makes a disk of the given size, or a directory when that is zero.
@@ -81,4 +90,23 @@ func (c *Client) RemoveVolume(ctx context.Context, name string) error {
 		return nil
 	}
 	return err
+}
+
+// FinishVolume makes a volume anew if its create was cut short. From 0.7.12 msb lists such a volume,
+// lets nothing use it, and tells of that only by its answer to another create.
+func (c *Client) FinishVolume(ctx context.Context, name string, size MiB) error {
+	features, err := c.Features(ctx)
+	if err != nil || !features.keepsIncomplete {
+		return err
+	}
+	switch err := c.CreateVolume(ctx, name, size); {
+	case NameTaken(err):
+		return nil
+	case !said(err, "volume creation is incomplete"):
+		return err
+	}
+	if err := c.RemoveVolume(ctx, name); err != nil {
+		return err
+	}
+	return c.CreateVolume(ctx, name, size)
 }

@@ -82,7 +82,7 @@ func (m *Manager) apply(ctx context.Context, id Identity, spec Spec, accepted di
 	defer unlock()
 	a := &applier{Manager: m, id: id, spec: spec, accepted: accepted}
 	if err = a.begin(ctx, first); err == nil {
-		err = a.converge(ctx)
+		err = a.convergeAnew(ctx)
 	}
 	if err == nil {
 		err = a.commit(ctx)

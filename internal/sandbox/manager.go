@@ -76,7 +76,7 @@ func (m *Manager) settled(ctx context.Context, id Identity, r *record) (*msb.San
 		case !isTransient(vm):
 			return vm, checkStatusKnown(vm)
 		case time.Now().After(deadline):
-			return nil, fmt.Errorf("the sandbox %q stays in the status %q, so nothing was changed. End it with `msb stop --force %[1]s`, or remove it with `msb rm --force %[1]s`, and try again", id.Name, vm.Status)
+			return nil, fmt.Errorf("the sandbox %q stays in the status %q, so nothing was changed. End it with `msb stop --force %[1]s`, which keeps its disk, and try again", id.Name, vm.Status)
 		}
 		select {
 		case <-ctx.Done():
@@ -105,32 +105,22 @@ func (m *Manager) secretUsers(id string) ([]string, error) {
 // volumeUsers counts our records as well as msb's sandboxes, for those that have no VM at present.
 func (m *Manager) volumeUsers(ctx context.Context) (map[string][]volume.User, error) {
 	users := map[string][]volume.User{}
-	add := func(user volume.User, mounts []msb.Mount) {
-		for _, mount := range mounts {
-			users[mount.Volume] = append(users[mount.Volume], user)
-		}
-	}
 	records, err := m.records()
 	if err != nil {
 		return nil, err
 	}
 	for _, r := range records {
-		add(volume.User{Sandbox: r.Spec.Name, Owner: r.Owner}, r.Spec.Mounts)
-	}
-	names, err := m.msb.SandboxNames(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range names {
-		vm, err := m.msb.InspectSandbox(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		if vm != nil {
-			add(volume.User{Sandbox: name, Owner: vm.Labels[ownerLabel]}, vm.Mounts)
+		for _, mount := range r.Spec.Mounts {
+			users[mount.Volume] = append(users[mount.Volume], volume.User{Sandbox: r.Spec.Name, Owner: r.Owner})
 		}
 	}
-	return users, nil
+	sandboxes, err := m.msb.SandboxUses(ctx)
+	for name, uses := range sandboxes {
+		for _, mount := range uses.Mounts {
+			users[mount.Name] = append(users[mount.Name], volume.User{Sandbox: name, Owner: uses.Labels[ownerLabel]})
+		}
+	}
+	return users, err
 }
 
 // sweep removes the secrets and volumes that were only waiting for a sandbox to let go of them.

@@ -26,6 +26,11 @@ func (a *applier) prepareBoot(ctx context.Context) (msb.SecretValues, map[string
 	if err := errors.Join(a.msb.CheckHypervisor(), err, a.checkPorts()); err != nil {
 		return nil, nil, err
 	}
+	if a.vm != nil {
+		if err := a.msb.CheckStorage(ctx, a.id.Name); err != nil {
+			return nil, nil, err
+		}
+	}
 	values, err := a.values(ctx, a.spec.Secrets)
 	if err != nil {
 		return nil, nil, err
@@ -78,7 +83,7 @@ func (a *applier) imageDefaults(ctx context.Context, image string) (*msb.ImageDe
 	case defaults != nil || err != nil:
 		return defaults, err
 	case image != a.spec.Image:
-		return nil, fmt.Errorf(`on_image_change keeps the sandbox on the image %s, which msb's store no longer has. Load it again, or set on_image_change = "recreate"`, image)
+		return nil, fmt.Errorf(`on_image_change keeps the sandbox on the image %s, which msb's store no longer has. Load it again, which keeps the whole disk. With on_image_change = "recreate", only the paths in keep would stay`, image)
 	}
 	return nil, fmt.Errorf("msb's store has no image %s. Give the reference of an msb_image, not its name, or set pull = true to get it from its registry", image)
 }

@@ -107,6 +107,9 @@ func (s Store) Inspect(vm *msb.Sandbox) (f Facts, err error) {
 		}
 	case vm != nil:
 		file, err := s.fileOf(vm)
+		if msb.Undecided(err) {
+			return f, err
+		}
 		if err != nil {
 			return Facts{Obstacle: err.Error()}, nil //nolint:nilerr // the plan reports it as a lost disk
 		}

@@ -175,7 +175,9 @@ func (s Store) Acquire(ctx context.Context, who claim.Claimant, name string, siz
 	case stored == nil:
 		err = who.Conflict(Object(name), claim.Claim{})
 	default:
-		err = who.Acquire(Object(name), stored.Claim)
+		if err = who.Acquire(Object(name), stored.Claim); err == nil && stored.CreatedAt == "" {
+			volume, err = s.finish(ctx, name, size)
+		}
 	}
 	if err != nil {
 		return made, existed, err
@@ -210,9 +212,21 @@ func (s Store) make(ctx context.Context, stored record, size msb.MiB) (*msb.Volu
 		}
 		return nil, err
 	}
-	volume, _, err := s.look(ctx, stored.Name)
+	return s.made(ctx, stored.Name)
+}
+
+// finish is for a volume that an earlier apply asked for, and did not see made.
+func (s Store) finish(ctx context.Context, name string, size msb.MiB) (*msb.Volume, error) {
+	if err := s.Msb.FinishVolume(ctx, name, size); err != nil {
+		return nil, err
+	}
+	return s.made(ctx, name)
+}
+
+func (s Store) made(ctx context.Context, name string) (*msb.Volume, error) {
+	volume, _, err := s.look(ctx, name)
 	if err == nil && volume == nil {
-		err = fmt.Errorf("msb made the volume %q and does not list it", stored.Name)
+		err = fmt.Errorf("msb made the volume %q and does not list it", name)
 	}
 	return volume, err
 }
@@ -243,7 +257,7 @@ func (s Store) Release(ctx context.Context, held Identity) (waitsFor []string, e
 	}
 	for _, user := range users[held.Name] {
 		if user.Owner != held.Owner {
-			return nil, fmt.Errorf("the volume %q is used by the sandbox %q, which is not this configuration's: remove that sandbox first", held.Name, user.Sandbox)
+			return nil, fmt.Errorf("the volume %q is used by the sandbox %q, which is not this configuration's: take the volume out of that sandbox first", held.Name, user.Sandbox)
 		}
 		waitsFor = append(waitsFor, user.Sandbox)
 	}

@@ -88,7 +88,7 @@ func (s *store) run(call invocation) (string, error) {
 		} else if !strings.HasPrefix(reference, "base:") {
 			return "", fmt.Errorf("image not found: %s", reference)
 		}
-		return `{"digest":"sha256:6f30","config":{"env":["PATH=/usr/local/bin:/usr/sbin:/usr/bin","IMG=1","MALFORMED"],"labels":{"il":"x","service.name":"x"},"working_dir":"/home/ubuntu"}}`, nil
+		return `{"digest":"sha256:6f30","config":{"env":["PATH=/usr/local/bin:/usr/sbin:/usr/bin","IMG=1","MALFORMED"],"labels":{"il":"x","service.name":"x"},"user":null,"working_dir":"/home/ubuntu"}}`, nil
 	case "ls":
 		var listed []string
 		for _, name := range slices.Sorted(maps.Keys(s.Machines)) {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"sync"
 )
 
@@ -137,6 +138,9 @@ var recordedInspect = sync.OnceValue(func() json.RawMessage {
 	return encode(decode[json.RawMessage](must(os.ReadFile(filepath.Join(recordings, "inspect-0.7.2.json")))))
 })
 
+// nilList is where Go prints null, and msb an empty list.
+var nilList = regexp.MustCompile(`("(?:env|mounts|rules|protocols|ports|nameservers|secrets)":)null`)
+
 // Most reports repeat the one before.
 var lastValues, lastReport json.RawMessage
 
@@ -155,7 +159,7 @@ func (vm *machine) report() json.RawMessage {
 		Pending   []struct{}     `json:"pending_changes"`
 	}{vm.Config.Name, vm.Status, vm.CreatedAt, vm.Config, vm.Active, pending})
 	if string(values) != string(lastValues) {
-		lastValues, lastReport = values, overlay(recordedInspect(), values)
+		lastValues, lastReport = values, overlay(recordedInspect(), nilList.ReplaceAll(values, []byte("$1[]")))
 	}
 	return lastReport
 }
