@@ -12,7 +12,7 @@ import (
 // configValues are the keys of msb's config files that bear on us. Null is the same as absent.
 type configValues struct {
 	Home  *string
-	Paths struct{ Cache, Sandboxes, Volumes *string }
+	Paths struct{ Cache, Sandboxes, Snapshots, Volumes *string }
 	// Profile overrides the flag --deployment-profile.
 	Profile  *string         `json:"deployment_profile"`
 	Defaults sandboxDefaults `json:"sandbox_defaults"`
@@ -75,13 +75,13 @@ func readConfig[T any](path string, into *T) error {
 		err = json.Unmarshal(data, into)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot read msb's settings in %s: %w. Correct the file, or remove it", path, err)
+		return fmt.Errorf("cannot read msb's settings in %s: %w. Correct the file", path, err)
 	}
 	return nil
 }
 
 // layout is where msb keeps its data.
-type layout struct{ home, cache, sandboxes, volumes string }
+type layout struct{ home, cache, sandboxes, snapshots, volumes string }
 
 func (c *Client) layout() layout {
 	// msb too goes by its defaults when it cannot read its config file.
@@ -97,6 +97,7 @@ func (c *Client) layout() layout {
 		home:      home,
 		cache:     or(config.Paths.Cache, filepath.Join(home, "cache")),
 		sandboxes: or(config.Paths.Sandboxes, filepath.Join(home, "sandboxes")),
+		snapshots: or(config.Paths.Snapshots, filepath.Join(home, "snapshots")),
 		volumes:   or(config.Paths.Volumes, filepath.Join(home, "volumes")),
 	}
 }

@@ -68,7 +68,7 @@ func (c *Client) loadAgain(ctx context.Context, image string, documents cachedDo
 		return WriteStub(w, []byte(documents.Manifest), []byte(documents.Config))
 	})
 	if err != nil {
-		return fmt.Errorf("%w\n\nA disk that the sandbox had is kept. Load the image's archive again. For an msb_image, run `msb image rm %s` and read the next plan", err, image)
+		return fmt.Errorf("%w\n\nA disk that the sandbox had is kept. Load the image's archive again. For an msb_image, run `msb image rm %s`. The next plan then says how much of the disk a new build keeps", err, image)
 	}
 	return nil
 }

@@ -12,13 +12,13 @@ import (
 const PinFile = "image-digest"
 
 // DigestsInUse is the manifest digest of every sandbox, whoever owns it and whether or not it
-// runs, and each that a kept disk has pinned.
+// runs, of every snapshot, and each that a kept disk has pinned.
 func (c *Client) DigestsInUse(ctx context.Context) (map[string]bool, error) {
 	sandboxes, err := c.SandboxUses(ctx)
 	if err != nil {
 		return nil, err
 	}
-	digests := map[string]bool{}
+	digests := c.snapshotDigests()
 	for _, uses := range sandboxes {
 		digests[uses.Digest] = true
 	}
