@@ -129,6 +129,7 @@ func TestALoginInALockfileIsRefused(t *testing.T) {
 		{uv, "p/pyproject.toml", "[[tool.uv.index]]\nurl = \"" + address + `"`},
 		{"steps: [{copy: p/yarn.lock, to: /a}]", "p/yarn.lock", `  resolved "` + address + `"`},
 		{"steps: [{copy: p, to: /a}]", "p/poetry.lock", `url = "` + address + `"`},
+		{"steps: [{copy: p, to: /a}]", "p/node_modules/.package-lock.json", `{"resolved": "` + address + `"}`},
 		{"steps: [{copy: p, to: /a}]", "p/Cargo.lock", `source = "git+` + address + `"`},
 	} {
 		h := newHost(t)

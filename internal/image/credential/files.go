@@ -34,16 +34,19 @@ var (
 			id_rsa id_dsa id_ecdsa id_ed25519 id_ecdsa_sk id_ed25519_sk`,
 		Settings: `.npmrc .pnpmrc .yarnrc .yarnrc.yml bunfig.toml .bunfig.toml .pypirc pip.conf pip.ini uv.toml auth.toml .condarc nuget.config gradle.properties
 			.envrc .gitconfig .dockercfg .s3cfg .boto .my.cnf rclone.conf kubeconfig .tofurc credentials credentials.toml credentials.json .credentials.json
-			credentials.tfrc.json auth.json oauth_creds.json application_default_credentials.json accesstokens.json msal_token_cache.json .mcp.json`,
+			credentials.tfrc.json auth.json oauth_creds.json application_default_credentials.json accesstokens.json msal_token_cache.json .mcp.json
+			.sentryclirc .secrets secrets.toml secrets.json secrets.yml secrets.yaml local.settings.json opencode.json opencode.jsonc`,
 		Manifest: `package.json pnpm-workspace.yaml pyproject.toml pipfile cargo.toml gemfile composer.json .gitmodules`,
-		Lockfile: `package-lock.json npm-shrinkwrap.json pnpm-lock.yaml yarn.lock bun.lock bun.lockb deno.lock uv.lock poetry.lock pdm.lock pylock.toml pipfile.lock
-			pixi.lock conda-lock.yml cargo.lock gemfile.lock composer.lock mix.lock pubspec.lock package.resolved podfile.lock`,
+		Lockfile: `npm-shrinkwrap.json package.resolved .yarn-integrity`,
 	})
-	byExtension = index(map[Kind]string{Store: `.env .p12 .pfx .ppk .kdbx`, Settings: `.pem .key .p8 .kubeconfig`})
+	byExtension = index(map[Kind]string{Store: `.env .p12 .pfx .ppk .kdbx`, Settings: `.pem .key .p8 .kubeconfig`, Lockfile: `.lock .lockb .locked .lockfile`})
+	// lockNames are such as package-lock.json, packages.lock.json and pylock.dev.toml.
+	lockNames = regexp.MustCompile(`(^|[._-])(py)?lock\.(json|ya?ml|(.+\.)?toml)$`)
 	// byDirectory is for names that are ordinary anywhere else.
 	byDirectory = index(map[Kind]string{
-		Store:    `gcloud/credentials.db gcloud/access_tokens.db git/credentials .gem/credentials`,
-		Settings: `.aws/config .kube/config .docker/config.json gh/hosts.yml glab-cli/config.yml .m2/settings.xml .bundle/config .cargo/config.toml`,
+		Store: `gcloud/credentials.db gcloud/access_tokens.db git/credentials .gem/credentials`,
+		Settings: `.aws/config .kube/config .docker/config.json gh/hosts.yml glab-cli/config.yml .m2/settings.xml .bundle/config .cargo/config.toml
+			.claude/settings.local.json .cursor/mcp.json .vscode/mcp.json`,
 	})
 	// harmlessWords mark a variant of .env that is a template, or is encrypted.
 	harmlessWords = strings.Fields("example examples sample template tmpl tpl dist default defaults schema vault enc encrypted gpg age sops")
@@ -73,6 +76,8 @@ func KindOf(top, file string) Kind {
 		return Store
 	case strings.HasPrefix(name, "client_secret") && strings.HasSuffix(name, ".json"):
 		return Settings
+	case strings.Contains(name, "lock.") && lockNames.MatchString(name):
+		return Lockfile
 	case strings.HasPrefix(name, "requirements") && strings.HasSuffix(name, ".txt"):
 		return Manifest
 	case (strings.HasPrefix(name, "config") || strings.HasSuffix(name, "head")) && strings.Contains(strings.ToLower(top+"/"+dir), ".git/"):
@@ -99,7 +104,8 @@ func KindOf(top, file string) Kind {
 
 // InPackage reports whether a file is part of an installed package.
 func InPackage(file string) bool {
-	return slices.ContainsFunc(strings.Split(path.Dir(path.Dir(file)), "/"), func(dir string) bool { return slices.Contains(packageDirs, dir) })
+	// pnpm keeps a copy of the project's lockfile there.
+	return !strings.HasSuffix(file, "/.pnpm/lock.yaml") && slices.ContainsFunc(strings.Split(path.Dir(path.Dir(file)), "/"), func(dir string) bool { return slices.Contains(packageDirs, dir) })
 }
 
 var secretSetting = regexp.MustCompile(`(?i)(?:token|password|passwd|secret|_auth|"auth|authident|apikey|[_-]key|key-data|extraheader|bundle_\w+__(?:com|org|net|io))` +

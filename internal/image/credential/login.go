@@ -15,6 +15,8 @@ var (
 	// A token can stand where the user's name does. Unlike a name, it is long or has digits.
 	userName    = regexp.MustCompile(`^[A-Za-z._-]{0,19}$`)
 	secretQuery = regexp.MustCompile(`(?i)[?&](?:(?:access_|private_|auth_?)?token|api_?key|password|sig|x-amz-signature|x-goog-signature)=([^&#]*)`)
+	// pathToken has the registries that take a token as a directory: conda's, packagecloud, Gemfury and Cloudsmith.
+	pathToken   = regexp.MustCompile(`^(?:[^/]+/t/[a-z0-9]{2}-[0-9a-f-]{36}|packagecloud\.io/priv/\w+|[\w-]+\.fury\.io/[\w-]*[A-Z][\w-]*/[\w-]+|dl\.cloudsmith\.io/\w{12,})(?:/|$)`)
 	commentLine = regexp.MustCompile(`(?m)^[ \t]*#.*$`)
 )
 
@@ -63,6 +65,10 @@ func hasLogin(address string, web bool) bool {
 		if (isValue(password) && password != "x-oauth-basic") || (web && isValue(user) && !userName.MatchString(user)) {
 			return true
 		}
+	}
+	mayHaveToken := strings.HasPrefix(address[len(authority):], "/t/") || strings.HasSuffix(authority, ".io")
+	if mayHaveToken && pathToken.MatchString(address) {
+		return true
 	}
 	if !strings.Contains(address, "?") {
 		return false
