@@ -84,7 +84,7 @@ func (a *applier) build(ctx context.Context, jobs []*recipe2llb.Job, form spec.P
 		return err
 	}
 	a.image, a.result.Built = &a.built.Image, true
-	return nil
+	return a.refuseWrittenSecrets(ctx, jobs, request.Secrets)
 }
 
 func (a *applier) outlineBase(ctx context.Context) (layout spec.Base, fill func() error, err error) {

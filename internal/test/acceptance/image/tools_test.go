@@ -191,6 +191,17 @@ func TestBuildSecretsArriveAndStayOut(t *testing.T) {
 	rotate("-rotated")
 	m.RequireEmptyPlan()
 
+	// Only the layer of the first step has the file. BuildKit then has that layer cached, with the earlier value.
+	reference := m.Output("reference")
+	m.image(strings.Replace(image, `user = "agent" },`, `user = "agent" }, { run = "rm ~agent/.npmrc" },`, 1), `echo "_authToken=$TOKEN" >~/.npmrc`)
+	for _, suffix := range []string{"", "-rotated"} {
+		rotate(suffix)
+		refusal := m.failApply()
+		require.Contains(t, refusal, `"/home/agent/.npmrc" in the image holds the value of the build secret wo`)
+		require.NotContains(t, refusal, mark)
+	}
+	require.Equal(t, []string{reference}, m.References())
+
 	m.image(image, all+`; printf %s "$${TOKEN:0:9}"; sleep 0.5; echo "$${TOKEN:9}"; exit 1`)
 	failure := m.failApply()
 	require.Contains(t, failure, "***|***|*** ***")
