@@ -87,11 +87,22 @@ func TestAStoreIsKnownByItsID(t *testing.T) {
 		return found
 	}
 	assert.Nil(t, locate(r, ""))
+	assert.ErrorContains(t, locate(r, LocationAt(home)), "empty or another store")
+	require.NoError(t, hostfile.Save(r.Files, filepath.Join(r.Dir, "volumes", "any.json"), storeRecord{"any"}))
 	assert.Nil(t, locate(r, LocationAt(home)))
 
 	moved := &Registry{Dir: filepath.Join(home+"2", "terraform")}
 	assert.ErrorContains(t, locate(moved, made), home+", and this run has")
 	require.NoError(t, os.Rename(home, home+"2"))
 	assert.Nil(t, locate(moved, made))
-	assert.True(t, locate(r, made).Emptied)
+	assert.ErrorContains(t, locate(r, made), "empty or another store")
+
+	// A setting of msb puts its volumes on a disk of their own, which is then not mounted.
+	moved.Parts, moved.Files = []string{filepath.Join(home, "volumes")}, hostfile.OS{}
+	assert.Nil(t, locate(moved, made))
+	made, err = moved.Here(t.Context())
+	require.NoError(t, err)
+	assert.Nil(t, locate(moved, made))
+	require.NoError(t, os.RemoveAll(home))
+	assert.ErrorContains(t, locate(moved, made), "take_over")
 }

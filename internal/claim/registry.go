@@ -27,7 +27,9 @@ const handoverTimeout = 5 * time.Second
 // locked marker until Close, and a marker that nobody has locked means an abandoned create.
 type Registry struct {
 	// Dir holds our records in the store.
-	Dir   string
+	Dir string
+	// Parts are the directories outside the store in which msb's settings put its data.
+	Parts []string
 	Files hostfile.FS
 	// TakeOver is the user's word that the objects' holders are gone.
 	TakeOver bool

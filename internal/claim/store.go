@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
@@ -13,6 +15,7 @@ import (
 
 // Location is the store that an object was made in, as ID@HOST:PATH. The ID tells the store when
 // its machine's name or its path has changed. A state from before locations has none.
+// Each of the store's Parts can be missing by itself, so it adds its own ID after a plus sign.
 type Location string
 
 func (l Location) parts() (id, place string) {
@@ -36,52 +39,88 @@ func (s storeRecord) Validate() error {
 	return nil
 }
 
-func (r *Registry) storePath() string { return filepath.Join(r.Dir, "store.json") }
+// idFiles hold the IDs of the store and of its parts.
+func (r *Registry) idFiles() []string {
+	files := []string{filepath.Join(r.Dir, "store.json")}
+	for _, part := range r.Parts {
+		files = append(files, filepath.Join(part, ".terraform-store.json"))
+	}
+	return files
+}
 
 func (r *Registry) place() string {
-	host, _ := os.Hostname() // It only helps a reader, and tells a store that was emptied from another.
+	host, _ := os.Hostname() // It only helps a reader.
 	return host + ":" + filepath.Dir(r.Dir)
 }
 
 // Here is this store's location. The first call gives the store its ID.
 func (r *Registry) Here(ctx context.Context) (Location, error) {
-	store, found, err := hostfile.Load[storeRecord](r.storePath())
-	if !found && err == nil {
-		var unlock func()
-		if unlock, err = hostfile.Lock(ctx, filepath.Join(r.Dir, "store.lock")); err != nil {
+	var ids []string
+	for _, file := range r.idFiles() {
+		id, err := r.identify(ctx, file)
+		if err != nil {
 			return "", err
 		}
-		defer unlock()
-		if store, found, err = hostfile.Load[storeRecord](r.storePath()); !found && err == nil {
-			store.ID = NewHolder()
-			err = hostfile.Save(r.Files, r.storePath(), store)
-		}
+		ids = append(ids, id)
 	}
-	return Location(store.ID + "@" + r.place()), err
+	return Location(strings.Join(ids, "+") + "@" + r.place()), nil
+}
+
+// identify gives the ID in a file, and writes one where there is none.
+func (r *Registry) identify(ctx context.Context, file string) (string, error) {
+	store, found, err := hostfile.Load[storeRecord](file)
+	if found || err != nil {
+		return store.ID, err
+	}
+	unlock, err := hostfile.Lock(ctx, filepath.Join(r.Dir, "store.lock"))
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	if store, found, err = hostfile.Load[storeRecord](file); found || err != nil {
+		return store.ID, err
+	}
+	store.ID = NewHolder()
+	return store.ID, hostfile.Save(r.Files, file, store)
 }
 
 // Elsewhere is an object in another store, which this process can neither see nor change.
 type Elsewhere struct {
 	Object
 	There, Here string
-	// Emptied means that There reads the same as Here, so that the object has most likely been deleted with its store.
-	Emptied bool
 }
 
 func (e *Elsewhere) Error() string {
-	if e.Emptied {
-		return fmt.Sprintf("the %s %q was made in another msb store at %s. If that store was deleted, all is well. If it is on another machine of the same name, the %[1]s lives on there", e.Kind, e.Name, e.There)
+	const giveUp = "If that store is gone for good, set take_over = true in the provider, and the state forgets what was in it"
+	if e.There == e.Here {
+		return fmt.Sprintf("the %s %q is in the msb store that was at %s, and what is there now is empty or another store. "+
+			"Check that its disk is mounted, and that this is not another machine of the same name. %s", e.Kind, e.Name, e.There, giveUp)
 	}
-	return fmt.Sprintf("the %s %q is in the msb store at %s, and this run has the one at %s. Run Terraform there, or correct msb_home. "+
-		"If that store is gone for good, set take_over = true in the provider, and the state forgets what was in it", e.Kind, e.Name, e.There, e.Here)
+	return fmt.Sprintf("the %s %q is in the msb store at %s, and this run has the one at %s. Run Terraform there, or correct msb_home. %s", e.Kind, e.Name, e.There, e.Here, giveUp)
 }
 
 // Locate gives nil for an object that was made in this store, or nobody knows where.
 func (r *Registry) Locate(object Object, made Location) (*Elsewhere, error) {
-	store, _, err := hostfile.Load[storeRecord](r.storePath())
-	id, place := made.parts()
-	if made == "" || err != nil || (id != "" && id == store.ID) || (id == "" && place == filepath.Dir(r.Dir)) {
-		return nil, err
+	present := map[string]bool{}
+	for _, file := range r.idFiles() {
+		store, found, err := hostfile.Load[storeRecord](file)
+		if err != nil {
+			return nil, err
+		}
+		present[store.ID] = found
 	}
-	return &Elsewhere{Object: object, There: place, Here: r.place(), Emptied: place == r.place()}, nil
+	ids, place := made.parts()
+	switch {
+	case made == "":
+		return nil, nil
+	case ids == "" && place == filepath.Dir(r.Dir):
+		// Such a store has no ID, so only its records show that it is not an empty directory.
+		if records, _ := fs.Glob(os.DirFS(r.Dir), "*/*.json"); len(records) > 0 {
+			return nil, nil
+		}
+		place = r.place()
+	case !slices.ContainsFunc(strings.Split(ids, "+"), func(id string) bool { return !present[id] }):
+		return nil, nil
+	}
+	return &Elsewhere{Object: object, There: place, Here: r.place()}, nil
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone"
 )
 
-// cloneFlags are those of the commands that exchange commits with a sandbox.
+// cloneFlags are those of the commands that exchange work with a sandbox.
 type cloneFlags struct {
 	store   storeFlags
 	timeout time.Duration
@@ -41,10 +41,11 @@ func fetchCommand() *cobra.Command {
 	var f cloneFlags
 	cmd := &cobra.Command{
 		Use:   "fetch SANDBOX",
-		Short: "Bring the branches of a sandbox's clones into the host's repositories",
+		Short: "Bring the work in a sandbox's clones into the host's repositories",
 		Long: "Bring the branches of a running sandbox's clones into the host's repositories, as msb/SANDBOX/BRANCH.\n" +
-			"It changes no local branch, file or setting, checks every object, and runs nothing that the guest wrote.\n" +
-			"Standard output has each ref that changed. What is not committed is a warning, and what could not be fetched a failure.",
+			"Tags, stashes and what is not committed come too, as msb/SANDBOX/@tags/NAME, @stash/ID and @uncommitted.\n" +
+			"It changes no local branch, tag, file or setting, checks every object, and runs nothing that the guest wrote.\n" +
+			"Standard output has each ref that changed. It fails if anything could not be fetched.",
 		Example: "  fetch dev && git log -p ..msb/dev/main",
 		Args:    cobra.ExactArgs(1),
 	}
@@ -77,15 +78,13 @@ func printFetch(cmd *cobra.Command, asJSON bool, reports []clone.Report) (failed
 		return err
 	}
 	for _, report := range reports {
-		for _, unsaved := range report.Unsaved() {
-			cmd.PrintErrf("warning: %s: %s\n", report.Guest, unsaved)
-		}
-		if len(report.Failures) > 0 {
+		for _, failure := range report.Failures {
+			cmd.PrintErrf("error: %s: %s\n", report.Guest, failure)
 			failed = exitStatus(exitFailure)
 		}
 	}
 	if len(lines) == 0 && failed == nil && !asJSON {
-		cmd.PrintErrln("no new commits")
+		cmd.PrintErrln("nothing new")
 	}
 	return cmp.Or(cmd.Context().Err(), failed)
 }

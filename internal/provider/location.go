@@ -27,9 +27,6 @@ func (l located) summary(problem string) string {
 func (h *host) elsewhere(object located, diags *diag.Diagnostics) *claim.Elsewhere {
 	found, err := h.claims.Locate(object.Object, object.store)
 	report(diags, "Cannot identify the msb store", err)
-	if found != nil && found.Emptied {
-		return nil
-	}
 	return found
 }
 
@@ -52,14 +49,6 @@ func (h *host) changeable(object located, diags *diag.Diagnostics) bool {
 		diags.AddError(object.summary("is in another msb store"), found.Error()+".")
 	}
 	return !diags.HasError()
-}
-
-// gone takes an object that this store lacks out of the state, with a warning if the store is not the one that had it.
-func (h *host) gone(ctx context.Context, object located, state *tfsdk.State, diags *diag.Diagnostics) {
-	if found, _ := h.claims.Locate(object.Object, object.store); found != nil {
-		diags.AddWarning(object.summary("was made in another msb store"), found.Error()+".")
-	}
-	state.RemoveResource(ctx)
 }
 
 // relocate notes in a refreshed state that its object was found in this store.

@@ -99,7 +99,8 @@ func (r *sandboxResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		if spec.Portable() {
 			values["desired_revision"] = types.StringValue(spec.Revision())
 		}
-		if !p.edited && getText(ctx, req.State, "applied_revision", diags) == spec.Revision() && getText(ctx, req.State, "problem", diags) == "" {
+		moved := effect != nil && effect.ImageMoved
+		if !p.edited && !moved && getText(ctx, req.State, "applied_revision", diags) == spec.Revision() && getText(ctx, req.State, "problem", diags) == "" {
 			resp.Plan.Raw = req.State.Raw
 			return
 		}
@@ -130,8 +131,12 @@ func warnOfRemoval(ctx context.Context, req resource.ModifyPlanRequest, fate str
 		return
 	}
 	detail := "Its root disk is lost, with all that was written outside mounts and volumes."
-	if len(p.Seen.Clones) > 0 {
-		detail += " What is committed in its clones is fetched first."
+	switch {
+	case len(p.Seen.Clones) == 0:
+	case getAttribute[types.Bool](ctx, req.State, "force_destroy", diags).ValueBool():
+		detail += " force_destroy is set, so the work in its clones is lost too, unless you have fetched it."
+	default:
+		detail += " The work in its clones is fetched first, and the disk stays if that fails."
 	}
 	diags.AddWarning("The sandbox "+getText(ctx, req.State, "name", diags)+" "+fate, detail)
 }

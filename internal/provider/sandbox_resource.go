@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -164,9 +163,11 @@ func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest
 		return
 	}
 	var outcome sandbox.Outcome
-	res, accepted := r.resolve(req.Plan.Raw, req.State.Raw, id.Owner), disk.Everything
+	res, accepted := r.resolve(req.Plan.Raw, req.State.Raw, id.Owner), sandbox.Anything
 	if p.Seen != nil {
-		accepted = r.predict(res.spec, id.Owner, *p.Seen, req.Plan.Raw, req.State.Raw).Loss
+		accepted = r.predict(res.spec, id.Owner, *p.Seen, req.Plan.Raw, req.State.Raw).Accepted()
+		// A plan that leaves last_change open has made no promise about the VM.
+		accepted.Restart = accepted.Restart || getAttribute[types.String](ctx, req.Plan, "last_change", diags).IsUnknown()
 	}
 	err := res.err()
 	if err == nil {
@@ -213,7 +214,7 @@ func (r *sandboxResource) Read(ctx context.Context, req resource.ReadRequest, re
 		return
 	}
 	if hasDisk := status.Disk.Exists() && (status.Disk.Owner == id.Owner || p.Adopt != ""); status.VM == nil && status.Spec == nil && !hasDisk {
-		r.host.gone(ctx, object, &resp.State, diags)
+		resp.State.RemoveResource(ctx)
 		return
 	}
 	if script := manager.Shell(id); status.Problem == "" && (!script.Installed() || script.Path() != getText(ctx, req.State, "shell", diags)) {
@@ -239,7 +240,10 @@ func (r *sandboxResource) Delete(ctx context.Context, req resource.DeleteRequest
 	if requireHolder(id.Claimant, diags); diags.HasError() {
 		return
 	}
-	warnings, err := r.manager().Remove(ctx, id)
+	config, _ := decodeSandbox(req.State.Raw)
+	// What is wrong with the arguments on this host is no reason to keep the sandbox.
+	spec, _, _ := r.manager().Resolve(config, id.Owner)
+	warnings, err := r.manager().Remove(ctx, id, spec)
 	addWarnings(diags, "The sandbox "+id.Name+" needs attention", warnings)
 	report(diags, "Cannot remove the sandbox "+id.Name, err)
 }

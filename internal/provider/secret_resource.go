@@ -278,7 +278,7 @@ func (r *secretResource) Read(ctx context.Context, req resource.ReadRequest, res
 	case err != nil:
 		report(&resp.Diagnostics, "Cannot read the secret's record", err)
 	case current == "":
-		r.host.gone(ctx, object, &resp.State, diags)
+		resp.State.RemoveResource(ctx)
 	default:
 		r.host.relocate(ctx, &resp.State, diags)
 		// An apply that was cut short may have saved a revision that the state lacks.

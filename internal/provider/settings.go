@@ -152,7 +152,7 @@ func (s settings) host(system msb.System) (*host, error) {
 		return nil, err
 	}
 	h := &host{msb: client, owner: s.Owner.ValueString()}
-	h.claims = &claim.Registry{Dir: client.RecordsDir(), Files: client.Files(), TakeOver: s.TakeOver.ValueBool()}
+	h.claims = &claim.Registry{Dir: client.RecordsDir(), Parts: client.DataElsewhere(), Files: client.Files(), TakeOver: s.TakeOver.ValueBool()}
 	if h.defaultOwner = h.owner == ""; h.defaultOwner {
 		if h.owner, err = defaultOwner(); err != nil {
 			return nil, err

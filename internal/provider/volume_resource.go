@@ -175,7 +175,7 @@ func (r *volumeResource) Read(ctx context.Context, req resource.ReadRequest, res
 	case err != nil:
 		report(diags, "Cannot read the volume", err)
 	case !holds:
-		r.host.gone(ctx, object, &resp.State, diags)
+		resp.State.RemoveResource(ctx)
 	case !id.Imported:
 		claimValues(id.Claim).setIn(ctx, &resp.State, diags)
 		r.host.relocate(ctx, &resp.State, diags)

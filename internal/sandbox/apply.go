@@ -13,7 +13,6 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
@@ -37,9 +36,10 @@ type applier struct {
 	record *record      // nil until the name is known to be ours
 	vm     *msb.Sandbox // nil while there is none
 	// policy is the one that the VM was under, if that is known.
-	policy *egress.Policy
-	// accepted is the most of the root disk that the plan gave up.
-	accepted disk.Loss
+	policy   *egress.Policy
+	accepted Accepted
+	// digests is nil where a tag that has moved is to be overlooked.
+	digests imageDigests
 	// found says whether there was a VM or a disk before this apply, and madeVM whether it tried to make a VM.
 	found, madeVM bool
 	// stoppedFirst means that the VM was stopped for running with more than the Spec gives it, and still has its disk.
@@ -57,7 +57,7 @@ func (m *Manager) Create(ctx context.Context, claims *claim.Registry, owner stri
 	held, err = claims.Create(ctx, claim.Creation{
 		Object: Object(spec.Name), Owner: owner,
 		Make: func(who claim.Claimant, _ []string) (err error) {
-			outcome, err = m.apply(ctx, Identity{Name: spec.Name, Claimant: who}, spec, disk.Everything, true)
+			outcome, err = m.apply(ctx, Identity{Name: spec.Name, Claimant: who}, spec, Anything, true)
 			return err
 		},
 		Left: func(who claim.Claimant) bool {
@@ -68,13 +68,13 @@ func (m *Manager) Create(ctx context.Context, claims *claim.Registry, owner stri
 	return held, outcome, err
 }
 
-// Apply brings the sandbox to spec by the least disruptive means, and loses no more of its disk
-// than is accepted. After a failure the sandbox is not active until an Apply succeeds.
-func (m *Manager) Apply(ctx context.Context, id Identity, spec Spec, accepted disk.Loss) (Outcome, error) {
+// Apply brings the sandbox to spec by the least disruptive means, and does no more than is
+// accepted. After a failure the sandbox is not active until an Apply succeeds.
+func (m *Manager) Apply(ctx context.Context, id Identity, spec Spec, accepted Accepted) (Outcome, error) {
 	return m.apply(ctx, id, spec, accepted, false)
 }
 
-func (m *Manager) apply(ctx context.Context, id Identity, spec Spec, accepted disk.Loss, first bool) (Outcome, error) {
+func (m *Manager) apply(ctx context.Context, id Identity, spec Spec, accepted Accepted, first bool) (Outcome, error) {
 	unlock, err := m.lock(ctx, id.Name)
 	if err != nil {
 		return Outcome{}, err
@@ -82,6 +82,9 @@ func (m *Manager) apply(ctx context.Context, id Identity, spec Spec, accepted di
 	defer unlock()
 	a := &applier{Manager: m, id: id, spec: spec, accepted: accepted}
 	if err = a.begin(ctx, first); err == nil {
+		err = a.lookUpImages(ctx)
+	}
+	if err == nil {
 		err = a.convergeAnew(ctx)
 	}
 	if err == nil {
@@ -152,13 +155,19 @@ func (a *applier) begin(ctx context.Context, first bool) error {
 		if a.found = err != nil || kept.Exists(); err == nil && stored == nil {
 			err = a.acquireDisk(a.id, kept, first)
 		}
-		if err = cmp.Or(err, a.clearLeftovers(a.id, stored)); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := a.clearLeftovers(a.id, stored); err != nil {
 			return err
 		}
 	}
 	next := &record{Claim: a.id.Claim, Spec: a.spec, DesiredRevision: a.spec.Revision(), Failure: interrupted}
 	if stored != nil {
 		next.AppliedRevision, next.Clones, a.freedImage = stored.AppliedRevision, stored.Clones, stored.Failure != ""
+		next.LeavingVolumes = slices.DeleteFunc(stored.cloneVolumes(), a.spec.attaches)
+	} else if a.found {
+		next.Clones = a.spec.Clones // The record is lost, and the disk may have any of them.
 	}
 	if a.policy = a.policyOf(stored, a.vm); a.vm != nil {
 		if next.VM, err = a.recall(ctx, a.id, stored, a.spec, a.vm); err != nil {
@@ -179,8 +188,25 @@ func (a *applier) begin(ctx context.Context, first bool) error {
 
 func (a *applier) assess() (Effect, error) {
 	seen, err := a.observe(a.id, a.record, a.record.VM, a.vm)
-	seen.Policy = a.policy
+	seen.Policy, seen.Digests = a.policy, a.digests
 	return a.Manager.assess(a.spec, a.id.Owner, seen), err
+}
+
+// lookUpImages is left out for a disabled sandbox, since turning off needs no image.
+func (a *applier) lookUpImages(ctx context.Context) (err error) {
+	// A disk that cannot be read is reported once the VM has been stopped.
+	if root, _ := a.disk(a.id).Inspect(a.vm); a.spec.Enabled {
+		a.digests, err = a.digestsFor(ctx, a.spec.Image, root)
+	}
+	return err
+}
+
+// refuseRestart ends an apply that has turned out to need a restart. The next plan shows it.
+func (a *applier) refuseRestart(why string) error {
+	if a.record.VM != nil && a.record.VM.Boot != nil {
+		a.record.VM.Boot.RestartFor = a.spec.shape()
+	}
+	return fmt.Errorf("the VM would have to restart, which ends its processes, and the plan did not say so: %s. Make a new plan, which shows the restart", why)
 }
 
 func (a *applier) converge(ctx context.Context) error {
@@ -192,6 +218,12 @@ func (a *applier) converge(ctx context.Context) error {
 			return err
 		}
 		a.stoppedFirst = e.Narrows
+	}
+	if err == nil && a.spec.Enabled {
+		err = a.checkAccepted(e)
+	}
+	if err == nil {
+		err = a.saveLeavingVolumes(ctx)
 	}
 	switch {
 	case err != nil:
@@ -217,12 +249,27 @@ func (a *applier) converge(ctx context.Context) error {
 		}
 	}
 	switch err := a.probe(ctx, a.spec, a.record.VM.Boot); {
+	case isUnready(err) && !a.accepted.Restart:
+		return a.refuseRestart(firstLine(err))
 	case isUnready(err):
 		return a.restart(ctx)
 	case err != nil:
 		return fmt.Errorf("the guest could not be asked if it is ready (%w), so it was left running. Apply again. If it stays so, first run: msb stop --force %s", err, a.id.Name)
 	}
 	return a.changeClones(ctx)
+}
+
+// checkAccepted refuses an effect that the configuration forbids, or that the plan did not show.
+func (a *applier) checkAccepted(e Effect) error {
+	switch forbidden := a.spec.CheckLoss(e); {
+	case forbidden != nil:
+		return forbidden
+	case e.Loss > a.accepted.Loss:
+		return fmt.Errorf("the root disk would be %s (%s), which the plan did not say. Make a new plan, with a refresh", e.Lost(), e.Why())
+	case e.Running && e.cost >= Restart && !a.accepted.Restart:
+		return a.refuseRestart(e.Why())
+	}
+	return nil
 }
 
 // disable follows the stop. A VM that is out of date is removed at once if its disk can be kept,
@@ -263,8 +310,7 @@ func (a *applier) changeLive(ctx context.Context, c change) error {
 		if !msb.NeedsRestart(err) {
 			return err
 		}
-		a.warn("msb could not make the change live, so the VM was restarted: %v", err)
-		return a.restart(ctx)
+		return a.refuseRestart(err.Error())
 	}
 	a.record.VM.Boot.Secrets = a.spec.secretRevisions()
 	if !c.setUpGit {
@@ -287,7 +333,10 @@ func (a *applier) restart(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(a.stop(ctx), a.disk(a.id).RemoveHelper(ctx)); err != nil {
+	if err := a.stop(ctx); err != nil {
+		return err
+	}
+	if err := a.disk(a.id).RemoveHelper(ctx); err != nil {
 		return err
 	}
 	// A stopped VM reports its next boot, which can differ from what was running.
@@ -353,7 +402,9 @@ func (a *applier) commit(ctx context.Context) error {
 	done := *a.record
 	done.AppliedRevision, done.Failure = done.DesiredRevision, ""
 	if done.VM != nil {
-		done.VM.Passthrough = a.spec.Passthrough
+		if done.VM.Passthrough = a.spec.Passthrough; done.VM.Boot != nil {
+			done.VM.Boot.RestartFor = ""
+		}
 	}
 	status := a.status(a.id, &done, a.vm)
 	if status.Problem != "" {
@@ -364,7 +415,7 @@ func (a *applier) commit(ctx context.Context) error {
 	if err := a.save(&done); err != nil {
 		return err
 	}
-	a.outcome.Status, a.outcome.Seen = status, a.storable(a.id, &done, a.vm)
+	a.outcome.Status, a.outcome.Seen = status, a.storable(ctx, a.id, &done, a.vm)
 	return nil
 }
 
@@ -407,7 +458,13 @@ func (a *applier) fail(ctx context.Context, cause error, first bool) error {
 		if err := errors.Join(checkStatusKnown(vm), ctx.Err()); err != nil {
 			return errors.Join(note, err)
 		}
-		if err := a.destroy(ctx, vm); err != nil {
+		// Only a command of on_start can have been at work in a clone.
+		if a.vm = vm; len(a.spec.OnStart) > 0 {
+			if err := a.saveWork(ctx); err != nil {
+				return errors.Join(note, err)
+			}
+		}
+		if err := a.discard(ctx, a.id, a.vm); err != nil {
 			return errors.Join(note, fmt.Errorf("the failed VM could not be removed, and the next apply takes it over: %w", err))
 		}
 	}

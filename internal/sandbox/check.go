@@ -75,13 +75,14 @@ func (c Config) check() (Spec, *checker) {
 	}
 	s := Spec{
 		Name: c.Name, Enabled: valueOr(c.Enabled, true), Image: c.Image, Pull: c.Pull, PreventRecreate: c.PreventRecreate, LogBlocked: c.LogBlocked,
-		HostWhenOff: k.choice("when_off", c.WhenOff, "refuse", "host") == "host",
-		KeepImage:   k.choice("on_image_change", c.OnImageChange, "recreate", "keep") == "keep",
-		Keep:        k.keep(c.Keep),
-		Labels:      k.labels(c.Labels),
-		Ports:       k.ports(c.Ports),
-		OnStart:     k.onStart(c.OnStart),
-		Clones:      k.clones(c.Clones),
+		ForceDestroy: c.ForceDestroy,
+		HostWhenOff:  k.choice("when_off", c.WhenOff, "refuse", "host") == "host",
+		KeepImage:    k.choice("on_image_change", c.OnImageChange, "recreate", "keep") == "keep",
+		Keep:         k.keep(c.Keep),
+		Labels:       k.labels(c.Labels),
+		Ports:        k.ports(c.Ports),
+		OnStart:      k.onStart(c.OnStart),
+		Clones:       k.clones(c.Clones),
 	}
 	if c.Workdir != nil {
 		s.Workdir = k.absolute("workdir", *c.Workdir)

@@ -7,12 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone"
 )
-
-// rescueTimeout is for the last fetch from a clone that is about to go.
-const rescueTimeout = 5 * time.Minute
 
 // runningGuest is that of a VM which runs, and whose lock the caller holds.
 type runningGuest struct {
@@ -68,20 +66,11 @@ func (a *applier) placeClones(ctx context.Context) error {
 	if len(before)+len(a.spec.Clones) == 0 {
 		return nil
 	}
-	dropped := slices.DeleteFunc(slices.Clone(before), func(c clone.Spec) bool { return slices.ContainsFunc(a.spec.Clones, samePlaces(c)) })
-	if len(dropped) > 0 {
-		// All are fetched, because a clone's name on the host can depend on the others.
-		reports := lastFetch(ctx, guest, a.id.Name, before)
-		for _, c := range dropped {
-			a.warn("%s stays on the guest's disk, but is no longer fetched into %s.", c.Guest, c.Host)
-		}
-		a.outcome.Warnings = append(a.outcome.Warnings, describeFetch(reports, "is only in the guest")...)
-	}
-	a.record.Clones = a.spec.Clones
+	a.record.Clones = slices.Concat(a.spec.Clones, a.releaseClones(ctx, guest))
 	if err := a.save(a.record); err != nil {
 		return err
 	}
-	// One inside another comes after it.
+	// A clone inside another needs the outer one to be made first.
 	for _, c := range slices.SortedFunc(slices.Values(a.spec.Clones), func(a, b clone.Spec) int { return strings.Compare(a.Guest, b.Guest) }) {
 		placed, err := c.Place(ctx, guest)
 		if err != nil {
@@ -95,28 +84,101 @@ func (a *applier) placeClones(ctx context.Context) error {
 	return nil
 }
 
-// lastFetch leaves at least half of the time to what follows it.
+// releaseClones fetches the clones that are no longer asked for. It returns those that must stay on
+// record, because their last fetch has failed.
+func (a *applier) releaseClones(ctx context.Context, guest runningGuest) (unsaved []clone.Spec) {
+	all := a.record.destinations(ctx)
+	dropped := slices.DeleteFunc(slices.Clone(all), func(c clone.Spec) bool { return slices.ContainsFunc(a.spec.Clones, samePlaces(c)) })
+	if len(dropped) == 0 {
+		return nil
+	}
+	// All are fetched, because a clone's name on the host can depend on the others.
+	reports := lastFetch(ctx, guest, a.id.Name, all)
+	for _, c := range dropped {
+		saved, failures := describeFetch(slices.DeleteFunc(slices.Clone(reports), func(report clone.Report) bool { return report.Clone != c }))
+		a.outcome.Warnings = append(a.outcome.Warnings, saved...)
+		if len(failures) == 0 || a.spec.ForceDestroy {
+			a.warn("%s stays on the guest's disk, but is no longer fetched into %s.", c.Guest, c.Host)
+			continue
+		}
+		unsaved = append(unsaved, c)
+		a.warn("The last fetch of %s failed, so the clone stays on record. The next change to the sandbox tries again, and its disk does not go before that has worked:\n  %s",
+			c.Guest, strings.Join(failures, "\n  "))
+	}
+	return unsaved
+}
+
+// destinations are the clones on record. One whose repository has left the host goes to the
+// repository that the Spec now has for its place in the guest.
+func (r *record) destinations(ctx context.Context) (clones []clone.Spec) {
+	for _, c := range r.Clones {
+		at := slices.IndexFunc(r.Spec.Clones, func(wanted clone.Spec) bool { return wanted.Guest == c.Guest })
+		if at >= 0 && r.Spec.Clones[at].Host != c.Host && !c.HostIsThere(ctx) {
+			c = r.Spec.Clones[at]
+		}
+		if !slices.ContainsFunc(clones, samePlaces(c)) {
+			clones = append(clones, c)
+		}
+	}
+	return clones
+}
+
+// saveWork comes before storage with clones is given up.
+func (a *applier) saveWork(ctx context.Context) error {
+	if a.spec.ForceDestroy || len(a.record.Clones) == 0 {
+		return nil
+	}
+	notes, vm, err := a.rescue(ctx, a.id, a.record, a.vm)
+	a.outcome.Warnings, a.vm, a.stoppedFirst = append(a.outcome.Warnings, notes...), vm, false
+	return err
+}
+
+// saveLeavingVolumes fetches the clones on volumes that the sandbox gives up, since the same apply may delete those.
+func (a *applier) saveLeavingVolumes(ctx context.Context) error {
+	leaving := a.record.LeavingVolumes
+	if len(leaving) == 0 {
+		return nil
+	}
+	if err := a.saveWork(ctx); err != nil {
+		return err
+	}
+	a.record.LeavingVolumes, a.record.Clones = nil, slices.DeleteFunc(slices.Clone(a.record.Clones), func(c clone.Spec) bool {
+		return slices.ContainsFunc(leaving, func(mount msb.Mount) bool { return hostfile.Within(c.Guest, mount.Guest) })
+	})
+	return a.save(a.record)
+}
+
+// attaches reports whether s has a volume at the same place.
+func (s Spec) attaches(volume msb.Mount) bool {
+	return slices.ContainsFunc(s.Mounts, func(mount msb.Mount) bool { return mount.Volume == volume.Volume && mount.Guest == volume.Guest })
+}
+
+// lastFetch leaves half of the time to what follows it.
 func lastFetch(ctx context.Context, guest runningGuest, sandbox string, clones []clone.Spec) []clone.Report {
-	ctx, cancel := halfOf(ctx, rescueTimeout)
+	ctx, cancel := halfOf(ctx)
 	defer cancel()
 	return clone.Fetch(ctx, guest, sandbox, clones, clone.DefaultMaxBytes)
 }
 
-func halfOf(ctx context.Context, most time.Duration) (context.Context, context.CancelFunc) {
-	if deadline, limited := ctx.Deadline(); limited {
-		most = min(most, time.Until(deadline)/2)
+// halfOf has half of the time that ctx has left.
+func halfOf(ctx context.Context) (context.Context, context.CancelFunc) {
+	deadline, limited := ctx.Deadline()
+	if !limited {
+		deadline = time.Now().Add(2 * cleanupTimeout)
 	}
-	return context.WithTimeoutCause(ctx, most, fmt.Errorf("it took more than %s", most.Round(time.Second)))
+	half := time.Until(deadline) / 2
+	return context.WithTimeoutCause(ctx, half, fmt.Errorf("it took more than %s", half.Round(time.Second)))
 }
 
-func describeFetch(reports []clone.Report, fate string) (warnings []string) {
+// describeFetch says where the work now is, and what of it is only in the guest.
+func describeFetch(reports []clone.Report) (saved, unsaved []string) {
 	for _, report := range reports {
-		if len(report.Updates) > 0 {
-			warnings = append(warnings, fmt.Sprintf("The commits in %s were fetched into %s: %s.", report.Guest, report.Host, report.Refs()))
+		if len(report.Saved) > 0 {
+			saved = append(saved, fmt.Sprintf("The work in %s is saved in %s, as %s.", report.Guest, report.Host, report.Refs()))
 		}
-		if unsaved := report.Unsaved(); len(unsaved) > 0 {
-			warnings = append(warnings, fmt.Sprintf("Some of the work in %s %s:\n  %s", report.Guest, fate, strings.Join(unsaved, "\n  ")))
+		for _, failure := range report.Failures {
+			unsaved = append(unsaved, report.Guest+": "+failure)
 		}
 	}
-	return warnings
+	return saved, unsaved
 }

@@ -21,6 +21,7 @@ type Config struct {
 	OnImageChange    *string           `yaml:"on_image_change" doc:"‹recreate› the VM for a new image, or ‹keep› it on the old one for as long as it has its disk. Default: ‹recreate›."`
 	Keep             []string          `yaml:"keep" doc:"The guest paths that survive a new image. ‹~› is the guest user's home, and the clones are kept too. ‹[]› gives a clean disk with each image. Default: the home and the workdir."`
 	PreventRecreate  bool              `yaml:"prevent_recreate" doc:"Make an error of each change that loses some of the root disk, as a new image does, or Docker's disk."`
+	ForceDestroy     bool              `yaml:"force_destroy" doc:"Give up the work in the clones when the disk goes, without fetching it. By default the disk stays until all of it is on the host. A destroy sees only the state, so apply this first."`
 	CPUs             *int              `yaml:"cpus" doc:"Virtual processors. Default: 1."`
 	MaxCPUs          *int              `yaml:"max_cpus" doc:"Up to this, ‹cpus› changes without a restart."`
 	Memory           *string           `yaml:"memory" doc:"Memory, such as ‹512M› or ‹4G›. Default: ‹1G›."`
@@ -35,7 +36,7 @@ type Config struct {
 	Secrets          []secret.Binding  `yaml:"secrets" doc:"The ‹binding› of each ‹msb_secret› to use."`
 	PassthroughHosts []string          `yaml:"passthrough_hosts" doc:"More hosts that may receive the secrets' placeholders as they are, such as a model that needs no key. The hosts of all the sandbox's secrets always may, and msb cuts such a request to any other. This opens no host, and gives none a real value. ‹host› is the machine that the sandbox runs on."`
 	Git              *GitConfig        `yaml:"git" doc:"Who commits in the guest."`
-	Clones           []CloneConfig     `yaml:"clones" doc:"Repositories of the host, of which the guest gets its own clone. The command ‹fetch› and a destroy bring its commits back. The image needs git."`
+	Clones           []CloneConfig     `yaml:"clones" doc:"Repositories of the host, of which the guest gets its own clone. The command ‹fetch› and a destroy bring its work back. The image needs git."`
 	Mounts           []MountConfig     `yaml:"mounts" doc:"Host directories and files to share with the guest."`
 	Volumes          []VolumeConfig    `yaml:"volumes" doc:"Volumes to attach."`
 	Ports            []PortConfig      `yaml:"ports" doc:"Guest ports to publish on the host."`

@@ -25,6 +25,8 @@ type Effect struct {
 	Loss disk.Loss
 	// Narrows means that the VM runs with more than it is to have, so that it stops even if the apply fails.
 	Narrows bool
+	// ImageMoved means that the sandbox gets another image under the same reference.
+	ImageMoved bool
 	// Status and Image are the VM's afterwards. Image is empty when there is none.
 	Status, Image string
 
@@ -32,15 +34,22 @@ type Effect struct {
 	lossWhy string
 	// dropsDocker means that Docker's disk goes with the VM.
 	dropsDocker bool
+	// keptImageGone means that the sandbox is to stay on an image that has lost its last name.
+	keptImageGone bool
 }
 
 // assess says what it takes to bring what was seen to s.
 func (m *Manager) assess(s Spec, owner string, seen Observation) Effect {
+	return m.assessAs(s, s.shape(), owner, seen)
+}
+
+// assessAs is assess for a Spec whose paths were changed after its shape was taken.
+func (m *Manager) assessAs(s Spec, shape, owner string, seen Observation) Effect {
 	e := Effect{enabled: s.Enabled, Disk: seen.Disk, target: s.diskTarget(seen), Status: msb.StatusRunning}
 	vm, root := seen.VM, seen.Disk
 	if vm == nil {
 		e.cost = Recreate
-		e.note(root.Size > 0 && root.Image != e.target.Image, Recreate, imageChanges, root.Image, e.target.Image)
+		e.note(root.Size > 0 && root.Image != e.target.Image && !root.IsOn(e.target), Recreate, imageChanges, root.Image, e.target.Image)
 		e.note(root.Size > 0 && s.RootDisk > root.Size, Recreate, diskGrows, root.Size, s.RootDisk)
 		e.note(seen.Policy != nil && len(s.Policy.Changes(*seen.Policy)) > 0, Recreate, policyDiffers)
 	} else {
@@ -48,9 +57,13 @@ func (m *Manager) assess(s Spec, owner string, seen Observation) Effect {
 		e.Running, e.Paused, e.Image = isBooted(vm), vm.Status == msb.StatusPaused, vm.Image
 		e.Narrows = m.runsWider(s, vm)
 		e.note(e.Running && s.Enabled && seen.Unready, Restart, "what on_start or docker started is not ready")
+		e.note(e.Running && s.Enabled && seen.Known.Boot != nil && seen.Known.Boot.RestartFor == shape, Restart, "the last apply found that it takes a restart")
 		e.note(e.Paused && s.Enabled && e.Narrows, Restart, "it is paused, and must not resume with what it loses")
 		e.note(root.Detached, Recreate, "the move of its disk to a new VM has begun")
 		e.dropsDocker = e.note(slices.ContainsFunc(vm.Mounts, s.dropsDockerDisk), Recreate, "Docker's disk is deleted")
+	}
+	if s.Enabled && root.Exists() && !s.KeepImage && root.Image == s.Image && seen.Digests.moved(root) {
+		e.ImageMoved = e.note(true, Recreate, "the image %s changes from %.19s to %.19s", s.Image, root.Digest, e.target.Digest)
 	}
 	if seen.Policy != nil {
 		e.nameRules(s.Policy.Changes(*seen.Policy))
@@ -64,8 +77,9 @@ func (m *Manager) assess(s Spec, owner string, seen Observation) Effect {
 		e.Status, e.Image = StatusAbsent, ""
 	case e.cost == Recreate:
 		if e.Loss, e.lossWhy = root.Loss(e.target); e.Loss == disk.Everything {
-			e.target.Image = s.Image
+			e.target.Image, e.target.Digest = s.Image, seen.Digests[s.Image]
 		}
+		e.keptImageGone = s.KeepImage && e.Loss == disk.Nothing && e.target.Image == root.Image && seen.Digests.moved(root)
 		e.Image = e.target.Image
 	}
 	return e
@@ -141,8 +155,27 @@ func (e Effect) Summary() string {
 	return strings.TrimSuffix(what+": "+e.why(), ": ")
 }
 
-// CheckLoss refuses a change that prevent_recreate forbids.
+// Accepted is the most that an apply may do, because its plan showed it.
+type Accepted struct {
+	Loss disk.Loss
+	// Restart allows the processes of a running VM to be ended.
+	Restart bool
+}
+
+// Anything is accepted where no plan can be compared.
+var Anything = Accepted{Loss: disk.Everything, Restart: true}
+
+// Accepted is what a user accepts with a plan that shows e.
+func (e Effect) Accepted() Accepted {
+	return Accepted{Loss: e.Loss, Restart: !e.Running || e.cost >= Restart}
+}
+
+// CheckLoss refuses a change that prevent_recreate or on_image_change forbids.
 func (s Spec) CheckLoss(e Effect) error {
+	if e.keptImageGone {
+		return fmt.Errorf(`it needs a new VM, and on_image_change keeps it on the image %.19s. The reference %s has moved to another image, and msb can make a VM only from a reference. `+
+			`Load the old image again under any name, or set on_image_change = "recreate"`, e.Disk.Digest, e.Disk.Image)
+	}
 	if !s.PreventRecreate || !s.Enabled || (e.Loss == disk.Nothing && !e.dropsDocker) {
 		return nil
 	}
@@ -156,11 +189,12 @@ func (s Spec) CheckLoss(e Effect) error {
 // Predict is the Effect that a refresh gave reason to expect. The paths that the host resolves
 // count as unchanged if their arguments are, since an apply may run in another directory.
 func (m *Manager) Predict(s Spec, owner string, seen Observation, sameMounts, sameClones bool) Effect {
+	shape := s.shape()
 	if seen.VM != nil && sameMounts {
 		s.Mounts = sortedMounts(seen.VM.Mounts)
 	}
 	if seen.VM != nil && seen.Known.Boot != nil && sameClones {
 		s.Clones = seen.Known.Boot.Clones
 	}
-	return m.assess(s, owner, seen)
+	return m.assessAs(s, shape, owner, seen)
 }

@@ -46,7 +46,7 @@ func (m *Manager) disk(id Identity) disk.Store {
 
 // diskTarget is what the next VM of s needs of the disk that was seen.
 func (s Spec) diskTarget(seen Observation) disk.Target {
-	t := disk.Target{Image: s.Image, Size: s.RootDisk, Keep: s.Keep, Workdirs: s.Keep == nil}
+	t := disk.Target{Image: s.Image, Digest: seen.Digests[s.Image], Size: s.RootDisk, Keep: s.Keep, Workdirs: s.Keep == nil}
 	if s.Keep == nil {
 		t.Keep = []string{disk.Home}
 	}
@@ -54,21 +54,20 @@ func (s Spec) diskTarget(seen Observation) disk.Target {
 		t.Keep = slices.Concat(t.Keep, sortedSet(slices.Concat(s.ClonePaths(), seen.Clones)))
 	}
 	if s.KeepImage && seen.Disk.Size > 0 && !seen.Disk.Pruning {
-		t.Image = seen.Disk.Image
+		t.Image, _ = seen.Digests.nameOf(seen.Disk)
+		t.Digest = seen.Disk.Digest
 	}
 	return t
 }
 
 // diskOrigin is what vm's disk was written on. known may be nil.
-func (s Spec) diskOrigin(known *vmRecord, vm *msb.Sandbox) disk.Origin {
-	origin := disk.Origin{Image: vm.Image, Home: "/root", Workdir: vm.Workdir}
+func diskOrigin(known *vmRecord, vm *msb.Sandbox) disk.Origin {
+	origin := disk.Origin{Image: vm.Image, Digest: vm.ImageDigest, Home: "/root", Workdir: vm.Workdir}
 	if known != nil {
 		if user, _, _ := strings.Cut(known.Defaults.User, ":"); userName.MatchString(user) && user != "root" {
 			origin.Home = "/home/" + user
 		}
 	}
-	if origin.Home = cmp.Or(vm.Env["HOME"], origin.Home); s.KeepImage {
-		origin.Pin = vm.ImageDigest
-	}
+	origin.Home = cmp.Or(vm.Env["HOME"], origin.Home)
 	return origin
 }

@@ -36,7 +36,7 @@ func TestAnObservationHoldsNoValueThatWasPassedThrough(t *testing.T) {
 	m, _ := newHost(t, "")
 	r, vm := applied(t, m)
 	vm.Env["OLD"], vm.Env["FROM_MSB"], r.VM.Defaults.Env["FROM_MSB"] = "hidden", "hidden too", "hidden too"
-	text, err := json.Marshal(m.storable(r.identity(), r, vm))
+	text, err := json.Marshal(m.storable(t.Context(), r.identity(), r, vm))
 	require.NoError(t, err)
 	assert.NotContains(t, string(text), "hidden")
 	assert.Equal(t, "hidden", vm.Env["OLD"])

@@ -59,6 +59,10 @@ func isBooted(vm *msb.Sandbox) bool {
 	return vm.Status == msb.StatusRunning || vm.Status == msb.StatusPaused
 }
 
+func isHalted(vm *msb.Sandbox) bool {
+	return vm.Status == msb.StatusStopped || vm.Status == msb.StatusCrashed
+}
+
 func isTransient(vm *msb.Sandbox) bool { return slices.Contains(msb.TransientStatuses, vm.Status) }
 
 // settled inspects a sandbox, and if it is id's, waits for it to leave a transient status.
@@ -110,7 +114,7 @@ func (m *Manager) volumeUsers(ctx context.Context) (map[string][]volume.User, er
 		return nil, err
 	}
 	for _, r := range records {
-		for _, mount := range r.Spec.Mounts {
+		for _, mount := range slices.Concat(r.Spec.Mounts, r.LeavingVolumes) {
 			users[mount.Volume] = append(users[mount.Volume], volume.User{Sandbox: r.Spec.Name, Owner: r.Owner})
 		}
 	}

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"maps"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
@@ -15,6 +16,8 @@ type Observation struct {
 	VM    *msb.Sandbox `json:"vm,omitempty"`
 	Known *vmRecord    `json:"known,omitempty"`
 	Disk  disk.Facts   `json:"disk"`
+	// Digests has the references in the store that bear on the disk.
+	Digests imageDigests `json:"digests,omitempty"`
 	// Policy is that of the last apply, unless the VM is still under another.
 	Policy *egress.Policy `json:"policy,omitempty"`
 	Clones []string       `json:"clones,omitempty"`
@@ -44,11 +47,14 @@ func (m *Manager) policyOf(r *record, vm *msb.Sandbox) *egress.Policy {
 }
 
 // storable is the observation of a sandbox that id holds, fit for Terraform's state. It is nil if there can be none.
-func (m *Manager) storable(id Identity, r *record, vm *msb.Sandbox) *Observation {
+func (m *Manager) storable(ctx context.Context, id Identity, r *record, vm *msb.Sandbox) *Observation {
 	if r == nil || r.Holder != id.Holder || (vm != nil && (r.VM == nil || !id.owns(r, vm))) {
 		return nil
 	}
 	seen, err := m.observe(id, r, r.VM, vm)
+	if err == nil {
+		seen.Digests, err = m.digestsFor(ctx, r.Spec.Image, seen.Disk)
+	}
 	if err != nil {
 		return nil // A plan that needs the disk reports this.
 	}

@@ -46,6 +46,9 @@ func (m *Manager) Preview(ctx context.Context, id Identity, spec Spec, ready boo
 		}
 	}
 	seen, err := m.observe(id, stored, known, vm)
+	if err == nil && spec.Enabled {
+		seen.Digests, err = m.digestsFor(ctx, spec.Image, seen.Disk)
+	}
 	if err != nil && spec.Enabled {
 		return Preview{}, err
 	}

@@ -27,8 +27,10 @@ type record struct {
 	AppliedRevision string    `json:"applied_revision,omitempty"`
 	Failure         string    `json:"failure,omitempty"`
 	VM              *vmRecord `json:"vm,omitempty"`
-	// Clones are those that the guest has been given, and that are fetched before it goes.
+	// Clones are those that the guest has been given. Each stays on record until its last fetch has worked.
 	Clones []clone.Spec `json:"clones,omitempty"`
+	// LeavingVolumes hold clones, and are no longer asked for. They stay until those have been fetched.
+	LeavingVolumes []msb.Mount `json:"leaving_volumes,omitempty"`
 	// Creating means that msb was asked for a VM when the name had no directory, so that any it has now is ours.
 	Creating bool `json:"creating,omitempty"`
 }
@@ -54,6 +56,8 @@ type bootRecord struct {
 	Git     string         `json:"git,omitempty"`
 	OnStart []StartCommand `json:"on_start,omitempty"`
 	Clones  []clone.Spec   `json:"clones,omitempty"`
+	// RestartFor is the shape of a Spec that an apply could not reach without a restart, which its plan had not shown.
+	RestartFor string `json:"restart_for,omitempty"`
 }
 
 func (record) FormatVersion() int { return 1 }

@@ -17,11 +17,21 @@ import (
 
 // recreate makes a new VM, on the old one's disk if there is one.
 func (a *applier) recreate(ctx context.Context, e Effect) error {
-	if err := a.spec.CheckLoss(e); err != nil {
-		return err
-	}
-	if e.Loss > a.accepted {
-		return fmt.Errorf("the root disk would be %s, which the plan did not say. Make a new plan, with a refresh", e.Lost())
+	// Only once an image has been pulled is it known whether the disk was written on it.
+	if a.spec.Pull && e.Disk.Digest != "" && a.digests[e.target.Image] == "" {
+		if _, err := a.imageDefaults(ctx, e.target.Image); err != nil {
+			return err
+		}
+		if err := a.lookUpImages(ctx); err != nil {
+			return err
+		}
+		var err error
+		if e, err = a.assess(); err != nil {
+			return err
+		}
+		if err := a.checkAccepted(e); err != nil {
+			return err
+		}
 	}
 	return a.replace(ctx, e.target, e.Loss < disk.Everything)
 }
@@ -40,7 +50,7 @@ func (a *applier) replaceHalfRemoved(ctx context.Context) error {
 		return err
 	}
 	a.warn("The VM had to be recreated. Its root disk is %s.", e.Lost())
-	e.target.Image = a.spec.Image
+	e.target.Image, e.target.Digest = a.spec.Image, ""
 	return a.replace(ctx, e.target, false)
 }
 
@@ -108,22 +118,25 @@ func (a *applier) replace(ctx context.Context, target disk.Target, keepDisk bool
 	return a.afterBoot(ctx)
 }
 
-// removeVM leaves no VM. Without keepDisk it leaves no disk either, and saves the clones' commits first.
+// removeVM leaves no VM. Without keepDisk it leaves no disk either, and saves the work in the clones first.
 func (a *applier) removeVM(ctx context.Context, keepDisk bool) error {
 	store := a.disk(a.id)
 	if !keepDisk {
-		warnings, vm, err := a.rescue(ctx, a.id, a.record, a.vm)
-		if a.outcome.Warnings = append(a.outcome.Warnings, warnings...); err != nil {
+		// A clone on a volume outlasts a root disk that is gone already.
+		if err := a.saveWork(ctx); err != nil && !errors.Is(err, errNoDisk) {
 			return err
 		}
-		a.vm, a.stoppedFirst = vm, false
+		a.record.Clones = nil
+		if err := a.save(a.record); err != nil {
+			return err
+		}
 	}
 	if a.vm != nil {
 		if err := a.stop(ctx); err != nil {
 			return err
 		}
 		if keepDisk {
-			aside, err := store.Take(a.vm, a.spec.diskOrigin(a.record.VM, a.vm))
+			aside, err := store.Take(a.vm, diskOrigin(a.record.VM, a.vm))
 			if aside != "" {
 				a.warn("The VM was made outside Terraform, and its disk is now the sandbox's. The earlier disk stays in %s until a destroy.", aside)
 			}
@@ -140,7 +153,6 @@ func (a *applier) removeVM(ctx context.Context, keepDisk bool) error {
 		if err := store.Remove(ctx); err != nil {
 			return err
 		}
-		a.record.Clones = nil
 	}
 	return a.save(a.record)
 }

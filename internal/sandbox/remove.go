@@ -9,9 +9,10 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 )
 
-// Remove deletes id's VM, disk and record, and whatever only they kept. Another's VM of the same
-// name is left alone, with a warning.
-func (m *Manager) Remove(ctx context.Context, id Identity) (warnings []string, err error) {
+// Remove deletes id's VM, disk and record, and whatever only they kept. Unless spec has
+// ForceDestroy, it first saves the work in the clones, and fails if it cannot. spec is what
+// Terraform's state holds. Another's VM of the same name is left alone, with a warning.
+func (m *Manager) Remove(ctx context.Context, id Identity, spec Spec) (warnings []string, err error) {
 	unlock, err := m.lock(ctx, id.Name)
 	if err != nil {
 		return nil, err
@@ -29,25 +30,25 @@ func (m *Manager) Remove(ctx context.Context, id Identity) (warnings []string, e
 		return nil, err
 	}
 	kept, err := m.disk(id).Inspect(nil)
-	if err == nil && (vm == nil || id.owns(stored, vm)) {
-		warnings, vm, err = m.rescue(ctx, id, stored, vm)
-	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case vm == nil:
+	}
+	if vm == nil {
 		if err := m.clearLeftovers(id, stored); err != nil {
 			return nil, err
 		}
-	case !id.owns(stored, vm):
-		warnings = append(warnings, fmt.Sprintf("The sandbox %q in msb was left alone, because it is not the one that this configuration made.", id.Name))
-	default:
-		if err := m.destroy(ctx, vm); err != nil {
-			return nil, err
-		}
+	} else if !id.owns(stored, vm) {
+		vm, warnings = nil, []string{fmt.Sprintf("The sandbox %q in msb was left alone, because it is not the one that this configuration made.", id.Name)}
 	}
-	if stored != nil || kept.Owner == id.Owner || id.Adopt != "" || (vm != nil && id.owns(stored, vm)) {
-		if err := m.disk(id).Remove(ctx); err != nil {
+	if stored != nil || kept.Owner == id.Owner || id.Adopt != "" || vm != nil {
+		var saved []string
+		if !spec.ForceDestroy {
+			saved, vm, err = m.saveForRemoval(ctx, id, stored, spec, vm)
+		}
+		if warnings = append(warnings, saved...); err == nil {
+			err = m.discard(ctx, id, vm)
+		}
+		if err != nil {
 			return warnings, err
 		}
 	}
@@ -60,13 +61,36 @@ func (m *Manager) Remove(ctx context.Context, id Identity) (warnings []string, e
 	return append(warnings, more...), err
 }
 
+// saveForRemoval is rescue for a destroy. stored is nil if the record is lost, and the state's clones then stand in.
+func (m *Manager) saveForRemoval(ctx context.Context, id Identity, stored *record, spec Spec, vm *msb.Sandbox) (notes []string, after *msb.Sandbox, err error) {
+	if stored == nil {
+		return m.rescue(ctx, id, &record{Claim: id.Claim, Spec: spec, Clones: spec.Clones}, vm)
+	}
+	if notes, after, err = m.rescue(ctx, id, stored, vm); err == nil && len(stored.Clones) > 0 {
+		// A removal that is cut short can leave a disk that no VM boots from.
+		stored.Clones = nil
+		_ = m.save(stored) // A full disk must not keep a destroy from freeing it.
+	}
+	return notes, after, err
+}
+
+// discard removes a VM, which may be nil, and the sandbox's kept disk.
+func (m *Manager) discard(ctx context.Context, id Identity, vm *msb.Sandbox) error {
+	if vm != nil {
+		if err := m.destroy(ctx, vm); err != nil {
+			return err
+		}
+	}
+	return m.disk(id).Remove(ctx)
+}
+
 func (s Spec) keepsAnything() bool {
 	return len(s.Secrets) > 0 || slices.ContainsFunc(s.Mounts, func(m msb.Mount) bool { return m.Volume != "" })
 }
 
 // destroy shuts a VM down in good order, for its volumes' sake, and removes it.
 func (m *Manager) destroy(ctx context.Context, vm *msb.Sandbox) error {
-	if vm.Status != msb.StatusStopped && vm.Status != msb.StatusCrashed {
+	if !isHalted(vm) {
 		if err := m.msb.StopSandbox(ctx, vm.Name); err != nil {
 			return err
 		}

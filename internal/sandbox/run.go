@@ -95,6 +95,8 @@ func (m *Manager) Run(ctx context.Context, command Command) (int, error) {
 			fmt.Fprintf(os.Stderr, "%s: %s is not mounted in the sandbox, so this runs in %s\n", shell.Name, here, filepath.Join("/", vm.Workdir))
 		}
 	}
+	// A guest that hangs never says that the command has started, and turning off waits for no guest.
+	defer time.AfterFunc(startGrace, unlock).Stop()
 	return shell.Attach(ctx, m.msb, guest, unlock)
 }
 

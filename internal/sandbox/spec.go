@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
@@ -24,6 +25,7 @@ type Spec struct {
 	// Keep is nil for the default, and empty for nothing.
 	Keep            []string          `json:"keep,omitzero"`
 	PreventRecreate bool              `json:"prevent_recreate,omitempty"`
+	ForceDestroy    bool              `json:"force_destroy,omitempty"`
 	CPUs            int               `json:"cpus"`
 	MaxCPUs         int               `json:"max_cpus"`
 	Memory          msb.MiB           `json:"memory_mib"`
@@ -65,6 +67,15 @@ type StartCommand struct {
 func (s Spec) Revision() string {
 	text, _ := json.Marshal(s) // plain data cannot fail
 	return hostfile.Key(string(text))
+}
+
+// shape is Revision without the secrets' revisions, which can differ in each apply.
+func (s Spec) shape() string {
+	s.Secrets = slices.Clone(s.Secrets)
+	for i := range s.Secrets {
+		s.Secrets[i].Revision = ""
+	}
+	return s.Revision()
 }
 
 // Portable reports whether Revision is the same for any owner, in any directory and home.

@@ -30,7 +30,7 @@ func (m *Manager) Start(ctx context.Context, name string) (Outcome, error) {
 	case !r.Spec.Enabled:
 		return Outcome{}, errDisabled
 	}
-	a := &applier{Manager: m, id: r.identity(), spec: r.Spec, record: r, policy: &r.Spec.Policy}
+	a := &applier{Manager: m, id: r.identity(), spec: r.Spec, record: r, policy: &r.Spec.Policy, accepted: Accepted{Restart: true}}
 	if a.vm, err = m.settled(ctx, a.id, r); err != nil {
 		return Outcome{}, err
 	}

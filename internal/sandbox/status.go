@@ -81,15 +81,18 @@ func (m *Manager) read(ctx context.Context, name string, identify func(*record, 
 		stored = nil // It is the record of an earlier VM of this name.
 	}
 	status := m.status(id, stored, vm)
-	status.Seen = m.storable(id, stored, vm)
+	status.Seen = m.storable(ctx, id, stored, vm)
 	if stored == nil && vm == nil {
 		if status.Disk, err = m.disk(id).Inspect(nil); err != nil {
 			return Identity{}, Status{}, err
 		}
 	}
-	if status.Active {
-		if err := m.probe(ctx, stored.Spec, stored.VM.Boot); err != nil {
-			if status.Active, status.Problem = false, firstLine(err); status.Seen != nil {
+	// A plan must show the restart of a guest that is not ready, also after an apply that failed.
+	if status.Active || (status.Seen != nil && status.Status == msb.StatusRunning && stored.VM.Boot != nil) {
+		booted := stored.Spec
+		booted.OnStart = stored.VM.Boot.OnStart
+		if err := m.probe(ctx, booted, stored.VM.Boot); err != nil {
+			if status.Active, status.Problem = false, cmp.Or(status.Problem, firstLine(err)); status.Seen != nil {
 				status.Seen.Unready = isUnready(err)
 			}
 		}

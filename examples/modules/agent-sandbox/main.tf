@@ -38,4 +38,5 @@ resource "msb_sandbox" "this" {
   clones  = [{ host = var.repository, guest = "/workspace" }]
 
   passthrough_hosts = var.passthrough_hosts
+  force_destroy     = var.force_destroy
 }

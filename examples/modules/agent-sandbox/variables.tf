@@ -110,3 +110,9 @@ variable "enabled" {
   default     = true
   nullable    = false
 }
+
+variable "force_destroy" {
+  description = "True gives up the agent's work when the sandbox is destroyed, without fetching it. Apply it before the destroy."
+  type        = bool
+  default     = null
+}

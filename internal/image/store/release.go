@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 
@@ -85,6 +86,8 @@ func (s *Store) sweep(ctx context.Context) (inUse []string, err error) {
 	}
 	records, err := s.records()
 	failures := []error{err, os.RemoveAll(s.spoolDir()), s.removeLoopbackNames(ctx, digests)}
+	// msb itself refuses to remove the image of a VM, but knows nothing of a kept disk's.
+	used := sync.OnceValues(func() (map[string]bool, error) { return s.msb.DigestsInUse(ctx) })
 	for _, r := range records {
 		if len(r.Claims) > 0 {
 			continue
@@ -92,7 +95,7 @@ func (s *Store) sweep(ctx context.Context) (inUse []string, err error) {
 		// Under another digest, the name is no longer ours to remove.
 		var err error
 		if digests[r.Reference] == r.Digest {
-			err = s.msb.RemoveImage(ctx, r.Reference)
+			err = s.removeUnused(ctx, r, used)
 		}
 		switch {
 		case errors.Is(err, msb.ErrImageInUse):
@@ -104,6 +107,16 @@ func (s *Store) sweep(ctx context.Context) (inUse []string, err error) {
 		}
 	}
 	return inUse, errors.Join(failures...)
+}
+
+func (s *Store) removeUnused(ctx context.Context, r record, used func() (map[string]bool, error)) error {
+	switch digests, err := used(); {
+	case err != nil:
+		return err
+	case digests[r.Digest]:
+		return msb.ErrImageInUse
+	}
+	return s.msb.RemoveImage(ctx, r.Reference)
 }
 
 func (s *Store) removeLoopbackNames(ctx context.Context, digests map[string]string) error {

@@ -1,4 +1,4 @@
-// Package clone gives a guest its own clone of a repository on the host, and brings its commits back.
+// Package clone gives a guest its own clone of a repository on the host, and brings its work back.
 //
 // Only packs and lists of refs cross between the two. The host's git never opens anything of the
 // guest's but a pack, which it checks apart from the repository, and no name or text of the
@@ -49,8 +49,9 @@ func oneLine(output string) string {
 }
 
 // some names the first few of a list.
-func some(names []string) string {
-	const most = 5
+func some(names []string) string { return atMost(5, names) }
+
+func atMost(most int, names []string) string {
 	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 	}

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
-	"os"
 	"path"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/docker/go-units"
 )
@@ -18,217 +16,245 @@ const (
 	// DefaultMaxBytes is how much a guest may send in one fetch.
 	DefaultMaxBytes = 2 << 30
 	maxBranches     = 1000
-	maxFailures     = 20
-	maxUncommitted  = 1000
-	trackTimeout    = time.Minute
+	// maxOtherRefs is for the tags, the stashes and the other refs of one repository, each.
+	maxOtherRefs = 10_000
+	// maxRepositories is for the repositories that the guest names in one fetch.
+	maxRepositories = 500
 )
-
-// Report is what a fetch did for one repository: a clone, or a submodule of one. All its text is printable.
-type Report struct {
-	Host    string   `json:"host"`
-	Guest   string   `json:"guest"`
-	Updates []Update `json:"updates"`
-	// Uncommitted is the first of the guest's changed files, untracked files and stashes.
-	Uncommitted []string `json:"uncommitted"`
-	// Failures says what may be committed in the guest, and is not on the host.
-	Failures []string `json:"failures"`
-}
-
-// Refs names the first few of the refs that changed.
-func (r Report) Refs() string {
-	var names []string
-	for _, update := range r.Updates {
-		names = append(names, update.Name())
-	}
-	return some(names)
-}
-
-// Unsaved says what exists only in the guest.
-func (r Report) Unsaved() []string {
-	unsaved := slices.Clone(r.Failures)
-	if len(r.Uncommitted) > 0 {
-		unsaved = append(unsaved, "not committed: "+some(r.Uncommitted))
-	}
-	return unsaved
-}
-
-func (r *Report) fail(format string, args ...any) {
-	switch {
-	case len(r.Failures) < maxFailures:
-		r.Failures = append(r.Failures, fmt.Sprintf(format, args...))
-	case len(r.Failures) == maxFailures:
-		r.Failures = append(r.Failures, "more could not be fetched")
-	}
-}
 
 // fetcher is one fetch from one guest.
 type fetcher struct {
-	guest Guest
+	guest   Guest
+	sandbox string
 	// left is what the guest may still send.
 	left    int64
 	tooMuch error
-	reports []*Report
-	// opened is those that the guest has, and that are to be asked what is uncommitted.
-	opened map[*Report]string
-	// used is each namespace that has been written, after its repository.
-	used map[[2]string]bool
+	sources []*source
+	// named counts the repositories that the guest has named.
+	named int
 }
 
-// Fetch brings the branches of a sandbox's clones into the host's repositories, as msb/SANDBOX/BRANCH.
-// It saves all that it can until ctx ends, and changes no other branch, no file and no setting.
+// source is one repository of the guest's, and the place on the host that its work goes to.
+type source struct {
+	dir       string
+	host      *repository
+	namespace string
+	// submodules are the host's repositories for those inside this one, by their paths in it.
+	submodules map[string]*repository
+	// foreign means that the host has no repository for it, so that host is that of the clone around it.
+	foreign bool
+	// id is the guest's name for the repository, and empty where it has none.
+	id string
+	// shared gives the type of each object that the host is known to have whole.
+	shared map[string]string
+	// before is what earlier fetches left in the namespace.
+	before map[string]string
+	// listed means that the guest has answered for its refs within the limit, so that its files are worth asking for.
+	listed bool
+	report Report
+}
+
+// Fetch brings all that git could hold of a sandbox's clones into the host's repositories, as refs
+// below msb/SANDBOX. It saves all that it can until ctx ends. It changes nothing in the guest, and
+// no other ref, no file and no setting on the host. The work is safe if no report has a failure.
 func Fetch(ctx context.Context, guest Guest, sandbox string, clones []Spec, maxBytes int64) []Report {
 	f := &fetcher{
-		guest: guest, left: maxBytes, opened: map[*Report]string{}, used: map[[2]string]bool{},
+		guest: guest, sandbox: escape(sandbox), left: maxBytes,
 		tooMuch: fmt.Errorf("the guest sent more than the limit of %s", units.BytesSize(float64(maxBytes))),
 	}
-	for _, s := range clones {
-		report := f.begin(s.Host, s.Guest)
-		if r, err := open(ctx, s.Host); err != nil {
-			report.fail("nothing was fetched: %v", err)
+	for _, c := range clones {
+		if r, err := open(ctx, c.Host); err != nil {
+			missing := &source{dir: c.Guest, report: newReport(c, c.Host, c.Guest)}
+			missing.report.fail("nothing was fetched: %v", err)
+			f.sources = append(f.sources, missing)
 		} else {
-			f.fetchTree(ctx, r, s.Ref, s.Guest, escape(sandbox), report)
+			f.fetchTree(ctx, &source{dir: c.Guest, host: r, report: newReport(c, c.Host, c.Guest)}, c.Ref)
 		}
 	}
-	// Commits come first, since a large or hostile checkout can make its status take all the time.
-	var reports []Report
-	for _, report := range f.reports {
-		if dir, opened := f.opened[report]; opened {
-			f.survey(ctx, dir, report)
+	// Commits come first, since the files of a large or hostile checkout can take all the time.
+	// The list grows as the guest names the repositories inside each.
+	for i := 0; i < len(f.sources); i++ {
+		if s := f.sources[i]; s.listed {
+			f.fetchNested(ctx, s, f.fetchFiles(ctx, s))
 		}
-		reports = append(reports, *report)
+	}
+	var reports []Report
+	for _, s := range f.sources {
+		if !s.report.isEmpty() || s.dir == s.report.Clone.Guest {
+			reports = append(reports, s.report)
+		}
 	}
 	return reports
 }
 
-func (f *fetcher) begin(host, dir string) *Report {
-	report := &Report{Host: printable(host), Guest: printable(dir), Updates: []Update{}, Uncommitted: []string{}, Failures: []string{}}
-	f.reports = append(f.reports, report)
-	return report
-}
-
-// fetchTree fetches a repository and its submodules. The host's commits say which those are, and never the guest.
-func (f *fetcher) fetchTree(ctx context.Context, r *repository, ref, dir, sandbox string, report *Report) (found bool) {
-	namespace := sandbox
-	if f.used[[2]string{r.common, namespace}] {
-		namespace += "@" + flat(dir[1:])
-	}
-	f.used[[2]string{r.common, namespace}] = true
-	err := f.fetch(ctx, r, dir, namespace, report)
+// fetchTree fetches the refs of a repository and its submodules. The host's commits say which of
+// the host's repositories those go to, and never the guest.
+func (f *fetcher) fetchTree(ctx context.Context, s *source, ref string) {
+	has, err := list(ctx, f.guest, s.dir, s.host.format)
+	f.fetchRefs(ctx, s, has, err)
+	at, err := s.host.resolve(ctx, ref)
 	if err != nil {
-		report.fail("nothing was fetched: %v", err)
+		at, _ = s.host.resolve(ctx, "")
 	}
-	if errors.Is(err, errNoClone) {
-		return false
-	}
-	f.opened[report] = dir
-	at, err := r.resolve(ctx, ref)
-	if err != nil {
-		at, _ = r.resolve(ctx, "")
-	}
-	// The survey reports any submodule that is passed over here.
-	submodules, _ := r.submodules(ctx, at.commit)
+	// A submodule that is passed over here is fetched later, as a foreign repository.
+	submodules, _ := s.host.submodules(ctx, at.commit)
+	s.submodules = map[string]*repository{}
 	for _, sub := range submodules {
-		if below := path.Join(dir, sub.path); sub.repository != nil && !f.fetchTree(ctx, sub.repository, "", below, sandbox, f.begin(sub.dir, below)) {
-			f.reports = f.reports[:len(f.reports)-1]
+		if dir := path.Join(s.dir, sub.path); sub.repository != nil && s.id != "" {
+			s.submodules[sub.path] = sub.repository
+			f.fetchTree(ctx, &source{dir: dir, host: sub.repository, report: newReport(s.report.Clone, sub.dir, dir)}, "")
 		}
 	}
-	return true
 }
 
-func (f *fetcher) fetch(ctx context.Context, r *repository, dir, namespace string, report *Report) error {
-	has, err := list(ctx, f.guest, dir, r.format)
+// fetchNested fetches the refs of the repositories inside outer that are new to this fetch.
+func (f *fetcher) fetchNested(ctx context.Context, outer *source, all []nested) {
+	for _, inner := range all {
+		if slices.ContainsFunc(f.sources, func(s *source) bool { return s.dir == inner.dir }) {
+			continue
+		}
+		if f.named++; f.named > maxRepositories {
+			outer.report.fail("only %d of the repositories inside it were fetched: delete some in the guest, or have git ignore them", maxRepositories)
+			return
+		}
+		s := &source{dir: inner.dir, host: outer.submodules[inner.below]}
+		if s.host == nil {
+			s.host, s.foreign = outer.host, true
+		}
+		s.report = newReport(outer.report.Clone, s.host.dir, s.dir)
+		has, err := list(ctx, f.guest, s.dir, s.host.format)
+		// A worktree is fetched with its repository.
+		if err != nil || !slices.ContainsFunc(f.sources, func(known *source) bool { return known.id == has.repository }) {
+			f.fetchRefs(ctx, s, has, err)
+		}
+	}
+}
+
+// fetchRefs adds a source, and brings what the guest has listed of it.
+func (f *fetcher) fetchRefs(ctx context.Context, s *source, has listing, err error) {
+	s.id, s.namespace = has.repository, f.sandbox
+	if slices.ContainsFunc(f.sources, func(other *source) bool { return other.host != nil && other.host.common == s.host.common }) {
+		s.namespace += "@" + flat(s.dir[1:])
+	}
+	f.sources = append(f.sources, s)
+	// Without a repository there are no refs, but there may be files.
+	if err == nil || errors.Is(err, errNoClone) {
+		err = f.bringRefs(ctx, s, has)
+	}
+	if err != nil {
+		s.report.fail("nothing was fetched: %v", err)
+	}
+}
+
+func (f *fetcher) bringRefs(ctx context.Context, s *source, has listing) (err error) {
+	if s.before, err = s.host.refsBelow(ctx, tracking+s.namespace+"/"); err != nil {
+		return err
+	}
+	if s.shared, err = s.host.whole(ctx, slices.AppendSeq(has.ids(), maps.Values(s.before))); err != nil {
+		return err
+	}
+	tips, err := s.wanted(ctx, has)
 	if err != nil {
 		return err
 	}
-	if count := len(has.branches) + len(has.detached); count > maxBranches {
-		report.fail("only %d of its %d branches were fetched: delete some in the guest", maxBranches, count)
-		has.detached = has.detached[:min(len(has.detached), maxBranches/10)]
-		has.branches = has.branches[:min(len(has.branches), maxBranches-len(has.detached))]
-	}
-	before, err := r.tracked(ctx, namespace)
-	if err != nil {
-		return err
-	}
-	shared, err := r.commits(ctx, slices.AppendSeq(has.tips(), maps.Values(before)))
-	if err != nil {
-		return err
-	}
+	s.listed = true
 	var saved []tip
 	rejected := map[string][]string{}
 	var bring func(tips []tip)
 	bring = func(tips []tip) {
-		var ids []string
-		for _, t := range tips {
-			if !slices.Contains(shared, t.id) {
-				ids = append(ids, t.id)
-			}
-		}
-		err := f.pull(ctx, r, dir, ids, shared)
+		err := f.pull(ctx, s, tips)
 		// One bad branch must not cost the others.
 		if isRefusal(err) && len(tips) > 1 {
 			bring(tips[:len(tips)/2])
 			bring(tips[len(tips)/2:])
 			return
 		}
+		s.listed = s.listed && !errors.Is(err, f.tooMuch)
 		for _, t := range tips {
-			if err == nil || !slices.Contains(ids, t.id) {
-				saved, shared = append(saved, t), append(shared, t.id)
+			if t.fits(s.shared[t.id]) {
+				saved = append(saved, t)
 			} else {
-				rejected[err.Error()] = append(rejected[err.Error()], t.name)
+				rejected[fmt.Sprint(err)] = append(rejected[fmt.Sprint(err)], t.name)
 			}
 		}
 	}
-	bring(hostNames(has))
+	bring(tips)
 	for _, why := range slices.Sorted(maps.Keys(rejected)) {
-		report.fail("%s could not be fetched: %s", some(rejected[why]), why)
+		s.report.fail("%s could not be fetched: %s", some(rejected[why]), why)
 	}
-	// What has arrived is recorded even when time has run out.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), trackTimeout)
-	defer cancel()
-	updates, err := r.track(ctx, namespace, before, saved)
-	report.Updates = append(report.Updates, updates...)
-	return err
+	if len(rejected) > 0 && len(has.boundary) > 0 {
+		s.report.fail("its history is shallow, and the host may lack the rest: run `git fetch --unshallow` there")
+	}
+	for i := range has.stashes {
+		s.report.noteUncommitted(fmt.Sprintf("stash@{%d}", i))
+	}
+	return s.track(ctx, saved, nil)
 }
 
-// pull gets the commits ids, given that the host has shared.
-func (f *fetcher) pull(ctx context.Context, r *repository, dir string, ids, shared []string) error {
-	if len(ids) == 0 {
-		return nil
+// wanted gives the tips that are the guest's work, under their names on the host.
+func (s *source) wanted(ctx context.Context, has listing) ([]tip, error) {
+	hostTags, err := s.host.refsBelow(ctx, "refs/tags/")
+	has.tags = slices.DeleteFunc(has.tags, func(t tip) bool { return hostTags[t.name] == t.id })
+	// The host's repository must not fill up with the history of all that the agent has cloned to read.
+	if s.foreign {
+		isPushed := func(t tip) bool { return has.pushed[t.id] }
+		has.branches, has.tags = slices.DeleteFunc(has.branches, isPushed), slices.DeleteFunc(has.tags, isPushed)
 	}
-	pack := script("pack", append([]string{dir}, ids...)...)
-	pack.Stdin = asLines(shared)
-	return r.importPack(ctx, ids, func(file *os.File) error {
-		return capture(ctx, f.guest, pack, limited{out: file, left: &f.left, tooMuch: f.tooMuch})
+	if count := len(has.branches) + len(has.detached); count > maxBranches {
+		s.report.fail("only %d of its %d branches were fetched: delete some in the guest", maxBranches, count)
+		has.detached = has.detached[:min(len(has.detached), maxBranches/10)]
+		has.branches = has.branches[:min(len(has.branches), maxBranches-len(has.detached))]
+	}
+	has.tags, has.stashes = firstOf(has.tags, "tags", &s.report), firstOf(has.stashes, "stashes", &s.report)
+	has.otherRefs = firstOf(has.otherRefs, "other refs", &s.report)
+	return hostNames(has), err
+}
+
+func firstOf[T tip | string](all []T, what string, report *Report) []T {
+	if len(all) > maxOtherRefs {
+		report.fail("only %d of its %d %s were fetched: delete some in the guest", maxOtherRefs, len(all), what)
+	}
+	return all[:min(len(all), maxOtherRefs)]
+}
+
+// pull gets those of tips that the host lacks.
+func (f *fetcher) pull(ctx context.Context, s *source, tips []tip) error {
+	return s.receive(ctx, func(out io.Writer) ([]tip, error) {
+		missing := s.lacking(tips)
+		if len(missing) == 0 {
+			return nil, nil
+		}
+		pack := script("pack", s.dir)
+		pack.Stdin = asLines(slices.Concat(idsOf(missing), []string{""}, slices.Sorted(maps.Keys(s.shared))))
+		return missing, f.capture(ctx, pack, out)
 	})
 }
 
-// survey adds to report what no branch holds.
-func (f *fetcher) survey(ctx context.Context, dir string, report *Report) {
-	out, err := answer(ctx, f.guest, script("status", dir))
+// capture counts a command's output against the limit of the fetch.
+func (f *fetcher) capture(ctx context.Context, command Command, out io.Writer) error {
+	return capture(ctx, f.guest, command, limited{out: out, left: &f.left, tooMuch: f.tooMuch})
+}
+
+func (s *source) lacking(tips []tip) []tip {
+	return slices.DeleteFunc(slices.Clone(tips), func(t tip) bool { return t.fits(s.shared[t.id]) })
+}
+
+// receive imports a pack, and notes that the host now has its tips.
+func (s *source) receive(ctx context.Context, write func(io.Writer) ([]tip, error)) error {
+	kinds, err := s.host.importPack(ctx, write)
+	maps.Copy(s.shared, kinds)
+	return err
+}
+
+// track makes the refs for tips, which the host has.
+func (s *source) track(ctx context.Context, tips []tip, outdated []string) error {
+	updates, err := s.host.track(ctx, s.namespace, s.before, tips, outdated)
 	if err != nil {
-		report.fail("what is not committed could not be listed: %v", err)
-		return
+		return err
 	}
-	var unknown []string
-	worktree, fetched := dir, slices.Collect(maps.Values(f.opened))
-	for record := range strings.SplitSeq(out, "\x00") {
-		switch kind, value, _ := strings.Cut(record, " "); {
-		case kind == "worktree":
-			worktree = value
-		case kind == "submodule":
-			if !slices.Contains(fetched, path.Join(dir, value)) {
-				unknown = append(unknown, printable(value))
-			}
-		case len(record) <= len("XY ") || len(report.Uncommitted) == maxUncommitted:
-		case kind == "stash":
-			report.Uncommitted = append(report.Uncommitted, printable(value))
-		case worktree == dir:
-			report.Uncommitted = append(report.Uncommitted, printable(record[len("XY "):]))
-		default:
-			report.Uncommitted = append(report.Uncommitted, printable(worktree+"/"+record[len("XY "):]))
-		}
+	s.report.Updates = append(s.report.Updates, updates...)
+	for _, t := range tips {
+		s.report.Saved = append(s.report.Saved, Update{Ref: tracking + s.namespace + "/" + t.name}.Name())
 	}
-	if len(unknown) > 0 {
-		report.fail("the host has not checked out these submodules, so nothing of them was fetched: %s", some(unknown))
-	}
+	return nil
 }

@@ -22,15 +22,20 @@ func TestFetchChangesOnlyItsOwnRefs(t *testing.T) {
 		git worktree add -q --detach ../side && cd ../side && git commit -q --allow-empty -m side && touch draft`)
 	before := w.host(snapshot)
 
-	report := w.fetch()
+	report, stash := w.fetch(), w.guest("git rev-parse stash")
 	assert.Equal(t, []Update{
 		{Ref: "refs/remotes/msb/dev/fix/naïve-1.2", New: made}, {Ref: "refs/remotes/msb/dev/main", New: made},
 		{Ref: "refs/remotes/msb/dev/@detached", New: w.guest("git -C ../side rev-parse HEAD")},
+		{Ref: "refs/remotes/msb/dev/@stash/" + stash[:12], New: stash}, {Ref: "refs/remotes/msb/dev/@tags/v9", New: made},
+		{Ref: "refs/remotes/msb/dev/@uncommitted", New: w.host("git rev-parse msb/dev/@uncommitted")},
+		{Ref: "refs/remotes/msb/dev/@uncommitted-side", New: w.host("git rev-parse msb/dev/@uncommitted-side")},
 	}, report.Updates)
 	assert.Equal(t, []string{"stash@{0}", "file", "new", w.root + "/guest/side/draft"}, report.Uncommitted)
 	assert.Equal(t, before, w.host(snapshot))
 	assert.Equal(t, "work", w.host("git fsck && git show msb/dev/main:work && find .git/objects -name 'tmp*'"))
-	assert.Empty(t, w.fetch().Updates)
+	again := w.fetch()
+	assert.Empty(t, again.Updates)
+	assert.Equal(t, report.Saved, again.Saved)
 }
 
 func TestAFetchedCommitIsNeverLost(t *testing.T) {
@@ -91,9 +96,9 @@ func TestNothingOfTheGuestsRunsOnTheHost(t *testing.T) {
 	require.NoError(t, err)
 	assert.NoFileExists(t, w.root+"/ran")
 	assert.Equal(t, before, w.host(snapshot))
-	assert.Len(t, report.Updates, len(odd)+2)
+	assert.Len(t, report.Updates, len(odd)+3)
 	for _, update := range report.Updates {
-		assert.Regexp(t, `^refs/remotes/msb/dev/[\pL%][\pL\d%@_=-]*$`, update.Ref)
+		assert.Regexp(t, `^refs/remotes/msb/dev/([\pL%][\pL\d%@_=-]*|@uncommitted)$`, update.Ref)
 	}
 	assert.Contains(t, report.Uncommitted, `"x\x1b[2J\ny"`)
 
@@ -131,11 +136,19 @@ func TestAGuestThatLies(t *testing.T) {
 		"an empty pack":       {"pack", asIs + "git pack-objects --stdout </dev/null", "did not send a commit"},
 		"a commit alone":      {"pack", asIs + "git rev-parse HEAD | git pack-objects --stdout", "git index-pack"},
 		"terminal codes":      {"pack", `printf 'a\033]0;b\007\r\302\233c' >&2; exit 1`, "in the guest: a"},
+		"an endless snapshot": {"snapshot", "exec yes", "more than the limit of 1MiB"},
+		"half a snapshot":     {"snapshot", `printf 'tree \033[2J'`, "is cut short"},
+		"an option as commit": {"snapshot", `printf 'commit --all\0\0'`, "names no sha1 object"},
+		"a blob as snapshot":  {"snapshot", asIs + `printf 'commit %s\0\0' $(git rev-parse :file); git pack-objects --stdout </dev/null`, "did not send a commit"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.place()
-			w.guest(commit, "work")
+			if c.script != "snapshot" {
+				w.guest(commit, "work")
+			} else {
+				w.fetch()
+			}
 			const everything = "find . -type f -exec cksum {} + | sort"
 			before := w.host(everything)
 			w.instead[c.script] = c.instead
@@ -162,13 +175,13 @@ func (s stalling) Run(ctx context.Context, command Command) error {
 	return s.world.Run(ctx, command)
 }
 
-func TestCommitsAreSavedBeforeAStatusThatNeverEnds(t *testing.T) {
+func TestCommitsAreSavedBeforeASnapshotThatNeverEnds(t *testing.T) {
 	w := newWorld(t)
 	w.place()
 	made := w.guest(commit, "work")
 	ctx, timeUp := context.WithCancelCause(t.Context())
-	report := Fetch(ctx, stalling{w, "status", timeUp}, "dev", []Spec{w.Spec}, DefaultMaxBytes)[0]
-	assert.Equal(t, []string{"what is not committed could not be listed: time is up"}, report.Failures)
+	report := Fetch(ctx, stalling{w, "snapshot", timeUp}, "dev", []Spec{w.Spec}, DefaultMaxBytes)[0]
+	assert.Equal(t, []string{"what is not committed could not be fetched: time is up"}, report.Failures)
 	assert.Equal(t, made, w.host("git rev-parse msb/dev/main"))
 }
 
@@ -189,7 +202,7 @@ func FuzzEscape(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, name string) {
-		for _, branch := range hostNames(listing{branches: []tip{{name: name}}}) {
+		for _, branch := range hostNames(listing{branches: []tip{{name: name}}, tags: []tip{{name: name}}, otherRefs: []tip{{name: name}}}) {
 			assert.NoError(t, exec.Command("git", "check-ref-format", tracking+"dev/"+branch.name).Run(), branch.name)
 			assert.Regexp(t, `^[\pL\p{Nd}%@_][\pL\p{Nd}%@_./+-]*$`, branch.name)
 			assert.LessOrEqual(t, len(branch.name), maxName)

@@ -5,11 +5,8 @@ import (
 	"cmp"
 	"context"
 	"embed"
-	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"strings"
 )
 
 // Guest runs programs in a sandbox. Nothing that they print is trusted.
@@ -32,6 +29,8 @@ var scripts embed.FS
 
 // maxAnswer bounds all that the guest prints, apart from a pack.
 const maxAnswer = 16 << 20
+
+var errLongAnswer = fmt.Errorf("the guest printed more than %d MiB", maxAnswer>>20)
 
 // script is one of ours. What a user wrote reaches it only as arguments and input.
 func script(name string, args ...string) Command {
@@ -83,56 +82,6 @@ func capture(ctx context.Context, guest Guest, command Command, out limited) err
 // answer gives what command prints.
 func answer(ctx context.Context, guest Guest, command Command) (string, error) {
 	var out bytes.Buffer
-	err := capture(ctx, guest, command, limited{out: &out, left: new(int64(maxAnswer)), tooMuch: fmt.Errorf("the guest printed more than %d MiB", maxAnswer>>20)})
+	err := capture(ctx, guest, command, limited{out: &out, left: new(int64(maxAnswer)), tooMuch: errLongAnswer})
 	return out.String(), err
-}
-
-var errNoClone = errors.New("the guest has no repository there")
-
-// listing is what the guest says that one of its repositories holds. Only its IDs are checked.
-type listing struct {
-	branches []tip
-	// detached is the commits that its worktrees are at, and that no ref holds.
-	detached []string
-	// others is the tips of its remotes, and boundary where its history ends.
-	others, boundary []string
-}
-
-type tip struct{ name, id string }
-
-func (l listing) tips() []string {
-	ids := append([]string{}, l.others...)
-	for _, branch := range l.branches {
-		ids = append(ids, branch.id)
-	}
-	return append(ids, l.detached...)
-}
-
-var objectID = map[string]*regexp.Regexp{"sha1": regexp.MustCompile(`^[0-9a-f]{40}$`), "sha256": regexp.MustCompile(`^[0-9a-f]{64}$`)}
-
-func list(ctx context.Context, guest Guest, dir, format string) (listing, error) {
-	out, err := answer(ctx, guest, script("list", dir))
-	if err != nil {
-		return listing{}, err
-	}
-	if out == "absent\n" {
-		return listing{}, errNoClone
-	}
-	var l listing
-	for line := range strings.Lines(out) {
-		id, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-		switch branch, isBranch := strings.CutPrefix(name, "refs/heads/"); {
-		case objectID[format] == nil || !objectID[format].MatchString(id):
-			return listing{}, fmt.Errorf("the guest's list of refs has the line %s, which names no %s object", printable(strings.TrimSpace(line)), format)
-		case isBranch:
-			l.branches = append(l.branches, tip{branch, id})
-		case name == "detached":
-			l.detached = append(l.detached, id)
-		case name == "shallow":
-			l.boundary = append(l.boundary, id)
-		default:
-			l.others = append(l.others, id)
-		}
-	}
-	return l, nil
 }

@@ -39,7 +39,9 @@ func newWorld(t *testing.T) *world {
 	w := &world{t: t, root: root, Spec: Spec{Host: root + "/host app", Guest: root + "/guest/work space"}, programs: root + "/bin", instead: map[string]string{}}
 	// The real one would wait for all that this machine is writing.
 	w.program("sync", "")
-	w.sh(root, `git init -qb main "host app" && cd "host app" && echo one >file && git add . && git commit -qm one`)
+	// The scratch directory goes where there is most room, which must be inside this world.
+	w.program("df", `echo; case $2 in "$TMPDIR") echo x 9 9 9 ;; *) echo x 1 1 1 ;; esac`)
+	w.sh(root, `mkdir scratch && git init -qb main "host app" && cd "host app" && echo one >file && git add . && git commit -qm one`)
 	return w
 }
 
@@ -53,7 +55,7 @@ func (w *world) Run(ctx context.Context, command Command) error {
 		args[2] = script
 	}
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-	cmd.Env = append(os.Environ(), "IN_GUEST=1", "PATH="+w.programs+":"+os.Getenv("PATH"))
+	cmd.Env = append(os.Environ(), "IN_GUEST=1", "TMPDIR="+w.root+"/scratch", "PATH="+w.programs+":"+os.Getenv("PATH"))
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = "/", command.Stdin, command.Stdout, command.Stderr, time.Minute
 	return cmd.Run()
 }
@@ -91,12 +93,24 @@ func (w *world) fetchAll() []Report {
 	return Fetch(w.t.Context(), w, "dev", []Spec{w.Spec}, DefaultMaxBytes)
 }
 
-// fetch must save all that is committed.
+// fetchSafely must save everything, and change nothing in the guest.
+func (w *world) fetchSafely() []Report {
+	w.t.Helper()
+	const everything = "find guest -type f -exec cksum {} + | sort; find guest scratch | sort"
+	before := w.sh(w.root, everything)
+	reports := w.fetchAll()
+	for _, report := range reports {
+		require.Empty(w.t, report.Failures, report.Guest)
+	}
+	require.Equal(w.t, before, w.sh(w.root, everything))
+	return reports
+}
+
+// fetch is fetchSafely for a guest with one repository.
 func (w *world) fetch() Report {
 	w.t.Helper()
-	reports := w.fetchAll()
+	reports := w.fetchSafely()
 	require.Len(w.t, reports, 1)
-	require.Empty(w.t, reports[0].Failures)
 	return reports[0]
 }
 

@@ -77,29 +77,58 @@ func (n names) add(name string) {
 	}
 }
 
+// The names that are ours, beside the guest's branches.
+const (
+	detachedName    = "@detached"
+	uncommittedName = "@uncommitted"
+	lfsName         = "@lfs"
+	stashesDir      = "@stash/"
+	tagsDir         = "@tags/"
+	otherRefsDir    = "@refs/"
+)
+
+// give escapes a name of the guest's, so that it can exist below dir. It is empty for a name that was given before.
+func (n names) give(dir, guestName string) string {
+	name := dir + escape(guestName)
+	if name == dir || len(name) > maxName || n.collides(name) {
+		name = dir + flat(guestName)
+	}
+	if n.collides(name) {
+		return ""
+	}
+	n.add(name)
+	return name
+}
+
 // hostNames gives the tips of a listing under their names on the host.
 func hostNames(l listing) []tip {
 	var tips []tip
 	taken := newNames()
-	// msb/SANDBOX alone would stand for that one.
+	// msb/SANDBOX alone would stand for msb/SANDBOX/HEAD.
 	taken.add("HEAD")
-	for _, branch := range l.branches {
-		name := escape(branch.name)
-		if name == "" || len(name) > maxName || taken.collides(name) {
-			name = flat(branch.name)
-		}
-		// Only a guest that lists a branch twice loses one here.
-		if !taken.collides(name) {
-			taken.add(name)
-			tips = append(tips, tip{name, branch.id})
+	add := func(dir string, guestTips []tip) {
+		for _, t := range guestTips {
+			if t.name = taken.give(dir, t.name); t.name != "" {
+				tips = append(tips, t)
+			}
 		}
 	}
+	add("", l.branches)
 	for i, id := range l.detached {
-		name := "@detached"
+		name := detachedName
 		if i > 0 {
 			name += fmt.Sprint("-", i+1)
 		}
-		tips = append(tips, tip{name, id})
+		tips = append(tips, tip{name: name, id: id})
 	}
+	// A stash's number changes with each new one, so it goes by its ID.
+	for _, id := range l.stashes {
+		if name := stashesDir + id[:12]; !taken.collides(name) {
+			taken.add(name)
+			tips = append(tips, tip{name: name, id: id})
+		}
+	}
+	add(tagsDir, l.tags)
+	add(otherRefsDir, l.otherRefs)
 	return tips
 }

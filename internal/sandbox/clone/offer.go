@@ -38,7 +38,7 @@ func (r *repository) offer(ctx context.Context, guest Guest, dir string, at star
 	if err != nil {
 		return nil, err
 	}
-	shared, err := r.commits(ctx, has.tips())
+	shared, err := r.commits(ctx, has.ids())
 	if err != nil {
 		return nil, err
 	}

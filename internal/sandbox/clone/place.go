@@ -117,7 +117,7 @@ func (p *placer) stage(ctx context.Context, r *repository, at start, below strin
 			first.add(name, id)
 		}
 		if attributes, _ := r.ask(ctx, "cat-file", "blob", at.commit+":.gitattributes"); strings.Contains(attributes, "filter=lfs") {
-			p.warn("%s uses Git LFS, and its clone has only the pointers to those files. The guest can get them from the remote with `git lfs pull`, and must push new ones there: fetch does not bring them.", r.dir)
+			p.warn("%s uses Git LFS, and its clone has only the pointers to those files. The guest can get them from the remote with `git lfs pull`.", r.dir)
 		}
 	}
 	if err := r.send(ctx, p.guest, script("receive", path.Join(p.spec.Guest, stage, below), r.format), first); err != nil {

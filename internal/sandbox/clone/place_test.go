@@ -172,12 +172,12 @@ func TestSubmodules(t *testing.T) {
 	assert.Equal(t, w.host(show), w.guest(show))
 
 	made := w.guest(`cd "deps/my lib/inner" && touch draft && `+commit, "new")
-	w.guest("git init -q absent")
-	reports := w.fetchAll()
-	require.Len(t, reports, 3)
-	assert.Equal(t, []string{"the host has not checked out these submodules, so nothing of them was fetched: absent"}, reports[0].Unsaved())
-	assert.Equal(t, []string{"not committed: draft"}, reports[2].Unsaved())
-	assert.Equal(t, made, w.host(`git -C "deps/my lib/inner" rev-parse msb/dev/@detached`))
+	own := w.guest("git init -qb main absent && cd absent && "+commit, "own")
+	reports := w.fetchSafely()
+	require.Len(t, reports, 4)
+	assert.Equal(t, []string{"draft"}, reports[2].Uncommitted)
+	assert.Equal(t, made+"\ndraft\nnew", w.host(`cd "deps/my lib/inner" && git rev-parse msb/dev/@detached && git ls-tree --name-only msb/dev/@uncommitted`))
+	assert.Equal(t, own, w.host(`git rev-parse "$1"`, reports[3].Refs()), "the host has not checked this one out, so it goes to the repository around it")
 
 	newer := w.host(`(cd "deps/my lib" && `+commit+`) && git commit -qam bump`, "newer")
 	offers, err := w.Offer(t.Context(), w, "")

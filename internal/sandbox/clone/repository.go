@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -72,6 +73,12 @@ func GitDir(ctx context.Context, host string) (string, error) {
 		return "", err
 	}
 	return r.common, nil
+}
+
+// HostIsThere reports whether the host's repository can still be opened.
+func (s Spec) HostIsThere(ctx context.Context) bool {
+	_, err := open(ctx, s.Host)
+	return err == nil
 }
 
 // Check says why the clone could not be made now, and which of its keys is at fault.
@@ -167,22 +174,35 @@ func CheckRef(ref string) error {
 	return nil
 }
 
-// commits keeps those of ids that are commits here, with all that they need.
-func (r *repository) commits(ctx context.Context, ids []string) ([]string, error) {
-	out, err := r.feed(ctx, slices.Compact(slices.Sorted(slices.Values(ids))), "cat-file", "--batch-check=%(objectname) %(objecttype)")
+// kindsOf gives the type of each of ids that g has.
+func kindsOf(ctx context.Context, g git, ids []string) (map[string]string, error) {
+	out, err := g.feed(ctx, slices.Compact(slices.Sorted(slices.Values(ids))), "cat-file", "--batch-check=%(objectname) %(objecttype)")
+	kinds := map[string]string{}
+	for line := range strings.Lines(out) {
+		if id, kind, _ := strings.Cut(strings.TrimSpace(line), " "); kind != "missing" {
+			kinds[id] = kind
+		}
+	}
+	return kinds, err
+}
+
+// whole gives the type of each of ids that is here with all that it needs.
+func (r *repository) whole(ctx context.Context, ids []string) (map[string]string, error) {
+	kinds, err := kindsOf(ctx, r.git, ids)
 	if err != nil {
 		return nil, err
 	}
-	var found []string
-	for line := range strings.SplitSeq(out, "\n") {
-		if id, isCommit := strings.CutSuffix(line, " commit"); isCommit {
-			found = append(found, id)
-		}
+	if err = connected(ctx, r.git, slices.Collect(maps.Keys(kinds))); isRefusal(err) {
+		return map[string]string{}, nil
 	}
-	if err = connected(ctx, r.git, found); isRefusal(err) {
-		return nil, nil
-	}
-	return found, err
+	return kinds, err
+}
+
+// commits keeps those of ids that are commits here, with all that they need.
+func (r *repository) commits(ctx context.Context, ids []string) ([]string, error) {
+	kinds, err := r.whole(ctx, ids)
+	maps.DeleteFunc(kinds, func(_, kind string) bool { return kind != "commit" })
+	return slices.Sorted(maps.Keys(kinds)), err
 }
 
 // connected makes sure that no object is missing below ids.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 )
 
 const (
@@ -13,6 +14,8 @@ const (
 	tracking = "refs/remotes/msb/"
 	// replaced holds the commits that those refs had, and that nothing else leads to.
 	replaced = "refs/msb/replaced/"
+
+	trackTimeout = time.Minute
 )
 
 // Update is a ref on the host that a fetch has made or moved.
@@ -26,20 +29,24 @@ type Update struct {
 // Name is the ref as git's commands take it, such as msb/dev/main.
 func (u Update) Name() string { return strings.TrimPrefix(u.Ref, "refs/remotes/") }
 
-// tracked gives the commit of each ref that earlier fetches made, by its name below the namespace.
-func (r *repository) tracked(ctx context.Context, namespace string) (map[string]string, error) {
-	out, err := r.run(ctx, "for-each-ref", "--format=%(objectname) %(refname)", tracking+namespace+"/")
+// refsBelow gives the object of each ref in a directory of refs, by its name there.
+func (r *repository) refsBelow(ctx context.Context, dir string) (map[string]string, error) {
+	out, err := r.run(ctx, "for-each-ref", "--format=%(objectname) %(refname)", dir)
 	refs := map[string]string{}
 	for line := range strings.Lines(out) {
-		id, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " "+tracking+namespace+"/")
+		id, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " "+dir)
 		refs[name] = id
 	}
 	return refs, err
 }
 
 // track points the namespace's refs at tips. It loses no commit: the guest may have rewritten a
-// branch, or be a new sandbox of the old name. So a ref whose branch is gone stays too.
-func (r *repository) track(ctx context.Context, namespace string, before map[string]string, tips []tip) ([]Update, error) {
+// branch, or be a new sandbox of the old name. So a ref whose branch is gone stays too, unless
+// it is one of outdated, which make way as if the guest had rewritten them.
+func (r *repository) track(ctx context.Context, namespace string, before map[string]string, tips []tip, outdated []string) ([]Update, error) {
+	// What has arrived is recorded even when time has run out.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), trackTimeout)
+	defer cancel()
 	var updates, keeps []Update
 	var ids, removals []string
 	taken, next := newNames(), map[string]string{}
@@ -52,13 +59,13 @@ func (r *repository) track(ctx context.Context, namespace string, before map[str
 	}
 	for _, name := range slices.Sorted(maps.Keys(before)) {
 		old := before[name]
-		if next[name] == old || !taken.collides(name) {
+		if next[name] == old || (!taken.collides(name) && !slices.Contains(outdated, name)) {
 			continue
 		}
 		if next[name] == "" {
 			removals = append(removals, fmt.Sprintf("delete %s%s/%s %s", tracking, namespace, name, old))
 		}
-		alone, err := r.feed(ctx, append(prefixed("^", ids), old), "rev-list", "--max-count=1", "--stdin", "--not", "--branches", "--glob="+replaced+"*")
+		alone, err := r.feed(ctx, append(prefixed("^", ids), old), "rev-list", "--objects", "--max-count=1", "--stdin", "--not", "--branches", "--glob="+replaced+"*")
 		if err != nil {
 			return nil, err
 		}

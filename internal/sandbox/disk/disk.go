@@ -6,6 +6,7 @@
 package disk
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,11 +37,19 @@ type Store struct {
 
 // Origin is what a disk was written on.
 type Origin struct {
-	Image   string `json:"image"`
+	Image string `json:"image"`
+	// Digest is that of Image. It is empty where msb has not reported one.
+	Digest  string `json:"digest,omitempty"`
 	Home    string `json:"home,omitempty"`
 	Workdir string `json:"workdir,omitempty"`
-	// Pin is the digest of Image, if that must stay in the store for the next VM.
-	Pin string `json:"-"`
+}
+
+// isOn reports whether the disk was written on an image. A tag can move, so the digests decide where both are known.
+func (o Origin) isOn(image, digest string) bool {
+	if o.Digest != "" && digest != "" {
+		return o.Digest == digest
+	}
+	return o.Image == image
 }
 
 // record stands beside its disk, so that losing the sandbox's own record loses no work.
@@ -70,7 +79,15 @@ func (s Store) Dir() string { return filepath.Join(s.Msb.DisksDir(), s.Sandbox) 
 
 func (s Store) path(file string) string { return filepath.Join(s.Dir(), file) }
 
-func (s Store) load() (record, bool, error) { return hostfile.Load[record](s.path(recordName)) }
+func (s Store) load() (record, bool, error) {
+	r, found, err := hostfile.Load[record](s.path(recordName))
+	if found && r.Digest == "" {
+		// 0.2.0 wrote the digest only into the pin, and only with on_image_change = "keep".
+		pinned, _ := os.ReadFile(s.path(msb.PinFile))
+		r.Digest = string(pinned)
+	}
+	return r, found, err
+}
 
 func (s Store) save(r record) error {
 	r.Owner = s.Owner
@@ -81,6 +98,8 @@ func (s Store) save(r record) error {
 type Facts struct {
 	Size  msb.MiB `json:"size_mib,omitempty"`
 	Image string  `json:"image,omitempty"`
+	// Digest is that of the image which the disk was written on, and empty if that is not known.
+	Digest string `json:"digest,omitempty"`
 	// Owner is set once the disk is in our directory.
 	Owner   string `json:"owner,omitempty"`
 	Pruning bool   `json:"pruning,omitempty"`
@@ -100,8 +119,11 @@ func (s Store) Inspect(vm *msb.Sandbox) (f Facts, err error) {
 	case err != nil:
 		return f, err
 	case found && (vm == nil || s.isOf(vm, r)):
-		f = Facts{Size: msb.FileSize(s.path(r.File)), Image: r.Image, Owner: r.Owner, Pruning: r.Pruning}
-		f.Detached = vm != nil && (vm.CreatedAt == r.From || vm.Image != r.Image || r.Pruning || f.Size == 0)
+		f = Facts{Size: msb.FileSize(s.path(r.File)), Image: r.Image, Digest: r.Digest, Owner: r.Owner, Pruning: r.Pruning}
+		f.Detached = vm != nil && (vm.CreatedAt == r.From || !r.isOn(vm.Image, vm.ImageDigest) || r.Pruning || f.Size == 0)
+		if vm != nil && r.isOn(vm.Image, vm.ImageDigest) {
+			f.Image, f.Digest = vm.Image, cmp.Or(r.Digest, vm.ImageDigest)
+		}
 		if f.Size == 0 && vm != nil && vm.Status != msb.StatusStopped && vm.Status != msb.StatusCrashed {
 			f.Obstacle = "its file was deleted while the VM ran"
 		}
@@ -111,9 +133,9 @@ func (s Store) Inspect(vm *msb.Sandbox) (f Facts, err error) {
 			return f, err
 		}
 		if err != nil {
-			return Facts{Obstacle: err.Error()}, nil //nolint:nilerr // the plan reports it as a lost disk
+			return Facts{Image: vm.Image, Digest: vm.ImageDigest, Obstacle: err.Error()}, nil //nolint:nilerr // the plan reports it as a lost disk
 		}
-		f = Facts{Size: msb.FileSize(file), Image: vm.Image}
+		f = Facts{Size: msb.FileSize(file), Image: vm.Image, Digest: vm.ImageDigest}
 	}
 	if err := s.Msb.CheckRootDiskFile(); err != nil && f.Size > 0 {
 		f.Obstacle = err.Error()
@@ -151,7 +173,7 @@ func (s Store) Take(vm *msb.Sandbox, origin Origin) (aside string, err error) {
 	switch {
 	case found && s.isOf(vm, r):
 		// A move that has begun knows better than the VM what the disk was written on.
-		if r.Pruning || r.Image != origin.Image {
+		if r.Pruning || !r.isOn(origin.Image, origin.Digest) {
 			origin = r.Origin
 		}
 	default:
@@ -165,13 +187,14 @@ func (s Store) Take(vm *msb.Sandbox, origin Origin) (aside string, err error) {
 			}
 		}
 	}
-	if err := s.pin(origin.Pin); err != nil {
+	if err := s.pin(origin.Digest); err != nil {
 		return aside, err
 	}
 	r.From, r.Origin = vm.CreatedAt, origin
 	return aside, s.adopt(file, r)
 }
 
+// pin keeps an image in the store while no VM has it: the next VM may need it, and so may the last fetch.
 func (s Store) pin(digest string) error {
 	if digest == "" {
 		return s.Msb.Files().Remove(s.path(msb.PinFile))
@@ -183,7 +206,10 @@ func (s Store) pin(digest string) error {
 func (s Store) adopt(file string, r record) error {
 	if r.File = filepath.Base(file); filepath.Dir(file) != s.Dir() {
 		r.File = keptPrefix + claim.NewHolder() + ".img"
-		if err := errors.Join(hostfile.MakeDir(s.Dir()), link(file, s.path(r.File))); err != nil {
+		if err := hostfile.MakeDir(s.Dir()); err != nil {
+			return hostfile.Explain(err)
+		}
+		if err := link(file, s.path(r.File)); err != nil {
 			return hostfile.Explain(errors.Join(err, hostfile.Remove(s.path(r.File))))
 		}
 	}
@@ -214,6 +240,24 @@ func link(from, to string) error {
 		return err
 	}
 	return os.Chmod(to, 0o600)
+}
+
+// Displaced gives the files of the disks that are kept beside the sandbox's present one, since a VM was made by hand. vm may be nil.
+func (s Store) Displaced(vm *msb.Sandbox) (files []string, err error) {
+	r, found, err := s.load()
+	if !found {
+		return nil, err
+	}
+	if vm != nil && !s.isOf(vm, r) && msb.FileSize(s.path(r.File)) > 0 {
+		files = append(files, s.path(r.File))
+	}
+	entries, err := os.ReadDir(s.Dir())
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), asidePrefix) {
+			files = append(files, s.path(entry.Name()))
+		}
+	}
+	return files, err
 }
 
 // Remove deletes the kept disk, if there is one.

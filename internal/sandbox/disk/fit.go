@@ -40,7 +40,7 @@ func (s Store) Fit(ctx context.Context, t Target) (file string, err error) {
 	if err := s.removeSuperseded(r); err != nil {
 		return "", err
 	}
-	if prune := r.Image != t.Image || r.Pruning; prune || t.Size > size {
+	if prune := !r.isOn(t.Image, t.Digest) || r.Pruning; prune || t.Size > size {
 		err = s.startHelper(ctx, &r, msb.NewSandbox{Machine: msb.Machine{Image: t.Image}, Disks: map[string]string{mountPoint: s.path(r.File)}})
 		if err == nil && prune {
 			err = s.prune(ctx, &r, t)
@@ -54,7 +54,14 @@ func (s Store) Fit(ctx context.Context, t Target) (file string, err error) {
 		if err := s.RemoveHelper(ctx); err != nil {
 			return "", err
 		}
-		r, _, err = s.load()
+		if r, _, err = s.load(); err != nil {
+			return "", err
+		}
+	}
+	// The same image can go by another name.
+	if r.Image != t.Image {
+		r.Image = t.Image
+		err = s.save(r)
 	}
 	return s.path(r.File), err
 }
@@ -66,7 +73,7 @@ func (s Store) prune(ctx context.Context, r *record, t Target) error {
 	if err != nil {
 		return fmt.Errorf("the image %s cannot run a POSIX shell and its usual tools: %w", t.Image, err)
 	}
-	next := Origin{Image: t.Image, Home: home, Workdir: t.Workdir}
+	next := Origin{Image: t.Image, Digest: t.Digest, Home: home, Workdir: t.Workdir}
 	r.Pruning = true
 	if err := s.save(*r); err != nil {
 		return err
@@ -75,8 +82,11 @@ func (s Store) prune(ctx context.Context, r *record, t Target) error {
 	if out, err := s.Msb.Exec(ctx, msb.GuestCommand{Sandbox: r.Helper, User: "root", Args: args}, pruneTimeout); err != nil || out != "pruned\n" {
 		return errors.Join(errors.New("what the old image left could not be removed"), err)
 	}
+	if err := s.pin(t.Digest); err != nil {
+		return err
+	}
 	r.Origin, r.Pruning = next, false
-	return errors.Join(s.save(*r), s.pin(""))
+	return s.save(*r)
 }
 
 // paths are what to keep, for the user and the workdir of each image.
@@ -106,7 +116,10 @@ func (s Store) grow(ctx context.Context, r record, size msb.MiB) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(os.Remove(lent), link(s.path(r.File), lent)); err != nil {
+	if err := os.Remove(lent); err != nil {
+		return err
+	}
+	if err := link(s.path(r.File), lent); err != nil {
 		return err
 	}
 	if err := s.Msb.ModifySandbox(ctx, r.Helper, msb.Modification{Set: msb.Settings{RootDisk: size}}, nil); err != nil {

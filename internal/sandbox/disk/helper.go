@@ -27,8 +27,8 @@ func (s Store) startHelper(ctx context.Context, r *record, vm msb.NewSandbox) er
 	return s.Msb.CreateSandbox(ctx, vm, nil)
 }
 
-// Visit boots a helper VM from the kept disk, and gives its name. Of vm, only the image, the
-// volumes and the memory count. RemoveHelper ends the visit.
+// Visit boots a helper VM from the kept disk, or from a displaced one that vm names, and gives its
+// name. Of vm's settings, only the memory counts. RemoveHelper ends the visit.
 func (s Store) Visit(ctx context.Context, vm msb.NewSandbox) (name string, err error) {
 	if err := s.RemoveHelper(ctx); err != nil {
 		return "", err
@@ -37,7 +37,7 @@ func (s Store) Visit(ctx context.Context, vm msb.NewSandbox) (name string, err e
 	if !found {
 		return "", cmp.Or(err, errors.New("no disk is kept"))
 	}
-	vm.RootDiskFile = s.path(r.File)
+	vm.RootDiskFile = cmp.Or(vm.RootDiskFile, s.path(r.File))
 	err = s.startHelper(ctx, &r, vm)
 	return r.Helper, err
 }

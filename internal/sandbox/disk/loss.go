@@ -11,7 +11,8 @@ const Home = "~"
 
 // Target is what a disk must be made fit for.
 type Target struct {
-	Image string
+	// Digest is that of Image, and empty where the store does not have it yet.
+	Image, Digest string
 	// Size is zero for the size that it has.
 	Size msb.MiB
 	// Keep are the paths that survive another image. With Workdirs, so do the old workdir and the new.
@@ -32,6 +33,11 @@ const (
 	Everything
 )
 
+// IsOn reports whether the disk was written on the image of t.
+func (f Facts) IsOn(t Target) bool {
+	return Origin{Image: f.Image, Digest: f.Digest}.isOn(t.Image, t.Digest)
+}
+
 // Loss says what a new VM for t would not find on the disk, and for Everything, why.
 func (f Facts) Loss(t Target) (Loss, string) {
 	switch {
@@ -41,7 +47,7 @@ func (f Facts) Loss(t Target) (Loss, string) {
 		return Everything, f.Obstacle
 	case t.Size > 0 && t.Size < f.Size:
 		return Everything, fmt.Sprintf("msb cannot shrink it from %s to %s", f.Size, t.Size)
-	case f.Image == t.Image && !f.Pruning:
+	case f.IsOn(t) && !f.Pruning:
 		return Nothing, ""
 	case len(t.Keep) == 0:
 		return Everything, "keep is empty"

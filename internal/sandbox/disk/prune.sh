@@ -70,7 +70,17 @@ prune() {
   reset "$1"
 }
 
-for path; do follow "$path"; done
+for path; do
+  follow "$path"
+  # A kept repository keeps its other worktrees, which hold work that is not committed.
+  for note in "$upper$here"/.git/worktrees/*/gitdir; do
+    if [ -f "$note" ] && [ ! -L "$note" ] && IFS= read -r tree <"$note"; then
+      admin=${note#"$upper"}
+      case $tree in /*) ;; *) tree=${admin%/*}/$tree ;; esac
+      case $tree in ?*/.git) follow "${tree%/.git}" ;; esac
+    fi
+  done
+done
 [ ! -d "$upper" ] || prune ''
 sync -f "$upper/.." 2>/dev/null || sync
 echo pruned

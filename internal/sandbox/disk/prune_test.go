@@ -55,6 +55,10 @@ func TestPruneLeavesOnlyTheKeptPaths(t *testing.T) {
 		"a link of the image's on the way": {
 			`f var/home/agent/a var/b; ln -s var/home ../image/home`, []string{"/home/agent"}, []string{"/var/home/agent/a"},
 		},
+		"the worktrees of a kept repository": {
+			`f w/.git/worktrees/a/gitdir w/.git/worktrees/b/gitdir srv/a/1 srv/b/2 srv/c/3; cd w/.git/worktrees; echo /srv/a/.git >a/gitdir; echo ../../../../srv/b/.git >b/gitdir`,
+			[]string{"/w"}, []string{"/srv/a/1", "/srv/b/2", "/w/.git/worktrees/a/gitdir", "/w/.git/worktrees/b/gitdir"},
+		},
 		"a loop": {`f a; ln -s loop loop`, []string{"/loop/x"}, []string{"/loop"}},
 	} {
 		t.Run(name, func(t *testing.T) {

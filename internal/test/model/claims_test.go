@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"errors"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -118,7 +119,10 @@ func (c *contest) objects() map[string]string {
 		found[c.key("msb_image", reference)] = digest
 	}
 	for _, path := range must(filepath.Glob(c.records("secrets", "*.json"))) {
-		found[c.key("msb_secret", strings.TrimSuffix(filepath.Base(path), ".json"))] = string(must(os.ReadFile(path)))
+		// A refresh notes that a state has the secret, which changes nothing of the secret itself.
+		record := decode[struct{ Record map[string]json.RawMessage }](must(os.ReadFile(path))).Record
+		delete(record, "unconfirmed_owner")
+		found[c.key("msb_secret", strings.TrimSuffix(filepath.Base(path), ".json"))] = string(encode(record))
 	}
 	if content, err := os.ReadFile(c.policyPath()); err == nil {
 		found[c.key("msb_egress_policy", contested)] = string(content)

@@ -17,6 +17,7 @@ import (
 func TestTheSimulatorPrintsWhatARealVMDid(t *testing.T) {
 	inWorld(t, func(w *world) {
 		must(w.msb.run(invocation{args: []string{"volume", "create", "d"}}))
+		w.msb.Images["base:1"] = decode[struct{ Config machineConfig }](recordedInspect()).Config.Digest
 		must(w.msb.run(invocation{env: map[string]string{"TOK": "v", "PT": "pass"}, args: strings.Fields(`create base:1 --name=a
 			--cpus=1 --max-cpus=2 --memory=512M --max-memory=1G --env=A=b --env=PT --label=terraform.owner=me
 			--secret=TOK:query,body,passthrough=x.test,passthrough=*.y.test@a.test,*.b.test

@@ -32,7 +32,9 @@ func (s *store) listImages() string {
 
 func (s *store) inspectImage(reference string) string {
 	image := msb.Image{Reference: reference, Digest: s.Images[reference]}
-	image.Config.Labels = map[string]string{hash.SourceHashLabel: sourceHashes[image.Digest]}
+	if sourceHash, built := sourceHashes[image.Digest]; built {
+		image.Config.Labels = map[string]string{hash.SourceHashLabel: sourceHash}
+	}
 	return string(encode(image))
 }
 

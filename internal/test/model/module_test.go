@@ -1,6 +1,7 @@
 package model_test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,6 +22,11 @@ type module struct {
 	// Mount is a directory of the host, and ReadOnly goes with it.
 	Mount    string
 	ReadOnly bool
+	// CloneHost is a repository of the host, and CloneGuest goes with it.
+	CloneHost, CloneGuest string
+	ForceDestroy          bool
+	// VolumeGuest is where Volume goes, and /data if it is empty.
+	VolumeGuest string
 	// FromFile and Stored are the values of two secrets, and empty without them.
 	FromFile, Stored string
 	// Namesake is a secret with the name of Stored's, for no sandbox.
@@ -41,6 +47,8 @@ func (m module) with(edit func(*module)) module {
 	edit(&m)
 	return m
 }
+
+func (m module) volumeGuest() string { return cmp.Or(m.VolumeGuest, "/data") }
 
 func (m module) secrets() map[string]string {
 	values := map[string]string{}
@@ -111,10 +119,12 @@ func (w *world) configure(m module) (blocks []block) {
 	return append(blocks, declare("msb_egress_policy.dev", `{"allow": %s, "deny": %s}`, encode(m.Allow), encode(m.Deny)), declare(dev, `{
 		"name": %q, "enabled": %t, "when_off": %q, "image": %q, "on_image_change": %q, "prevent_recreate": %t,
 		"cpus": %d, "max_cpus": 2, "memory": %q, "max_memory": "2G", "root_disk": %q, "env": {"MODE": %q},
-		"egress": "ref:msb_egress_policy.dev.policy", "secrets": %s, "volumes": %s, "docker": %s, "on_start": %s, "keep": %s, "mounts": %s}`,
+		"egress": "ref:msb_egress_policy.dev.policy", "secrets": %s, "volumes": %s, "docker": %s, "on_start": %s, "keep": %s, "mounts": %s,
+		"clones": %s, "force_destroy": %t}`,
 		name, m.Enabled, choose(m.HostWhenOff, "host", "refuse"), m.Image, choose(m.KeepImage, "keep", "recreate"), m.PreventRecreate,
 		m.CPUs, m.Memory, m.RootDisk, m.Mode, encode(bindings),
-		choose(m.Volume, `[{"name": "ref:msb_volume.data.name", "guest": "/data"}]`, "null"), choose(m.Docker, "{}", "null"),
+		choose(m.Volume, fmt.Sprintf(`[{"name": "ref:msb_volume.data.name", "guest": %q}]`, m.volumeGuest()), "null"), choose(m.Docker, "{}", "null"),
 		choose(m.OnStart, `[{"run": "agent", "ready": "pgrep agent"}]`, "null"), choose(m.KeepNothing, "[]", "null"),
-		choose(m.Mount != "", fmt.Sprintf(`[{"host": %q, "guest": "/workspace", "read_only": %t, "expose": [".git"]}]`, m.Mount, m.ReadOnly), "null")))
+		choose(m.Mount != "", fmt.Sprintf(`[{"host": %q, "guest": "/workspace", "read_only": %t, "expose": [".git"]}]`, m.Mount, m.ReadOnly), "null"),
+		choose(m.CloneHost != "", fmt.Sprintf(`[{"host": %q, "guest": %q}]`, m.CloneHost, m.CloneGuest), "null"), m.ForceDestroy))
 }

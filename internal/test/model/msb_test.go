@@ -1,6 +1,7 @@
 package model_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/opencontainers/go-digest"
 )
 
 // store is a simulated msb 0.7.2. It does its steps in the order of msb's source, and refuses in its words.
@@ -173,6 +176,7 @@ func (s *store) removeVolume(call invocation) error {
 func (s *store) create(call invocation) error {
 	c := machineConfig{Env: []variable{{"PATH", "/usr/local/bin:/usr/sbin:/usr/bin"}, {"IMG", "1"}}, Labels: map[string]string{"il": "x"}}
 	c.Image.Oci.Reference, c.Runtime.Workdir, c.Network.Policy.DefaultEgress = call.args[1], "/home/ubuntu", "allow"
+	c.Digest = cmp.Or(s.Images[call.args[1]], digest.FromString(call.args[1]).String())
 	for _, arg := range call.args[2:] {
 		if err := c.set(arg, call.env); err != nil {
 			return err

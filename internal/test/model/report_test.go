@@ -14,6 +14,7 @@ type machineConfig struct {
 	Env    []variable        `json:"env"`
 	Labels map[string]string `json:"labels"`
 	Mounts []mount           `json:"mounts"`
+	Digest string            `json:"manifest_digest"`
 	// Disk is the file that a helper VM has mounted.
 	Disk  string `json:"disk,omitempty"`
 	Image struct {

@@ -204,7 +204,7 @@ func (w *world) requireRuns(m module, started bool, why string) {
 	}
 	require.Equal(t,
 		fmt.Sprint(m.CPUs, mebibytes(m.Memory), mebibytes(m.RootDisk), m.Mode, m.Volume, m.Docker),
-		fmt.Sprint(c.Resources.CPUs, c.Resources.Memory, must(os.Stat(root)).Size()>>20, c.variable("MODE"), mounted("/data"), mounted("/var/lib/docker")), "%s, but with other settings", why)
+		fmt.Sprint(c.Resources.CPUs, c.Resources.Memory, must(os.Stat(root)).Size()>>20, c.variable("MODE"), mounted(m.volumeGuest()), mounted("/var/lib/docker")), "%s, but with other settings", why)
 	if started {
 		require.Equal(t, m.OnStart, slices.Contains(vm.Started, "agent"), "%s, but on_start differs", why)
 		require.Equal(t, m.Docker, slices.Contains(vm.Started, "/usr/local/bin/msb-start-docker"), "%s, but Docker differs", why)

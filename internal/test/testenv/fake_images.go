@@ -89,6 +89,8 @@ func (f *FakeImages) answer(ctx context.Context, cmd *exec.Cmd) (err error) {
 		_, err = fmt.Fprintln(cmd.Stdout, "msb", MsbVersions[0])
 	case command == "context":
 		_, err = fmt.Fprintln(cmd.Stdout, `{"kind": "local"}`)
+	case command == "ls":
+		_, err = fmt.Fprintln(cmd.Stdout, "[]")
 	case command == "images":
 		listed := []msb.Image{}
 		for reference, digest := range f.digests {

@@ -1,5 +1,7 @@
 #!/bin/sh
-# pack DIR ID...: prints a pack of these commits, without those on its input, which the host has.
+# pack DIR: prints a pack. Its input is the IDs to send, an empty line, and the IDs that the host has.
 enter "$1"
-shift
-{ printf '%s\n' "$@" && commits | sed 's/^/^/'; } | git pack-objects --quiet --revs --delta-base-offset --stdout
+{
+  while read -r id && [ -n "$id" ]; do echo "$id"; done
+  objects | sed 's/^/^/'
+} | git pack-objects --quiet --revs --delta-base-offset --stdout

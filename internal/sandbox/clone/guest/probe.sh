@@ -5,7 +5,7 @@ if [ -e "$1/.git" ]; then
   # This is all that an interruption after the last rename leaves.
   if [ -e "$stage/ready" ] && [ ! -e "$stage/tree/.git" ]; then rm -rf "$stage"; fi
   echo present
-elif ! (unset -f git && command -v git >/dev/null); then
+elif ! has_git; then
   echo no-git
 elif [ -e "$stage/ready" ] && [ -e "$stage/tree/.git" ]; then
   echo staged

@@ -73,7 +73,8 @@ resource "msb_sandbox" "dev" {
 	fetched := m.CLI("fetch", "dev")
 	require.Zero(t, fetched.Status, fetched.Text())
 	assertAll(t, fetched.Stdout, made[:12]+" msb/dev/main in "+root+"/app", "msb/dev/%24%28trap%29", "msb/dev/%2D-upload-pack%3Dtrap", "msb/dev/caf%E9")
-	assert.Equal(t, `warning: /workspace: not committed: "draft\x1b[2J"`+"\n", fetched.Stderr)
+	assert.Empty(t, fetched.Stderr)
+	assert.Contains(t, host("git -C app ls-tree --name-only msb/dev/@uncommitted"), `"draft\033[2J"`)
 	assert.Equal(t, made, host("git -C app fsck --strict && git -C app rev-parse msb/dev/main"))
 	assert.Equal(t, before, host(checkout))
 	assert.NoFileExists(t, root+"/ran")
@@ -90,16 +91,17 @@ resource "msb_sandbox" "dev" {
 	return m
 }
 
-// destroyAndRescue shows that the destroy of a stopped sandbox saves what is committed, without a secret's value.
+// destroyAndRescue shows that the destroy of a stopped sandbox saves its work, without a secret's value.
 func (m cloned) destroyAndRescue() {
 	t := m.t
-	m.step("a destroy saves what is committed")
+	m.step("a destroy saves the work")
 	last := m.guest("git -C /srv/second rev-parse HEAD")
 	m.edit("enabled = true", "enabled = false")
 	m.Apply()
 	assert.Contains(t, m.CLI("fetch", "dev").Stderr, "it is disabled")
 	m.Env = append(m.Env, "CLONES_TOKEN=")
-	assertAll(t, m.destroy(), "root disk is lost", "The commits in /srv/second were fetched into", "Some of the work in /workspace was not saved: not committed:")
+	assertAll(t, m.destroy(), "root disk is lost", "The work in /srv/second is saved in", "msb/dev/@uncommitted")
+	assert.Equal(t, "draft", m.host("git -C app show msb/dev/@uncommitted:uncommitted"))
 	assert.Equal(t, last, m.host(`git -C app for-each-ref --format='%(objectname)' 'refs/remotes/msb/dev@*/main'`))
 	assert.Empty(t, m.listed("ls"))
 	assert.NoDirExists(t, filepath.Join(m.Store.Home, "terraform", "disks", "dev"))

@@ -235,27 +235,41 @@ func TestKillsAroundAMicroVM(t *testing.T) {
 	}
 	testenv.OnVMHost(t, func() built {
 		m := newModule(t)
-		m.image("")
+		m.Write("main.tf", strings.Replace(imageOf(t, `packages = ["git"]`), "rootfs://"+testenv.SlimBase(t), testenv.Base(t), 1))
 		m.Apply()
 		return built{m.Store, m.Output("reference")}
 	}, func(t *testing.T, image built) {
 		k := newKiller(t, image.Store, 1)
 		var work []string
+		repository := testenv.Dir(t)
+		git := func(args ...string) string {
+			done := testenv.Run(t, k.Command("git", append([]string{"-C", repository, "-c", "user.name=t", "-c", "user.email=t@example.test"}, args...)...))
+			require.Zero(t, done.Status, done.Stderr)
+			return done.Stdout
+		}
+		git("init")
+		git("commit", "--allow-empty", "--message=one")
 		s := scenario{
 			victims: []string{terraform, provider, msbProgram}, longest: time.Second,
 			write: func(k *killer, version int) {
 				k.Env = append(k.Env, "TF_VAR_token="+token(version))
 				k.Write("main.tf", secretModule+sandboxOf(image.Image, true, version))
 				// Each update moves the disk to a new VM, and has a helper VM grow it.
-				k.Write("disk_override.tf", fmt.Sprintf("resource \"msb_sandbox\" \"dev\" {\nports = [{ guest = %d }]\nroot_disk = \"%dG\"\n}", 18000+version, version))
+				k.Write("disk_override.tf", fmt.Sprintf(`
+resource "msb_sandbox" "dev" {
+  ports     = [{ guest = %d }]
+  root_disk = "%dG"
+  clones    = [{ host = %q, guest = "/workspace" }]
+}`, 18000+version, version, repository))
 			},
 			check: func(k *killer, version int) {
 				requireOnlyToken(k, version)
 				require.Len(t, listed(k, "ls"), min(version, 1))
 				if version != 0 {
 					work = append(work, fmt.Sprint(version))
-					require.Equal(t, work, strings.Fields(testenv.Run(t, k.Command(k.Output("shell"), "-c", "echo $VERSION >>~/work; cat ~/work")).Stdout))
+					require.Equal(t, work, strings.Fields(testenv.Run(t, k.Command(k.Output("shell"), "-c", "echo $VERSION >>/workspace/work; cat /workspace/work")).Stdout))
 				} else {
+					require.Equal(t, work, strings.Fields(git("show", "msb/dev/@uncommitted:work")), "the destroy saved the work")
 					work = nil
 				}
 			},

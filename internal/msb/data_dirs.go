@@ -1,0 +1,20 @@
+package msb
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+)
+
+// DataElsewhere lists the directories outside MSB_HOME in which msb's settings put sandboxes or volumes.
+func (c *Client) DataElsewhere() (dirs []string) {
+	l := c.layout()
+	for _, dir := range []string{l.home, l.sandboxes, l.volumes} {
+		covered := slices.ContainsFunc(append([]string{c.home}, dirs...), func(outer string) bool { return hostfile.Within(dir, outer) })
+		if filepath.IsAbs(dir) && !covered {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}

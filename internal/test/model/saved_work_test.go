@@ -1,0 +1,266 @@
+package model_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// cloneWorld has a real repository on the host, and a directory that stands for the guest's clone.
+// The clone's scripts run on that directory, whenever the simulated msb would have run them.
+type cloneWorld struct {
+	*world
+	host, guest string
+	// hung makes the sandbox's own VM answer no command.
+	hung bool
+}
+
+func withClone(t *testing.T, test func(*cloneWorld, module)) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it runs git thousands of times")
+	}
+	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
+	// The world is below /dev, where a guest can have no clone.
+	guestDisk := must(os.MkdirTemp("", "guest"))
+	t.Cleanup(func() { check(os.RemoveAll(guestDisk)) })
+	inWorld(t, func(w *world) {
+		c := &cloneWorld{world: w, host: filepath.Join(w.dir, "app"), guest: filepath.Join(guestDisk, "app")}
+		c.sh(w.dir, "git init -qb main app && cd app && echo one >file && git add . && git commit -qm one")
+		w.answer = c.answer
+		m := plain().with(func(m *module) { m.CloneHost, m.CloneGuest = c.host, c.guest })
+		test(c, m)
+	})
+}
+
+func (c *cloneWorld) sh(dir, script string) string {
+	cmd := exec.Command("sh", "-ec", `git() { command git -c user.name=a -c user.email=a@example.com "$@"; }; `+script)
+	cmd.Dir = dir
+	out, err := cmd.CombinedOutput()
+	require.NoError(c.t, err, "%s", out)
+	return strings.TrimSpace(string(out))
+}
+
+func (c *cloneWorld) answer(ctx context.Context, cmd *exec.Cmd) (int, error) {
+	args := cmd.Args[slices.Index(cmd.Args, "--")+1:]
+	if cmd.Args[1] != "exec" || len(args) < 4 {
+		return c.call(ctx, cmd)
+	}
+	if c.hung && cmd.Args[2] == name {
+		<-ctx.Done()
+		return -1, nil
+	}
+	var simulated bytes.Buffer
+	stdout := cmd.Stdout
+	cmd.Stdout = &simulated
+	status, err := c.call(ctx, cmd)
+	switch sound := status == 0 && err == nil && simulated.Len() == 0; {
+	case sound && args[3] == "quiesce": // The real script would end this machine's processes.
+		simulated.WriteString("quiet\n")
+	case sound && slices.Contains([]string{"probe", "receive", "publish", "list", "pack", "snapshot"}, args[3]):
+		// The real sync would wait for all that this machine is writing.
+		script := exec.Command(args[0], slices.Concat([]string{"-c", "sync() { :; }\n" + args[2]}, args[3:])...)
+		script.Stdin, script.Stdout, script.Stderr = cmd.Stdin, stdout, cmd.Stderr
+		_ = script.Run()
+		return script.ProcessState.ExitCode(), nil
+	}
+	_, _ = stdout.Write(simulated.Bytes())
+	return status, err
+}
+
+// start gives the sandbox a commit, a stash and an untracked file.
+func (c *cloneWorld) start(m module) {
+	c.converge(m)
+	c.sh(c.guest, "echo committed >file && git commit -qam two && echo stashed >file && git stash -q && echo untracked >new")
+}
+
+func (c *cloneWorld) isSaved() bool {
+	return c.sh(c.host, `for ref in $(git for-each-ref --format='%(refname)' refs/remotes refs/msb); do git grep -h . "$ref"; done |
+		grep -xE 'committed|stashed|untracked' | sort -u | wc -l`) == "3"
+}
+
+func (c *cloneWorld) requireNothingRuns() {
+	for name, vm := range c.msb.Machines {
+		require.Nil(c.t, vm.Active, "%s runs", name)
+	}
+}
+
+// losses are the ways in which a disk goes.
+var losses = map[string]func(module) module{
+	"a destroy":      func(module) module { return module{} },
+	"keep is empty":  func(m module) module { return m.with(func(m *module) { m.Image, m.KeepNothing = "base:2", true }) },
+	"a smaller disk": func(m module) module { return m.with(func(m *module) { m.RootDisk = "2G" }) },
+}
+
+func TestADiskGoesOnlyOnceItsWorkIsSaved(t *testing.T) {
+	for way, lose := range losses {
+		t.Run(way, func(t *testing.T) {
+			withClone(t, func(c *cloneWorld, m module) {
+				c.start(m)
+				disk := c.work()
+				check(os.Rename(c.host, c.host+"-moved"))
+				for range 2 {
+					err := c.apply(c.configure(lose(m)))
+					for _, part := range []string{c.host + " does not exist", "the VM is stopped and its disk is kept", "force_destroy = true"} {
+						require.ErrorContains(c.t, err, part)
+					}
+					require.Equal(c.t, disk, c.work())
+					c.requireNothingRuns()
+					c.checkRules()
+				}
+				kept := c.snapshot()
+
+				off := m.with(func(m *module) { m.ForceDestroy, m.Enabled = true, false })
+				c.converge(m.with(func(m *module) { m.ForceDestroy = true }))
+				c.converge(off)
+				c.converge(module{})
+				require.Contains(c.t, c.planWarnings, "force_destroy is set")
+				c.requireNoOrphans()
+
+				c.restore(kept)
+				c.host += "-moved"
+				m.CloneHost = c.host
+				c.converge(m)
+				require.False(c.t, c.isSaved())
+				require.NoError(c.t, c.apply(c.configure(lose(m))))
+				require.Contains(c.t, c.warnings, "msb/dev/main, msb/dev/@stash/")
+				require.True(c.t, c.isSaved())
+				require.NotEqual(c.t, disk, c.work())
+			})
+		})
+	}
+}
+
+func TestWorkIsSavedFromEveryStateOfTheVM(t *testing.T) {
+	for state, reach := range map[string]func(*cloneWorld, module){
+		"hung":                                func(c *cloneWorld, _ module) { c.hung = true },
+		"paused":                              func(c *cloneWorld, _ module) { c.machine().Status = "Paused" },
+		"crashed":                             func(c *cloneWorld, _ module) { c.machine().halt("Crashed") },
+		"removed":                             func(c *cloneWorld, m module) { c.converge(m.with(func(m *module) { m.Enabled, m.Allow = false, nil })) },
+		"stopped, on a disk that cannot move": func(c *cloneWorld, _ module) { c.snapshotted(); c.machine().halt("Stopped") },
+		"with no record":                      func(c *cloneWorld, _ module) { check(os.Remove(c.records("sandboxes", name+".json"))) },
+		"replaced by another's": func(c *cloneWorld, m module) {
+			c.converge(m.with(func(m *module) { m.Allow = nil }))
+			c.removeByHand()
+			must(c.msb.run(invocation{args: []string{"create", "base:1", "--name=dev", "--cpus=1"}}))
+			c.machine().Foreign = true
+		},
+	} {
+		t.Run(state, func(t *testing.T) {
+			withClone(t, func(c *cloneWorld, m module) {
+				c.start(m)
+				reach(c, m)
+				require.NoError(c.t, c.apply(c.configure(module{})))
+				require.True(c.t, c.isSaved())
+				require.Empty(c.t, c.work())
+			})
+		})
+	}
+}
+
+func TestADiskThatAVMMadeByHandDisplacedIsFetchedToo(t *testing.T) {
+	withClone(t, func(c *cloneWorld, m module) {
+		c.start(m)
+		c.converge(m.with(func(m *module) { m.Allow = nil }))
+		c.removeByHand()
+		must(c.msb.run(invocation{args: []string{"create", "base:1", "--name=dev", "--cpus=1", "--label=terraform.owner=" + owner}}))
+		require.NoError(c.t, c.apply(c.configure(module{})))
+		require.Contains(c.t, c.warnings, "msb/dev-earlier/main")
+	})
+}
+
+func TestACloneStaysOnRecordUntilItsLastFetchHasWorked(t *testing.T) {
+	withClone(t, func(c *cloneWorld, m module) {
+		c.start(m)
+		check(os.Rename(c.host, c.host+"-moved"))
+		require.NoError(c.t, c.apply(c.configure(plain())))
+		require.Contains(c.t, c.warnings, "the clone stays on record")
+		require.ErrorContains(c.t, c.apply(c.configure(module{})), "could not all be saved")
+
+		check(os.Rename(c.host+"-moved", c.host))
+		c.converge(plain())
+		require.True(c.t, c.isSaved())
+		check(os.RemoveAll(c.host))
+		c.converge(module{})
+	})
+}
+
+func TestAVolumeWithACloneGoesOnlyOnceItsWorkIsSaved(t *testing.T) {
+	withClone(t, func(c *cloneWorld, m module) {
+		c.start(m.with(func(m *module) { m.Volume, m.VolumeGuest = true, filepath.Dir(c.guest) }))
+		check(os.Rename(c.host, c.host+"-moved"))
+		off := plain().with(func(m *module) { m.Enabled = false })
+		require.ErrorContains(c.t, c.apply(c.configure(off)), "could not all be saved")
+		c.requireNothingRuns()
+		require.Contains(c.t, c.msb.Volumes, "data")
+
+		check(os.Rename(c.host+"-moved", c.host))
+		c.converge(off)
+		require.True(c.t, c.isSaved())
+		require.Empty(c.t, c.msb.Volumes)
+	})
+}
+
+func TestAFailedFirstBootSavesWhatOnStartDid(t *testing.T) {
+	withClone(t, func(c *cloneWorld, m module) {
+		c.world.answer = func(ctx context.Context, cmd *exec.Cmd) (int, error) {
+			if !slices.Contains(cmd.Args, "ready") {
+				return c.answer(ctx, cmd)
+			}
+			c.sh(c.guest, "printf 'committed\nstashed\nuntracked\n' >new")
+			_, err := fmt.Fprint(cmd.Stdout, "it is not ready")
+			return 1, err
+		}
+		require.ErrorContains(c.t, c.apply(c.configure(m.with(func(m *module) { m.OnStart = true }))), "it is not ready")
+		require.True(c.t, c.isSaved())
+		require.Empty(c.t, c.msb.Machines)
+	})
+}
+
+// Each fault strikes each call and write of a change that gives the disk up, from a VM that runs and from one that does not.
+func TestNoFaultLosesWorkThatIsNotSaved(t *testing.T) {
+	kinds, stride, seed := slices.Concat(kills, failures), count(29, 1), 0
+	for _, way := range slices.Sorted(maps.Keys(losses)) {
+		for _, running := range []bool{true, false} {
+			t.Run(fmt.Sprint(way, ",running=", running), func(t *testing.T) {
+				withClone(t, func(c *cloneWorld, m module) {
+					if c.start(m); !running {
+						c.converge(m.with(func(m *module) { m.Enabled = false }))
+					}
+					disk, start, to := c.work(), c.snapshot(), losses[way](m)
+					c.sh(c.dir, "cp -a app pristine")
+					c.converge(to)
+					for at := range c.points {
+						for _, kind := range kinds {
+							if seed++; seed%stride != 0 {
+								continue
+							}
+							c.restore(start)
+							c.sh(c.dir, "rm -rf app && cp -a pristine app")
+							struck := fault{kind: kind, at: at + 1, lasting: seed%2 == 0}
+							c.fault = struck
+							err := c.apply(c.configure(to))
+							require.True(c.t, c.work() == disk || c.isSaved(), "saved work: the disk is gone after %+v", struck)
+							if err != nil && !errors.Is(err, errKilled) && strings.Contains(err.Error(), "could not all be saved") {
+								c.requireNothingRuns()
+							}
+							require.NoError(c.t, c.apply(c.configure(to)), "%+v", struck)
+							require.True(c.t, c.isSaved(), "%+v", struck)
+							c.requireNoOrphans()
+						}
+					}
+				})
+			})
+		}
+	}
+}
