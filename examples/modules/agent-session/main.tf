@@ -55,6 +55,7 @@ resource "msb_sandbox" "this" {
 
   passthrough_hosts = var.passthrough_hosts
   log_blocked       = var.log_blocked
+  force_destroy     = each.value.force_destroy
 
   egress  = msb_egress_policy.this.policy
   secrets = [for secret in msb_secret.this : secret.binding]

@@ -117,6 +117,7 @@ variable "sessions" {
     when_off            = optional(string, "refuse")
     clone               = optional(string)
     clone_ref           = optional(string)
+    force_destroy       = optional(bool)
     checkout            = optional(string)
     checkout_expose     = optional(list(string))
     env                 = optional(map(string))
