@@ -47,6 +47,8 @@ func TestOnlyACreateThatNoStateReceivedIsInherited(t *testing.T) {
 		"still running":            {end: func(*Registry, string) {}, owner: "me", refusal: "is held by another resource"},
 		"ended in order":           {end: func(r *Registry, _ string) { _ = r.Close() }, owner: "me", refusal: "to = msb_volume.data"},
 		"taken over":               {end: func(r *Registry, _ string) { _ = r.Close() }, owner: "you", takeOver: true},
+		"killed, and then used":    {end: func(r *Registry, _ string) { r.kill(); r.NoteUse("me", data) }, owner: "me", refusal: "take_over = true"},
+		"used, and then killed":    {end: func(r *Registry, _ string) { r.NoteUse("me", data); r.kill() }, owner: "me"},
 		"killed, and then planned": {end: func(r *Registry, holder string) {
 			r.kill()
 			(&Registry{Dir: r.Dir, Files: r.Files}).Confirm(holder)

@@ -53,6 +53,8 @@ func (r *Registry) Claimant(held Claim, predecessor string) Claimant {
 // markerDir has an empty file OWNER.OBJECT.HOLDER for each create.
 func (r *Registry) markerDir() string { return filepath.Join(r.Dir, "creating") }
 
+func (o Object) key() string { return hostfile.Key(string(o.Kind) + " " + o.Name) }
+
 // markersOf maps holders to their markers, for one owner or all, and one object or all.
 func (r *Registry) markersOf(owner, object string) map[string]string {
 	found, dir := map[string]string{}, r.markerDir()
@@ -92,7 +94,7 @@ type Creation struct {
 // Create gives the claim that the new resource must keep in its state.
 func (r *Registry) Create(ctx context.Context, c Creation) (Claim, error) {
 	who := r.Claimant(Claim{Owner: c.Owner, Holder: NewHolder()}, "")
-	object := hostfile.Key(string(c.Object.Kind) + " " + c.Object.Name)
+	object := c.Object.key()
 	own := marker{path: filepath.Join(r.markerDir(), hostfile.Key(c.Owner)+"."+object+"."+who.Holder)}
 	var err error
 	if own.unlock, err = hostfile.Lock(ctx, own.path); err != nil {
@@ -161,6 +163,15 @@ func Await(ctx context.Context, try func() error) error {
 func (r *Registry) Confirm(holder string) {
 	if path, marked := r.markersOf("", "")[holder]; marked && !r.madeHere(holder) {
 		_ = r.Files.Remove(path) // A plan must work where it cannot write, and the next one tries again.
+	}
+}
+
+// NoteUse says that an object may now hold work. It then stays with its holder, even if no state has that.
+func (r *Registry) NoteUse(owner string, object Object) {
+	for _, path := range r.markersOf(owner, object.key()) {
+		if hostfile.Unlocked(path) {
+			_ = r.Files.Remove(path) // A command must run where it cannot write, and the next one tries again.
+		}
 	}
 }
 

@@ -14,9 +14,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/volume"
 )
 
 // applyTimeout is how long a command waits for an apply, enough for a live change to pass unnoticed.
@@ -97,7 +99,22 @@ func (m *Manager) Run(ctx context.Context, command Command) (int, error) {
 	}
 	// A guest that hangs never says that the command has started, and turning off waits for no guest.
 	defer time.AfterFunc(startGrace, unlock).Stop()
-	return shell.Attach(ctx, m.msb, guest, unlock)
+	return shell.Attach(ctx, m.msb, guest, func() {
+		m.noteUse(r)
+		unlock()
+	})
+}
+
+// noteUse keeps a sandbox and its volumes from counting as what a killed apply has left over,
+// which any state of their owner could take and destroy.
+func (m *Manager) noteUse(r *record) {
+	claims := claim.Registry{Dir: m.msb.RecordsDir(), Files: m.msb.Files()}
+	claims.NoteUse(r.Owner, Object(r.Spec.Name))
+	for _, mount := range r.Spec.Mounts {
+		if mount.Volume != "" {
+			claims.NoteUse(r.Owner, volume.Object(mount.Volume))
+		}
+	}
 }
 
 // guestPath is where the guest sees a host path, or empty if it does not. The closest mount wins.

@@ -79,13 +79,18 @@ func Attach(ctx context.Context, client *msb.Client, command msb.GuestCommand, s
 	}
 	stderr := bufio.NewReader(pipe)
 	endPadding := pad(input)
+	interruption := killOnSignal(cmd.Process, signals)
 	group, complaint := awaitStart(stderr)
 	endPadding()
-	started()
+	if received := interruption(); received != 0 {
+		_ = cmd.Wait()
+		return 128 + int(received), nil
+	}
 	if group == 0 {
 		_ = cmd.Wait()
 		return 0, fmt.Errorf("msb could not start the command in %s: %s", describeWorkdir(command), strings.TrimSpace(complaint))
 	}
+	started()
 	go func() {
 		_, _ = io.Copy(input, os.Stdin)
 		_ = input.Close()
@@ -101,6 +106,25 @@ func Attach(ctx context.Context, client *msb.Client, command msb.GuestCommand, s
 	})
 	copyErrors(os.Stderr, io.MultiReader(strings.NewReader(complaint), stderr), func() { _ = input.Close() })
 	return exitStatus(cmd.Wait())
+}
+
+// killOnSignal lets a signal end the wait for a guest that hangs, since no command is there to act
+// on it. end stops the watch, and gives the signal or zero.
+func killOnSignal(process *os.Process, signals <-chan os.Signal) (end func() syscall.Signal) {
+	stop, result := make(chan struct{}), make(chan syscall.Signal)
+	go func() {
+		select {
+		case received := <-signals:
+			_ = process.Kill()
+			result <- received.(syscall.Signal)
+		case <-stop:
+			result <- 0
+		}
+	}()
+	return func() syscall.Signal {
+		close(stop)
+		return <-result
+	}
 }
 
 // attachTerminal leaves the keys that make signals to the guest's own terminal.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -70,10 +71,15 @@ resource "msb_sandbox" "dev" {
   git             = { name = "t", email = "t@example.test" }
   clones          = [{ host = "%s/app", guest = "/workspace" }]
 }`, m.Image, m.root)
-		m.step("the first boot")
+		m.step("the first boot leaves its marker, as a killed apply does")
+		env, markers := m.Env, filepath.Join(m.Store.Home, "terraform", "creating")
+		m.Env = slices.Concat(env, m.Store.Behind(t, `[ "$1" != create ] || cp -r `+markers+` `+m.root).Env())
 		m.Apply()
+		m.Env = env
+		m.host("mv creating/* " + markers)
 		m.guest(`set -e; echo committed >file; git commit -qam two; git tag -am tagged v1; echo stashed >file; git stash -q
 			echo edited >file; echo untracked >new; git worktree add -q /var/tmp/side; echo beside >/var/tmp/side/new; sudo sh -c 'echo mine >/etc/number'`)
+		assert.Empty(t, m.host("ls "+markers), "a sandbox that has been used is not left over")
 		m.keepTheOldImage(images)
 		m.moveTheTag(images)
 		m.failToDestroy()
@@ -91,8 +97,8 @@ func (m cloned) keepTheOldImage(images taggable) {
 	require.Eventually(t, func() bool { _, err := os.Stat(waiting); return err == nil }, 5*time.Minute, time.Second)
 	m.edit("enabled         = true", "enabled         = false", "allow = []", `allow = ["api.good.test"]`, m.Image, images.Second)
 	m.Apply()
-	require.NoError(t, stuck.Process.Signal(syscall.SIGKILL))
-	assert.EqualError(t, stuck.Wait(), "signal: killed", "the command was still waiting")
+	require.NoError(t, stuck.Process.Signal(syscall.SIGINT))
+	assert.EqualError(t, stuck.Wait(), "exit status 130", "the command waits until Ctrl-C")
 	require.Empty(t, m.listed("ls"))
 
 	m.step("the old msb_image is destroyed, and the sandbox starts on it all the same")
