@@ -14,13 +14,18 @@ import (
 
 func main() {
 	var err error
-	if len(os.Args) == 2 && os.Args[1] == frontend.StageCommand {
+	var status int
+	switch {
+	case len(os.Args) == 2 && os.Args[1] == frontend.StageCommand:
 		err = frontend.Stage(appcontext.Context(), "/")
-	} else {
+	case len(os.Args) > 2 && os.Args[1] == frontend.SecretsCommand:
+		status, err = frontend.WithSecrets(os.Args[2:], os.Stdout, os.Stderr)
+	default:
 		err = grpcclient.RunFromEnvironment(appcontext.Context(), frontend.Build)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+	os.Exit(status)
 }

@@ -30,3 +30,15 @@ func DecodeValue(content []byte) (string, error) {
 	text, err := DecodeText(content)
 	return strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }), err
 }
+
+// DecodeSecret is DecodeValue for a build secret. What is not text, such as a key store, stays as it is.
+func DecodeSecret(content []byte) string {
+	value, err := DecodeValue(content)
+	switch {
+	case err != nil:
+		return string(content)
+	case strings.Contains(value, "\n"):
+		return value + "\n" // OpenSSH refuses a key that lacks its last line break
+	}
+	return value
+}

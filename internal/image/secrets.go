@@ -4,7 +4,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/outbound"
@@ -41,14 +40,7 @@ func (s *Source) secretValues() (map[string]string, error) {
 		if err != nil {
 			problems = append(problems, s.at(at.Key("from_file"), "cannot be read ("+hostfile.WithoutPath(err).Error()+"): give the file's path, absolute or relative to the context, and not the value")...)
 		}
-		// What is not text, such as a key store, goes as it is.
-		if values[name], err = hostfile.DecodeValue(data); err != nil {
-			values[name] = string(data)
-		}
-		// OpenSSH refuses a key that lacks its last line break.
-		if err == nil && strings.Contains(values[name], "\n") {
-			values[name] += "\n"
-		}
+		values[name] = hostfile.DecodeSecret(data)
 	}
 	return values, problems.Err()
 }

@@ -126,6 +126,9 @@ func (in *invocation) plan(ctx context.Context, platform string) (*recipe2llb.Jo
 			return nil, nil, lockProblem(image, err)
 		}
 	}
+	if job.Runner, err = in.secretsRunner(image.Platform); err != nil {
+		return nil, nil, err
+	}
 	job.SourceHash = hash.Sum(job.Recipe, job.Base.Digest, job.Trees)
 	return job, s, nil
 }

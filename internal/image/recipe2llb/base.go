@@ -48,6 +48,13 @@ func (b *build) dockerfileContext() llb.State {
 	return llb.Scratch().File(files, llb.WithCustomName("prepare the Dockerfile's context"))
 }
 
+// ListsPlatform reports whether the builder says that it can run a platform.
+func ListsPlatform(ui *dockerui.Client, platform ocispec.Platform) bool {
+	return slices.ContainsFunc(ui.BuildOpts().Workers, func(worker gateway.WorkerInfo) bool {
+		return slices.ContainsFunc(worker.Platforms, platforms.OnlyStrict(platform).Match)
+	})
+}
+
 // checkBase makes sure that the base has apt, and that this builder can run it.
 func (b *build) checkBase(ctx context.Context, base llb.State) error {
 	files, err := b.solve(ctx, base, true)
@@ -58,9 +65,7 @@ func (b *build) checkBase(ctx context.Context, base llb.State) error {
 		return &StepError{Label: recipe.Label{Name: "check the base", Origin: "base"}, Cause: err}
 	}
 	// A builder may have an emulator that it does not list, so only a trial tells.
-	if slices.ContainsFunc(b.ui.BuildOpts().Workers, func(worker gateway.WorkerInfo) bool {
-		return slices.ContainsFunc(worker.Platforms, platforms.OnlyStrict(b.platform).Match)
-	}) {
+	if ListsPlatform(b.ui, b.platform) {
 		return nil
 	}
 	trial := recipe.Label{Name: "run a program for " + platforms.Format(b.platform), Origin: "platform"}

@@ -37,6 +37,8 @@ type Job struct {
 	Dockerfile *dockerfile.Base
 	Trees      hash.Trees
 	SourceHash string
+	// Runner is set where no client of ours sees the secrets and the output.
+	Runner *Runner
 }
 
 // Supply says where BuildKit finds what a job reads. It is all that differs between a build in

@@ -115,6 +115,7 @@ func (c *converter) settleParents(action *llb.FileAction, name string) *llb.File
 }
 
 func (c *converter) run(on llb.State, label recipe.Label, run *recipe.Run) llb.ExecState {
+	run, runner := c.job.Runner.wrap(run)
 	if !c.secretsAsEnv {
 		run = withSecretsFromFiles(*run)
 	}
@@ -137,7 +138,7 @@ func (c *converter) run(on llb.State, label recipe.Label, run *recipe.Run) llb.E
 	if run.Priority != 0 && c.canPrioritize {
 		options = append(options, withPriority(run.Priority))
 	}
-	return on.Run(options...)
+	return on.Run(append(options, runner...)...)
 }
 
 // withSecretsFromFiles mounts each secret that is meant as a variable, and has a shell set it.

@@ -52,7 +52,7 @@ func TestTheFrontendImage(t *testing.T) {
 	defer downloads.Close()
 	testenv.WriteFiles(t, h.Dir, map[string]string{
 		"app/main.py": "one", "app/run.sh": "#!/bin/sh", "app/é x/debug.log": "excluded", "app/ignored/.env": "ignored", "app/__pycache__/a.pyc": "",
-		"app/prod.tfvars": "Terraform's", "app/fixture.tfvars": "", "app/.DS_Store": "", "app/.git/config": "git's", "a.json": "{}", "b.json": "[]", "token.txt": "from a file",
+		"app/prod.tfvars": "Terraform's", "app/fixture.tfvars": "", "app/.DS_Store": "", "app/.git/config": "git's", "a.json": "{}", "b.json": "[]", "token.txt": "\ufefffrom a file\r\n",
 		".dockerignore":     "\ufeffapp/ignored\r\n**/__pycache__/**\r\n.dockerignore\r\n!app/fixture.tfvars\r\n",
 		"../library/lib.py": "lib", "../library/skipped": "", "../library/key": "a secret", "../library/.dockerignore": "skipped",
 	})
@@ -104,6 +104,23 @@ steps:
 		image, _ := viaFrontend(t, given...)
 		require.Equal(t, hash(), sourceHashOf(t, image))
 		require.Contains(t, filesOf(t, image)["app/main.py"], digest.FromString("two").String()[:19])
+	})
+
+	// The step also waits for an orphan to go, and leaves a process that keeps its output open.
+	printsSecrets := syntax + "base: " + base + `
+build_secrets: {token: {from_file: token.txt}, key: {from_file: ../library/key}}
+steps:
+  - {user: agent, secret_env: {TOKEN: token}, secrets: [key], run: 'echo "one $TOKEN"; echo "two $(cat /run/secrets/key)" >/dev/stderr;
+      timeout 60 tail --pid $(sleep 0.1 >&- & echo $!) -s 0.1 -f /dev/null || exit 1; sleep 600 & exit 3'}`
+	bothSecrets := []string{"--secret", "id=token,src=token.txt", "--secret", "id=key,src=../library/key"}
+	requireMasked := func(t *testing.T, ended testenv.Result) {
+		testenv.RequireAll(t, ended.Stderr, "one ***", "two ***", "exit code: 3")
+		require.NotRegexp(t, "from a file|a secret", ended.Stderr)
+	}
+
+	t.Run("masks the secrets that a step prints", func(t *testing.T) {
+		h.spec(printsSecrets)
+		requireMasked(t, h.buildctl(registry.Host+"/failed", bothSecrets...))
 	})
 
 	t.Run("honours caches and no-cache", func(t *testing.T) {
@@ -161,14 +178,19 @@ steps:
 	t.Run("runs in Docker", func(t *testing.T) {
 		docker := testenv.NewDocker(t)
 		h.spec(syntax + "base: " + base + "\nsteps: [{copy: app, to: /app}]")
-		run := func(args ...string) string {
+		try := func(args ...string) testenv.Result {
 			cmd := h.Command(docker.Program, append([]string{"--host", docker.Host}, args...)...)
 			cmd.Env = append(cmd.Env, "DOCKER_BUILDKIT=1")
-			ended := testenv.Run(t, cmd)
+			return testenv.Run(t, cmd)
+		}
+		run := func(args ...string) string {
+			ended := try(args...)
 			require.Zero(t, ended.Status, ended.Stderr)
 			return ended.Stdout
 		}
 		run("build", "--network", "host", "--file", filepath.Join(h.Dir, "agent.yaml"), "--tag", "agent", ".")
 		require.Contains(t, run("image", "inspect", "agent"), hash())
+		h.spec(printsSecrets)
+		requireMasked(t, try(append([]string{"build", "--network", "host", "--progress", "plain", "--file", filepath.Join(h.Dir, "agent.yaml"), "."}, bothSecrets...)...))
 	})
 }
