@@ -10,8 +10,6 @@ import (
 	"github.com/containerd/containerd/v2/core/content"
 	"github.com/containerd/containerd/v2/pkg/archive/compression"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/empty"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -74,28 +72,3 @@ func (i Image) WalkLayer(ctx context.Context, blob ocispec.Descriptor, visit fun
 	}
 	return nil
 }
-
-// Flatten is the files of one platform's image as a single tar.
-func (i Image) Flatten(ctx context.Context) (io.ReadCloser, error) {
-	contents, err := i.Contents(ctx)
-	if err != nil {
-		return nil, err
-	}
-	stack := layersOnly{Image: empty.Image}
-	for _, blob := range contents.Layers {
-		next, err := Layer(ctx, i.Store, blob)
-		if err != nil {
-			return nil, err
-		}
-		stack.layers = append(stack.layers, next)
-	}
-	return mutate.Extract(stack), nil
-}
-
-// layersOnly spares the reading of each layer that a whole v1.Image needs for its configuration.
-type layersOnly struct {
-	v1.Image
-	layers []v1.Layer
-}
-
-func (l layersOnly) Layers() ([]v1.Layer, error) { return l.layers, nil }
