@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/sirupsen/logrus"
@@ -21,6 +22,9 @@ const (
 	exitUsage       = 2
 	exitInterrupted = 130
 )
+
+// insistAfter is how long after the first signal another one counts.
+const insistAfter = 2 * time.Second
 
 // exitStatus is an error that has already been reported, or needs no report.
 type exitStatus int
@@ -34,6 +38,9 @@ type usageError struct{ error }
 func Main(version string, args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	// A wait on a pipe ignores a context, so a later signal ends the program outright. A wrapper such as
+	// timeout may pass the first signal on twice.
+	context.AfterFunc(ctx, func() { time.AfterFunc(insistAfter, stop) })
 	level := hclog.LevelFromString(os.Getenv("TF_LOG"))
 	if level == hclog.NoLevel {
 		level = hclog.Off

@@ -124,15 +124,12 @@ func (f *lockFlags) ofConfiguration(cmd *cobra.Command, planFlags []string) ([]i
 	if err != nil {
 		return nil, errors.New("with no -f this runs Terraform or OpenTofu, and neither was found: give a spec with -f, or the program with --terraform")
 	}
-	images, _, err := f.host.open()
-	if err != nil {
-		return nil, err
-	}
-	exchange, remove, err := images.NewLockExchange(cmd.Context())
+	dir, remove, err := hostfile.TempDir(cmd.Context(), "msbtf-lock")
 	if err != nil {
 		return nil, err
 	}
 	defer remove()
+	exchange := image.LockExchange(dir)
 	if err := exchange.Ask(f.options); err != nil {
 		return nil, err
 	}
@@ -141,7 +138,7 @@ func (f *lockFlags) ofConfiguration(cmd *cobra.Command, planFlags []string) ([]i
 	}
 	// It changes no state, so it takes no lock on it.
 	plan := exec.CommandContext(cmd.Context(), program, append([]string{"plan", "-refresh=false", "-lock=false", "-input=false", "-no-color"}, planFlags...)...)
-	plan.Env, plan.Stderr = append(os.Environ(), image.LockVariable+"="+string(exchange)), cmd.ErrOrStderr()
+	plan.Env, plan.Stderr = append(os.Environ(), image.LockVariable+"="+dir), cmd.ErrOrStderr()
 	if err := child.Run(cmd.Context(), plan, planEnding); err != nil && f.options.Check {
 		return nil, errors.New("the check failed, for the reason above")
 	} else if err != nil {

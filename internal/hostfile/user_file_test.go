@@ -111,3 +111,21 @@ func TestAnotherProgramsLockOnADirectoryStopsNoWrite(t *testing.T) {
 	require.NoError(t, WriteUserFile(path, []byte("whole"), 0o644))
 	requireContent(t, path, "whole")
 }
+
+func TestTempDirRemovesOnlyWhatAKilledRunLeft(t *testing.T) {
+	temp := t.TempDir()
+	t.Setenv("TMPDIR", temp)
+	held, remove, err := TempDir(t.Context(), "ours-")
+	require.NoError(t, err)
+	for _, name := range []string{"ours-killed/in-use", "ours-unmarked/file", "theirs/in-use"} {
+		require.NoError(t, Write(filepath.Join(temp, name), nil, 0o600))
+	}
+	_, removeOther, err := TempDir(t.Context(), "ours-")
+	require.NoError(t, err)
+	removeOther()
+	left, err := filepath.Glob(filepath.Join(temp, "*"))
+	require.NoError(t, err)
+	require.ElementsMatch(t, []string{held, temp + "/ours-unmarked", temp + "/theirs"}, left)
+	remove()
+	require.NoDirExists(t, held)
+}

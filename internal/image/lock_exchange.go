@@ -19,12 +19,6 @@ const LockVariable = "MSB_LOCK_EXCHANGE"
 // The provider writes no lock: the command does, once the whole plan has succeeded.
 type LockExchange string
 
-// NewLockExchange makes one in the cache, where the next run removes what a killed command left.
-func (m *Manager) NewLockExchange(ctx context.Context) (x LockExchange, remove func(), err error) {
-	dir, remove, err := m.scratchDir(ctx)
-	return LockExchange(dir), remove, err
-}
-
 type lockRequest struct{ LockOptions }
 
 func (lockRequest) FormatVersion() int { return 1 }

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -132,7 +133,11 @@ resource "msb_image" "agent" {
 	require.Contains(t, lock("--check").Text(), "locks/agent.json does not exist")
 	require.NoFileExists(t, h.Path("locks/agent.json"))
 	require.Contains(t, lock().Stdout, "+ tool 1\n")
-	require.Zero(t, lock("--check").Status)
+	env := h.Env
+	h.Env = append(slices.Clone(env), "XDG_CACHE_HOME=/dev/null/cache")
+	checked := lock("--check")
+	require.Zero(t, checked.Status, "a check needs no cache to write to: %s", checked.Stderr)
+	h.Env = env
 	require.Contains(t, h.Run("plan", "-var=package=tool"), "2 to add")
 	archive.publish("tool", "2", "")
 	require.Equal(t, "tool 1 -> 2\n", lock("--update").Stdout)

@@ -89,3 +89,21 @@ func TestAFullCacheIsNotTheArchivesFault(t *testing.T) {
 	testenv.RequireAll(t, ended.Stderr, "no space left on device", "XDG_CACHE_HOME")
 	require.NotContains(t, ended.Stderr, "no archive")
 }
+
+func TestALaterInterruptEndsACommandThatIsStuckInTheKernel(t *testing.T) {
+	t.Parallel()
+	k := newKiller(t, testenv.NewMsb(t, testenv.MsbVersions[0]), 0)
+	// No context ends the opening of a pipe that has no writer.
+	require.NoError(t, syscall.Mkfifo(k.Path("pipe"), 0o600))
+	sbom := k.Command(testenv.Provider(t), "sbom", "pipe")
+	require.NoError(t, sbom.Start())
+	require.Eventually(t, func() bool {
+		begun, _ := filepath.Glob(filepath.Join(k.cache, "*", "scratch", "*", "in-use.lock"))
+		return len(begun) > 0
+	}, k.exitTimeout, 20*time.Millisecond)
+	require.Eventually(t, func() bool {
+		_ = sbom.Process.Signal(syscall.SIGTERM)
+		return len(testenv.ProcessesWith(k.mark)) == 0
+	}, k.exitTimeout, 200*time.Millisecond)
+	require.Error(t, sbom.Wait())
+}
