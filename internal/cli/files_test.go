@@ -98,3 +98,12 @@ func TestNoTagIsSetAfterAFailedUpload(t *testing.T) {
 	require.Contains(t, result.Stderr, "400")
 	require.Empty(t, tagged)
 }
+
+func TestALocalCacheInTheContextIsInNoImage(t *testing.T) {
+	inCheckout(t)
+	_, repository := publish(t)
+	testenv.WriteFiles(t, "src", map[string]string{"read/index.json": "{}", "written/index.json": "{}"})
+	// With another hash the repository would not have the image, and there is no builder.
+	result := runLine(t, "build -f agent.yaml -o agent.tar --progress quiet --cache-from type=local,src=src/read --cache-to type=local,dest=src/written --pull-from "+repository)
+	require.Zero(t, result.Status, result.Stderr)
+}

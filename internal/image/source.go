@@ -148,8 +148,8 @@ func (s *Source) open() {
 		s.add(strict.Problem{Path: "context", Message: err.Error()})
 		return
 	}
-	secrets := slices.Collect(maps.Values(s.secretFiles()))
-	s.context.Hide(secrets...)
+	hidden := s.hidden()
+	s.context.Hide(hidden...)
 	s.others = map[string]*hash.Context{}
 	for _, name := range slices.Sorted(maps.Keys(s.Image.Contexts)) {
 		other, err := hostfile.Absolute(dir, s.Image.Contexts[name])
@@ -160,8 +160,20 @@ func (s *Source) open() {
 			s.add(strict.Problem{Path: strict.Path("contexts").Key(name), Message: err.Error()})
 			continue
 		}
-		s.others[name].Hide(secrets...)
+		s.others[name].Hide(hidden...)
 	}
+}
+
+// hidden is what no step may copy: the files of build secrets, and the build caches, which each build changes.
+func (s *Source) hidden() []string {
+	paths := slices.Collect(maps.Values(s.secretFiles()))
+	for _, text := range slices.Concat(s.Delivery.CacheFrom, s.Delivery.CacheTo) {
+		cache, _ := spec.ParseCache(text) // Validate reports a mistake.
+		if dir, err := hostfile.Absolute("", cache.Dir); cache.Dir != "" && err == nil {
+			paths = append(paths, dir)
+		}
+	}
+	return paths
 }
 
 // contextOf is nil when the context could not be opened, which has been reported.
@@ -178,6 +190,6 @@ func (s *Source) contextOf(selection *recipe.Selection) *hash.Context {
 		s.add(strict.Problem{Path: "base", Message: err.Error()})
 		return nil
 	}
-	own.Hide(slices.Collect(maps.Values(s.secretFiles()))...)
+	own.Hide(s.hidden()...)
 	return own
 }
