@@ -20,6 +20,10 @@ linters:
     errcheck:
       exclude-functions:
         - errors.AsType
+    gocritic:
+      enabled-checks: [ruleguard]
+      settings:
+        ruleguard: {rules: "${base-path}/tools/lint/rules.go", failOn: all}
     depguard:
       rules:
         only-the-provider-knows-terraform:
@@ -32,9 +36,10 @@ linters:
             - {pkg: github.com/moby/buildkit, desc: spec and recipe know nothing of LLB or of a daemon}
         only-these-run-programs:
           files: ["**/internal/**", "!**/internal/msb/**", "!**/internal/image/builder/**", "!**/internal/sandbox/shell/**", "!**/internal/sandbox/clone/**",
+            "!**/internal/child/**", "!**/internal/image/frontend/secrets.go",
             "!**/internal/cli/lock.go", "!**/internal/sandbox/run.go", "!**/internal/sandbox/secret/command.go", "!**/internal/sandbox/gitconfig.go", "!**/internal/test/**", "!$test"]
           deny:
-            - {pkg: os/exec, desc: "only msb runs msb, builder buildkitd, the command lock Terraform, and a sandbox git or a user's command"}
+            - {pkg: os/exec, desc: "only msb runs msb, builder buildkitd, the frontend a step, the command lock Terraform, and a sandbox git or a user's command"}
         core-packages-log-through-hclog:
           files: ["**/internal/**", "!**/internal/test/**", "!$test"]
           deny:
@@ -67,6 +72,7 @@ linters:
           <<: *only-these
           files: ["**/internal/cli/*.go", "!$test"]
           allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/child$
             - github.com/msb-terraform/terraform-provider-msb/internal/claim$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image$
@@ -194,6 +200,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/mask$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
@@ -204,12 +211,16 @@ linters:
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/mask$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/oci$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/outbound$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image-mask:
+          <<: *only-these
+          files: ["**/internal/image/mask/*.go", "!$test"]
         image-oci:
           <<: *only-these
           files: ["**/internal/image/oci/*.go", "!$test"]
@@ -219,6 +230,7 @@ linters:
           <<: *only-these
           files: ["**/internal/image/outbound/*.go", "!$test"]
           allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/child$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
         image-store:
           <<: *only-these
@@ -232,6 +244,7 @@ linters:
           <<: *only-these
           files: ["**/internal/sandbox/*.go", "!$test"]
           allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/child$
             - github.com/msb-terraform/terraform-provider-msb/internal/claim$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
@@ -261,6 +274,7 @@ linters:
           <<: *only-these
           files: ["**/internal/sandbox/secret/*.go", "!$test"]
           allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/child$
             - github.com/msb-terraform/terraform-provider-msb/internal/claim$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
@@ -307,6 +321,12 @@ linters:
         msb:
           <<: *only-these
           files: ["**/internal/msb/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/child$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+        child:
+          <<: *only-these
+          files: ["**/internal/child/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
         strict:

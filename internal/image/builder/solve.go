@@ -87,8 +87,9 @@ func (b *Builder) solve(ctx context.Context, request Request, exports ...client.
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case b.isGone(ctx):
+		err = plainError(err)
 		return nil, fmt.Errorf("BuildKit at %s went away during the build (%w), and nothing was registered. See its log, and run this again",
-			b.Address, cmp.Or(context.Cause(b.watch), plainError(err)))
+			b.Address, cmp.Or(context.Cause(b.watch), err))
 	case stepErr != nil:
 		stepErr.Cause = plainError(stepErr.Cause)
 		return nil, stepErr
