@@ -134,6 +134,9 @@ func (r *sandboxResource) Create(ctx context.Context, req resource.CreateRequest
 		report(diags, "Cannot create the sandbox "+spec.Name, err)
 		return
 	}
+	if err := r.manager().Secrets.ReleaseLost(ctx, r.host.claims.Claimant(held, ""), spec.Secrets); err != nil {
+		diags.AddWarning("Cannot remove a secret that the state has lost", err.Error())
+	}
 	resp.State.Raw = req.Plan.Raw
 	claimValues(held).setIn(ctx, &resp.State, diags)
 	r.applied(ctx, outcome, store, &resp.State, resp.Private, diags)

@@ -141,6 +141,27 @@ func (s Store) lost(who claim.Claimant, name string) (ids []string) {
 	return ids
 }
 
+// ReleaseLost removes the lost secrets that those of a sandbox have replaced. Create cannot, where
+// take_over was set only after the sandbox had asked for it.
+func (s Store) ReleaseLost(ctx context.Context, who claim.Claimant, bound []Binding) error {
+	for _, binding := range bound {
+		for _, id := range s.lost(who, binding.Name) {
+			if id == binding.Revision.ID() {
+				continue
+			}
+			unlock, err := s.lock(ctx)
+			if err != nil {
+				return err
+			}
+			_, err = s.release(id)
+			if unlock(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // Confirm notes that a state has the secret. A plan must work where it cannot write, and the next one tries again.
 func (s Store) Confirm(ctx context.Context, revision Revision) {
 	if stored, _, _ := s.load(revision); stored.Unconfirmed == "" {

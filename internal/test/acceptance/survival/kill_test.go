@@ -184,20 +184,28 @@ func TestKills(t *testing.T) {
 // Terraform writes its state once more after it has ended the provider, when no marker of a create is left.
 func TestAStateThatIsTornAfterACreate(t *testing.T) {
 	t.Parallel()
-	k := newKiller(t, testenv.NewMsb(t, testenv.MsbVersions[0]), 0)
-	k.Env = append(k.Env, "TF_VAR_token="+token(1))
-	k.Write("main.tf", `variable "token" { ephemeral = true }`)
-	k.Apply()
-	k.Write("main.tf", secretModule+sandboxOf("absent:1", false, 1))
-	k.Apply()
-	k.Write("terraform.tfstate", "")
-	require.True(t, k.restoreTornState())
-	require.NotContains(t, k.Read("terraform.tfstate"), "msb_secret")
-	k.recoverLostState(applyArgs)
-	k.RequireEmptyPlan()
-	requireOnlyToken(k, 1)
-	k.Run(destroyArgs...)
-	requireOnlyToken(k, 0)
+	for name, waitsToBeAsked := range map[string]bool{"take_over at once": false, "take_over when asked": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			k := newKiller(t, testenv.NewMsb(t, testenv.MsbVersions[0]), 0)
+			k.Env = append(k.Env, "TF_VAR_token="+token(1))
+			k.Write("main.tf", `variable "token" { ephemeral = true }`)
+			k.Apply()
+			k.Write("main.tf", secretModule+sandboxOf("absent:1", false, 1))
+			k.Apply()
+			k.Write("terraform.tfstate", "")
+			require.True(t, k.restoreTornState())
+			require.NotContains(t, k.Read("terraform.tfstate"), "msb_secret")
+			if waitsToBeAsked {
+				require.Contains(t, k.Fail(applyArgs...), "take_over")
+			}
+			k.recoverLostState(applyArgs)
+			k.RequireEmptyPlan()
+			requireOnlyToken(k, 1)
+			k.Run(destroyArgs...)
+			requireOnlyToken(k, 0)
+		})
+	}
 }
 
 // A provider that dies during an update costs the resource its private state.
