@@ -47,6 +47,8 @@ type Base struct {
 	Files *recipe.Selection
 	// Tags has the digest of each image that it names without one.
 	Tags map[string]digest.Digest
+	// CachesOutputs is set when a cache mount is one that recipe.HoldsOutputs.
+	CachesOutputs bool
 
 	file    File
 	resolve Resolver
@@ -83,6 +85,7 @@ func Read(ctx context.Context, file File, resolve Resolver) (*Base, error) {
 	// Of the configuration, only these two reach our image.
 	asked, _ := json.Marshal(ocispec.ImageConfig{Env: image.Config.Env, Labels: image.Config.Labels}) // plain data always encodes
 	b.Digest = digest.FromString(head.String() + string(asked))
+	b.CachesOutputs = cachesOutputs(definition)
 	reads, err := contextReads(definition)
 	if err != nil {
 		return nil, b.locate(err)
@@ -94,7 +97,7 @@ func Read(ctx context.Context, file File, resolve Resolver) (*Base, error) {
 }
 
 // Convert is the LLB of the target stage, with files as its context. network says how its commands
-// reach the network, which is no part of its digest: its build arguments are the proxy variables.
+// reach the network and their caches, which is no part of its digest: its build arguments are the proxy variables.
 func (b *Base) Convert(ctx context.Context, files llb.State, caps apicaps.CapSet, network dockerui.Config) (llb.State, *dockerspec.DockerOCIImage, error) {
 	platform, err := platforms.Parse(b.file.Platform)
 	if err != nil {

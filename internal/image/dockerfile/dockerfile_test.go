@@ -34,6 +34,15 @@ func read(t *testing.T, text string, options spec.Dockerfile) *Base {
 	return base
 }
 
+func TestWhichCachesHoldOutputs(t *testing.T) {
+	for target, want := range map[string]bool{
+		"target": true, "/app/target/": true, "/app/target/release": true, "/tmp/cargo-target": true, "build": true, "cmake-build-debug": true,
+		"/root/.cache/go-build": false, "/build/.cache/pip": false, "/usr/local/cargo/registry": false, "/var/cache/apt": false,
+	} {
+		require.Equal(t, want, read(t, "FROM base:1\nWORKDIR /app\nRUN --mount=type=cache,target="+target+" make", spec.Dockerfile{}).CachesOutputs, target)
+	}
+}
+
 func TestExactlyTheFilesThatAreReadAreSelected(t *testing.T) {
 	dir := t.TempDir()
 	testenv.WriteFiles(t, dir, map[string]string{

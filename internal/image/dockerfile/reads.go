@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/moby/buildkit/client/llb"
@@ -46,6 +47,15 @@ func contextReads(definition *llb.Definition) ([]recipe.Read, error) {
 		}
 	}
 	return reads, nil
+}
+
+func cachesOutputs(definition *llb.Definition) bool {
+	return slices.ContainsFunc(definition.Def, func(data []byte) bool {
+		var op pb.Op
+		return op.UnmarshalVT(data) == nil && slices.ContainsFunc(op.GetExec().GetMounts(), func(mount *pb.Mount) bool {
+			return mount.MountType == pb.MountType_CACHE && recipe.HoldsOutputs(mount.Dest)
+		})
+	})
 }
 
 func relative(p string) string { return cmp.Or(path.Join("/", p)[1:], ".") }

@@ -1,13 +1,14 @@
 // Package recipe turns a spec into ordered steps, as plain data.
 //
-// All that we ask BuildKit to do
-// is written here, and the JSON form of a Recipe is what the source hash is taken of. A field
-// tagged `json:"-"` must therefore have no effect on the image.
+// All that we ask BuildKit to do is written here, and the JSON form of a Recipe is what the source
+// hash is taken of. A field tagged `json:"-"` must therefore have no effect on the image.
 package recipe
 
 import (
 	"io/fs"
 	"iter"
+	"path"
+	"regexp"
 	"slices"
 
 	"github.com/opencontainers/go-digest"
@@ -98,6 +99,12 @@ type Cache struct {
 	// Shared lets commands use it at the same time, and leaves the locking to them.
 	Shared bool `json:",omitempty"`
 }
+
+var outputDirs = regexp.MustCompile(`/([^/]*-target|target|[._]?build|builddir|cmake-build-[^/]*|out|obj|dist)(/debug|/release)?$`)
+
+// HoldsOutputs reports whether dir has a name under which make, cargo and their like keep what they
+// have built. Copied files have the time Epoch, so such a tool would take old outputs for current.
+func HoldsOutputs(dir string) bool { return outputDirs.MatchString(path.Join("/", dir)) }
 
 // Secret names a value that the build's client supplies, and that is no part of the recipe.
 type Secret struct {

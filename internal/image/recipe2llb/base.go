@@ -31,6 +31,10 @@ func (b *build) loadBase(ctx context.Context) (state llb.State, image *dockerspe
 			// A name in /etc/hosts is part of each command's cache key, and of no layer. A Dockerfile sees only the variables that it declares.
 			network.ExtraHosts = append(slices.Clip(network.ExtraHosts), llb.HostIP{Host: triggers[:32] + ".triggers.invalid", IP: net.IPv4zero})
 		}
+		if b.job.Dockerfile.CachesOutputs {
+			// With a slash in it, BuildKit leaves the namespace out of a command's cache key.
+			network.CacheIDNamespace = "msb/" + b.job.SourceHash
+		}
 		state, image, err = b.job.Dockerfile.Convert(ctx, b.dockerfileContext(), b.ui.BuildOpts().LLBCaps, network)
 	}
 	if err == nil && image.Architecture != "" && !platforms.OnlyStrict(b.platform).Match(image.Platform) {

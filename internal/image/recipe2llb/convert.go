@@ -177,6 +177,9 @@ func (c *converter) mount(mount recipe.Mount) llb.RunOption {
 		// Open to all, because only the running step knows its user's number.
 		empty := OpenDir("/cache", c.epoch())
 		id := path.Join("msb", c.job.Recipe.Platform, c.job.Base.Digest.Encoded(), mount.Cache.ID)
+		if recipe.HoldsOutputs(mount.Target) {
+			id = path.Join(id, c.job.SourceHash)
+		}
 		return llb.AddMount(mount.Target, empty, llb.SourcePath("/cache"), llb.AsPersistentCacheDir(id, sharing))
 	default:
 		return llb.AddMount(mount.Target, c.source(mount.From), llb.SourcePath("/"+mount.File), llb.Readonly)

@@ -11,6 +11,20 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
+func TestACacheOfOutputsIsNeverStale(t *testing.T) {
+	t.Parallel()
+	h, base := newHost(t), testenv.NewRegistry(t).Host+"/base:1"
+	pushBase(t, base)
+	// Like make, this builds only what is older than its source.
+	const compile = `[ /app/target/made -nt /app/source ] || cp /app/source /app/target/made; cat /app/target/made >>/made`
+	h.Write("Dockerfile", "FROM "+base+"\nCOPY source /app/\nRUN --mount=type=cache,target=/app/target "+compile)
+	h.spec("base: dockerfile://Dockerfile\nsteps: [{run: '" + compile + "', cache: [/app/target]}]")
+	for _, source := range []string{"one\n", "two\n"} {
+		h.Write("source", source)
+		require.Equal(t, source+source, h.InImage(h.build().Reference, "cat /made"))
+	}
+}
+
 func TestADockerfileAsTheBase(t *testing.T) {
 	t.Parallel()
 	h, registry := newHost(t), testenv.NewRegistry(t)
