@@ -25,7 +25,7 @@ type laterMsb struct {
 }
 
 func (w *world) upgradeMsb(version string) *laterMsb {
-	later := &laterMsb{}
+	later, earlier := &laterMsb{}, w.answer
 	w.answer = func(ctx context.Context, cmd *exec.Cmd) (int, error) {
 		refuse := func(text string) (int, error) { return 1, errorOf(fmt.Fprintln(cmd.Stderr, "error:", text)) }
 		incomplete := later.incomplete != "" && later.incomplete == w.machineID()
@@ -50,7 +50,7 @@ func (w *world) upgradeMsb(version string) *laterMsb {
 		case later.needsRepair && command == "start":
 			return refuse("runtime error: macOS legacy storage requires explicit maintenance recovery")
 		case later.cutShort && command == "create":
-			must(w.call(ctx, cmd))
+			must(earlier(ctx, cmd))
 			w.machine().halt("Crashed")
 			if w.machine().Config.Image.Oci.RootDisk.Path == "" {
 				writeDisk(w.msb.rootDisk(w.machine().Config), diskHeader{})
@@ -59,7 +59,7 @@ func (w *world) upgradeMsb(version string) *laterMsb {
 			w.kill()
 			return 0, errKilled
 		}
-		return w.call(ctx, cmd)
+		return earlier(ctx, cmd)
 	}
 	return later
 }
@@ -78,6 +78,30 @@ func TestAnApplyGoesOnAfterACreateThatWasKilled(t *testing.T) {
 			w.converge(wider.with(func(m *module) { m.PreventRecreate = true }))
 			assert.Equal(w.t, work, w.work(), version)
 			assert.NotEqual(w.t, later.incomplete, w.machineID(), version)
+		})
+	}
+}
+
+func TestADestroySavesTheWorkOfAVMThatMsbWillNotStart(t *testing.T) {
+	for cause, spoil := range map[string]func(*cloneWorld, *laterMsb, module){
+		"its create was killed": func(c *cloneWorld, later *laterMsb, m module) {
+			later.cutShort = true
+			require.ErrorIs(c.t, c.apply(c.configure(m.with(func(m *module) { m.Allow = []string{"a.test", "b.test"} }))), errKilled)
+		},
+		"it needs a repair": func(c *cloneWorld, later *laterMsb, _ module) {
+			later.needsRepair = true
+			c.machine().halt("Stopped")
+		},
+	} {
+		t.Run(cause, func(t *testing.T) {
+			withClone(t, func(c *cloneWorld, m module) {
+				later := c.upgradeMsb("0.8.3")
+				c.start(m)
+				spoil(c, later, m)
+				c.converge(module{})
+				assert.True(c.t, c.isSaved())
+				c.requireNoOrphans()
+			})
 		})
 	}
 }

@@ -20,3 +20,20 @@ func TestWeHearWhyMsbRefusesARemoval(t *testing.T) {
 		require.NoError(t, client.RemoveVolume(t.Context(), "absent"))
 	})
 }
+
+func TestAnImageStaysUntilItsSnapshotIsGone(t *testing.T) {
+	t.Parallel()
+	m := newModule(t)
+	m.image("")
+	m.Apply()
+	built, withoutKVM := m.References(), m.Store.WithoutKVM(t)
+	require.Len(t, built, 1)
+	require.Contains(t, testenv.Run(t, withoutKVM.Command("create", built[0], "--name=a", "--pull=never")).Stderr, "failed to start")
+	withoutKVM.Run(t, "snapshot", "create", "backup", "--from-sandbox", "a")
+	m.Store.Run(t, "rm", "a")
+
+	m.Run("destroy", "-auto-approve")
+	require.Equal(t, built, m.References())
+	m.Store.Run(t, "snapshot", "rm", "a:backup")
+	require.Equal(t, built[0]+"\n", m.CLI("prune").Stdout)
+}
