@@ -1,10 +1,8 @@
 package sandbox_test
 
 import (
-	"archive/tar"
 	"bytes"
-	"errors"
-	"io"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
@@ -26,28 +26,17 @@ type taggable struct {
 
 // namingArchive is an image's archive with empty layers, which msb loads quickly because it has them already.
 func namingArchive(t *testing.T, store testenv.Msb, reference string) string {
-	path := filepath.Join(testenv.Dir(t), "image.tar")
-	store.Run(t, "save", "--format", "oci", "--output", path, reference)
-	whole, err := os.Open(path)
-	require.NoError(t, err)
-	defer whole.Close()
-	var slim bytes.Buffer
-	out := tar.NewWriter(&slim)
-	for in := tar.NewReader(whole); ; {
-		header, err := in.Next()
-		if errors.Is(err, io.EOF) {
-			break
+	var stored struct {
+		Record struct {
+			Metadata struct{ Manifest, Config []byte }
 		}
-		require.NoError(t, err)
-		if header.Size > 1<<20 {
-			header.Size = 0
-		}
-		require.NoError(t, out.WriteHeader(header))
-		_, err = io.CopyN(out, in, header.Size)
-		require.NoError(t, err)
 	}
-	require.NoError(t, out.Close())
-	require.NoError(t, os.WriteFile(path, slim.Bytes(), 0o600))
+	record := testenv.ReadFile(t, filepath.Join(store.Home, "terraform", "images", hostfile.Key(reference)+".json"))
+	require.NoError(t, json.Unmarshal([]byte(record), &stored))
+	var stub bytes.Buffer
+	require.NoError(t, msb.WriteStub(&stub, stored.Record.Metadata.Manifest, stored.Record.Metadata.Config))
+	path := filepath.Join(testenv.Dir(t), "image.tar")
+	require.NoError(t, os.WriteFile(path, stub.Bytes(), 0o600))
 	return path
 }
 
