@@ -31,26 +31,34 @@ resource "msb_secret" "token" {
 func TestNothingOutlivesARunThatIsCancelledOrKilled(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
-		hung, victim string
-		signal       syscall.Signal
-		lock         bool
+		hung, victim   string
+		signal         syscall.Signal
+		lock, applying bool
 	}{
 		{hung: "from_command", victim: terraform, signal: syscall.SIGTERM},
+		{hung: "from_command", victim: terraform, signal: syscall.SIGTERM, applying: true},
 		{hung: "from_command", victim: provider, signal: syscall.SIGKILL},
 		{hung: "from_command", signal: syscall.SIGKILL, lock: true},
-		{hung: msbProgram, victim: provider, signal: syscall.SIGKILL},
+		{hung: msbProgram, victim: provider, signal: syscall.SIGKILL, applying: true},
 	} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {
 			t.Parallel()
-			store, module := testenv.NewMsb(t, testenv.MsbVersions[0]), commandSecret(hang)
+			store, module := testenv.NewMsb(t, testenv.MsbVersions[0]), commandSecret("[ -e planning ] && echo value || "+hang)
 			if c.hung == msbProgram {
 				store, module = store.Behind(t, `[ "$1 $2" != "volume create" ] || `+hang), `resource "msb_volume" "v" { name = "data" }`
 			}
 			k := newKiller(t, store, 0)
 			k.Write("main.tf", module)
-			run := k.Command(k.Terraform, applyArgs...)
-			if c.lock {
+			// While an apply is still planning, Terraform tells no provider of a cancel.
+			run := k.Command(k.Terraform, "plan")
+			switch {
+			case c.lock:
 				run = k.Command(testenv.Provider(t), "lock", "--terraform", k.Terraform)
+			case c.applying:
+				k.Write("planning", "")
+				k.Run("plan", "-out=saved")
+				require.NoError(t, os.Remove(k.Path("planning")))
+				run = k.Command(k.Terraform, "apply", "saved")
 			}
 			require.NoError(t, run.Start())
 			require.Eventually(t, func() bool {
