@@ -123,6 +123,8 @@ steps:
 		requireMasked(t, h.buildctl(registry.Host+"/failed", bothSecrets...))
 	})
 
+	t.Run("refuses credentials", func(t *testing.T) { testFrontendLeaks(t, syntax+"base: "+base, registry.Host+"/guarded") })
+
 	t.Run("honours caches and no-cache", func(t *testing.T) {
 		h.spec(syntax + "base: " + base + "\nsteps: [{run: cat /proc/sys/kernel/random/uuid >/random}]")
 		random := func(flags ...string) string {
