@@ -2,8 +2,10 @@ package image
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -51,6 +53,9 @@ func declare(file, title string) {
 	// A validation must work on a read-only disk, and a plan without -target needs no note.
 	_ = os.WriteFile(filepath.Join(notesDir(), notePrefix()+hostfile.Key(file)), []byte(title+"\x00"+file+"\x00"), 0o600)
 }
+
+// DeclaredFiles lists the files of the secrets and the build secrets that this run has declared.
+func DeclaredFiles() []string { return slices.Collect(maps.Keys(declaredSecrets())) }
 
 // declaredSecrets reads the notes of this run, by their files.
 func declaredSecrets() map[string]secretFile {

@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/image"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/store"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/session"
@@ -32,6 +33,7 @@ type sandboxResource struct{ hostResource }
 func (r *sandboxResource) manager() *sandbox.Manager {
 	manager := sandbox.New(r.host.msb)
 	manager.SweepImages = store.New(r.host.msb).Sweep
+	manager.DeclaredSecrets = image.DeclaredFiles
 	return manager
 }
 

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -113,8 +114,9 @@ func (m *Manager) hazards() (all []hazard) {
 	}
 	add(writesModule, allOfIt, localModules(root)...)
 	add(readsCredentials, anyFile, existing(wellKnown(credentialPaths, credentialVariables))...)
-	for file := range secretFiles {
-		add(readsCredentials, anyFile, existing([]string{file})...)
+	add(readsCredentials, anyFile, existing(slices.Collect(maps.Keys(secretFiles)))...)
+	if m.DeclaredSecrets != nil {
+		add(readsCredentials, anyFile, existing(m.DeclaredSecrets())...)
 	}
 	// A guest can make these where they are missing.
 	add(writesPath, itsTop, filepath.SplitList(os.Getenv("PATH"))...)

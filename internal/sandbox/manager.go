@@ -27,7 +27,9 @@ type Manager struct {
 	Volumes volume.Store
 	// SweepImages, when set, removes the images that were only waiting for a VM to go.
 	SweepImages func(context.Context) error
-	msb         *msb.Client
+	// DeclaredSecrets, when set, lists the files of the configuration's secrets, which need not be applied yet.
+	DeclaredSecrets func() []string
+	msb             *msb.Client
 	// leaving names a sandbox whose record no longer keeps anything.
 	leaving string
 }

@@ -33,6 +33,30 @@ resource "msb_sandbox" "dev" {
 	m.destroy()
 }
 
+func TestAMountCannotShowTheFileOfASecretThatIsNotApplied(t *testing.T) {
+	t.Parallel()
+	m := bootless(t, newest)
+	m.Write("app/github", "one")
+	m.Write("app/npm", "two")
+	m.main(`
+resource "msb_secret" "gh" {
+  service   = "github"
+  from_file = "app/github"
+}
+resource "msb_image" "agent" {
+  name          = "agent"
+  base          = %q
+  build_secrets = { npm = { from_file = "app/npm" } }
+}
+resource "msb_sandbox" "dev" {
+  name    = "dev"
+  image   = "a:1"
+  enabled = false
+  mounts  = [{ host = "app", guest = "/workspace", read_only = true }]
+}`, "rootfs://"+testenv.SlimBase(t))
+	assertAll(t, m.Fail("plan", "-target=msb_sandbox.dev"), "The guest can read the credentials in", `add "github", "npm" to the mount's expose`)
+}
+
 func TestAnImageCannotCopyASecretsFile(t *testing.T) {
 	t.Parallel()
 	m := bootless(t, newest)

@@ -114,7 +114,7 @@ resource "msb_sandbox" "wholes" {
   when_off        = local.v.no ? "host" : null
   env_passthrough = keys(local.v.map)
   secrets         = local.v.no ? [msb_secret.value.binding] : []
-  mounts          = local.v.no ? null : [{ host = ".", expose = [local.v.no ? "." : "./"] }]
+  mounts          = local.v.no ? null : [{ host = ".", expose = [local.v.no ? "." : "./", "token"] }]
   docker          = local.v.no ? {} : null
   ports           = null
 }`)
