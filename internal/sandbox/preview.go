@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -52,8 +51,13 @@ func (m *Manager) Preview(ctx context.Context, id Identity, spec Spec, ready boo
 	if err != nil && spec.Enabled {
 		return Preview{}, err
 	}
-	if preview.Obstacle = cmp.Or(err, checkStatusKnown(vm)); stored == nil && vm == nil && err == nil {
+	switch {
+	case err != nil:
+		preview.Obstacle = err
+	case stored == nil && vm == nil:
 		preview.Obstacle = m.acquireDisk(id, seen.Disk, creating)
+	default:
+		preview.Obstacle = checkStatusKnown(vm)
 	}
 	seen.Unready = !ready
 	preview.Effect = m.assess(spec, id.Owner, seen)
