@@ -62,7 +62,7 @@ func TestShellReachesTheHostOnlyWhenToldTo(t *testing.T) {
 	// msb's answer is unreadable, but only while an apply holds the sandbox's lock.
 	m.edit(`"missing:1"`, `"missing:2"`)
 	m.Env = append(m.Env, m.Store.Behind(t, `if [ "$1" = inspect ] && ! flock -ns "$MSB_HOME/terraform/sandboxes/dev.lock" true; then echo '{'; exit; fi`).Env()...)
-	assert.Contains(t, m.Fail("apply", "-auto-approve"), "cannot read the output of `msb inspect`")
+	assert.Contains(t, m.Fail("apply", "-auto-approve"), "cannot read the output of `msb inspect dev`")
 	m.requireRefusal(dev.Shell, "the last apply failed")
 	m.Env = env
 	m.edit(`"missing:2"`, `"missing:1"`)

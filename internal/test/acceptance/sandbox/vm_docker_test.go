@@ -57,7 +57,7 @@ resource "msb_sandbox" "dev" {
 		m.step("stuck in starting, and the stated way out")
 		env := m.Env
 		m.Env = append(m.Env, reporting(t, m.Store, "Starting")...)
-		assertAll(t, m.Fail("destroy", "-auto-approve", "-refresh=false"), `stays in the status "starting"`, "msb rm --force dev")
+		assertAll(t, m.Fail("destroy", "-auto-approve", "-refresh=false"), `stays in the status "starting"`, "msb stop --force dev")
 		m.Env = env
 		m.Store.Run(t, "rm", "--force", "dev")
 		m.edit(`"40s"`, `"30m"`, "other:1", m.Image, "docker  ", "enabled = false\ndocker  ")
