@@ -54,7 +54,7 @@ resource "msb_sandbox" "dev" {
 		assert.Equal(t, 2, plan.Status)
 		assertAll(t, plan.Text(), "restarted outside Terraform", "will be restarted")
 
-		m.step("stuck in starting, and the stated way out")
+		m.step("stuck in starting, and then removed by hand")
 		env := m.Env
 		m.Env = append(m.Env, reporting(t, m.Store, "Starting")...)
 		assertAll(t, m.Fail("destroy", "-auto-approve", "-refresh=false"), `stays in the status "starting"`, "msb stop --force dev")
