@@ -47,10 +47,15 @@ func (r *sandboxResource) ImportState(ctx context.Context, req resource.ImportSt
 	if report(diags, "Cannot import the sandbox", err); diags.HasError() {
 		return
 	}
+	// Without this, a store that has no record of ours yet would count as an empty one.
+	store, err := r.host.claims.Here(ctx)
+	if report(diags, "Cannot import the sandbox", err); diags.HasError() {
+		return
+	}
 	private{Holder: held.Holder, Adopt: vm.CreatedAt, Predecessor: recorded.Holder}.save(ctx, resp.Private, diags)
 	claimValues(held).setIn(ctx, &resp.State, diags)
 	attributeValues{
-		"name": types.StringValue(name), "image": types.StringValue(vm.Image),
+		"name": types.StringValue(name), "image": types.StringValue(vm.Image), "store": types.StringValue(string(store)),
 		"cpus": types.Int64Value(int64(vm.CPUs)), "memory": types.StringValue(vm.Memory.String()),
 		"enabled": types.BoolValue(vm.Status == msb.StatusRunning),
 		"shell":   types.StringValue(r.manager().Shell(sandbox.Identity{Name: name, Claimant: claim.Claimant{Claim: held}}).Path()),
