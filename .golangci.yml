@@ -255,8 +255,12 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/session$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/trust$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/volume$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        sandbox-trust:
+          <<: *only-these
+          files: ["**/internal/sandbox/trust/*.go", "!$test"]
         sandbox-egress:
           <<: *only-these
           files: ["**/internal/sandbox/egress/*.go", "!$test"]

@@ -81,6 +81,9 @@ func (a *applier) afterBoot(ctx context.Context) error {
 	if err := a.placeClones(ctx); err != nil {
 		return err
 	}
+	if err := a.setUpTrust(ctx); err != nil {
+		return err
+	}
 	if err := a.startDocker(ctx, guest); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/trust"
 )
 
 // Cost is what it takes to bring a VM to a Spec.
@@ -155,6 +156,7 @@ func (c *change) compareResources(s Spec, known *vmRecord, vm *msb.Sandbox) {
 
 func (c *change) compareEnvironment(s Spec, owner string, known *vmRecord, vm *msb.Sandbox) {
 	env := s.environment(known.Defaults.Env)
+	c.note(s.displacesJavaTrust(known, vm), Recreate, "env gains %s", trust.JavaVariable)
 	for _, name := range s.Passthrough {
 		// Only `msb create` takes a value without putting it on a command line.
 		c.note(!slices.Contains(known.Passthrough, name), Recreate, "env_passthrough gains %s", passthroughName(name))

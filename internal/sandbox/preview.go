@@ -153,5 +153,6 @@ func (m *Manager) recall(ctx context.Context, id Identity, stored *record, spec 
 	if defaults != nil {
 		known.Defaults = *defaults
 	}
+	recallTrust(known, vm)
 	return known, err
 }

@@ -81,6 +81,7 @@ func (a *applier) replace(ctx context.Context, target disk.Target, keepDisk bool
 	}
 	env := s.environment(defaults.Env)
 	maps.DeleteFunc(env, func(name, _ string) bool { _, ours := s.Env[name]; return !ours })
+	maps.Copy(env, a.trustEnvironment(s, defaults.Env))
 	a.madeVM = true
 	err = a.msb.CreateSandbox(ctx, msb.NewSandbox{
 		Name: s.Name, Machine: a.machine(s), Passthrough: s.availablePassthrough(), Volumes: volumes, RootDiskFile: root,

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net"
 	"net/netip"
+	"strings"
 	"testing"
 	"time"
 
@@ -83,6 +84,7 @@ resource "msb_sandbox" "dev" {
 		datagrams, banners := listenUDP(t, ":9000"), listenTCP(t, ":22")
 		m.guest(fmt.Sprintf(`curl -s https://api.good.test/honest https://alt.test:8443/honest-port
 			curl -s https://api.good.test/fronted https://alt.test:8443/fronted-port http://api.good.test/fronted-http -H 'Host: other.test'
+			for scheme in http https; do curl -s $scheme://api.good.test/first-$scheme --next -s $scheme://api.good.test/second-$scheme -H 'Host: other.test'; done
 			curl -s http://%s/by-address; curl -sk --resolve other.test:443:%[1]s https://other.test/other-sni; curl -sk https://api.good.test:9000/
 			for host in api.good.test 198.51.100.10; do
 				echo $host >/dev/udp/$host/9000
@@ -90,6 +92,7 @@ resource "msb_sandbox" "dev" {
 			done; true`, netip.AddrFrom4(m.internet.Address("api.good.test"))))
 		for path, wanted := range map[string]bool{
 			"/honest": true, "/honest-port": true, "/fronted": false, "/fronted-port": false, "/fronted-http": false, "/by-address": false, "/other-sni": false,
+			"/first-http": true, "/first-https": true, "/second-http": false, "/second-https": false,
 		} {
 			_, arrived := m.internet.Saw(path)
 			assert.Equal(t, wanted, arrived, path)
@@ -101,10 +104,14 @@ resource "msb_sandbox" "dev" {
 		assert.Regexp(t, `\napi.good.test:9000 .* HTTPS on another port\n`, report)
 		assertAll(t, report, `"https://api.good.test:9000"`, "or set strict = false")
 
+		// The long run has the clients that read these.
+		m.guest(`test -s "${JAVA_TOOL_OPTIONS#*=}" && test -s /etc/msb-tls/nssdb/cert9.db && test -O ~/.pki/nssdb/pkcs11.txt && test -x /usr/local/bin/runc`)
+
 		m.step("the public internet, less what is denied, and not strict")
 		policy(`allow = ["*", "172.16.0.0/12"]
   deny = ["bad.test", "*.evil.test", "bücher.test", "198.51.100.20", "public:9000"]
-  strict = false`)
+  strict = false
+  trust_host_cas = true`)
 		open := verdicts{
 			"any.test:443": true, "other.test:80": true, "198.51.100.11:80": true, "sub.bad.test:80": true,
 			"bad.test:443": false, "x.evil.test:80": false, "198.51.100.20:80": false, "any.test:9000": false, "host.microsandbox.internal:80": false,
@@ -113,9 +120,11 @@ resource "msb_sandbox" "dev" {
 		m.askEgressAllows(open)
 		assertAll(t, m.Apply(), "will be restarted", "strict becomes false", "allow + public", "its disk is kept")
 		m.assertVerdicts(open)
-		m.guest(`curl -sk https://any.test/lax -H 'Host: other.test'`)
+		m.guest(`unset CURL_CA_BUNDLE; curl -s https://any.test/lax -H 'Host: other.test'`)
 		fronted, _ := m.internet.Saw("/lax")
 		assert.Equal(t, "other.test", fronted.Host, "the guide says that msb cannot see this header")
+		countHostCA := "cat /etc/ssl/certs/* /usr/local/share/ca-certificates/* /etc/pki/ca-trust/source/anchors/* /etc/msb-tls/*.* | grep -cxF " + strings.Split(m.internet.CA, "\n")[3] + " || true"
+		assert.NotEqual(t, "0", m.guest(countHostCA))
 
 		m.step("a tightened policy, strict and with limits")
 		policy(`internal_hosts = ["api.good.test"]
@@ -126,6 +135,7 @@ resource "msb_sandbox" "dev" {
 		m.askEgressAllows(tight)
 		m.Apply()
 		m.assertVerdicts(tight)
+		assert.Equal(t, "0", m.guest(countHostCA), "the kept disk has lost the host's authority")
 		m.guest(`curl -s https://api.good.test/strict-https -H 'Host: other.test'; curl -s http://api.good.test/strict-http -H 'Host: other.test'; true`)
 		for _, path := range []string{"/strict-https", "/strict-http"} {
 			_, arrived := m.internet.Saw(path)
