@@ -15,8 +15,12 @@ import (
 // few authorities, and Java tries again once its code is warm.
 const clientsImage = `
   tools    = { docker = {} }
-  packages = ["curl", "chromium", "chromium-headless-shell", "default-jdk-headless"]
+  packages = ["curl", "chromium", "chromium-headless-shell"]
   steps = [{
+    user = "root"
+    # Java's package needs that directory, which the stand-in base lacks.
+    run = "mkdir -p /usr/share/man/man1 && apt-get update && apt-get install -y --no-install-recommends default-jdk-headless"
+  }, {
     user = "root"
     run  = <<-END
       sed -i '/ISRG_Root_X1/!d' /etc/ca-certificates.conf && update-ca-certificates --fresh
