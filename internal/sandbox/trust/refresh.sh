@@ -65,7 +65,8 @@ fi
 # Docker finds runc on PATH, for its containers and for the steps of its builds.
 printf '%s' "$runc" >"$ours/runc"
 chmod 755 "$ours/runc"
-mkdir -p /usr/local/bin
+# A container may be given the guest's own /dev, read-only, so the place of its mount must exist.
+mkdir -p /usr/local/bin /dev/msb-tls
 [ -e /usr/local/bin/runc ] || ln -sf "$ours/runc" /usr/local/bin/runc
 cat "$bundle" >"$ours/bundle.crt"
 echo 'Acquire::https::CaInfo "/dev/msb-tls/bundle.crt";' >"$ours/apt.conf"

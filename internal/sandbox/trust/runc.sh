@@ -27,8 +27,6 @@ edit_container() {
   # Fedora's dnf reads no variable. On Debian a mount over the bundle would break update-ca-certificates.
   root=$(sed -nE 's#.*"root":\{"path":"([^"]*)".*#\1#p' "$1") fedora=/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem
   [ ! -f "$root$fedora" ] || mounts=$mounts$(mount_of /etc/msb-tls/bundle.crt "$fedora")
-  # A container may be given the guest's own /dev, read-only.
-  mkdir -p "$at" 2>/dev/null
   edit "$1" "s#\\}\\],\"(hooks|annotations|linux)\":\\{#}$mounts],\"\\1\":{#"
 }
 

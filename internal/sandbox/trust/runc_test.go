@@ -10,7 +10,45 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+// Each release of Docker writes runc's files with its own code.
+func TestDockerGivesTheAuthorityToContainersAndBuildsAndToNoImage(t *testing.T) {
+	client, dir := testenv.Tool(t, "docker/usr/bin/docker"), testenv.Dir(t)
+	testenv.WriteFiles(t, dir, map[string]string{"runc": strings.ReplaceAll(runcScript, "/etc/msb-tls", dir+"/tls"), "tls/bundle.crt": "the authority"})
+	require.NoError(t, os.Chmod(dir+"/runc", 0o700))
+	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
+	engines := map[string]func(*testing.T) testenv.Docker{"system": func(t *testing.T) testenv.Docker { return testenv.NewDocker(t) }}
+	if testenv.Soak() {
+		engines["trixie"] = func(t *testing.T) testenv.Docker { return testenv.NewCurrentDocker(t, "trixie", false) }
+		engines["sid"] = func(t *testing.T) testenv.Docker { return testenv.NewCurrentDocker(t, "sid", true) }
+	}
+	for name, start := range engines {
+		t.Run(name, func(t *testing.T) {
+			cmd := exec.Command("sh", "-exc", `docker=$0 check='busybox grep -q "the authority" "$SSL_CERT_FILE"'
+				mkdir bin && cp "$(command -v busybox)" bin && ln -s busybox bin/sh && tar -c bin | $docker import - small
+				$docker run --rm --network none small sh -c "$check"
+				$docker run -d --name idle --network none small busybox sleep 60
+				$docker exec idle sh -c "$check"
+				$docker rm -f idle
+				for buildkit in 0 1; do
+					printf 'FROM small
+RUN %s && echo >/built
+' "$check" | DOCKER_BUILDKIT=$buildkit $docker build --network none -t built -
+					$docker inspect built >settings && $docker export "$($docker create built sh)" | tar -t >files
+					grep -x built files
+					if grep msb-tls settings files; then exit 1; fi
+				done`, client)
+			cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), "DOCKER_HOST="+start(t).Host, "DOCKER_CONFIG="+t.TempDir())
+			result := testenv.Run(t, cmd)
+			require.Zero(t, result.Status, result.Text())
+		})
+	}
+}
 
 type process struct{ Args, Env []string }
 
@@ -29,7 +67,7 @@ func throughRunc(t *testing.T, file, args string) []byte {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "config.json")
 	for name, text := range map[string]string{
-		"config.json": strings.ReplaceAll(file, "ROOT", dir), "ours/runc": runcScript, "real/runc": "#!/bin/sh\ncat " + path, "real/mkdir": "#!/bin/sh\n",
+		"config.json": strings.ReplaceAll(file, "ROOT", dir), "ours/runc": runcScript, "real/runc": "#!/bin/sh\ncat " + path,
 		"fedora/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem": "",
 	} {
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))

@@ -43,7 +43,8 @@ func (d *disk) boot(given map[string]string) {
 		d.write(bundle, d.read(bundle)+text)
 	}
 	d.runs = nil
-	moved := strings.NewReplacer("/.msb/", d.root+"/.msb/", "/etc/", d.root+"/etc/", "/usr/local/", d.root+"/usr/local/", "update-ca-", d.root+"/update-ca-")
+	moved := strings.NewReplacer("/.msb/", d.root+"/.msb/", "/etc/", d.root+"/etc/", "/usr/local/", d.root+"/usr/local/", "update-ca-", d.root+"/update-ca-",
+		"/dev/msb-tls", d.root+"/dev/msb-tls")
 	require.NoError(d.t, SetUp(func(script Script) (string, error) {
 		d.runs = append(d.runs, script.Name)
 		args := slices.Concat([]string{"-c", script.Text, script.Name}, script.Args)
