@@ -3,8 +3,10 @@ package sandbox_test
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"maps"
 	"net"
+	"net/http"
 	"net/netip"
 	"strings"
 	"testing"
@@ -82,10 +84,13 @@ resource "msb_sandbox" "dev" {
 
 		m.step("an allowed name means that name")
 		datagrams, banners := listenUDP(t, ":9000"), listenTCP(t, ":22")
+		m.internet.Handle("far.test:443", http.HandlerFunc(tunnel))
 		m.guest(fmt.Sprintf(`curl -s https://api.good.test/honest https://alt.test:8443/honest-port
 			curl -s https://api.good.test/fronted https://alt.test:8443/fronted-port http://api.good.test/fronted-http -H 'Host: other.test'
 			for scheme in http https; do curl -s $scheme://api.good.test/first-$scheme --next -s $scheme://api.good.test/second-$scheme -H 'Host: other.test'; done
 			curl -s http://%s/by-address; curl -sk --resolve other.test:443:%[1]s https://other.test/other-sni; curl -sk https://api.good.test:9000/
+			curl -s http://198.51.100.10/denied-http -H 'Host: bad.wild.test'; curl -s --resolve bad.wild.test:443:198.51.100.10 https://bad.wild.test/denied-https
+			curl -s -x 198.51.100.10:8080 https://far.test/proxied; curl -s -x 198.51.100.40:8080 https://far.test/proxied-without-443
 			for host in api.good.test 198.51.100.10; do
 				echo $host >/dev/udp/$host/9000
 				(exec 3<>/dev/tcp/$host/22; printf 'SSH-2.0-%%s\r\n' $host >&3; timeout 60 cat <&3)
@@ -93,6 +98,7 @@ resource "msb_sandbox" "dev" {
 		for path, wanted := range map[string]bool{
 			"/honest": true, "/honest-port": true, "/fronted": false, "/fronted-port": false, "/fronted-http": false, "/by-address": false, "/other-sni": false,
 			"/first-http": true, "/first-https": true, "/second-http": false, "/second-https": false,
+			"/denied-http": false, "/denied-https": false, "/proxied": true, "/proxied-without-443": false,
 		} {
 			_, arrived := m.internet.Saw(path)
 			assert.Equal(t, wanted, arrived, path)
@@ -146,6 +152,23 @@ resource "msb_sandbox" "dev" {
 		require.Empty(t, m.listed("ls"))
 		m.step("done")
 	})
+}
+
+// tunnel is a proxy that connects each client to the test's own HTTPS server.
+func tunnel(w http.ResponseWriter, _ *http.Request) {
+	client, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return
+	}
+	defer client.Close()
+	server, err := net.Dial("tcp", "127.0.0.1:443")
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
+	go func() { _, _ = io.Copy(client, server) }()
+	_, _ = io.Copy(server, client)
 }
 
 // listenUDP gives a function for the first datagram that arrives.
