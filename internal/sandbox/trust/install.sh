@@ -8,4 +8,4 @@ cd /etc/msb-tls
 mkdir -p nssdb
 base64 -d >java.jks
 printf '%s' "$1" | base64 -d >nssdb/cert9.db
-cksum <bundle.crt >installed
+cat bundle.crt >installed

@@ -29,7 +29,7 @@ set --
 for name in ca host-cas; do
   copy=/usr/local/share/ca-certificates/microsandbox-$name.crt last=$ours/$name.pem
   if [ -e "$given/$name.pem" ]; then
-    [ ! -e "$last" ] || [ "$(cksum <"$last")" = "$(cksum <"$given/$name.pem")" ] || set -- "$@" "$last"
+    [ ! -e "$last" ] || cmp -s "$last" "$given/$name.pem" || set -- "$@" "$last"
   elif [ -e "$copy" ] || [ -e "$last" ]; then
     # The copy in $ours marks the removal as unfinished.
     mkdir -p "$ours"
@@ -74,4 +74,4 @@ echo 'ca_certificate = /dev/msb-tls/bundle.crt' >"$ours/wgetrc"
 
 sh -c "$chromium" >&2
 
-[ "$(cksum <"$ours/bundle.crt")" = "$(cat "$ours/installed" 2>/dev/null)" ] || cat "$given/ca.pem" "$ours/bundle.crt"
+cmp -s "$ours/bundle.crt" "$ours/installed" || cat "$given/ca.pem" "$ours/bundle.crt"

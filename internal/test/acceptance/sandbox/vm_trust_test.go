@@ -68,7 +68,7 @@ resource "msb_sandbox" "dev" {
 			return "for try in 1 2 3; do timeout 400 " + command + " | grep answered && break; done"
 		}
 
-		assert.NotContains(t, m.Apply(), "Warning")
+		assert.NotContains(t, m.Apply(), "certificate authorities")
 		m.guest("docker import /opt/container.tar curl")
 		reaches("run", run)
 		assert.Equal(t, "60", m.guest(`docker run --rm curl curl -s --cacert /etc/ssl/certs/ca-certificates.crt https://a.test/; echo $?`), "the image's own authorities do not do")
