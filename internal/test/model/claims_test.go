@@ -3,8 +3,8 @@ package model_test
 import (
 	"archive/tar"
 	"bytes"
-	"errors"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
