@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -24,6 +25,19 @@ func TestAStashOfTheSnapshotGivesTheGuestsCheckout(t *testing.T) {
 	const files = "find . -path ./.git -prune -o ! -name ignored ! -type d -printf '%p %y %m %l\n' -type f -exec cksum {} + | sort; git show :file"
 	assert.Equal(t, w.guest(files), w.host("git stash apply -q --index "+uncommitted+" && "+files))
 	assert.NoFileExists(t, w.Host+"/ignored")
+}
+
+func TestAnEditToASeedIsSaved(t *testing.T) {
+	w := newWorld(t)
+	w.place()
+	seeder, err := filepath.Abs("../../../images/guest/msb-seed")
+	require.NoError(t, err)
+	w.guest(`set="$ROOT/prebake/web" && mkdir -p "$set/node_modules" && echo {} | tee "$set/id" "$set/package.json" >"$set/package-lock.json"
+		printf '.\nweb\n.opencode\n' >"$set/seed-into" && HOME=$ROOT MSB_GUEST_ROOT=$ROOT bash "$1"`, seeder)
+	assert.Empty(t, w.fetch().Uncommitted)
+	w.guest(`echo edited | tee package.json web/package-lock.json >.opencode/package.json && test -z "$(git status --porcelain)"`)
+	assert.Equal(t, []string{".opencode/package.json", "package.json", "web/package-lock.json"}, w.fetch().Uncommitted)
+	assert.Equal(t, "edited", w.host("git show "+uncommitted+":package.json"))
 }
 
 func TestEachKindOfWorkIsSaved(t *testing.T) {

@@ -73,6 +73,21 @@ tree_of() {
   plain write-tree
 }
 
+# edited_seeds . [EXCLUSION]...: msb-seed has git ignore the manifests that it puts in, but an edit to one is work.
+edited_seeds() {
+  shift
+  # shellcheck disable=SC2016 # the inner shell expands these
+  plain ls-files -z --others --exclude=node_modules -- ':(glob)**/.msb-seed/record' "$@" 2>/dev/null | xargs -0 sh -c 'for record; do
+    [ -f "$record" ] || continue
+    for name in package.json package-lock.json; do
+      file=${record%.msb-seed/record}$name
+      if [ -f "$file" ] && grep -q -- "^$name " "$record" && ! grep -qxF -- "$name sha256:$(sha256sum <"$file" | cut -c -64)" "$record"; then
+        printf "%s\0" "$file"
+      fi
+    done
+  done' sh
+}
+
 # add_files brings the scratch index up to the worktree.
 add_files() {
   # git does not look at a file that is marked as unchanged, or as outside a sparse checkout.
@@ -95,6 +110,7 @@ add_files() {
   plain ls-files -z --others --exclude-standard -- "$@" >"$scratch/others" 2>"$scratch/errors"
   # git only warns of a directory that it cannot read.
   if grep 'could not open directory' "$scratch/errors" >"$scratch/unread"; then record problem "$(head -c 1000 "$scratch/unread")"; fi
+  edited_seeds "$@" >>"$scratch/others"
   # shellcheck disable=SC2016 # the inner shell expands these
   xargs -0 sh -c 'for path; do
     case $path in */) printf "nested %s\0" "${path%/}" && continue ;; esac
