@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
@@ -102,36 +101,6 @@ func (m *Manager) apply(ctx context.Context, id Identity, spec Spec, accepted Ac
 	return a.outcome, err
 }
 
-// Fail records an apply that failed before it could begin, and stops a VM that has more than spec. Its error adds to cause.
-func (m *Manager) Fail(ctx context.Context, id Identity, spec Spec, cause error) error {
-	unlock, err := m.lock(ctx, id.Name)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	stored, err := m.load(id.Name)
-	if err != nil {
-		return err
-	}
-	note := m.noteFailure(id, cause)
-	vm, err := m.msb.InspectSandbox(ctx, id.Name)
-	return errors.Join(note, err, m.shutOff(ctx, id, stored, spec, vm))
-}
-
-func (m *Manager) noteFailure(id Identity, cause error) error {
-	stored, err := m.load(id.Name)
-	if stored == nil || (!id.holds(stored) && !id.Inherits(stored.Claim)) {
-		return err
-	}
-	stored.Failure = firstLine(cause)
-	return m.save(stored)
-}
-
-func firstLine(err error) string {
-	line, _, _ := strings.Cut(err.Error(), "\n")
-	return fmt.Sprintf("%.1000s", line)
-}
-
 // begin claims the name, and records that an apply is under way before anything changes.
 func (a *applier) begin(ctx context.Context, first bool) error {
 	stored, err := a.load(a.id.Name)
@@ -201,14 +170,6 @@ func (a *applier) lookUpImages(ctx context.Context) (err error) {
 	return err
 }
 
-// refuseRestart ends an apply that has turned out to need a restart. The next plan shows it.
-func (a *applier) refuseRestart(why string) error {
-	if a.record.VM != nil && a.record.VM.Boot != nil {
-		a.record.VM.Boot.RestartFor = a.spec.shape()
-	}
-	return fmt.Errorf("the VM would have to restart, which ends its processes, and the plan did not say so: %s. Make a new plan, which shows the restart", why)
-}
-
 func (a *applier) converge(ctx context.Context) error {
 	e, err := a.assess()
 	a.outcome.Summary = e.Summary()
@@ -257,19 +218,6 @@ func (a *applier) converge(ctx context.Context) error {
 		return fmt.Errorf("the guest could not be asked if it is ready (%w), so it was left running. Apply again. If it stays so, first run: msb stop --force %s", err, a.id.Name)
 	}
 	return a.changeClones(ctx)
-}
-
-// checkAccepted refuses an effect that the configuration forbids, or that the plan did not show.
-func (a *applier) checkAccepted(e Effect) error {
-	switch forbidden := a.spec.CheckLoss(e); {
-	case forbidden != nil:
-		return forbidden
-	case e.Loss > a.accepted.Loss:
-		return fmt.Errorf("the root disk would be %s (%s), which the plan did not say. Make a new plan, with a refresh", e.Lost(), e.Why())
-	case e.Running && e.cost >= Restart && !a.accepted.Restart:
-		return a.refuseRestart(e.Why())
-	}
-	return nil
 }
 
 // disable follows the stop. A VM that is out of date is removed at once if its disk can be kept,
@@ -424,53 +372,6 @@ func (a *applier) sweepFreedImage(ctx context.Context) (warnings []string) {
 		return nil
 	}
 	return a.sweepImages(ctx)
-}
-
-// fail records cause, and after a first apply removes what that made. Its error adds to cause.
-func (a *applier) fail(ctx context.Context, cause error, first bool) error {
-	a.record.Failure = firstLine(cause)
-	// A full disk must not stop the removal that would free it.
-	note := a.save(a.record)
-	vm, err := a.msb.InspectSandbox(ctx, a.id.Name)
-	if err != nil {
-		return errors.Join(note, err, a.shutOff(ctx, a.id, a.record, a.spec, a.vm))
-	}
-	off := a.shutOff(ctx, a.id, a.record, a.spec, vm)
-	if errors.Is(off, errShutOff) {
-		vm.Status = msb.StatusStopped
-	} else if a.stoppedFirst && (vm == nil || !isBooted(vm)) {
-		off = errShutOff
-	}
-	// One that cannot be removed now is on record for the next apply.
-	if note = errors.Join(note, off); vm == nil {
-		_ = a.disk(a.id).RemoveHelper(ctx)
-		if err := a.clearLeftovers(a.id, a.record); err != nil {
-			return errors.Join(note, err)
-		}
-	}
-	a.outcome.Status = a.status(a.id, a.record, vm)
-	if !first || a.found {
-		a.outcome.Warnings = append(a.outcome.Warnings, a.sweepFreedImage(ctx)...)
-		return note
-	}
-	if vm != nil && a.madeVM && a.id.owns(a.record, vm) {
-		note = errors.Join(note, a.keepLog(cause))
-		if err := errors.Join(checkStatusKnown(vm), ctx.Err()); err != nil {
-			return errors.Join(note, err)
-		}
-		// Only a command of on_start can have been at work in a clone.
-		if a.vm = vm; len(a.spec.OnStart) > 0 {
-			if err := a.saveWork(ctx); err != nil {
-				return errors.Join(note, err)
-			}
-		}
-		if err := a.discard(ctx, a.id, a.vm); err != nil {
-			return errors.Join(note, fmt.Errorf("the failed VM could not be removed, and the next apply takes it over: %w", err))
-		}
-	}
-	warnings, err := a.forget(ctx, a.id, false)
-	a.outcome.Warnings = append(a.outcome.Warnings, warnings...)
-	return errors.Join(note, err)
 }
 
 func (a *applier) warn(format string, args ...any) {

@@ -155,37 +155,6 @@ func (e Effect) Summary() string {
 	return strings.TrimSuffix(what+": "+e.why(), ": ")
 }
 
-// Accepted is the most that an apply may do, because its plan showed it.
-type Accepted struct {
-	Loss disk.Loss
-	// Restart allows the processes of a running VM to be ended.
-	Restart bool
-}
-
-// Anything is accepted where no plan can be compared.
-var Anything = Accepted{Loss: disk.Everything, Restart: true}
-
-// Accepted is what a user accepts with a plan that shows e.
-func (e Effect) Accepted() Accepted {
-	return Accepted{Loss: e.Loss, Restart: !e.Running || e.cost >= Restart}
-}
-
-// CheckLoss refuses a change that prevent_recreate or on_image_change forbids.
-func (s Spec) CheckLoss(e Effect) error {
-	if e.keptImageGone {
-		return fmt.Errorf(`it needs a new VM, and on_image_change keeps it on the image %.19s. The reference %s has moved to another image, and msb can make a VM only from a reference. `+
-			`Load the old image again under any name, or set on_image_change = "recreate"`, e.Disk.Digest, e.Disk.Image)
-	}
-	if !s.PreventRecreate || !s.Enabled || (e.Loss == disk.Nothing && !e.dropsDocker) {
-		return nil
-	}
-	why := e.why()
-	if e.Loss != disk.Nothing {
-		why = strings.TrimPrefix(why+"; its root disk is "+e.Lost(), "; ")
-	}
-	return fmt.Errorf("the VM would have to be recreated (%s), and prevent_recreate forbids that. Undo the change, or save what would be lost and set prevent_recreate = false", why)
-}
-
 // Predict is the Effect that a refresh gave reason to expect. The paths that the host resolves
 // count as unchanged if their arguments are, since an apply may run in another directory.
 func (m *Manager) Predict(s Spec, owner string, seen Observation, sameMounts, sameClones bool) Effect {
