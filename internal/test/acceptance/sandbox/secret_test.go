@@ -54,6 +54,8 @@ resource "msb_secret" "s" {
 	assert.NotEqual(t, pinned, apply("4"))
 
 	require.NoError(t, os.RemoveAll(m.Store.Home))
+	assertAll(t, m.Fail("destroy", "-auto-approve"), "empty or another store", "take_over")
+	m.Write("take_over.tf", `provider "msb" { take_over = true }`)
 	apply("4")
 	assert.Len(t, filesHolding(t, m.Store.Home, mark+"4"), 1, "a new host gets the value again")
 	m.destroy()
