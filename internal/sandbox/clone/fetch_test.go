@@ -39,6 +39,7 @@ func TestFetchChangesOnlyItsOwnRefs(t *testing.T) {
 }
 
 func TestAFetchedCommitIsNeverLost(t *testing.T) {
+	skipIfShort(t)
 	w := newWorld(t)
 	w.place()
 	first := w.guest("git branch gone && "+commit, "first")
@@ -127,6 +128,7 @@ func TestABadBranchIsRefusedAndTheOthersArrive(t *testing.T) {
 }
 
 func TestAGuestThatLies(t *testing.T) {
+	skipIfShort(t)
 	const asIs = `cd "$1"; `
 	for name, c := range map[string]struct{ script, instead, failure string }{
 		"an option for an ID": {"list", "echo '--all refs/heads/a'", "names no sha1 object"},
@@ -186,6 +188,7 @@ func TestCommitsAreSavedBeforeASnapshotThatNeverEnds(t *testing.T) {
 }
 
 func TestAListOfRefsCannotLeaveItsNamespace(t *testing.T) {
+	skipIfShort(t)
 	w := newWorld(t)
 	w.place()
 	names := []string{"../../../heads/main", "/a", "b/", "c//d", "e.lock/f", "g", "g/h", "G", "", "@{-1}", "i 0000", ".", "\r"}

@@ -22,6 +22,12 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs git hundreds of times")
+	}
+}
+
 // world is a host's repository, and a guest that is a directory beside it.
 type world struct {
 	t    *testing.T

@@ -48,6 +48,7 @@ func TestARemoteLosesItsLogin(t *testing.T) {
 }
 
 func TestWhereACloneStarts(t *testing.T) {
+	skipIfShort(t)
 	for name, c := range map[string]struct{ prepare, host, ref, status, commits string }{
 		"a branch over a tag": {"git branch old HEAD~ && git tag old", "", "old", "## old", "1"},
 		"a tag":               {"git tag -am v v1 HEAD~", "", "v1", "## HEAD (no branch)", "1"},
@@ -123,6 +124,7 @@ func TestNothingInTheGuestIsReplaced(t *testing.T) {
 }
 
 func TestAnInterruptedCloneIsFinished(t *testing.T) {
+	skipIfShort(t)
 	w := newWorld(t)
 	w.host(commit, "two")
 	// Each of these programs counts its call, and kills the script at the chosen one.
@@ -159,6 +161,7 @@ func TestAGuestThatStopsReadingEndsTheClone(t *testing.T) {
 }
 
 func TestSubmodules(t *testing.T) {
+	skipIfShort(t)
 	w := newWorld(t)
 	w.host(`git() { command git -c protocol.file.allow=always "$@"; }
 		for name in inner lib absent; do git init -q "../$name" && git -C "../$name" commit -q --allow-empty -m "$name"; done

@@ -41,6 +41,7 @@ func TestAnEditToASeedIsSaved(t *testing.T) {
 }
 
 func TestEachKindOfWorkIsSaved(t *testing.T) {
+	skipIfShort(t)
 	const conflict = `git checkout -qb other && echo other >file && git commit -qam other && git checkout -q main && echo ours >file && git commit -qam ours; `
 	for name, c := range map[string]struct{ guest, host, want string }{
 		"an annotated tag":        {"git tag -am note v1", "git cat-file tag msb/dev/@tags/v1 | tail -1", "note"},
@@ -111,6 +112,7 @@ func TestAnEarlierSnapshotMakesWayAndIsKept(t *testing.T) {
 }
 
 func TestRepositoriesThatTheGuestMade(t *testing.T) {
+	skipIfShort(t)
 	w := newWorld(t)
 	w.place()
 	upstream := w.sh(w.root, "git init -qb main upstream && cd upstream && git commit -q --allow-empty -m zero && git tag -am v v0 && "+commit, "theirs")
