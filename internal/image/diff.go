@@ -111,6 +111,9 @@ func (c *Change) RebuildReason() string {
 func (m *Manager) RebuildReasons(ctx context.Context, change *Change) []string {
 	return change.reasons(m.Hasher.Explain, func() string {
 		if found, err := m.msb.InspectImage(ctx, change.Next.Reference); err == nil && found != nil {
+			if m.Store.Registered(found.Reference, found.Digest) {
+				return "an earlier run did not find the image in msb, which has it again"
+			}
 			return fmt.Sprintf("%s was retagged: in msb it now has the digest %.19s", found.Reference, found.Digest)
 		}
 		return "the image is missing from msb, whose store is " + hostfile.Abbreviate(m.msb.Home())

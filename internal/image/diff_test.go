@@ -6,6 +6,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	"github.com/stretchr/testify/require"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
@@ -59,6 +60,10 @@ func TestAPlanSaysWhyItRebuilds(t *testing.T) {
 		"name: agent -> renamed": func(_ *host, _ *State, desired *Desired) { desired.Name = "renamed" },
 		"was retagged": func(h *host, prior *State, _ *Desired) {
 			h.fake.Tag(prior.Reference, digest.FromString("theirs").String())
+		},
+		"which has it again": func(h *host, prior *State, _ *Desired) {
+			require.NoError(t, h.Store.Adopt(t.Context(), claim.Claimant{Claim: claim.Claim{Owner: "me", Holder: "a"}}, prior.Reference, prior.Digest, nil))
+			prior.Digest = ""
 		},
 		"is missing from msb": func(h *host, prior *State, _ *Desired) {
 			require.NoError(t, h.fake.Client.RemoveImage(t.Context(), prior.Reference))

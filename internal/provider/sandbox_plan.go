@@ -136,7 +136,7 @@ func warnOfRemoval(ctx context.Context, req resource.ModifyPlanRequest, fate str
 	case getAttribute[types.Bool](ctx, req.State, "force_destroy", diags).ValueBool():
 		detail += " force_destroy is set, so the work in its clones is lost too, unless you have fetched it."
 	default:
-		detail += " The work in its clones is fetched first, and the disk stays if that fails."
+		detail = "The work in its clones is fetched first. Only if that works is its root disk lost, with all else that was written outside mounts and volumes."
 	}
 	diags.AddWarning("The sandbox "+getText(ctx, req.State, "name", diags)+" "+fate, detail)
 }

@@ -70,6 +70,12 @@ func (r *sandboxResource) ValidateConfig(_ context.Context, req resource.Validat
 	}
 }
 
+// addNotes uses warnings, which are all that a provider can print.
+func addNotes(diags *diag.Diagnostics, name string, outcome sandbox.Outcome) {
+	addWarnings(diags, "Work was fetched from the sandbox "+name, outcome.Saved)
+	addWarnings(diags, "The sandbox "+name+" needs attention", outcome.Warnings)
+}
+
 // identity is the sandbox that has this state.
 func (r *sandboxResource) identity(ctx context.Context, state attributeSource, p private, diags *diag.Diagnostics) sandbox.Identity {
 	return sandbox.Identity{Name: getText(ctx, state, "name", diags), Claimant: r.host.claimant(ctx, state, p, diags), Adopt: p.Adopt}
@@ -130,7 +136,7 @@ func (r *sandboxResource) Create(ctx context.Context, req resource.CreateRequest
 	}
 	spec := res.spec
 	held, outcome, err := r.manager().Create(ctx, r.host.claims, owner, spec)
-	addWarnings(diags, "The sandbox "+spec.Name+" needs attention", outcome.Warnings)
+	addNotes(diags, spec.Name, outcome)
 	if err != nil {
 		// With no state the resource is not tainted, and the next apply simply tries again.
 		report(diags, "Cannot create the sandbox "+spec.Name, err)
@@ -180,7 +186,7 @@ func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest
 	} else {
 		report(diags, "Cannot update the sandbox "+id.Name, r.manager().Fail(ctx, id, res.spec, err))
 	}
-	addWarnings(diags, "The sandbox "+id.Name+" needs attention", outcome.Warnings)
+	addNotes(diags, id.Name, outcome)
 	if err == nil {
 		resp.State.Raw = req.Plan.Raw
 		r.applied(ctx, outcome, store, &resp.State, resp.Private, diags)
@@ -248,7 +254,7 @@ func (r *sandboxResource) Delete(ctx context.Context, req resource.DeleteRequest
 	config, _ := decodeSandbox(req.State.Raw)
 	// What is wrong with the arguments on this host is no reason to keep the sandbox.
 	spec, _, _ := r.manager().Resolve(config, id.Owner)
-	warnings, err := r.manager().Remove(ctx, id, spec)
-	addWarnings(diags, "The sandbox "+id.Name+" needs attention", warnings)
+	outcome, err := r.manager().Remove(ctx, id, spec)
+	addNotes(diags, id.Name, outcome)
 	report(diags, "Cannot remove the sandbox "+id.Name, err)
 }

@@ -25,6 +25,8 @@ type Outcome struct {
 	// Summary is that of the apply's Effect.
 	Summary  string
 	Warnings []string
+	// Saved says where the work of a clone is on the host, after its last fetch.
+	Saved []string
 }
 
 // applier is one apply of one sandbox, which holds its lock.

@@ -62,7 +62,7 @@ func (a *applier) changeClones(ctx context.Context) error {
 
 // placeClones makes those that the guest lacks, and lets go of those that are no longer asked for.
 func (a *applier) placeClones(ctx context.Context) error {
-	guest, before := runningGuest{a.msb, a.id.Name}, a.record.Clones
+	guest, before := runningGuest{a.msb, a.id.Name}, a.record.destinations(ctx)
 	if len(before)+len(a.spec.Clones) == 0 {
 		return nil
 	}
@@ -96,7 +96,7 @@ func (a *applier) releaseClones(ctx context.Context, guest runningGuest) (unsave
 	reports := lastFetch(ctx, guest, a.id.Name, all)
 	for _, c := range dropped {
 		saved, failures := describeFetch(slices.DeleteFunc(slices.Clone(reports), func(report clone.Report) bool { return report.Clone != c }))
-		a.outcome.Warnings = append(a.outcome.Warnings, saved...)
+		a.outcome.Saved = append(a.outcome.Saved, saved...)
 		if len(failures) == 0 || a.spec.ForceDestroy {
 			a.warn("%s stays on the guest's disk, but is no longer fetched into %s.", c.Guest, c.Host)
 			continue
@@ -129,7 +129,7 @@ func (a *applier) saveWork(ctx context.Context) error {
 		return nil
 	}
 	notes, vm, err := a.rescue(ctx, a.id, a.record, a.vm)
-	a.outcome.Warnings, a.vm, a.stoppedFirst = append(a.outcome.Warnings, notes...), vm, false
+	a.outcome.Saved, a.vm, a.stoppedFirst = append(a.outcome.Saved, notes...), vm, false
 	return err
 }
 

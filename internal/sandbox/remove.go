@@ -12,53 +12,53 @@ import (
 // Remove deletes id's VM, disk and record, and whatever only they kept. Unless spec has
 // ForceDestroy, it first saves the work in the clones, and fails if it cannot. spec is what
 // Terraform's state holds. Another's VM of the same name is left alone, with a warning.
-func (m *Manager) Remove(ctx context.Context, id Identity, spec Spec) (warnings []string, err error) {
+func (m *Manager) Remove(ctx context.Context, id Identity, spec Spec) (outcome Outcome, err error) {
 	unlock, err := m.lock(ctx, id.Name)
 	if err != nil {
-		return nil, err
+		return outcome, err
 	}
 	defer unlock()
 	stored, err := m.load(id.Name)
 	if err != nil {
-		return nil, err
+		return outcome, err
 	}
 	if stored != nil && !id.holds(stored) {
-		return []string{fmt.Sprintf("The sandbox %q was left alone, because another resource holds it now.", id.Name)}, nil
+		return Outcome{Warnings: []string{fmt.Sprintf("The sandbox %q was left alone, because another resource holds it now.", id.Name)}}, nil
 	}
 	vm, err := m.settled(ctx, id, stored)
 	if err != nil {
-		return nil, err
+		return outcome, err
 	}
 	kept, err := m.disk(id).Inspect(nil)
 	if err != nil {
-		return nil, err
+		return outcome, err
 	}
 	if vm == nil {
 		if err := m.clearLeftovers(id, stored); err != nil {
-			return nil, err
+			return outcome, err
 		}
 	} else if !id.owns(stored, vm) {
-		vm, warnings = nil, []string{fmt.Sprintf("The sandbox %q in msb was left alone, because it is not the one that this configuration made.", id.Name)}
+		vm, outcome.Warnings = nil, []string{fmt.Sprintf("The sandbox %q in msb was left alone, because it is not the one that this configuration made.", id.Name)}
 	}
 	if stored != nil || kept.Owner == id.Owner || id.Adopt != "" || vm != nil {
-		var saved []string
 		if !spec.ForceDestroy {
-			saved, vm, err = m.saveForRemoval(ctx, id, stored, spec, vm)
+			outcome.Saved, vm, err = m.saveForRemoval(ctx, id, stored, spec, vm)
 		}
-		if warnings = append(warnings, saved...); err == nil {
+		if err == nil {
 			err = m.discard(ctx, id, vm)
 		}
 		if err != nil {
-			return warnings, err
+			return outcome, err
 		}
 	}
 	if stored != nil && stored.Owner != id.Owner {
 		if err := m.Shell(stored.identity()).Retire(ctx); err != nil {
-			return warnings, err
+			return outcome, err
 		}
 	}
 	more, err := m.forget(ctx, id, stored != nil && stored.Spec.keepsAnything())
-	return append(warnings, more...), err
+	outcome.Warnings = append(outcome.Warnings, more...)
+	return outcome, err
 }
 
 // saveForRemoval is rescue for a destroy. stored is nil if the record is lost, and the state's clones then stand in.

@@ -55,6 +55,12 @@ func (s *Store) Adopt(ctx context.Context, who claim.Claimant, reference, digest
 	return errors.Join(err, s.save(r.without(kept).with(who)))
 }
 
+// Registered reports whether we gave a reference this digest.
+func (s *Store) Registered(reference, digest string) bool {
+	r, _, _ := s.load(reference)
+	return r.Digest == digest
+}
+
 // CheckAliases tells a plan why who may not have one of the aliases. A resource of the same
 // owner is no reason yet, because the apply may release the alias or share it.
 func (s *Store) CheckAliases(ctx context.Context, who claim.Claimant, aliases []string) error {

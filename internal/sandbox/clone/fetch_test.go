@@ -53,7 +53,7 @@ func TestAFetchedCommitIsNeverLost(t *testing.T) {
 	w.fetch()
 	w.host("git reflog expire --expire=now --all && git gc -q --prune=now")
 	assert.ElementsMatch(t, []string{
-		"refs/heads/main", "refs/msb/replaced/dev/" + first, "refs/msb/replaced/dev/" + topic,
+		"refs/heads/main", "refs/msb/replaced/dev/main@" + first, "refs/msb/replaced/dev/topic@" + topic,
 		"refs/remotes/msb/dev/gone", "refs/remotes/msb/dev/main", "refs/remotes/msb/dev/topic/two",
 	}, strings.Fields(w.host("git fsck && git for-each-ref --format='%(refname)'")))
 

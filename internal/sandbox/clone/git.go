@@ -23,6 +23,9 @@ var inert = []string{
 // durable has git write refs through to the disk, because the guest's copy may be deleted next.
 var durable = []string{"-c", "core.fsync=all"}
 
+// noReflog is because a fetched ref can be a tag, and git gc prints errors for a reflog that has one.
+var noReflog = []string{"-c", "core.logAllRefUpdates=false"}
+
 // usersOwn are the variables of git that stay. The others could point it at another repository, as they do in a hook.
 var usersOwn = []string{"GIT_CONFIG_", "GIT_EXEC_PATH=", "GIT_COMMITTER_"}
 
@@ -38,7 +41,7 @@ type refusal struct{ error }
 func (g git) with(env ...string) git { return git{g.dir, slices.Concat(g.env, env)} }
 
 func (g git) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
-	cmd := exec.CommandContext(ctx, "git", slices.Concat([]string{"-C", g.dir}, inert, durable, args)...)
+	cmd := exec.CommandContext(ctx, "git", slices.Concat([]string{"-C", g.dir}, inert, durable, noReflog, args)...)
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "GIT_") && !slices.ContainsFunc(usersOwn, func(own string) bool { return strings.HasPrefix(entry, own) })
 	})

@@ -83,7 +83,7 @@ func TestEachKindOfWorkIsSaved(t *testing.T) {
 			w.fetch()
 			assert.Equal(t, before, w.host(snapshot))
 			assert.Empty(t, w.fetch().Updates)
-			assert.Equal(t, c.want, w.host("git gc -q --prune=now && git fsck --strict --no-dangling 2>/dev/null && "+c.host))
+			assert.Equal(t, c.want, w.host("git gc -q --prune=now 2>&1 && git fsck --strict --no-dangling 2>/dev/null && "+c.host))
 		})
 	}
 }
@@ -97,7 +97,7 @@ func TestATagOfTheHostsIsNotFetchedBack(t *testing.T) {
 
 	first := w.guest("git rev-parse v2 && git tag -fam again v2 >/dev/null")
 	w.fetch()
-	assert.Equal(t, "moved\ntwo", w.host("git cat-file tag msb/replaced/dev/"+first+" | tail -1; git cat-file tag v2 | tail -1"))
+	assert.Equal(t, "moved\ntwo", w.host("git cat-file tag msb/replaced/dev/@tags_v2@"+first+" | tail -1; git cat-file tag v2 | tail -1"))
 }
 
 func TestAnEarlierSnapshotMakesWayAndIsKept(t *testing.T) {
@@ -107,7 +107,7 @@ func TestAnEarlierSnapshotMakesWayAndIsKept(t *testing.T) {
 	w.fetch()
 	first := w.host("git rev-parse " + uncommitted)
 	w.guest("rm new")
-	assert.Equal(t, []Update{{Ref: "refs/msb/replaced/dev/" + first, New: first}}, w.fetch().Updates)
+	assert.Equal(t, []Update{{Ref: "refs/msb/replaced/dev/@uncommitted@" + first, New: first}}, w.fetch().Updates)
 	assert.Equal(t, "msb/dev/main", w.host("git branch -r"))
 }
 

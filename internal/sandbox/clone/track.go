@@ -70,7 +70,7 @@ func (r *repository) track(ctx context.Context, namespace string, before map[str
 			return nil, err
 		}
 		if alone != "" {
-			keeps, ids = append(keeps, Update{Ref: replaced + namespace + "/" + old, New: old}), append(ids, old)
+			keeps, ids = append(keeps, Update{Ref: fmt.Sprintf("%s%s/%.40s@%s", replaced, namespace, strings.ReplaceAll(name, "/", "_"), old), New: old}), append(ids, old)
 		}
 	}
 	// git cannot remove a/b and make a in one transaction.
@@ -78,7 +78,7 @@ func (r *repository) track(ctx context.Context, namespace string, before map[str
 		if len(transaction) == 0 {
 			continue
 		}
-		if _, err := r.feed(ctx, transaction, "update-ref", "-m", "fetch from the sandbox", "--no-deref", "--stdin"); err != nil {
+		if _, err := r.feed(ctx, transaction, "update-ref", "--no-deref", "--stdin"); err != nil {
 			return nil, err
 		}
 	}

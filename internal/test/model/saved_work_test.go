@@ -131,6 +131,7 @@ func TestADiskGoesOnlyOnceItsWorkIsSaved(t *testing.T) {
 				c.host += "-moved"
 				m.CloneHost = c.host
 				c.converge(m)
+				require.NotContains(c.t, c.warnings, "needs attention")
 				require.False(c.t, c.isSaved())
 				require.NoError(c.t, c.apply(c.configure(lose(m))))
 				require.Contains(c.t, c.warnings, "msb/dev/main, msb/dev/@stash/")

@@ -100,7 +100,7 @@ func (m cloned) destroyAndRescue() {
 	m.Apply()
 	assert.Contains(t, m.CLI("fetch", "dev").Stderr, "it is disabled")
 	m.Env = append(m.Env, "CLONES_TOKEN=")
-	assertAll(t, m.destroy(), "root disk is lost", "The work in /srv/second is saved in", "msb/dev/@uncommitted")
+	assertAll(t, m.destroy(), "is its root disk lost", "The work in /srv/second is saved in", "msb/dev/@uncommitted")
 	assert.Equal(t, "draft", m.host("git -C app show msb/dev/@uncommitted:uncommitted"))
 	assert.Equal(t, last, m.host(`git -C app for-each-ref --format='%(objectname)' 'refs/remotes/msb/dev@*/main'`))
 	assert.Empty(t, m.listed("ls"))
