@@ -27,7 +27,7 @@ func TestARebuildCostsOnlyWhatChanged(t *testing.T) {
 		testenv.WriteFiles(t, m.Dir, map[string]string{"runtime/bridge.py": t.Name(), "runtime/a": "", "runtime/b": ""})
 		m.wrapMsb(`echo "$1" >>msb-calls`)
 		require.Contains(t, m.Apply(), "runtime/bridge.py changed, 2 files added")
-		const plan, apply = "--version context images ", "--version context images images pull load images image images image"
+		const plan, apply = "--version context images ", "--version context images images pull load images image images ls image"
 		require.Equal(t, plan+apply, strings.Join(strings.Fields(m.Read("msb-calls")), " "))
 		require.True(t, m.ran("copy runtime"))
 		require.False(t, m.ran("install packages"))
