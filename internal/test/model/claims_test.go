@@ -49,6 +49,7 @@ type contest struct {
 }
 
 func TestNothingIsChangedByAResourceThatDoesNotHoldIt(t *testing.T) {
+	skipIfShort(t)
 	seen := map[string]int{}
 	for _, kind := range []string{"msb_sandbox", "msb_volume", "msb_secret", "msb_egress_policy", "msb_image"} {
 		for seed := range count(2, 60) {

@@ -27,9 +27,7 @@ type cloneWorld struct {
 
 func withClone(t *testing.T, test func(*cloneWorld, module)) {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("it runs git thousands of times")
-	}
+	skipIfShort(t)
 	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
 	// The world is below /dev, where a guest can have no clone.
 	guestDisk := must(os.MkdirTemp("", "guest"))

@@ -28,7 +28,10 @@ var transitions = []struct {
 
 func TestAKillAtEveryPoint(t *testing.T) { sweep(t, kills, count(19, 1)) }
 
-func TestAFailureAtEveryPoint(t *testing.T) { sweep(t, failures, count(41, 1)) }
+func TestAFailureAtEveryPoint(t *testing.T) {
+	skipIfShort(t)
+	sweep(t, failures, count(41, 1))
+}
 
 // sweep strikes each call and write of each transition with each kind of fault, or every stride-th of those.
 func sweep(t *testing.T, kinds []faultKind, stride int) {

@@ -114,6 +114,7 @@ func TestTheFullBlocksLackNoKey(t *testing.T) {
 
 // An unknown value must end in the state that the known one gives, at a create and at an update.
 func TestEachKeyMayBeUnknown(t *testing.T) {
+	skipIfShort(t)
 	tried := 0
 	inWorld(t, func(w *world) {
 		empty := w.snapshot()
@@ -168,6 +169,7 @@ func without(value tftypes.Value, at string) (absent, nulled tftypes.Value) {
 
 // A null key is an absent key: the same plan, or the same error. A null in a list is an error that names the list.
 func TestEachKeyMayBeNull(t *testing.T) {
+	skipIfShort(t)
 	tried, refused := 0, 0
 	inWorld(t, func(w *world) {
 		w.startRun()

@@ -202,3 +202,10 @@ func (w *world) restore(s snapshot) {
 	w.restoreHost(s)
 	w.state, w.verdict = maps.Clone(s.state), s.verdict
 }
+
+// skipIfShort leaves a trial that takes seconds to make test.
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
+}
