@@ -12,10 +12,14 @@ import (
 // and refuses all but its removal, so no command has ever run in it.
 var ErrIncomplete = errors.New("its creation was cut short. Apply again, which makes the VM anew")
 
+func incomplete(name string) error {
+	return fmt.Errorf("msb cannot use the VM %s: %w", name, ErrIncomplete)
+}
+
 // orIncomplete puts ErrIncomplete in the place of msb's refusal, whose advice is to replace the sandbox.
 func orIncomplete(name string, err error) error {
 	if said(err, fmt.Sprintf("sandbox %q has an incomplete creation or cleanup", name)) {
-		return fmt.Errorf("msb cannot use the VM %s: %w", name, ErrIncomplete)
+		return incomplete(name)
 	}
 	return err
 }
@@ -42,7 +46,7 @@ func (c *Client) CheckStorage(ctx context.Context, name string) error {
 		switch {
 		case found.Name != name:
 		case found.Reason == "incomplete_creation":
-			return fmt.Errorf("msb cannot use the VM %s: %w", name, ErrIncomplete)
+			return incomplete(name)
 		case slices.Contains([]string{"maintenance_required", "recovery_required", "in_progress"}, found.Status):
 			return needsRepair(name)
 		}

@@ -165,10 +165,12 @@ func (a *applier) assess() (Effect, error) {
 
 // lookUpImages is left out for a disabled sandbox, since turning off needs no image.
 func (a *applier) lookUpImages(ctx context.Context) (err error) {
-	// A disk that cannot be read is reported once the VM has been stopped.
-	if root, _ := a.disk(a.id).Inspect(a.vm); a.spec.Enabled {
-		a.digests, err = a.digestsFor(ctx, a.spec.Image, root)
+	if !a.spec.Enabled {
+		return nil
 	}
+	// A disk that cannot be read is reported once the VM has been stopped.
+	root, _ := a.disk(a.id).Inspect(a.vm)
+	a.digests, err = a.digestsFor(ctx, a.spec.Image, root)
 	return err
 }
 

@@ -66,7 +66,7 @@ func (a *applier) placeClones(ctx context.Context) error {
 	if len(before)+len(a.spec.Clones) == 0 {
 		return nil
 	}
-	a.record.Clones = slices.Concat(a.spec.Clones, a.releaseClones(ctx, guest))
+	a.record.Clones = slices.Concat(a.spec.Clones, a.releaseClones(ctx, guest, before))
 	if err := a.save(a.record); err != nil {
 		return err
 	}
@@ -84,10 +84,9 @@ func (a *applier) placeClones(ctx context.Context) error {
 	return nil
 }
 
-// releaseClones fetches the clones that are no longer asked for. It returns those that must stay on
+// releaseClones fetches those of all that are no longer asked for. It returns those that must stay on
 // record, because their last fetch has failed.
-func (a *applier) releaseClones(ctx context.Context, guest runningGuest) (unsaved []clone.Spec) {
-	all := a.record.destinations(ctx)
+func (a *applier) releaseClones(ctx context.Context, guest runningGuest, all []clone.Spec) (unsaved []clone.Spec) {
 	dropped := slices.DeleteFunc(slices.Clone(all), func(c clone.Spec) bool { return slices.ContainsFunc(a.spec.Clones, samePlaces(c)) })
 	if len(dropped) == 0 {
 		return nil

@@ -71,9 +71,10 @@ func (p Policy) unordered() Policy {
 	for _, rule := range p.Allow {
 		if rule.name == "" {
 			allow = append(allow, rule)
-		} else if rule.uncheckable() == "" {
-			rule.protocol = tcp
-			allow = append(allow, rule.withoutClosedPorts()...)
+			continue
+		}
+		for _, name := range overTCP([]Rule{rule}) {
+			allow = append(allow, name.withoutClosedPorts()...)
 		}
 	}
 	p.Allow = allow
