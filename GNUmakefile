@@ -87,7 +87,8 @@ bench:
 lint:
 	@scripts/tools lint
 	go vet ./...
-	"$(TOOLS)/golangci-lint" run --timeout 20m
+	@# The cache holds findings under absolute paths, so one that two checkouts share reports files that are gone.
+	GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache/$$(pwd -P | cksum | cut -d' ' -f1)" "$(TOOLS)/golangci-lint" run --timeout 20m
 	git grep -lE '^#!/(usr/bin/env |bin/)(ba)?sh' -- ':!*.go' ':!*.md' ':!*.tmpl' ':!*/testdata/*' | xargs shellcheck
 	"$(TOOLS)/terraform" fmt -check -recursive examples
 	git ls-files '*workflows/*.yml' | xargs "$(TOOLS)/actionlint"
