@@ -55,6 +55,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/builder$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock/resolve$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/outbound$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/store$
@@ -79,7 +80,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/builder$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/inventory$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock/resolve$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/store$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
@@ -146,7 +147,19 @@ linters:
           files: ["**/internal/image/lock/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image-lock-resolve:
+          <<: *only-these
+          files: ["**/internal/image/lock/resolve/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/builder$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
         image-inventory:
           <<: *only-these
           files: ["**/internal/image/inventory/*.go", "!$test"]

@@ -17,8 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/image"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock/resolve"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
@@ -53,7 +53,7 @@ func TestEachCommandWritesThroughALinkAndClearsWhatAKillLeft(t *testing.T) {
 		"lock.json": func() {
 			cmd := &cobra.Command{}
 			cmd.SetErr(io.Discard)
-			require.NoError(t, (&lockFlags{}).write(cmd, false, []image.Locked{{Path: "lock.json", Content: []byte("{}"), Differs: true}}))
+			require.NoError(t, (&lockFlags{}).write(cmd, false, []resolve.Result{{Path: "lock.json", Content: []byte("{}"), Differs: true}}))
 		},
 	} {
 		shared := t.TempDir()

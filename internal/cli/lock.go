@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -15,8 +14,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/child"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/image"
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock/resolve"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
@@ -26,7 +24,7 @@ var planEnding = child.Ending{Signal: syscall.SIGINT, Relays: true, Grace: 15 * 
 type lockFlags struct {
 	source    specFlags
 	host      hostFlags
-	options   image.LockOptions
+	options   resolve.Options
 	terraform string
 	progress  string
 }
@@ -63,7 +61,7 @@ func lockCommand() *cobra.Command {
 		if err := f.complete(args, planFlags); err != nil {
 			return usageError{err}
 		}
-		var locks []image.Locked
+		var locks []resolve.Result
 		var err error
 		if f.source.file != "" {
 			locks, err = f.ofSpec(cmd)
@@ -99,7 +97,7 @@ func (f *lockFlags) complete(names, planFlags []string) error {
 	return nil
 }
 
-func (f *lockFlags) ofSpec(cmd *cobra.Command) ([]image.Locked, error) {
+func (f *lockFlags) ofSpec(cmd *cobra.Command) ([]resolve.Result, error) {
 	images, _, err := f.host.open()
 	if err != nil {
 		return nil, err
@@ -112,11 +110,11 @@ func (f *lockFlags) ofSpec(cmd *cobra.Command) ([]image.Locked, error) {
 		return nil, fmt.Errorf("%s names no lock: add a line such as `lock_file: agent.lock.json`", f.source.file)
 	}
 	f.options.Console = consoleFor(f.progress)
-	locked, err := images.Lock(cmd.Context(), source, f.options)
-	return []image.Locked{locked}, inFlagsWords(err)
+	locked, err := resolve.Lock(cmd.Context(), images, source, f.options)
+	return []resolve.Result{locked}, inFlagsWords(err)
 }
 
-func (f *lockFlags) ofConfiguration(cmd *cobra.Command, planFlags []string) ([]image.Locked, error) {
+func (f *lockFlags) ofConfiguration(cmd *cobra.Command, planFlags []string) ([]resolve.Result, error) {
 	program, err := exec.LookPath(cmp.Or(f.terraform, "terraform"))
 	if err != nil && f.terraform == "" {
 		program, err = exec.LookPath("tofu")
@@ -129,16 +127,16 @@ func (f *lockFlags) ofConfiguration(cmd *cobra.Command, planFlags []string) ([]i
 		return nil, err
 	}
 	defer remove()
-	exchange := image.LockExchange(dir)
-	if err := exchange.Ask(f.options); err != nil {
+	exchange := resolve.Exchange(dir)
+	if err := exchange.Request(f.options); err != nil {
 		return nil, err
 	}
 	if f.progress != "quiet" && !f.options.Check {
 		cmd.PrintErrln("running a plan to read the images. The first lock of one takes a minute or so")
 	}
-	// It changes no state, so it takes no lock on it.
+	// The plan changes nothing, so it need not lock the state.
 	plan := exec.CommandContext(cmd.Context(), program, append([]string{"plan", "-refresh=false", "-lock=false", "-input=false", "-no-color"}, planFlags...)...)
-	plan.Env, plan.Stderr = append(os.Environ(), image.LockVariable+"="+dir), cmd.ErrOrStderr()
+	plan.Env, plan.Stderr = append(os.Environ(), resolve.ExchangeVariable+"="+dir), cmd.ErrOrStderr()
 	if err := child.Run(cmd.Context(), plan, planEnding); err != nil && f.options.Check {
 		return nil, errors.New("the check failed, for the reason above")
 	} else if err != nil {
@@ -148,13 +146,13 @@ func (f *lockFlags) ofConfiguration(cmd *cobra.Command, planFlags []string) ([]i
 	if err == nil && len(locks) == 0 {
 		err = errors.New("there is nothing to lock. Set lock_file in an msb_image, or give a spec with -f. An image is left out while one of its arguments is unknown until an apply")
 	}
-	slices.SortFunc(locks, func(a, b image.Locked) int { return cmp.Compare(a.Path, b.Path) })
+	slices.SortFunc(locks, func(a, b resolve.Result) int { return cmp.Compare(a.Path, b.Path) })
 	return locks, err
 }
 
-func (f *lockFlags) write(cmd *cobra.Command, asJSON bool, locks []image.Locked) error {
+func (f *lockFlags) write(cmd *cobra.Command, asJSON bool, locks []resolve.Result) error {
 	for _, name := range f.options.Names {
-		if !slices.ContainsFunc(locks, func(l image.Locked) bool { return slices.Contains(l.Matched, name) }) {
+		if !slices.ContainsFunc(locks, func(l resolve.Result) bool { return slices.Contains(l.Matched, name) }) {
 			return fmt.Errorf("the lock has no package %q, so nothing was written. To renew a package of the base, update base, or name it in packages", name)
 		}
 	}
@@ -167,7 +165,7 @@ func (f *lockFlags) write(cmd *cobra.Command, asJSON bool, locks []image.Locked)
 		if len(locks) > 1 && locked.Changes != nil {
 			lines = append(lines, name+":")
 		}
-		switch lines = append(lines, shorten(locked.Changes)...); {
+		switch lines = append(lines, shorten(locked)...); {
 		case !locked.Differs:
 			cmd.PrintErrln(name, "is current")
 		case f.options.Check:
@@ -183,9 +181,9 @@ func (f *lockFlags) write(cmd *cobra.Command, asJSON bool, locks []image.Locked)
 }
 
 // shorten counts the debs that never reach the image, of which npm alone has hundreds.
-func shorten(changes []string) []string {
-	lines := slices.DeleteFunc(slices.Clone(changes), func(line string) bool { return strings.Contains(line, lock.BuildOnly) })
-	if hidden := len(changes) - len(lines); hidden > 0 {
+func shorten(locked resolve.Result) []string {
+	lines := slices.DeleteFunc(slices.Clone(locked.Changes), func(line string) bool { return slices.Contains(locked.BuildOnly, line) })
+	if hidden := len(locked.BuildOnly); hidden > 0 {
 		lines = append(lines, fmt.Sprintf("changes to debs that only the build uses: %d. --json lists them", hidden))
 	}
 	return lines

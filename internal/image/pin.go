@@ -12,7 +12,6 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/base"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
@@ -23,14 +22,14 @@ type Pinned struct {
 	References []string `json:"pinned"`
 }
 
-// Pin writes the digest of each tag that a spec file builds on. With update it also renews those that have one.
+// Pin writes the digest of each tag that a spec file builds on. With update it also renews the tags that have a digest.
 func (m *Manager) Pin(ctx context.Context, source *Source, update bool) (Pinned, error) {
 	unchanged := Pinned{File: source.specFile, References: []string{}}
 	if source.open(); len(source.Problems()) > 0 {
 		return unchanged, source.Problems()
 	}
 	written := source.Image.WithDefaults().Base
-	base, _ := spec.ParseBase(written) // Validate has read it
+	base, _ := spec.ParseBase(written) // Validate has read the base.
 	if base.Kind == spec.FromDockerfile {
 		return m.pinDockerfile(ctx, source, base, update)
 	}
@@ -60,15 +59,11 @@ func (m *Manager) Pin(ctx context.Context, source *Source, update bool) (Pinned,
 }
 
 func (m *Manager) pinDockerfile(ctx context.Context, source *Source, from spec.Base, update bool) (Pinned, error) {
-	path, err := hostfile.Absolute(source.context.Dir(), from.Location)
-	if err != nil {
-		return Pinned{}, err
-	}
-	original, err := base.ReadDockerfile(path)
+	file, path, err := source.readDockerfile(from, source.Image.WithDefaults().Platform)
 	if err != nil {
 		return Pinned{}, source.at("base", err.Error())
 	}
-	file := dockerfile.File{Name: from.Location, Text: original, Options: source.Image.Dockerfile, Platform: source.Image.WithDefaults().Platform}
+	original := file.Text
 	if update {
 		file.Text = dockerfile.Unpin(original)
 	}

@@ -1,7 +1,6 @@
 package image
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/base"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
@@ -23,13 +23,13 @@ import (
 type ResolvedBase struct {
 	Name   string
 	Digest digest.Digest
-	// Images is the same for each tag that a Dockerfile names.
+	// Images has the digest of each tag that a Dockerfile names.
 	Images map[string]digest.Digest
 }
 
 // Plan is an image whose hash is known.
 type Plan struct {
-	// Job is for the image's own platform, and Jobs has it beside the others that are pushed.
+	// Job is for the image's own platform, and Jobs has a job for every platform that is pushed too.
 	*recipe2llb.Job
 	Jobs     []*recipe2llb.Job
 	Inputs   hash.Inputs
@@ -43,44 +43,52 @@ type Plan struct {
 }
 
 // Plan hashes source. A tag that known has resolved is not looked up again, so a plan can do
-// without the network. The user's mistakes come back together, as strict.Problems.
+// without the network. The user's mistakes come back together, as strict.Problems. For a source
+// that already has a mistake, Plan reads only this host's files, to find the other mistakes.
 func (m *Manager) Plan(ctx context.Context, source *Source, known ResolvedBase) (*Plan, error) {
-	own := source.Image.WithDefaults()
-	plan := &Plan{source: source, Resolved: ResolvedBase{Name: own.Base, Images: map[string]digest.Digest{}}}
 	if source.open(); source.context == nil || len(source.Image.Steps) > spec.MaxSteps {
 		return nil, source.Problems()
 	}
-	locks, err := source.locks()
-	if err != nil {
-		return nil, cmp.Or(source.Problems().Err(), err)
-	}
-	for _, platform := range source.platforms() {
-		image := own
-		image.Platform = platform
-		job, locked := &recipe2llb.Job{Recipe: recipe.New(image)}, locks[platform]
-		if locked != nil {
-			if known = lockedBase(own.Base, locked); known.Name == "" {
-				return nil, source.lockProblem(recipe2llb.ErrOtherBase, "")
-			}
-		}
-		if err := m.planJob(ctx, plan, job, known); err != nil {
+	var locks map[string]*lock.Platform
+	if source.Image.LockFile != "" && len(source.Problems()) == 0 {
+		var err error
+		if locks, err = source.lockRef().Platforms(source.Platforms()); err != nil {
 			return nil, err
 		}
-		if locked != nil {
-			if err := job.Lock(locked); err != nil {
-				return nil, source.lockProblem(err, "")
+	}
+	own := source.Image.WithDefaults()
+	plan := &Plan{source: source, Resolved: ResolvedBase{Name: own.Base, Images: map[string]digest.Digest{}}, Locked: locks != nil}
+	for _, platform := range source.Platforms() {
+		if plan.Locked {
+			var fits bool
+			if known, fits = source.LockedBase(locks[platform]); !fits {
+				return nil, source.lockRef().Problem(lock.ErrOtherBase)
+			}
+		}
+		// A tag can move during the plan, so each later platform takes the digests found so far.
+		images := maps.Clone(plan.Resolved.Images)
+		maps.Copy(images, known.Images)
+		job, found, err := m.PlanPlatform(ctx, source, platform, ResolvedBase{Name: known.Name, Digest: known.Digest, Images: images})
+		if err != nil {
+			return nil, err
+		}
+		if plan.Locked {
+			if err := job.Lock(locks[platform]); err != nil {
+				return nil, source.lockRef().Problem(err)
 			}
 		}
 		job.SourceHash = hash.Sum(job.Recipe, job.Base.Digest, job.Trees)
 		if plan.Jobs = append(plan.Jobs, job); platform == own.Platform {
 			plan.Job = job
 		}
-		// Every platform is built on what the first one found.
-		known = ResolvedBase{Name: own.Base, Digest: job.Base.Digest, Images: known.Images}
+		maps.Copy(plan.Resolved.Images, found.Images)
+		known.Name, known.Digest = found.Name, found.Digest
 	}
 	plan.Resolved.Digest = plan.Base.Digest
+	from, _ := spec.ParseBase(own.Base) // PlanPlatform has read the base.
+	plan.Unpinned = isTag(from)
 	plan.Inputs = hash.NewInputs(own, plan.Base.Digest, plan.Recipe.Selections(), plan.Trees)
-	if plan.Locked = locks != nil; plan.Locked {
+	if plan.Locked {
 		plan.Inputs.SetLock(plan.Recipe, locks[own.Platform])
 	}
 	if plan.Dockerfile != nil {
@@ -91,36 +99,31 @@ func (m *Manager) Plan(ctx context.Context, source *Source, known ResolvedBase) 
 	return plan, nil
 }
 
-func (m *Manager) planJob(ctx context.Context, plan *Plan, job *recipe2llb.Job, known ResolvedBase) error {
-	source := plan.source
-	job.Trees = hash.Trees{}
+// PlanPlatform reads the files and finds the base for one platform of an opened source. The job
+// has no lock and no hash yet.
+func (m *Manager) PlanPlatform(ctx context.Context, source *Source, platform string, known ResolvedBase) (*recipe2llb.Job, ResolvedBase, error) {
+	image := source.Image.WithDefaults()
+	image.Platform = platform
+	job := &recipe2llb.Job{Recipe: recipe.New(image), Trees: hash.Trees{}}
 	if err := m.selectFiles(ctx, source, job.Recipe.Selections(), job.Trees); err != nil {
-		return err
+		return nil, ResolvedBase{}, err
 	}
 	source.checkManifests(job.Trees)
 	if !source.Problems().Touch("base") {
-		if err := m.resolveBase(ctx, plan, job, known); err != nil {
+		if err := m.resolveBase(ctx, source, job, known); err != nil {
 			source.add(strict.Problem{Path: "base", Message: err.Error()})
 		}
 	}
 	if files := job.Recipe.BaseFiles; files != nil {
 		if err := m.selectFiles(ctx, source, []*recipe.Selection{files}, job.Trees); err != nil {
-			return err
+			return nil, ResolvedBase{}, err
 		}
 	}
-	return source.Problems().Err()
-}
-
-// Mistakes adds to source's problems those that reading its files shows.
-func (m *Manager) Mistakes(ctx context.Context, source *Source) error {
-	if source.open(); source.context != nil && len(source.Image.Steps) <= spec.MaxSteps {
-		trees := hash.Trees{}
-		if err := m.selectFiles(ctx, source, recipe.New(source.Image).Selections(), trees); err != nil {
-			return err
-		}
-		source.checkManifests(trees)
+	found := ResolvedBase{Name: image.Base, Digest: job.Base.Digest}
+	if job.Dockerfile != nil {
+		found.Images = job.Dockerfile.Tags
 	}
-	return source.Problems().Err()
+	return job, found, source.Problems().Err()
 }
 
 // selectFiles adds to trees each selection that has no mistake in it.
@@ -134,7 +137,7 @@ func (m *Manager) selectFiles(ctx context.Context, source *Source, selections []
 	}
 	for from, selections := range byContext {
 		selected, err := m.Hasher.Select(ctx, from, selections)
-		if err := source.absorb(err); err != nil {
+		if err := source.keepProblems(err); err != nil {
 			return err
 		}
 		maps.Copy(trees, selected)
@@ -142,23 +145,23 @@ func (m *Manager) selectFiles(ctx context.Context, source *Source, selections []
 	return nil
 }
 
-func (m *Manager) resolveBase(ctx context.Context, plan *Plan, job *recipe2llb.Job, known ResolvedBase) error {
-	from, err := spec.ParseBase(plan.Resolved.Name)
-	if err != nil {
-		return err
-	}
-	plan.Unpinned = from.Kind == spec.FromRegistry && from.Digest == ""
+func isTag(base spec.Base) bool { return base.Kind == spec.FromRegistry && base.Digest == "" }
+
+func (m *Manager) resolveBase(ctx context.Context, source *Source, job *recipe2llb.Job, known ResolvedBase) error {
+	from, err := spec.ParseBase(source.Image.WithDefaults().Base)
 	switch {
-	case (plan.Unpinned || from.Kind == spec.FromDockerfile) && len(plan.source.Problems()) > 0:
-		return nil // the mistakes are reported without a wait for the network
+	case err != nil:
+		return err
+	case len(source.Problems()) > 0 && from.Kind != spec.FromRootfs && from.Kind != spec.FromOCILayout:
+		return nil // A validation has no provider settings, so it must ask neither a registry nor msb.
 	case from.Kind == spec.FromDockerfile:
-		return m.resolveDockerfile(ctx, plan, job, from, known)
-	case plan.Unpinned:
+		return m.resolveDockerfile(ctx, source, job, from, known)
+	case isTag(from):
 		if before, _ := spec.ParseBase(known.Name); before == from {
 			from.Digest = known.Digest
 		}
 	}
-	job.Base, err = m.bases.Resolve(ctx, from, plan.source.context.Dir())
+	job.Base, err = m.bases.Resolve(ctx, from, source.context.Dir())
 	// A base that has been built on before is known to be good.
 	if err == nil && job.Base.Digest != known.Digest {
 		err = base.CheckApt(ctx, job.Base)
@@ -166,24 +169,25 @@ func (m *Manager) resolveBase(ctx context.Context, plan *Plan, job *recipe2llb.J
 	return err
 }
 
-func (m *Manager) resolveDockerfile(ctx context.Context, plan *Plan, job *recipe2llb.Job, from spec.Base, known ResolvedBase) error {
-	path, err := hostfile.Absolute(plan.source.context.Dir(), from.Location)
+func (m *Manager) resolveDockerfile(ctx context.Context, source *Source, job *recipe2llb.Job, from spec.Base, known ResolvedBase) error {
+	file, path, err := source.readDockerfile(from, job.Recipe.Platform)
 	if err != nil {
 		return err
 	}
-	resolved := maps.Clone(plan.Resolved.Images)
-	maps.Copy(resolved, known.Images)
-	file := dockerfile.File{Name: from.Location, Options: plan.source.Image.Dockerfile, Platform: job.Recipe.Platform}
-	if file.Text, err = base.ReadDockerfile(path); err != nil {
+	if job.Dockerfile, err = m.bases.Dockerfile(ctx, file, known.Images); err != nil {
 		return err
 	}
-	if job.Dockerfile, err = m.bases.Dockerfile(ctx, file, resolved); err != nil {
-		return err
-	}
-	maps.Copy(plan.Resolved.Images, job.Dockerfile.Tags)
 	job.Base = spec.Base{Kind: from.Kind, Location: path, Digest: job.Dockerfile.Digest}
 	job.Recipe.BaseFiles = job.Dockerfile.Files
 	return nil
+}
+
+func (s *Source) readDockerfile(from spec.Base, platform string) (file dockerfile.File, path string, err error) {
+	file = dockerfile.File{Name: from.Location, Options: s.Image.Dockerfile, Platform: platform}
+	if path, err = hostfile.Absolute(s.context.Dir(), from.Location); err == nil {
+		file.Text, err = base.ReadDockerfile(path)
+	}
+	return file, path, err
 }
 
 // Reads reports whether a step copies the file at path.
@@ -196,7 +200,7 @@ func (p *Plan) Reads(path string) bool {
 	return false
 }
 
-// RepoTag is where the image is pushed. It is empty when it is not.
+// RepoTag is where the image is pushed, and is empty without push.
 func (p *Plan) RepoTag() string {
 	if push := p.source.Delivery.Push; push != nil {
 		return spec.Reference(push.Repository, hashOf(p.Jobs))
@@ -204,7 +208,7 @@ func (p *Plan) RepoTag() string {
 	return ""
 }
 
-// hashOf is the source hash of a single platform, and a hash of those of several.
+// hashOf is the source hash of a single platform, and for several platforms a hash of their source hashes.
 func hashOf(jobs []*recipe2llb.Job) string {
 	var hashes []string
 	for _, job := range jobs {

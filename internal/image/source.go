@@ -29,11 +29,10 @@ type Source struct {
 	LockCommand string
 
 	specFile, contextDir string
-	// newLock takes the place of the lock's file.
-	newLock          *lock.File
-	context          *hash.Context
-	others           map[string]*hash.Context
-	attributes, file *strict.Document
+	lock                 *lock.Ref
+	context              *hash.Context
+	others               map[string]*hash.Context
+	attributes, file     *strict.Document
 	// fromFile is the keys that the spec file decides.
 	fromFile []string
 }
@@ -66,7 +65,7 @@ func (s *Source) ReadFile(name string) error {
 	return nil
 }
 
-// Validate checks the spec's values. It is called once, before Plan or Mistakes.
+// Validate checks the spec's values. It is called once, before Plan.
 func (s *Source) Validate() {
 	supplied := new(slices.Collect(maps.Keys(s.Supplied)))
 	if s.SuppliedUnknown || slices.ContainsFunc(s.attributes.Unknown, func(p strict.Path) bool { return p == "build_secrets" }) {
@@ -83,8 +82,8 @@ func (s *Source) Validate() {
 	}
 }
 
-// platforms is those to build.
-func (s *Source) platforms() []string {
+// Platforms lists the platforms to build.
+func (s *Source) Platforms() []string {
 	if pushed := s.Delivery.Platforms(); len(pushed) > 0 {
 		return pushed
 	}
@@ -108,8 +107,8 @@ func (s *Source) add(problems ...strict.Problem) {
 	}
 }
 
-// absorb keeps the user's mistakes, and returns any other error.
-func (s *Source) absorb(err error) error {
+// keepProblems records the user's mistakes, and returns any other error.
+func (s *Source) keepProblems(err error) error {
 	if problems, ok := errors.AsType[strict.Problems](err); ok {
 		s.add(problems...)
 		return nil
@@ -162,6 +161,34 @@ func (s *Source) open() {
 		}
 		s.others[name].Hide(hidden...)
 	}
+}
+
+// OpenLock opens the source's contexts and gives its lock_file. It fails if the source has a mistake.
+func (s *Source) OpenLock() (*lock.Ref, error) {
+	if s.open(); len(s.Problems()) > 0 {
+		return nil, s.Problems()
+	}
+	return s.lockRef(), nil
+}
+
+// lockRef is made once, so that a pending lock reaches the next plan.
+func (s *Source) lockRef() *lock.Ref {
+	if s.lock == nil {
+		s.lock = &lock.Ref{
+			Name: s.Image.LockFile, Path: filepath.Join(s.context.Dir(), s.Image.LockFile), Command: s.LockCommand,
+			At: func(message string) error { return s.at("lock_file", message) },
+		}
+	}
+	return s.lock
+}
+
+// LockedBase gives the digests of a platform's lock. fits is false if there is no lock for the spec's base.
+func (s *Source) LockedBase(locked *lock.Platform) (known ResolvedBase, fits bool) {
+	name := s.Image.WithDefaults().Base
+	if locked == nil || !locked.Base.IsFor(name) {
+		return ResolvedBase{}, false
+	}
+	return ResolvedBase{Name: name, Digest: locked.Base.Digest, Images: locked.Base.Images}, true
 }
 
 // hidden is what no step may copy: the files of build secrets, and the build caches, which each build changes.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock/resolve"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
@@ -87,7 +88,7 @@ func (r *imageResource) planImage(ctx context.Context, source imageSource, plann
 		return
 	}
 	images, aliases := r.host.images, planned.aliases()
-	if err := images.AnswerLock(ctx, source.Source); err != nil {
+	if err := resolve.Answer(ctx, images, source.Source); err != nil {
 		report(diags, "Cannot lock the image", err)
 		return
 	}

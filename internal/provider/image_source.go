@@ -117,7 +117,7 @@ func (r *imageResource) ValidateConfig(ctx context.Context, req resource.Validat
 	// Files are the plan's business. But no plan follows a mistake, so look at them now and report all at once.
 	if err != nil && !source.deferred && source.unreadable == nil {
 		if defaults, hostErr := (settings{}).host(msb.Local()); hostErr == nil {
-			err = defaults.images.Mistakes(withLog(ctx), source.Source)
+			_, err = defaults.images.Plan(withLog(ctx), source.Source, image.ResolvedBase{})
 		}
 	}
 	report(&resp.Diagnostics, invalidImage, err)

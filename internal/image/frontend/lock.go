@@ -9,7 +9,6 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
@@ -29,8 +28,8 @@ func (s *supply) readLock(ctx context.Context, image spec.Image) error {
 	switch s.locked = file.Platforms[image.Platform]; {
 	case s.locked == nil:
 		return fmt.Errorf("has nothing for %s", image.Platform)
-	case s.locked.Base.Name != recipe2llb.LockName(image.Base):
-		return recipe2llb.ErrOtherBase
+	case !s.locked.Base.IsFor(image.Base):
+		return lock.ErrOtherBase
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 const (
 	debPrefix  = "deb "
 	lockPrefix = "lock "
-	// maxListedDebs keeps the state small. A run of apt that would pass it gets one fingerprint.
+	// maxListedDebs keeps the state small. A run of apt that would pass the limit gets one fingerprint.
 	maxListedDebs = 500
 	// allDebs is the piece that changes with any deb, also where its version does not.
 	allDebs = "the debs"
@@ -65,8 +65,13 @@ func explainLock(before, after Inputs) (reasons []string) {
 	if (len(was) == 0) != (len(is) == 0) {
 		return []string{"lock_file " + verb(len(was) > 0, len(is) > 0)}
 	}
-	changes := after.debs().Changes(before.debs())
-	if reasons = slices.DeleteFunc(slices.Clone(changes), func(line string) bool { return !strings.Contains(line, " -> ") }); len(reasons) < len(changes) {
+	changes := after.debs().Diff(before.debs())
+	for _, change := range changes {
+		if change.Was != "" && change.Is != "" {
+			reasons = append(reasons, change.String())
+		}
+	}
+	if len(reasons) < len(changes) {
 		reasons = append(reasons, fmt.Sprintf("debs added to or removed from the lock: %d", len(changes)-len(reasons)))
 	}
 	for _, piece := range slices.Sorted(maps.Keys(is)) {

@@ -12,28 +12,47 @@ import (
 // Versions gives each package's versions. There are several where a tree or a later step has another.
 type Versions map[string][]string
 
-// Add keeps them sorted.
+// Add keeps a package's versions sorted.
 func (v Versions) Add(name, version string) {
 	if at, found := slices.BinarySearch(v[name], version); !found {
 		v[name] = slices.Insert(v[name], at, version)
 	}
 }
 
-// Changes has a line for each name that differs, as in "curl 8.5.0-2 -> 8.5.0-3".
-func (v Versions) Changes(before Versions) (lines []string) {
+// Change is a name whose versions differ. Was is empty for a new name, and Is for a removed name.
+type Change struct{ Name, Was, Is string }
+
+// String is as in "curl 8.5.0-2 -> 8.5.0-3".
+func (c Change) String() string {
+	switch {
+	case c.Was == "":
+		return fmt.Sprintf("+ %s %s", c.Name, c.Is)
+	case c.Is == "":
+		return fmt.Sprintf("- %s %s", c.Name, c.Was)
+	}
+	return fmt.Sprintf("%s %s -> %s", c.Name, c.Was, c.Is)
+}
+
+// BuildOnly reports whether the change is to a deb that only a build stage uses.
+func (c Change) BuildOnly() bool { return strings.HasPrefix(c.Name, buildOnly) }
+
+// Diff is sorted by name.
+func (v Versions) Diff(before Versions) (changes []Change) {
 	all := Versions{}
 	maps.Copy(all, v)
 	maps.Copy(all, before)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		switch was, is := strings.Join(before[name], ", "), strings.Join(v[name], ", "); {
-		case was == is:
-		case was == "":
-			lines = append(lines, fmt.Sprintf("+ %s %s", name, is))
-		case is == "":
-			lines = append(lines, fmt.Sprintf("- %s %s", name, was))
-		default:
-			lines = append(lines, fmt.Sprintf("%s %s -> %s", name, was, is))
+		if was, is := strings.Join(before[name], ", "), strings.Join(v[name], ", "); was != is {
+			changes = append(changes, Change{name, was, is})
 		}
+	}
+	return changes
+}
+
+// Changes is Diff as lines.
+func (v Versions) Changes(before Versions) (lines []string) {
+	for _, change := range v.Diff(before) {
+		lines = append(lines, change.String())
 	}
 	return lines
 }
@@ -48,10 +67,9 @@ func CondaName(address string) (name, version string) {
 	return "", ""
 }
 
-// BuildOnly is the kind of a deb that a build stage uses.
-const BuildOnly = "build-only "
+const buildOnly = "build-only "
 
-// Versions lists all that p holds. A name that is not that of a deb of the image starts with its kind and a space. p may be nil.
+// Versions lists all that p holds. A deb of the image has its bare name, and any other name starts with its kind and a space. p may be nil.
 func (p *Platform) Versions() Versions {
 	versions := Versions{}
 	if p == nil {
@@ -62,7 +80,7 @@ func (p *Platform) Versions() Versions {
 		for _, id := range ids {
 			name, version, _ := strings.Cut(id, "=")
 			if strings.HasPrefix(key, ForTheBuild) {
-				name = BuildOnly + name
+				name = buildOnly + name
 			}
 			versions.Add(name, version)
 		}

@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/opencontainers/go-digest"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
@@ -46,22 +45,13 @@ type Platform struct {
 	Trees map[string]Tree `json:"npm,omitempty"`
 }
 
-// Base is what the rest was resolved on.
-type Base struct {
-	// Name is empty for a base that is in no registry.
-	Name   string        `json:"name,omitempty"`
-	Digest digest.Digest `json:"digest"`
-	// Images are those that a Dockerfile names by a tag.
-	Images map[string]digest.Digest `json:"images,omitempty"`
-}
-
 // Deb is one file of an apt archive.
 type Deb struct {
-	// Archive is the file of the image's apt sources that names it, and the suite.
+	// Archive is the file of the image's apt sources that names the archive, and the suite.
 	Archive string `json:"archive"`
 	Path    string `json:"path"`
 	SHA256  string `json:"sha256"`
-	// Seen is a time at which the archive had it, and so names a snapshot that does.
+	// Seen is a time at which the archive had the deb, and so names a snapshot that has the deb too.
 	Seen string `json:"seen"`
 	// Control is what apt needs to keep this version once the archive has dropped it.
 	Control string `json:"control"`
@@ -83,11 +73,11 @@ type Tree struct {
 	Packages map[string]map[string]json.RawMessage `json:"packages"`
 }
 
-// ErrNewer marks a lock that must not be replaced, because a later release wrote it.
-var ErrNewer = errors.New("was written by a later release: upgrade the provider")
+// errNewer marks a lock that must not be replaced, because a later release wrote it.
+var errNewer = errors.New("was written by a later release: upgrade the provider")
 
-// ErrDamaged marks a lock that the user must mend or remove first.
-var ErrDamaged = errors.New("is damaged")
+// errDamaged marks a lock that the user must mend or remove first.
+var errDamaged = errors.New("is damaged")
 
 var conflictMarker = regexp.MustCompile(`(?m)^<{7} `)
 
@@ -98,19 +88,19 @@ func Parse(content []byte) (*File, error) {
 		return nil, err
 	}
 	file := &File{}
-	// Each plan does this, and encoding/json is three times slower. It would also accept a key that a merge has left twice.
+	// Each plan parses the lock. encoding/json is three times slower, and would accept a key that a merge has left twice.
 	switch err = jsonv2.Unmarshal([]byte(text), file, jsonv2.RejectUnknownMembers(true)); {
 	case file.Version > formatVersion:
-		return nil, ErrNewer
+		return nil, errNewer
 	case err != nil && conflictMarker.MatchString(text):
-		return nil, fmt.Errorf("%w by the conflict markers of a merge. Take either side of it, as with `git checkout --theirs`", ErrDamaged)
+		return nil, fmt.Errorf("%w by the conflict markers of a merge. Take either side of it, as with `git checkout --theirs`", errDamaged)
 	case err == nil && file.Version < 1:
 		err = errors.New("it is not a JSON object with a version")
 	case err == nil:
 		err = file.validate()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w (%s). Restore it from version control, or remove it", ErrDamaged, strict.Redact(err.Error()))
+		return nil, fmt.Errorf("%w (%s). Restore it from version control, or remove it", errDamaged, strict.Redact(err.Error()))
 	}
 	return file, nil
 }
@@ -125,7 +115,7 @@ func (f *File) Encode() []byte {
 	return text.Bytes()
 }
 
-// validate keeps to single words all that a script of the build reads.
+// The build's scripts split lines at spaces, so validate requires each value that they read to be one word.
 func (f *File) validate() error {
 	for name, platform := range f.Platforms {
 		if platform == nil || platform.Base.Digest.Validate() != nil {
@@ -170,10 +160,4 @@ func areWords(texts ...string) bool {
 		}
 	}
 	return true
-}
-
-// WithoutHost is an image's reference as a lock has it.
-func WithoutHost(reference string) string {
-	_, rest, _ := strings.Cut(reference, "/")
-	return strings.TrimPrefix(rest, "library/")
 }

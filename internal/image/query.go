@@ -2,13 +2,18 @@ package image
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/images"
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
@@ -70,4 +75,43 @@ func (m *Manager) query(ctx context.Context, reference, script string) (string, 
 		return "", fmt.Errorf("BuildKit at %s cannot run a command in %s: %w", connection.Address, reference, err)
 	}
 	return string(answer), nil
+}
+
+// Ask lets use run commands on a job's base and read their answers. A command that fails is put
+// at its step of source. console may be nil.
+func (m *Manager) Ask(ctx context.Context, source *Source, job *recipe2llb.Job, console *builder.Console, use func(recipe2llb.Asker) error) (err error) {
+	request := builder.Request{Jobs: []*recipe2llb.Job{job}, Base: job.Base}
+	if console != nil {
+		request.Consoles = []builder.Console{*console}
+	}
+	if request.Secrets, err = source.secretValues(); err != nil {
+		return err
+	}
+	connection, err := m.Finder.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer connection.Close()
+	if job.Base.Kind == spec.FromMsb {
+		dir, remove, err := m.scratchDir(ctx)
+		if err != nil {
+			return err
+		}
+		defer remove()
+		if request.Base, request.FillBase, err = m.bases.Outline(ctx, job.Base, dir); err != nil {
+			return source.at("base", err.Error())
+		}
+	}
+	err = connection.Ask(ctx, request, use)
+	if step, ok := errors.AsType[*recipe2llb.StepError](err); ok {
+		return source.at(step.Origin, step.Error())
+	}
+	return err
+}
+
+func (m *Manager) scratchDir(ctx context.Context) (dir string, remove func(), err error) {
+	if dir, remove, err = hostfile.Scratch(ctx, filepath.Join(m.cacheDir, "scratch")); err != nil {
+		err = fmt.Errorf("cannot make a temporary directory (%w): set the provider's cache_dir, or XDG_CACHE_HOME, to a writable one", err)
+	}
+	return dir, remove, err
 }

@@ -1,4 +1,4 @@
-package image
+package resolve
 
 import (
 	"errors"
@@ -12,16 +12,16 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 )
 
-// resolver makes one platform's lock, with as much of the old one as still holds.
+// resolver makes one platform's lock.
 type resolver struct {
 	job *recipe2llb.Job
-	// old is what there was, and kept what may stay of it.
+	// old is the lock as it was read. kept is the same lock, or empty when everything is renewed.
 	old, kept *lock.Platform
 	renewed   []string
 	next      *lock.Platform
 }
 
-func newResolver(job *recipe2llb.Job, old *lock.Platform, options LockOptions) *resolver {
+func newResolver(job *recipe2llb.Job, old *lock.Platform, options Options) *resolver {
 	if old == nil {
 		old = &lock.Platform{}
 	}
@@ -35,7 +35,7 @@ func (r *resolver) begin(base lock.Base) {
 	r.next = &lock.Platform{Base: base, Apt: map[string][]string{}, Debs: map[string]lock.Deb{}, Tools: map[string][]lock.Download{}, Trees: map[string]lock.Tree{}}
 }
 
-// keep is the old lock less what the spec no longer needs. whole is false if it lacks anything.
+// keep is the old lock less what the spec no longer needs. whole is false if the old lock lacks a need.
 func (r *resolver) keep(base lock.Base) (next *lock.Platform, whole bool) {
 	r.begin(base)
 	for _, need := range r.job.Recipe.Needs() {
@@ -44,15 +44,15 @@ func (r *resolver) keep(base lock.Base) (next *lock.Platform, whole bool) {
 			for _, id := range ids {
 				r.next.Debs[id] = r.kept.Debs[id]
 			}
-		} else if !r.keepOther(need) {
+		} else if !r.keepToolOrTree(need) {
 			return nil, false
 		}
 	}
 	return r.next, true
 }
 
-// keepOther takes a tool or a tree from the old lock, if that has it and none of it is to be renewed.
-func (r *resolver) keepOther(need recipe.Need) bool {
+// keepToolOrTree takes a tool or a tree from the old lock, unless a package in it is to be renewed.
+func (r *resolver) keepToolOrTree(need recipe.Need) bool {
 	if downloads := r.kept.Tools[need.Tool]; downloads != nil && !slices.ContainsFunc(downloads, func(d lock.Download) bool {
 		name, _ := lock.CondaName(d.Address)
 		return slices.Contains(r.renewed, name)
@@ -72,11 +72,11 @@ func (r *resolver) resolve(base lock.Base, ask recipe2llb.Asker) (*lock.Platform
 	for _, need := range r.job.Recipe.Needs() {
 		var err error
 		switch {
-		case r.next.Apt[need.Apt] != nil || r.next.Tools[need.Tool] != nil || r.next.Trees[need.Tree].Packages != nil || r.keepOther(need):
+		case r.next.Apt[need.Apt] != nil || r.next.Tools[need.Tool] != nil || r.next.Trees[need.Tree].Packages != nil || r.keepToolOrTree(need):
 		case need.Apt != "":
 			err = r.resolveApt(need, ask)
 		default:
-			err = r.resolveOther(need, ask)
+			err = r.resolveToolOrTree(need, ask)
 		}
 		if err != nil {
 			return nil, err
@@ -85,7 +85,7 @@ func (r *resolver) resolve(base lock.Base, ask recipe2llb.Asker) (*lock.Platform
 	return r.next, nil
 }
 
-func (r *resolver) resolveOther(need recipe.Need, ask recipe2llb.Asker) error {
+func (r *resolver) resolveToolOrTree(need recipe.Need, ask recipe2llb.Asker) error {
 	question := r.job.Recipe.AskTool(need)
 	if need.Tree != "" {
 		var lockfile string
@@ -111,7 +111,7 @@ func (r *resolver) resolveOther(need recipe.Need, ask recipe2llb.Asker) error {
 	return nil
 }
 
-// resolveApt lets go of the pins that apt names in a refusal, until it finds a way or there are none left.
+// resolveApt lets go of the pins that apt names in a refusal, until apt finds a way or names no pin.
 func (r *resolver) resolveApt(need recipe.Need, ask recipe2llb.Asker) error {
 	pins, installed := r.pins(need)
 	for {
@@ -132,7 +132,7 @@ func (r *resolver) resolveApt(need recipe.Need, ask recipe2llb.Asker) error {
 		ids := slices.DeleteFunc(slices.Sorted(maps.Keys(debs)), func(id string) bool { return slices.Contains(installed, id) })
 		r.next.Apt[need.Apt] = append([]string{}, ids...)
 		for _, id := range ids {
-			// The time at which it was first seen stays, and with it the hash.
+			// Deb.Seen is hashed, so a deb that has not changed keeps the time at which it was first seen.
 			if _, noted := r.next.Debs[id]; !noted && r.old.Debs[id].SHA256 == debs[id].SHA256 && r.old.Debs[id].Path == debs[id].Path {
 				r.next.Debs[id] = r.old.Debs[id]
 			} else if !noted {
@@ -143,7 +143,7 @@ func (r *resolver) resolveApt(need recipe.Need, ask recipe2llb.Asker) error {
 	}
 }
 
-// pins are the versions that need should keep, and installed those that its root has by then.
+// pins gives the versions that apt should keep for need, and the debs that earlier runs have installed.
 func (r *resolver) pins(need recipe.Need) (pins lock.Pins, installed []string) {
 	pins = lock.Pins{}
 	pin := func(from *lock.Platform, key string) {

@@ -1,0 +1,136 @@
+// Package resolve works out the lock that a spec needs, with as much of the old lock as still
+// holds. It asks apt, npm and micromamba through BuildKit, and writes no lock itself.
+package resolve
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/image"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+)
+
+// Options say what to renew, beyond what the spec's change needs.
+type Options struct {
+	// Update renews the packages in Names, or everything if Names is empty.
+	Update bool     `json:"update"`
+	Names  []string `json:"names"`
+	// Platforms default to the spec's and the lock's.
+	Platforms []string `json:"platforms"`
+	// Check looks nothing up, and fails where a look-up is needed.
+	Check bool `json:"check"`
+
+	Console *builder.Console `json:"-"`
+}
+
+func (o Options) renewsAll() bool { return o.Update && len(o.Names) == 0 }
+
+// Result is what the lock's file should hold.
+type Result struct {
+	Path    string `json:"path"`
+	Content []byte `json:"content"`
+	// Differs says that the file does not hold Content yet.
+	Differs bool `json:"differs"`
+	// Changes has a line for each package whose version differs. BuildOnly repeats the lines of
+	// debs that never reach the image.
+	Changes   []string `json:"changes"`
+	BuildOnly []string `json:"build_only,omitempty"`
+	// Matched are the names of Options.Names that the old lock had.
+	Matched []string `json:"matched"`
+}
+
+// Lock works out the lock of source. Later plans of source use that lock in place of the file.
+func Lock(ctx context.Context, images *image.Manager, source *image.Source, options Options) (Result, error) {
+	ref, err := source.OpenLock()
+	if err != nil {
+		return Result{}, err
+	}
+	old, err := ref.Read(options.Check)
+	if err != nil {
+		return Result{}, err
+	}
+	platforms := options.Platforms
+	if platforms == nil {
+		platforms = slices.AppendSeq(source.Platforms(), maps.Keys(old.Platforms))
+	}
+	next, result := &lock.File{Platforms: map[string]*lock.Platform{}}, Result{Path: ref.Path}
+	maps.Copy(next.Platforms, old.Platforms)
+	platforms = slices.Compact(slices.Sorted(slices.Values(platforms)))
+	for _, platform := range platforms {
+		if spec.PlatformName(platform) != platform {
+			return Result{}, ref.Problem(fmt.Errorf("has the unknown platform %.30q. Remove that entry", platform))
+		}
+		if next.Platforms[platform], err = lockPlatform(ctx, images, source, ref, platform, old.Platforms[platform], options); err != nil {
+			return Result{}, err
+		}
+		var suffix string
+		if len(next.Platforms) > 1 || len(platforms) > 1 {
+			suffix = " (" + platform + ")"
+		}
+		result.compare(old.Platforms[platform].Versions(), next.Platforms[platform].Versions(), suffix, options.Names)
+	}
+	result.Content = next.Encode()
+	// An archive or a registry may answer anything, so the new lock is checked like one from a file.
+	if ref.Pending, err = lock.Parse(result.Content); err != nil {
+		return Result{}, ref.At(fmt.Sprintf("is not written, because the result %v", err))
+	}
+	result.Differs = !bytes.Equal(result.Content, old.Encode())
+	return result, nil
+}
+
+// compare adds one platform's changes, each ending in suffix, and the names that before has.
+func (r *Result) compare(before, after lock.Versions, suffix string, names []string) {
+	for _, change := range after.Diff(before) {
+		line := change.String() + suffix
+		if r.Changes = append(r.Changes, line); change.BuildOnly() {
+			r.BuildOnly = append(r.BuildOnly, line)
+		}
+	}
+	for name := range before {
+		if bare := name[strings.LastIndex(name, " ")+1:]; slices.Contains(names, bare) {
+			r.Matched = append(r.Matched, bare)
+		}
+	}
+}
+
+func lockPlatform(ctx context.Context, images *image.Manager, source *image.Source, ref *lock.Ref, platform string, old *lock.Platform, options Options) (*lock.Platform, error) {
+	known, fits := source.LockedBase(old)
+	switch {
+	case options.Check && old == nil:
+		return nil, ref.Problem(fmt.Errorf("has nothing for %s", platform), "--platform", platform)
+	case options.Check && !fits:
+		return nil, ref.Problem(lock.ErrOtherBase)
+	case options.renewsAll() || slices.Contains(options.Names, "base"):
+		known = image.ResolvedBase{}
+	}
+	job, found, err := images.PlanPlatform(ctx, source, platform, known)
+	if err != nil {
+		return nil, err
+	}
+	base := lock.NewBase(found.Name, found.Digest, found.Images)
+	r := newResolver(job, old, options)
+	if old != nil && !options.Update && old.Base.Digest == base.Digest {
+		if next, whole := r.keep(base); whole {
+			return next, nil
+		}
+	}
+	if options.Check {
+		return nil, ref.Problem(job.Lock(old))
+	}
+	next := &lock.Platform{Base: base}
+	if len(job.Recipe.Needs()) == 0 {
+		return next, nil
+	}
+	err = images.Ask(ctx, source, job, options.Console, func(ask recipe2llb.Asker) (err error) {
+		next, err = r.resolve(base, ask)
+		return err
+	})
+	return next, err
+}
