@@ -59,11 +59,14 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/outbound$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/store$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress/policyfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/session$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell$
@@ -83,6 +86,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/lock/resolve$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/store$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked$
@@ -109,79 +113,10 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/store$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
-        image-spec:
-          <<: *only-these
-          files: ["**/internal/image/spec/*.go", "!$test"]
-          allow:
-            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
-            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
-        image-recipe:
-          <<: *only-these
-          files: ["**/internal/image/recipe/*.go", "!$test"]
-          allow:
-            - github.com/msb-terraform/terraform-provider-msb/images$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
-            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
-        image-hash:
-          <<: *only-these
-          files: ["**/internal/image/hash/*.go", "!$test"]
-          allow:
-            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/credential$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/gitindex$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/project$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
-            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
-        image-credential:
-          <<: *only-these
-          files: ["**/internal/image/credential/*.go", "**/internal/image/gitindex/*.go", "!$test"]
-          allow:
-            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
-        image-lock:
-          <<: *only-these
-          files: ["**/internal/image/lock/*.go", "!$test"]
-          allow:
-            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
-            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
-        image-lock-resolve:
-          <<: *only-these
-          files: ["**/internal/image/lock/resolve/*.go", "!$test"]
-          allow:
-            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/builder$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
-        image-inventory:
-          <<: *only-these
-          files: ["**/internal/image/inventory/*.go", "!$test"]
-          allow:
-            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/oci$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
-        image-project:
-          <<: *only-these
-          files: ["**/internal/image/project/*.go", "!$test"]
-          allow:
-            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
-        image-dockerfile:
-          <<: *only-these
-          files: ["**/internal/image/dockerfile/*.go", "!$test"]
-          allow:
-            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
         image-base:
           <<: *only-these
           files: ["**/internal/image/base/*.go", "!$test"]
@@ -192,32 +127,9 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/oci$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
-        image-recipe2llb:
-          <<: *only-these
-          files: ["**/internal/image/recipe2llb/*.go", "!$test"]
-          allow:
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/base$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/outbound$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
-            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
-        image-frontend:
-          <<: *only-these
-          files: ["**/internal/image/frontend/*.go", "!$test"]
-          allow:
-            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/mask$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
-            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
         image-builder:
           <<: *only-these
           files: ["**/internal/image/builder/*.go", "!$test"]
@@ -230,7 +142,77 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image-credential:
+          <<: *only-these
+          files: ["**/internal/image/credential/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+        image-dockerfile:
+          <<: *only-these
+          files: ["**/internal/image/dockerfile/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+        image-frontend:
+          <<: *only-these
+          files: ["**/internal/image/frontend/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/mask$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image-gitindex:
+          <<: *only-these
+          files: ["**/internal/image/gitindex/*.go", "!$test"]
+        image-hash:
+          <<: *only-these
+          files: ["**/internal/image/hash/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/credential$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/gitindex$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/project$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image-inventory:
+          <<: *only-these
+          files: ["**/internal/image/inventory/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/oci$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+        image-lock:
+          <<: *only-these
+          files: ["**/internal/image/lock/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image-lock-resolve:
+          <<: *only-these
+          files: ["**/internal/image/lock/resolve/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/builder$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
         image-mask:
           <<: *only-these
           files: ["**/internal/image/mask/*.go", "!$test"]
@@ -244,7 +226,40 @@ linters:
           files: ["**/internal/image/outbound/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/child$
-            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+        image-project:
+          <<: *only-these
+          files: ["**/internal/image/project/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+        image-recipe:
+          <<: *only-these
+          files: ["**/internal/image/recipe/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/images$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image-recipe2llb:
+          <<: *only-these
+          files: ["**/internal/image/recipe2llb/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/base$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/outbound$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image-spec:
+          <<: *only-these
+          files: ["**/internal/image/spec/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         image-store:
           <<: *only-these
           files: ["**/internal/image/store/*.go", "!$test"]
@@ -252,6 +267,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/claim$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/oci$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
         sandbox:
           <<: *only-these
@@ -260,7 +276,9 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/child$
             - github.com/msb-terraform/terraform-provider-msb/internal/claim$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk$
@@ -271,45 +289,18 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/trust$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/volume$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
-        sandbox-trust:
-          <<: *only-these
-          files: ["**/internal/sandbox/trust/*.go", "!$test"]
-        sandbox-egress:
-          <<: *only-these
-          files: ["**/internal/sandbox/egress/*.go", "!$test"]
-          allow:
-            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
-            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
-            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         sandbox-blocked:
           <<: *only-these
           files: ["**/internal/sandbox/blocked/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
-        sandbox-secret:
+        sandbox-clone:
           <<: *only-these
-          files: ["**/internal/sandbox/secret/*.go", "!$test"]
+          files: ["**/internal/sandbox/clone/*.go", "!$test"]
           allow:
-            - github.com/msb-terraform/terraform-provider-msb/internal/child$
-            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
-            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
-            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
-            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
-            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
-        sandbox-volume:
-          <<: *only-these
-          files: ["**/internal/sandbox/volume/*.go", "!$test"]
-          allow:
-            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
-            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
-            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
-            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
-        sandbox-session:
-          <<: *only-these
-          files: ["**/internal/sandbox/session/*.go", "!$test"]
-          allow:
-            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         sandbox-disk:
           <<: *only-these
@@ -318,40 +309,90 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/claim$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
+        sandbox-egress:
+          <<: *only-these
+          files: ["**/internal/sandbox/egress/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        sandbox-egress-policyfile:
+          <<: *only-these
+          files: ["**/internal/sandbox/egress/policyfile/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
+        sandbox-secret:
+          <<: *only-these
+          files: ["**/internal/sandbox/secret/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/child$
+            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        sandbox-session:
+          <<: *only-these
+          files: ["**/internal/sandbox/session/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         sandbox-shell:
           <<: *only-these
           files: ["**/internal/sandbox/shell/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
-        sandbox-clone:
+        sandbox-trust:
           <<: *only-these
-          files: ["**/internal/sandbox/clone/*.go", "!$test"]
+          files: ["**/internal/sandbox/trust/*.go", "!$test"]
+        sandbox-volume:
+          <<: *only-these
+          files: ["**/internal/sandbox/volume/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        child:
+          <<: *only-these
+          files: ["**/internal/child/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
-            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         claim:
           <<: *only-these
           files: ["**/internal/claim/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+        hostfile:
+          <<: *only-these
+          files: ["**/internal/hostfile/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+        lexical:
+          <<: *only-these
+          files: ["**/internal/lexical/*.go", "!$test"]
         msb:
           <<: *only-these
           files: ["**/internal/msb/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/child$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
-        child:
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
+        msb-microvm:
           <<: *only-these
-          files: ["**/internal/child/*.go", "!$test"]
-          allow:
-            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+          files: ["**/internal/msb/microvm/*.go", "!$test"]
         strict:
           <<: *only-these
           files: ["**/internal/strict/*.go", "!$test"]
-        hostfile:
-          <<: *only-these
-          files: ["**/internal/hostfile/*.go", "!$test"]
     revive:
       rules:
         - name: package-comments

@@ -14,6 +14,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // handoverTimeout is for a holder that is about to go: Terraform destroys a renamed resource beside
@@ -53,7 +54,7 @@ func (r *Registry) Claimant(held Claim, predecessor string) Claimant {
 // markerDir has an empty file OWNER.OBJECT.HOLDER for each create.
 func (r *Registry) markerDir() string { return filepath.Join(r.Dir, "creating") }
 
-func (o Object) key() string { return hostfile.Key(string(o.Kind) + " " + o.Name) }
+func (o Object) key() string { return lexical.Key(string(o.Kind) + " " + o.Name) }
 
 // markersOf maps holders to their markers, for one owner or all, and one object or all.
 func (r *Registry) markersOf(owner, object string) map[string]string {
@@ -61,7 +62,7 @@ func (r *Registry) markersOf(owner, object string) map[string]string {
 	entries, _ := os.ReadDir(dir) // Without a marker, an object counts as held.
 	for _, entry := range entries {
 		parts := strings.Split(entry.Name(), ".")
-		if len(parts) == 3 && (owner == "" || parts[0] == hostfile.Key(owner)) && (object == "" || parts[1] == object) {
+		if len(parts) == 3 && (owner == "" || parts[0] == lexical.Key(owner)) && (object == "" || parts[1] == object) {
 			found[parts[2]] = filepath.Join(dir, entry.Name())
 		}
 	}
@@ -95,7 +96,7 @@ type Creation struct {
 func (r *Registry) Create(ctx context.Context, c Creation) (Claim, error) {
 	who := r.Claimant(Claim{Owner: c.Owner, Holder: NewHolder()}, "")
 	object := c.Object.key()
-	own := marker{path: filepath.Join(r.markerDir(), hostfile.Key(c.Owner)+"."+object+"."+who.Holder)}
+	own := marker{path: filepath.Join(r.markerDir(), lexical.Key(c.Owner)+"."+object+"."+who.Holder)}
 	var err error
 	if own.unlock, err = hostfile.Lock(ctx, own.path); err != nil {
 		return Claim{}, err

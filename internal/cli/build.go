@@ -9,17 +9,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-
 	"github.com/moby/buildkit/util/progress/progressui"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/store"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 type buildFlags struct {
@@ -177,7 +177,7 @@ func (f *buildFlags) run(cmd *cobra.Command) error {
 // claim belongs to the spec's file, as a Terraform configuration's belongs to its directory.
 func (f *buildFlags) claimant() claim.Claimant {
 	path, _ := hostfile.Absolute("", f.source.file) // it has been read
-	return store.CommandLineClaim(fmt.Sprintf("build-%.12s", hostfile.Key(path)), f.name)
+	return store.CommandLineClaim(fmt.Sprintf("build-%.12s", lexical.Key(path)), f.name)
 }
 
 func consoleFor(progress string) *builder.Console {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
 )
 
@@ -46,7 +46,7 @@ func table(rows [][]string) string {
 	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i, cell := range row {
-			row[i] = cmp.Or(strings.Join(strings.Fields(hostfile.PlainText(cell)), " "), "-")
+			row[i] = cmp.Or(strings.Join(strings.Fields(lexical.PlainText(cell)), " "), "-")
 		}
 		fmt.Fprintln(columns, strings.Join(row, "\t"))
 	}

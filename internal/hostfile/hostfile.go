@@ -3,8 +3,6 @@
 package hostfile
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,12 +13,6 @@ import (
 // MakeDir creates dir and its missing parents, private to the user.
 func MakeDir(dir string) error {
 	return os.MkdirAll(dir, 0o700)
-}
-
-// Key turns any text into a file name of fixed length that is safe on a file system that ignores case.
-func Key(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:12])
 }
 
 // Absolute expands a leading "~" and makes path absolute, relative to dir, or to the
@@ -58,10 +50,4 @@ func Expire(dir string, age time.Duration) {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}
-}
-
-// Within reports whether path is dir or lies below it. It follows no links.
-func Within(path, dir string) bool {
-	relative, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(relative)
 }

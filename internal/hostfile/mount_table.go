@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 
 	"github.com/moby/sys/mountinfo"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // mountTable tells where a bind mount shows a directory for a second time.
@@ -17,7 +19,7 @@ func readMountTable() mountTable {
 
 func (t mountTable) pointsBelow(dir string) (points []string) {
 	for _, mount := range t {
-		if mount.Mountpoint != dir && Within(mount.Mountpoint, dir) {
+		if mount.Mountpoint != dir && lexical.Within(mount.Mountpoint, dir) {
 			points = append(points, mount.Mountpoint)
 		}
 	}
@@ -28,7 +30,7 @@ func (t mountTable) pointsBelow(dir string) (points []string) {
 func (t mountTable) otherNames(path string) (names []string) {
 	var own *mountinfo.Info
 	for _, mount := range t {
-		if Within(path, mount.Mountpoint) && (own == nil || len(mount.Mountpoint) >= len(own.Mountpoint)) {
+		if lexical.Within(path, mount.Mountpoint) && (own == nil || len(mount.Mountpoint) >= len(own.Mountpoint)) {
 			own = mount
 		}
 	}
@@ -37,7 +39,7 @@ func (t mountTable) otherNames(path string) (names []string) {
 	}
 	onDisk := rebase(path, own.Mountpoint, own.Root)
 	for _, mount := range t {
-		if mount == own || mount.Major != own.Major || mount.Minor != own.Minor || !Within(onDisk, mount.Root) {
+		if mount == own || mount.Major != own.Major || mount.Minor != own.Minor || !lexical.Within(onDisk, mount.Root) {
 			continue
 		}
 		// A third mount may cover the name.

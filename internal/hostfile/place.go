@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // ID tells one file from all others, whatever name leads to it.
@@ -85,7 +87,7 @@ func newPlace(path string, mounts mountTable) *Place {
 // pathsIn gives the place's paths relative to dir.
 func (p *Place) pathsIn(dir *Place) (paths []string) {
 	for _, r := range p.routes {
-		if to := dir.routes[0]; r.from == to.from && Within(r.rest, to.rest) {
+		if to := dir.routes[0]; r.from == to.from && lexical.Within(r.rest, to.rest) {
 			path, _ := filepath.Rel(to.rest, r.rest)
 			paths = append(paths, path)
 		}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // With -target, Terraform plans only some resources, but it first validates them all, in another
@@ -30,7 +31,7 @@ func notesDir() string {
 // notePrefix starts the names of the notes of this run of Terraform.
 func notePrefix() string {
 	dir, _ := os.Getwd()
-	return hostfile.Key(fmt.Sprintln(os.Getppid(), dir))
+	return lexical.Key(fmt.Sprintln(os.Getppid(), dir))
 }
 
 // DeclareSecret tells the plan that follows a validation of a secret's file.
@@ -51,7 +52,7 @@ func declare(file, title string) {
 	}
 	hostfile.Expire(notesDir(), noteLifetime)
 	// A validation must work on a read-only disk, and a plan without -target needs no note.
-	_ = os.WriteFile(filepath.Join(notesDir(), notePrefix()+hostfile.Key(file)), []byte(title+"\x00"+file+"\x00"), 0o600)
+	_ = os.WriteFile(filepath.Join(notesDir(), notePrefix()+lexical.Key(file)), []byte(title+"\x00"+file+"\x00"), 0o600)
 }
 
 // DeclaredFiles lists the files of the secrets and the build secrets that this run has declared.

@@ -9,7 +9,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
@@ -138,7 +138,7 @@ func TestABasesTagIsResolvedOnceUnlessItIsFollowed(t *testing.T) {
 	registry.Close()
 	require.Equal(t, prior, h.diff(prior, agent).Next)
 
-	found := &msb.Image{Reference: prior.Reference, Digest: builtDigest}
+	found := &microvm.Image{Reference: prior.Reference, Digest: builtDigest}
 	found.Config.Labels = map[string]string{hash.SourceHashLabel: prior.SourceHash, hash.BaseDigestLabel: prior.BaseDigest.String()}
 	imported, err := Imported(found)
 	require.NoError(t, err)
@@ -146,7 +146,7 @@ func TestABasesTagIsResolvedOnceUnlessItIsFollowed(t *testing.T) {
 	found.Reference = "agent:latest"
 	_, err = Imported(found)
 	require.ErrorContains(t, err, "is an alias")
-	_, err = Imported(&msb.Image{Reference: "theirs:v1"})
+	_, err = Imported(&microvm.Image{Reference: "theirs:v1"})
 	require.ErrorContains(t, err, "did not build")
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 const lastPlanLife = 14 * 24 * time.Hour
@@ -54,5 +55,5 @@ func (m *Manager) NotePlan(ctx context.Context, key string, change *Change) (sta
 func (m *Manager) ForgetPlan(key string) { _ = hostfile.Remove(m.lastPlanPath(key)) }
 
 func (m *Manager) lastPlanPath(key string) string {
-	return filepath.Join(m.cacheDir, "plans", hostfile.Key(key)+".json")
+	return filepath.Join(m.cacheDir, "plans", lexical.Key(key)+".json")
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/outbound"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -40,7 +41,7 @@ func (s *Source) secretValues() (map[string]string, error) {
 		if err != nil {
 			problems = append(problems, s.at(at.Key("from_file"), "cannot be read ("+hostfile.WithoutPath(err).Error()+"): give the file's path, absolute or relative to the context, and not the value")...)
 		}
-		values[name] = hostfile.DecodeSecret(data)
+		values[name] = lexical.DecodeSecret(data)
 	}
 	return values, problems.Err()
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // State is what a caller keeps of an image between runs. It is zero before the first apply.
@@ -61,7 +61,7 @@ func (m *Manager) refreshedAt(reference string) (begun hostfile.Moment, found bo
 }
 
 // Imported is the state that an image's labels give. Its spec cannot be recovered.
-func Imported(image *msb.Image) (State, error) {
+func Imported(image *microvm.Image) (State, error) {
 	reference, labels := image.Reference, image.Config.Labels
 	name, sourceHash := reference[:max(strings.LastIndex(reference, ":"), 0)], labels[hash.SourceHashLabel]
 	switch {

@@ -19,6 +19,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // shortestSought leaves out a value such as a user's name, which an image holds by chance.
@@ -84,7 +85,7 @@ func newSecretSearch(values map[string]string) *secretSearch {
 // inLayerOnce keeps each verdict in dir, so that a small rebuild reads only its new layers. A layer
 // that BuildKit has cached thus stays refused after its secret has got a new value.
 func (s *secretSearch) inLayerOnce(ctx context.Context, dir string, image oci.Image, layer ocispec.Descriptor) (found string, err error) {
-	file := filepath.Join(dir, hostfile.Key(fmt.Sprintf("%s %q", layer.Digest, s.names)))
+	file := filepath.Join(dir, lexical.Key(fmt.Sprintf("%s %q", layer.Digest, s.names)))
 	// The line break shows that the verdict was written whole.
 	if kept, _ := os.ReadFile(file); bytes.HasSuffix(kept, []byte("\n")) {
 		return strings.TrimSpace(string(kept)), nil

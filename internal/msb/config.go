@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // configValues are the keys of msb's config files that bear on us. Null is the same as absent.
@@ -20,19 +22,19 @@ type configValues struct {
 
 type sandboxDefaults struct {
 	CPUs    *int
-	Memory  *MiB `json:"memory_mib"`
+	Memory  *microvm.MiB `json:"memory_mib"`
 	Workdir *string
 	OCI     struct {
-		UpperSize MiB `json:"upper_size_mib"`
+		UpperSize microvm.MiB `json:"upper_size_mib"`
 		RootDisk  struct {
 			Kind string
-			Size MiB `json:"size_mib"`
+			Size microvm.MiB `json:"size_mib"`
 		} `json:"root_disk"`
 	}
 }
 
 // rootDiskSize is zero when none is set. That of a tmpfs is a share of the memory, and no disk's.
-func (d sandboxDefaults) rootDiskSize() MiB {
+func (d sandboxDefaults) rootDiskSize() microvm.MiB {
 	if d.OCI.RootDisk.Kind == "tmpfs" {
 		return 0
 	}

@@ -11,6 +11,8 @@ import (
 	"slices"
 
 	"github.com/opencontainers/go-digest"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 const pullNever = "--pull=never"
@@ -74,7 +76,7 @@ func (c *Client) loadAgain(ctx context.Context, image string, documents cachedDo
 }
 
 // checkWithRegistry lets msb ask the registry with the user's login, and makes sure that the tag has not moved.
-func (c *Client) checkWithRegistry(ctx context.Context, cached Image, image string) error {
+func (c *Client) checkWithRegistry(ctx context.Context, cached microvm.Image, image string) error {
 	if err := c.FetchImage(ctx, image); err != nil {
 		return err
 	}

@@ -7,6 +7,8 @@ import (
 	"io"
 	"maps"
 	"time"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // transferTimeout bounds one pull or load. Most callers have a shorter limit of their own.
@@ -17,23 +19,6 @@ const layered = "--materialize=layered"
 
 // ErrImageInUse is msb's refusal to remove an image while a sandbox, even a stopped one, has the same digest.
 var ErrImageInUse = errors.New("a sandbox uses the image")
-
-// Image is one reference in the store.
-type Image struct {
-	Reference    string `json:"reference"`
-	Digest       string `json:"digest"`
-	OS           string `json:"os"`
-	Architecture string `json:"architecture"`
-	Layers       int64  `json:"layer_count"`
-	Size         int64  `json:"size_bytes"`
-	// Config is filled in by InspectImage alone.
-	Config struct {
-		User    string            `json:"user"`
-		Workdir string            `json:"working_dir"`
-		Env     []string          `json:"env"`
-		Labels  map[string]string `json:"labels"`
-	} `json:"config"`
-}
 
 // ImageDigests maps each reference in the store to its manifest's digest. Callers that ask at
 // the same time share one run of msb.
@@ -47,7 +32,7 @@ func (c *Client) listImages(ctx context.Context) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	images, err := parseJSON[[]Image]("images", out)
+	images, err := parseJSON[[]microvm.Image]("images", out)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +47,7 @@ func (c *Client) listImages(ctx context.Context) (map[string]string, error) {
 }
 
 // InspectImage describes one image. It is nil only when msb says that there is no such image.
-func (c *Client) InspectImage(ctx context.Context, reference string) (*Image, error) {
+func (c *Client) InspectImage(ctx context.Context, reference string) (*microvm.Image, error) {
 	out, err := c.run(ctx, call{args: []string{"image", "inspect", "--format", "json", "--", reference}})
 	if said(err, "image not found") {
 		return nil, nil
@@ -70,7 +55,7 @@ func (c *Client) InspectImage(ctx context.Context, reference string) (*Image, er
 	if err != nil {
 		return nil, err
 	}
-	image, err := parseReport[Image]("image inspect", out, func(image shape) {
+	image, err := parseReport[microvm.Image]("image inspect", out, func(image shape) {
 		image.has("digest").lists("config").at("config").lists("user", "working_dir", "env", "labels")
 	})
 	if err == nil && image.Digest == "" {
@@ -80,7 +65,7 @@ func (c *Client) InspectImage(ctx context.Context, reference string) (*Image, er
 }
 
 // RequireImage is InspectImage for an image that must exist.
-func (c *Client) RequireImage(ctx context.Context, reference string) (*Image, error) {
+func (c *Client) RequireImage(ctx context.Context, reference string) (*microvm.Image, error) {
 	image, err := c.InspectImage(ctx, reference)
 	if err == nil && image == nil {
 		err = fmt.Errorf("msb has no image %q in %s. See what it has with: msb images", reference, c.Home())

@@ -11,15 +11,12 @@ import (
 	"strings"
 
 	"github.com/docker/go-units"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
-// The kinds of root disk that hold an overlay's upper layer, in the directory UpperDir of an ext4 file system.
-const (
-	RootDiskManaged = "managed"
-	RootDiskImage   = "disk-image"
-
-	UpperDir = "upper"
-)
+// UpperDir is the directory of a root disk's ext4 file system that holds the overlay's upper layer.
+const UpperDir = "upper"
 
 // DisksDir is for the root disks that outlive their VMs. It is beside msb's own, wherever a setting has put those.
 func (c *Client) DisksDir() string {
@@ -27,12 +24,12 @@ func (c *Client) DisksDir() string {
 }
 
 // FileSize is zero for a file that is gone.
-func FileSize(path string) MiB {
+func FileSize(path string) microvm.MiB {
 	info, err := os.Stat(path)
 	if err != nil {
 		return 0
 	}
-	return MiB(info.Size() / units.MiB)
+	return microvm.MiB(info.Size() / units.MiB)
 }
 
 // ManagedDisk finds the file of a sandbox's managed root disk. From 0.7 a journal names it, and

@@ -17,7 +17,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 const (
@@ -191,5 +191,5 @@ func parseJSON[T any](command string, out []byte) (T, error) {
 
 // plainText drops the spinners that msb draws even when there is no terminal.
 func plainText(output string) string {
-	return strings.TrimSpace(strings.ReplaceAll(hostfile.PlainText(output), "\r", ""))
+	return strings.TrimSpace(strings.ReplaceAll(lexical.PlainText(output), "\r", ""))
 }

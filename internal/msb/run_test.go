@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 func TestAnMsbThatNeverStopsPrintingIsEnded(t *testing.T) {
@@ -59,5 +61,5 @@ func TestAWarningDoesNotHideWhyAChangeWasRefused(t *testing.T) {
 		_, err := fmt.Fprint(cmd.Stdout, `{"changes":[{"field":"secret","disposition":"requires restart"}]}`)
 		return 1, err
 	})
-	assert.True(t, NeedsRestart(client.ModifySandbox(ctx, "a", Modification{RemoveSecrets: []string{"TOK"}}, nil)))
+	assert.True(t, NeedsRestart(client.ModifySandbox(ctx, "a", microvm.Modification{RemoveSecrets: []string{"TOK"}}, nil)))
 }

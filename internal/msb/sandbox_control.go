@@ -6,19 +6,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // shutdownSeconds is how long a guest has to write out its disks.
 const shutdownSeconds = "60"
 
-// Modification changes a sandbox's Settings. What is zero in Set stays as it is.
-type Modification struct {
-	Set                                    Settings
-	RemoveEnv, RemoveLabels, RemoveSecrets []string
-}
-
-func (m Modification) flags(features Features) []string {
-	flags := m.Set.flags(features)
+func modifyFlags(m microvm.Modification, features Features) []string {
+	flags := settingsFlags(m.Set, features)
 	remove := func(flag string, names []string) {
 		for _, name := range names {
 			flags = append(flags, flag+"="+name)
@@ -32,12 +28,12 @@ func (m Modification) flags(features Features) []string {
 
 // ModifySandbox changes a running sandbox live, or a stopped one for its next boot. It never
 // restarts one. values must hold each secret that is set.
-func (c *Client) ModifySandbox(ctx context.Context, name string, change Modification, values SecretValues) error {
+func (c *Client) ModifySandbox(ctx context.Context, name string, change microvm.Modification, values SecretValues) error {
 	features, err := c.Features(ctx)
 	if err != nil {
 		return err
 	}
-	flags := change.flags(features)
+	flags := modifyFlags(change, features)
 	if len(flags) == 0 {
 		return nil
 	}

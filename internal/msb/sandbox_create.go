@@ -6,19 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 const (
 	bootTimeout = 10 * time.Minute
 	// defaultRootDisk is msb's own default.
-	defaultRootDisk MiB = 4096
+	defaultRootDisk microvm.MiB = 4096
 	// rawExt4 keeps msb from guessing at a file that a guest wrote.
 	rawExt4 = "format=raw,fstype=ext4"
 	// httpsPort is the one that msb intercepts by default.
@@ -31,12 +31,12 @@ type SecretValues map[string]string
 // NewSandbox is everything that CreateSandbox needs.
 type NewSandbox struct {
 	Name string
-	Machine
-	Settings
+	microvm.Machine
+	microvm.Settings
 	// Passthrough names variables that msb takes from our own environment, which keeps them off argv.
 	Passthrough []string
 	// Volumes describes each volume that a mount names.
-	Volumes map[string]Volume
+	Volumes map[string]microvm.Volume
 	// RootDiskFile is an ext4 file to use in place of a new root disk. It survives the sandbox.
 	RootDiskFile string
 	// Disks maps guest paths to ext4 files to mount there.
@@ -57,7 +57,7 @@ func (c *Client) CreateSandbox(ctx context.Context, sandbox NewSandbox, values S
 		return err
 	}
 	args := slices.Concat([]string{"create", sandbox.Image, "--name=" + sandbox.Name, pullNever, "--quiet"},
-		sandbox.flags(features), sandbox.Network.flags(features))
+		settingsFlags(sandbox.Settings, features), networkFlags(sandbox.Network, features))
 	level := "info"
 	if sandbox.DebugLog {
 		level = debugLevel
@@ -73,7 +73,7 @@ func (c *Client) CreateSandbox(ctx context.Context, sandbox NewSandbox, values S
 		args = append(args, "--env="+name)
 	}
 	for _, mount := range sandbox.Mounts {
-		flag, err := mount.flag(sandbox.Volumes[mount.Volume])
+		flag, err := mountFlag(mount, sandbox.Volumes[mount.Volume])
 		if err != nil {
 			return err
 		}
@@ -106,9 +106,6 @@ func (c *Client) stateDefaults(ctx context.Context, sandbox *NewSandbox) error {
 	return err
 }
 
-// HostAddress is where the host listens.
-func (p Port) HostAddress() string { return net.JoinHostPort(p.Address, strconv.Itoa(p.Host)) }
-
 // runWithSecrets is the only way by which a secret's value reaches msb.
 func (c *Client) runWithSecrets(ctx context.Context, request call, values SecretValues) error {
 	for name, value := range values {
@@ -121,15 +118,15 @@ func (c *Client) runWithSecrets(ctx context.Context, request call, values Secret
 		// The longest goes first, because one value may hold another.
 		var pairs []string
 		for _, name := range slices.SortedFunc(maps.Keys(values), func(a, b string) int { return len(values[b]) - len(values[a]) }) {
-			pairs = append(pairs, cmp.Or(plainText(values[name]), values[name]), Placeholder(name))
+			pairs = append(pairs, cmp.Or(plainText(values[name]), values[name]), microvm.Placeholder(name))
 		}
 		failure.Stderr = strings.NewReplacer(pairs...).Replace(failure.Stderr)
 	}
 	return err
 }
 
-// flags sets what is not zero in s. Each value is joined to its flag, so that none is read as one.
-func (s Settings) flags(features Features) []string {
+// settingsFlags sets what is not zero in s. Each value is joined to its flag, so that none is read as one.
+func settingsFlags(s microvm.Settings, features Features) []string {
 	var flags []string
 	add := func(set bool, flag, value string) {
 		if set {
@@ -149,14 +146,14 @@ func (s Settings) flags(features Features) []string {
 		add(true, "--label", key+"="+s.Labels[key])
 	}
 	for _, secret := range s.Secrets {
-		add(true, "--secret", secret.text(features))
+		add(true, "--secret", secretText(secret, features))
 	}
 	return flags
 }
 
-// text states the whole substitution, on a rotation too. The passthrough hosts replace those that
+// secretText states the whole substitution, on a rotation too. The passthrough hosts replace those that
 // the secret had, but no spelling empties that list: it takes removing the secret.
-func (s Secret) text(features Features) string {
+func secretText(s microvm.Secret, features Features) string {
 	var options []string
 	switch {
 	case !s.Headers:
@@ -176,7 +173,7 @@ func (s Secret) text(features Features) string {
 	return strings.TrimSuffix(s.Name+":"+strings.Join(options, ","), ":") + "@" + strings.Join(s.Hosts, ",")
 }
 
-func (n Network) flags(features Features) []string {
+func networkFlags(n microvm.Network, features Features) []string {
 	// --net-default would close the published ports as well.
 	flags := []string{"--net-default-egress=deny", "--net-default-ingress=allow"}
 	add := func(set bool, flag string) {
@@ -214,24 +211,13 @@ func (n Network) flags(features Features) []string {
 	return flags
 }
 
-// CheckMountPath makes sure that msb reads path as one path, and not as options.
-func CheckMountPath(path string) error {
-	if strings.ContainsAny(path, ":,;\n\x00") {
-		return fmt.Errorf("%q holds a colon, comma, semicolon or line break, and msb cannot mount such a path: use another", path)
-	}
-	if !utf8.ValidString(path) {
-		return fmt.Errorf("%q is not UTF-8, and msb cannot mount such a path: rename it", path)
-	}
-	return nil
-}
-
-func (m Mount) flag(volume Volume) (string, error) {
+func mountFlag(m microvm.Mount, volume microvm.Volume) (string, error) {
 	options := "rw"
 	if m.ReadOnly {
 		options = "ro"
 	}
 	if m.Volume != "" {
-		if volume.Kind == VolumeDisk {
+		if volume.Kind == microvm.VolumeDisk {
 			options += ",kind=disk,size=" + volume.Size().String()
 		}
 		return fmt.Sprintf("--mount-named=%s:%s:%s", m.Volume, m.Guest, options), nil

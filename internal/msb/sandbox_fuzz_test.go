@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // answering gives a client whose calls simulator answers.
@@ -42,7 +44,7 @@ func FuzzOutput(f *testing.F) {
 		if names, err := client.SandboxNames(ctx); err == nil {
 			require.Contains(t, string(printed), "[")
 			for _, name := range names {
-				require.NoError(t, CheckObjectName(name))
+				require.NoError(t, microvm.CheckObjectName(name))
 			}
 		}
 		if volumes, err := client.Volumes(ctx); err == nil {

@@ -6,32 +6,23 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 const fetchTimeout = time.Hour
 
-// ReservedLabels are the prefixes that msb keeps for itself.
-var ReservedLabels = []string{"sandbox.", "microsandbox.", "service."}
-
-// ImageDefaults are the settings that a sandbox inherits from its image.
-type ImageDefaults struct {
-	Env     map[string]string `json:"env"`
-	Labels  map[string]string `json:"labels"`
-	Workdir string            `json:"workdir"`
-	User    string            `json:"user,omitempty"`
-}
-
 // DefaultsOf reads an image's defaults. It gives nil when msb says that it has no such image.
-func (c *Client) DefaultsOf(ctx context.Context, reference string) (*ImageDefaults, error) {
+func (c *Client) DefaultsOf(ctx context.Context, reference string) (*microvm.ImageDefaults, error) {
 	image, err := c.InspectImage(ctx, reference)
 	if image == nil || err != nil {
 		return nil, err
 	}
 	// msb hands down neither these labels nor a variable that has no value.
 	maps.DeleteFunc(image.Config.Labels, func(key, _ string) bool {
-		return key == "" || slices.ContainsFunc(ReservedLabels, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+		return key == "" || slices.ContainsFunc(microvm.ReservedLabels, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 	})
-	defaults := &ImageDefaults{Env: map[string]string{}, Labels: image.Config.Labels, Workdir: image.Config.Workdir, User: image.Config.User}
+	defaults := &microvm.ImageDefaults{Env: map[string]string{}, Labels: image.Config.Labels, Workdir: image.Config.Workdir, User: image.Config.User}
 	for _, variable := range image.Config.Env {
 		if key, value, set := strings.Cut(variable, "="); set {
 			defaults.Env[key] = value

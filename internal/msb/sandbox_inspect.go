@@ -9,11 +9,13 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // InspectSandbox reports a sandbox, or nil when msb says that there is none of that name. Of a
 // running or paused one it reports what runs, not what the next boot would use.
-func (c *Client) InspectSandbox(ctx context.Context, name string) (*Sandbox, error) {
+func (c *Client) InspectSandbox(ctx context.Context, name string) (*microvm.Sandbox, error) {
 	report, err := inspect[sandboxReport](ctx, c, name, checkSandboxShape)
 	if report == nil || err != nil {
 		return nil, err
@@ -53,7 +55,7 @@ func (c *Client) SandboxNames(ctx context.Context) ([]string, error) {
 	}
 	var names []string
 	for _, sandbox := range listed {
-		if CheckObjectName(sandbox.Name) != nil {
+		if microvm.CheckObjectName(sandbox.Name) != nil {
 			return nil, fmt.Errorf("cannot read the output of `msb ls`: %.128q is not a sandbox's name", sandbox.Name)
 		}
 		names = append(names, sandbox.Name)
@@ -76,7 +78,7 @@ type configReport struct {
 			Reference string
 			RootDisk  struct {
 				Kind, Path string
-				Size       MiB `json:"size_mib"`
+				Size       microvm.MiB `json:"size_mib"`
 			} `json:"root_disk"`
 		}
 	}
@@ -89,14 +91,14 @@ type configReport struct {
 	}
 	Resources struct {
 		CPUs      int
-		MaxCPUs   int `json:"max_cpus"`
-		Memory    MiB `json:"memory_mib"`
-		MaxMemory MiB `json:"max_memory_mib"`
+		MaxCPUs   int         `json:"max_cpus"`
+		Memory    microvm.MiB `json:"memory_mib"`
+		MaxMemory microvm.MiB `json:"max_memory_mib"`
 	}
 	Mounts []struct {
 		Type              string
 		Host, Name, Guest string
-		Quota             MiB `json:"quota_mib"`
+		Quota             microvm.MiB `json:"quota_mib"`
 		Options           struct{ ReadOnly bool }
 	}
 	Network networkReport
@@ -116,7 +118,7 @@ type networkReport struct {
 		Ports       []int    `json:"intercepted_ports"`
 		UpstreamCAs []string `json:"upstream_ca_cert"`
 	}
-	Ports          []Port
+	Ports          []microvm.Port
 	Strict         bool
 	TrustHostCAs   bool                                    `json:"trust_host_cas"`
 	MaxConnections int64                                   `json:"max_connections"`
@@ -144,9 +146,9 @@ type secretReport struct {
 	}
 }
 
-func (r sandboxReport) sandbox() (*Sandbox, error) {
+func (r sandboxReport) sandbox() (*microvm.Sandbox, error) {
 	status, config := strings.ToLower(r.Status), r.Config
-	booted := status == StatusRunning || status == StatusPaused
+	booted := status == microvm.StatusRunning || status == microvm.StatusPaused
 	if booted && r.ActiveConfig != nil {
 		config = r.ActiveConfig
 	}
@@ -154,18 +156,18 @@ func (r sandboxReport) sandbox() (*Sandbox, error) {
 		return nil, errors.New("it lacks the status, the creation time or the configuration")
 	}
 	resources := config.Resources
-	s := &Sandbox{
+	s := &microvm.Sandbox{
 		Name: r.Name, Status: status, CreatedAt: r.CreatedAt, ImageDigest: config.Digest, Placeholders: map[string]string{},
 		HasPendingChanges: booted && len(r.PendingChanges) > 0,
-		Machine:           Machine{Image: config.Image.Oci.Reference, Network: config.Network.network(), Ports: config.Network.Ports},
-		Settings: Settings{
+		Machine:           microvm.Machine{Image: config.Image.Oci.Reference, Network: config.Network.network(), Ports: config.Network.Ports},
+		Settings: microvm.Settings{
 			CPUs: resources.CPUs, MaxCPUs: resources.MaxCPUs, Memory: resources.Memory, MaxMemory: resources.MaxMemory,
 			RootDisk: config.Image.Oci.RootDisk.Size, Workdir: config.Runtime.Workdir, Env: map[string]string{}, Labels: config.Labels,
 		},
 	}
 	s.DebugLog = config.Runtime.LogLevel == debugLevel || config.Runtime.LogLevel == "trace"
 	if root := config.Image.Oci.RootDisk; s.Image != "" {
-		if s.RootDiskKind, s.RootDiskFile = cmp.Or(root.Kind, RootDiskManaged), root.Path; root.Kind == RootDiskImage {
+		if s.RootDiskKind, s.RootDiskFile = cmp.Or(root.Kind, microvm.RootDiskManaged), root.Path; root.Kind == microvm.RootDiskImage {
 			s.RootDisk = FileSize(root.Path)
 		}
 	}
@@ -176,7 +178,7 @@ func (r sandboxReport) sandbox() (*Sandbox, error) {
 		if m.Type == "Tmpfs" {
 			continue // msb 0.6 adds one at /tmp. It shares nothing with the host.
 		}
-		s.Mounts = append(s.Mounts, Mount{Host: m.Host, Volume: m.Name, Guest: m.Guest, ReadOnly: m.Options.ReadOnly, Quota: m.Quota})
+		s.Mounts = append(s.Mounts, microvm.Mount{Host: m.Host, Volume: m.Name, Guest: m.Guest, ReadOnly: m.Options.ReadOnly, Quota: m.Quota})
 	}
 	for _, secret := range config.Network.Secrets.Secrets {
 		s.Placeholders[secret.Name] = secret.Placeholder
@@ -186,9 +188,9 @@ func (r sandboxReport) sandbox() (*Sandbox, error) {
 	return s, nil
 }
 
-func (r networkReport) network() Network {
+func (r networkReport) network() microvm.Network {
 	out, in := r.RateLimiter.Egress, r.RateLimiter.Ingress
-	network := Network{
+	network := microvm.Network{
 		OpenByDefault:  r.Policy.DefaultEgress != "deny",
 		DNSServers:     r.DNS.Nameservers,
 		PrivateAnswers: r.DNS.RebindProtection != nil && !*r.DNS.RebindProtection,
@@ -196,7 +198,9 @@ func (r networkReport) network() Network {
 		UpstreamCAs:    r.TLS.UpstreamCAs,
 		TrustHostCAs:   r.TrustHostCAs,
 		Strict:         r.Strict,
-		Limits:         RateLimits{out.Bandwidth.Size, in.Bandwidth.Size, out.Ops.Size, in.Ops.Size, r.MaxConnections},
+		Limits: microvm.RateLimits{
+			UploadBytes: out.Bandwidth.Size, DownloadBytes: in.Bandwidth.Size, UploadPackets: out.Ops.Size, DownloadPackets: in.Ops.Size, Connections: r.MaxConnections,
+		},
 	}
 	for _, port := range slices.Sorted(slices.Values(r.TLS.Ports)) {
 		if port != httpsPort {
@@ -262,7 +266,7 @@ func (r ruleReport) target() string {
 	return strings.Trim(string(r.Destination), `"`)
 }
 
-func (r secretReport) secret() Secret {
+func (r secretReport) secret() microvm.Secret {
 	hosts := func(patterns []json.RawMessage) (texts []string) {
 		for _, pattern := range patterns {
 			var host struct{ Exact, Wildcard string }
@@ -272,7 +276,7 @@ func (r secretReport) secret() Secret {
 		slices.Sort(texts)
 		return texts
 	}
-	secret := Secret{Name: r.Name, Hosts: hosts(r.Hosts), Passthrough: hosts(r.Passthrough), Headers: true}
+	secret := microvm.Secret{Name: r.Name, Hosts: hosts(r.Hosts), Passthrough: hosts(r.Passthrough), Headers: true}
 	if where := r.Substitution; where != nil {
 		secret.Headers, secret.Query, secret.Body = where.Headers, where.Query, where.Body
 		secret.HeaderFields = append(secret.HeaderFields, where.HeaderFields...) // nil when there are none

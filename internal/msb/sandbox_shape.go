@@ -1,5 +1,7 @@
 package msb
 
+import "github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
+
 // checkSandboxShape names each key that sandboxReport reads. msb may add others.
 func checkSandboxShape(report shape) {
 	report.has("name", "status", "created_at", "config", "pending_changes").lists("active_config")
@@ -22,13 +24,13 @@ func checkConfigShape(config shape) {
 	config.at("image").oneOf("Oci", "Bind", "DiskImage")
 	image := config.at("image").at("Oci").has("reference")
 	root := image.optional("root_disk", "kind", image).has("kind")
-	switch root.at("kind").oneOf(RootDiskManaged, RootDiskImage, "flat", "tmpfs") {
-	case RootDiskManaged:
+	switch root.at("kind").oneOf(microvm.RootDiskManaged, microvm.RootDiskImage, "flat", "tmpfs") {
+	case microvm.RootDiskManaged:
 		// msb may leave the size out, to mean its default.
 		if root.otherKey("kind") != "" {
 			root.has("size_mib")
 		}
-	case RootDiskImage:
+	case microvm.RootDiskImage:
 		root.has("path")
 	}
 	checkNetworkShape(config.at("network"), config)

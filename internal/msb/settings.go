@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 const (
@@ -70,11 +72,11 @@ func (c *Client) CheckRootDiskFile() error {
 	if err == nil && config.managed.Defaults.rootDiskSize() > 0 {
 		err = fmt.Errorf("sandbox_defaults.oci in %s gives every VM a new one", c.managedFile)
 	}
-	return errors.Join(err, CheckMountPath(c.DisksDir()))
+	return errors.Join(err, microvm.CheckMountPath(c.DisksDir()))
 }
 
 // WithOverrides gives settings the processors, memory and workdir that an administrator has fixed.
-func (c *Client) WithOverrides(settings Settings) Settings {
+func (c *Client) WithOverrides(settings microvm.Settings) microvm.Settings {
 	config, _ := c.config() // CheckSandbox reports that.
 	forced := config.managed.Defaults
 	settings.CPUs, settings.Memory = *cmp.Or(forced.CPUs, &settings.CPUs), *cmp.Or(forced.Memory, &settings.Memory)
@@ -83,7 +85,7 @@ func (c *Client) WithOverrides(settings Settings) Settings {
 }
 
 // CheckSandbox is CheckSettings, and also refuses a setting under which msb would make another VM than this one.
-func (c *Client) CheckSandbox(ctx context.Context, machine Machine, settings Settings) error {
+func (c *Client) CheckSandbox(ctx context.Context, machine microvm.Machine, settings microvm.Settings) error {
 	if err := c.CheckSettings(ctx); err != nil {
 		return err
 	}
@@ -110,7 +112,7 @@ func (c *Client) CheckSandbox(ctx context.Context, machine Machine, settings Set
 		overridden("oci", "root_disk", fmt.Sprintf("%q", size))
 	}
 	multiTenant := config.Profile != nil && strings.HasPrefix(*config.Profile, "multi")
-	if dropped := machine.singleTenantOnly(features); multiTenant && len(dropped) > 0 {
+	if dropped := singleTenantOnly(machine, features); multiTenant && len(dropped) > 0 {
 		err = errors.Join(err, c.refuse(config.managed.Profile != nil, fmt.Sprintf("deployment_profile = %q", *config.Profile),
 			"makes msb ignore "+strings.Join(dropped, ", "), "remove that setting, or do without them"))
 	}
@@ -118,7 +120,7 @@ func (c *Client) CheckSandbox(ctx context.Context, machine Machine, settings Set
 }
 
 // singleTenantOnly names the attributes that the deployment profile multi-tenant drops without an error.
-func (m Machine) singleTenantOnly(features Features) (attributes []string) {
+func singleTenantOnly(m microvm.Machine, features Features) (attributes []string) {
 	add := func(used bool, attribute string) {
 		if used {
 			attributes = append(attributes, attribute)

@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // configured gives a client whose msb has these settings, and must not be run.
@@ -28,11 +30,13 @@ func configured(t *testing.T, version, user, managed string) *Client {
 
 func TestASettingWorksOrIsNamed(t *testing.T) {
 	const multiTenant = `{"deployment_profile":"multi-tenant"}`
-	ports := Machine{Ports: []Port{{Host: 1, Guest: 1}}}
-	connections := func(limit int64) Machine { return Machine{Network: Network{Limits: RateLimits{Connections: limit}}} }
+	ports := microvm.Machine{Ports: []microvm.Port{{Host: 1, Guest: 1}}}
+	connections := func(limit int64) microvm.Machine {
+		return microvm.Machine{Network: microvm.Network{Limits: microvm.RateLimits{Connections: limit}}}
+	}
 	for _, c := range []struct {
 		version, user, managed string
-		machine                Machine
+		machine                microvm.Machine
 		refusal                string
 	}{
 		{user: `{"home":"/a","paths":{"volumes":null},"new_key":1,"sandbox_defaults":{"cpus":8,"oci":{"root_disk":{"kind":"tmpfs"}}}}`},
@@ -49,7 +53,7 @@ func TestASettingWorksOrIsNamed(t *testing.T) {
 		{user: `{"deployment_profile":"single-tenant"}`, machine: ports},
 		{
 			managed: `{"deployment_profile":"multi_tenant"}`,
-			machine: Machine{Network: Network{DNSServers: []string{"192.0.2.1:53"}, PrivateAnswers: true, TrustHostCAs: true, Limits: RateLimits{Connections: 257}}},
+			machine: microvm.Machine{Network: microvm.Network{DNSServers: []string{"192.0.2.1:53"}, PrivateAnswers: true, TrustHostCAs: true, Limits: microvm.RateLimits{Connections: 257}}},
 			refusal: `managed.json makes msb ignore dns_servers, internal_hosts, trust_host_cas: ask`,
 		},
 		{version: "0.6.18", user: multiTenant, machine: connections(256)},
@@ -64,7 +68,7 @@ func TestASettingWorksOrIsNamed(t *testing.T) {
 		{managed: `{"sandbox_defaults":{"oci":{"root_disk":{"kind":"flat"}}}}`, refusal: `root_disk of kind "flat" in .*managed.json.*administrator`},
 	} {
 		client := configured(t, cmp.Or(c.version, NewestKnown), c.user, c.managed)
-		settings := Settings{CPUs: 2, Memory: 1024, Workdir: "/w", RootDisk: 8192}
+		settings := microvm.Settings{CPUs: 2, Memory: 1024, Workdir: "/w", RootDisk: 8192}
 		if c.refusal == "" {
 			assert.NoError(t, client.CheckSandbox(t.Context(), c.machine, settings), "%+v", c)
 			continue

@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 func printing(t *testing.T, report []byte) *Client {
@@ -57,14 +59,14 @@ func eachKey(value any, path string, visit func(object map[string]any, key, path
 func TestARenamedOrRetypedKeyIsRefusedOrChangesNothing(t *testing.T) {
 	for _, version := range []string{"0.7.2", "0.6.18"} {
 		report := fullReport(t, version)
-		read := func() (*Sandbox, error) {
+		read := func() (*microvm.Sandbox, error) {
 			text, err := json.Marshal(report)
 			require.NoError(t, err)
 			return printing(t, text).InspectSandbox(t.Context(), "a")
 		}
 		want, err := read()
 		require.NoError(t, err)
-		require.Equal(t, RateLimits{UploadBytes: 7, DownloadPackets: 7, Connections: 9}, want.Network.Limits)
+		require.Equal(t, microvm.RateLimits{UploadBytes: 7, DownloadPackets: 7, Connections: 9}, want.Network.Limits)
 		refused := 0
 		eachKey(report, "", func(object map[string]any, key, path string) {
 			value := object[key]

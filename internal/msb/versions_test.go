@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // recording gives a client of that version whose calls all succeed, and the arguments of the last.
@@ -43,16 +45,16 @@ func TestEachVersionGetsItsOwnSpelling(t *testing.T) {
 	}
 	for version, want := range versions {
 		client, args := recording(t, version)
-		create := func(network Network) []string {
-			require.NoError(t, client.CreateSandbox(t.Context(), NewSandbox{Name: "a", Machine: Machine{Image: "a:1", Network: network}}, nil))
+		create := func(network microvm.Network) []string {
+			require.NoError(t, client.CreateSandbox(t.Context(), NewSandbox{Name: "a", Machine: microvm.Machine{Image: "a:1", Network: network}}, nil))
 			return *args
 		}
 		var got spelling
-		got.strict = withPrefix(create(Network{Strict: true}), "--net-strict")
-		got.lax = withPrefix(create(Network{}), "--net-strict")
-		got.connections = withPrefix(create(Network{Limits: RateLimits{Connections: 9}}), "--max-")
+		got.strict = withPrefix(create(microvm.Network{Strict: true}), "--net-strict")
+		got.lax = withPrefix(create(microvm.Network{}), "--net-strict")
+		got.connections = withPrefix(create(microvm.Network{Limits: microvm.RateLimits{Connections: 9}}), "--max-")
 		assert.Contains(t, *args, "--root-disk=4G", version)
-		rotation := Modification{Set: Settings{Secrets: []Secret{{Name: "TOK", Hosts: []string{"a.test"}, Headers: true}}}}
+		rotation := microvm.Modification{Set: microvm.Settings{Secrets: []microvm.Secret{{Name: "TOK", Hosts: []string{"a.test"}, Headers: true}}}}
 		require.NoError(t, client.ModifySandbox(t.Context(), "a", rotation, nil))
 		got.secret = withPrefix(*args, "--secret")
 		assert.Equal(t, want, got, version)
@@ -63,7 +65,7 @@ func TestEachVersionGetsItsOwnSpelling(t *testing.T) {
 func TestASecretNarrowedByHandIsNotTheOneAskedFor(t *testing.T) {
 	recorded, err := os.ReadFile("testdata/inspect-0.7.2.json")
 	require.NoError(t, err)
-	secret := func(fields string) Secret {
+	secret := func(fields string) microvm.Secret {
 		report, err := parseJSON[sandboxReport]("inspect", []byte(strings.ReplaceAll(string(recorded), `"headers":`, fields+`"headers":`)))
 		require.NoError(t, err)
 		sandbox, err := report.sandbox()

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -18,14 +16,18 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress/policyfile"
 )
 
 const invalidPolicy = "Invalid egress policy"
 
 type egressPolicyResource struct{ hostResource }
 
-func (r *egressPolicyResource) files() egress.Files { return egress.Files{Claims: r.host.claims} }
+func (r *egressPolicyResource) files() policyfile.Files {
+	return policyfile.Files{Claims: r.host.claims}
+}
 
 // policyHolder is claim.Unknown in a state from before that attribute, whose file names no holder either.
 func policyHolder(ctx context.Context, state attributeSource, diags *diag.Diagnostics) types.String {
@@ -100,7 +102,7 @@ func policyValues(policy egress.Policy, file, holder types.String) attributeValu
 	values := attributeValues{"policy": types.StringValue(policy.Encode()), "file_sha256": file}
 	if file.ValueString() != "" {
 		if values["file_sha256"] = holder; !holder.IsUnknown() {
-			values["file_sha256"] = types.StringValue(policy.FileDigest(holder.ValueString()))
+			values["file_sha256"] = types.StringValue(policyfile.DigestFor(policy, holder.ValueString()))
 		}
 	}
 	return values
@@ -140,7 +142,7 @@ func (r *egressPolicyResource) write(ctx context.Context, plan tfsdk.Plan, state
 func (r *egressPolicyResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	diags := &resp.Diagnostics
 	if file := getText(ctx, req.State, "path", diags); file != "" {
-		digest, err := egress.DigestOfFile(file)
+		digest, err := policyfile.DigestAt(file)
 		report(diags, "Cannot read the policy's file", err)
 		attributeValues{"file_sha256": textOrNull(digest)}.setIn(ctx, &resp.State, diags)
 	}

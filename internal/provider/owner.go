@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 var (
@@ -33,5 +33,5 @@ func defaultOwner() (string, error) {
 		workspace = cmp.Or(strings.TrimSpace(string(selected)), "default")
 	}
 	readable := notInOwnerTag.ReplaceAllString(filepath.Base(dir)+"-"+workspace, "_")
-	return fmt.Sprintf("%.60s-%.12s", readable, hostfile.Key(dir+"\x00"+workspace)), nil
+	return fmt.Sprintf("%.60s-%.12s", readable, lexical.Key(dir+"\x00"+workspace)), nil
 }

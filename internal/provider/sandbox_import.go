@@ -6,12 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
 )
 
@@ -39,7 +38,7 @@ func (r *sandboxResource) ImportState(ctx context.Context, req resource.ImportSt
 	vm := status.VM
 	if vm == nil {
 		// A sandbox that is disabled, or whose VM was removed, still holds its name.
-		vm = &msb.Sandbox{CreatedAt: sandbox.StatusAbsent, Machine: msb.Machine{Image: status.Spec.Image}, Settings: msb.Settings{CPUs: status.Spec.CPUs, Memory: status.Spec.Memory}}
+		vm = &microvm.Sandbox{CreatedAt: sandbox.StatusAbsent, Machine: microvm.Machine{Image: status.Spec.Image}, Settings: microvm.Settings{CPUs: status.Spec.CPUs, Memory: status.Spec.Memory}}
 	}
 	recorded, err := r.manager().ClaimOn(name)
 	report(diags, "Cannot import the sandbox", err)
@@ -57,7 +56,7 @@ func (r *sandboxResource) ImportState(ctx context.Context, req resource.ImportSt
 	attributeValues{
 		"name": types.StringValue(name), "image": types.StringValue(vm.Image), "store": types.StringValue(string(store)),
 		"cpus": types.Int64Value(int64(vm.CPUs)), "memory": types.StringValue(vm.Memory.String()),
-		"enabled": types.BoolValue(vm.Status == msb.StatusRunning),
+		"enabled": types.BoolValue(vm.Status == microvm.StatusRunning),
 		"shell":   types.StringValue(r.manager().Shell(sandbox.Identity{Name: name, Claimant: claim.Claimant{Claim: held}}).Path()),
 	}.setIn(ctx, &resp.State, diags)
 	diags.AddWarning("Only part of the sandbox "+name+" can be recovered",
@@ -67,7 +66,7 @@ func (r *sandboxResource) ImportState(ctx context.Context, req resource.ImportSt
 
 // unrecovered names the arguments that vm would need, and that an import does not fill in. Most
 // are other resources' values, and msb does not tell a sandbox's own settings from its image's.
-func unrecovered(vm *msb.Sandbox) []string {
+func unrecovered(vm *microvm.Sandbox) []string {
 	var arguments []string
 	need := func(needed bool, argument string) {
 		if needed {
@@ -76,8 +75,8 @@ func unrecovered(vm *msb.Sandbox) []string {
 	}
 	need(vm.Network.OpenByDefault || len(vm.Network.Rules) > 0, "egress (without it the sandbox reaches nothing)")
 	need(len(vm.Secrets) > 0, "secrets (msb does not give their values back)")
-	need(slices.ContainsFunc(vm.Mounts, func(m msb.Mount) bool { return m.Host != "" }), "mounts")
-	need(slices.ContainsFunc(vm.Mounts, func(m msb.Mount) bool { return m.Host == "" }), "volumes or docker")
+	need(slices.ContainsFunc(vm.Mounts, func(m microvm.Mount) bool { return m.Host != "" }), "mounts")
+	need(slices.ContainsFunc(vm.Mounts, func(m microvm.Mount) bool { return m.Host == "" }), "volumes or docker")
 	need(len(vm.Ports) > 0, "ports")
 	need(vm.MaxCPUs > vm.CPUs, "max_cpus")
 	need(vm.MaxMemory > vm.Memory, "max_memory")

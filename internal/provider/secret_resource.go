@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-
 	"github.com/hashicorp/terraform-plugin-framework-validators/resourcevalidator"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -18,8 +16,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
@@ -148,7 +147,7 @@ func readSecret(ctx context.Context, plan tfsdk.Plan, config tfsdk.Config, diags
 func (in secretInput) values(revision types.String) attributeValues {
 	values := attributeValues{"revision": revision, "placeholder": types.StringUnknown(), "binding": types.ObjectUnknown(bindingType)}
 	if in.use.Name != "" {
-		values["placeholder"] = types.StringValue(msb.Placeholder(in.use.Name))
+		values["placeholder"] = types.StringValue(microvm.Placeholder(in.use.Name))
 	}
 	given := attributeValues{"name": types.StringUnknown(), "hosts": types.SetUnknown(types.StringType)}
 	if in.useKnown {

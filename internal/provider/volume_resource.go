@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -19,7 +17,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/volume"
 )
@@ -50,7 +49,7 @@ func (r *volumeResource) IdentitySchema(_ context.Context, _ resource.IdentitySc
 // volumeInput is a decoded configuration or state.
 type volumeInput struct {
 	name      string
-	size      msb.MiB
+	size      microvm.MiB
 	sizeKnown bool
 }
 
@@ -66,9 +65,9 @@ func readVolume(value tftypes.Value, diags *diag.Diagnostics) volumeInput {
 
 func (in volumeInput) kind() string {
 	if in.size > 0 {
-		return msb.VolumeDisk
+		return microvm.VolumeDisk
 	}
-	return msb.VolumeDir
+	return microvm.VolumeDir
 }
 
 func (r *volumeResource) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
@@ -96,7 +95,7 @@ func (r *volumeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 		return
 	}
 	// A size that is not known yet is no reason to delete data. Update refuses it if it differs.
-	have, _ := msb.ParseMiB(getText(ctx, req.State, "size", diags))
+	have, _ := microvm.ParseMiB(getText(ctx, req.State, "size", diags))
 	if !wanted.sizeKnown || wanted.size == have {
 		return
 	}
@@ -109,7 +108,7 @@ func (r *volumeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	}
 }
 
-func (r *volumeResource) set(ctx context.Context, state *tfsdk.State, made msb.Volume, held claim.Claim, diags *diag.Diagnostics) {
+func (r *volumeResource) set(ctx context.Context, state *tfsdk.State, made microvm.Volume, held claim.Claim, diags *diag.Diagnostics) {
 	claimValues(held).setIn(ctx, state, diags)
 	attributeValues{
 		"name": types.StringValue(made.Name), "kind": types.StringValue(made.Kind),
@@ -193,7 +192,7 @@ func (r *volumeResource) Update(ctx context.Context, req resource.UpdateRequest,
 		return
 	}
 	wanted, store := readVolume(req.Plan.Raw, diags), r.host.plannedStore(ctx, req.Plan, diags)
-	if have, _ := msb.ParseMiB(getText(ctx, req.State, "size", diags)); wanted.size != have {
+	if have, _ := microvm.ParseMiB(getText(ctx, req.State, "size", diags)); wanted.size != have {
 		diags.AddAttributeError(path.Root("size"), "Cannot resize the volume", "The size was not known during the plan, and has turned out to differ. Plan again, to see the volume replaced.")
 	}
 	id := r.identity(ctx, req.State, loadPrivate(ctx, req.Private), diags)

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
@@ -34,8 +34,8 @@ type applier struct {
 	*Manager
 	id     Identity
 	spec   Spec
-	record *record      // nil until the name is known to be ours
-	vm     *msb.Sandbox // nil while there is none
+	record *record          // nil until the name is known to be ours
+	vm     *microvm.Sandbox // nil while there is none
 	// policy is the one that the VM was under, if that is known.
 	policy   *egress.Policy
 	accepted Accepted
@@ -294,11 +294,11 @@ func (a *applier) restart(ctx context.Context) error {
 	// A stopped VM reports its next boot, which can differ from what was running.
 	if c := a.compare(a.spec, a.id.Owner, a.record.VM, a.vm); c.cost != Nothing {
 		// Only a secret that is added anew is sure to have no option of its old self.
-		if err := a.msb.ModifySandbox(ctx, a.id.Name, msb.Modification{RemoveSecrets: c.narrowed}, nil); err != nil {
+		if err := a.msb.ModifySandbox(ctx, a.id.Name, microvm.Modification{RemoveSecrets: c.narrowed}, nil); err != nil {
 			return err
 		}
 		// A VM that has no secret does not show whether msb has passthrough hosts.
-		c.modify.Set.Secrets = slices.DeleteFunc(a.spec.secretsFor(a.features.SecretOptions), func(use msb.Secret) bool { return !c.sets(use.Name) })
+		c.modify.Set.Secrets = slices.DeleteFunc(a.spec.secretsFor(a.features.SecretOptions), func(use microvm.Secret) bool { return !c.sets(use.Name) })
 		if err := a.modify(ctx, c.modify, values); err != nil {
 			return err
 		}
@@ -327,7 +327,7 @@ func (a *applier) inspect(ctx context.Context) error {
 	return nil
 }
 
-func (a *applier) modify(ctx context.Context, modification msb.Modification, values msb.SecretValues) error {
+func (a *applier) modify(ctx context.Context, modification microvm.Modification, values msb.SecretValues) error {
 	if err := a.msb.ModifySandbox(ctx, a.id.Name, modification, values); err != nil {
 		return err
 	}

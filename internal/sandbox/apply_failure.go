@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // Fail records an apply that failed before it could begin, and stops a VM that has more than spec. Its error adds to cause.
@@ -45,7 +45,7 @@ func (a *applier) fail(ctx context.Context, cause error, first bool) error {
 	}
 	off := a.shutOff(ctx, a.id, a.record, a.spec, vm)
 	if errors.Is(off, errShutOff) {
-		vm.Status = msb.StatusStopped
+		vm.Status = microvm.StatusStopped
 	} else if a.stoppedFirst && (vm == nil || !isBooted(vm)) {
 		off = errShutOff
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 const (
@@ -117,12 +118,12 @@ func (a *applier) seed(ctx context.Context, guest guestFacts) {
 
 // checkBooted makes sure that nothing is started in a VM that msb set up otherwise than we asked.
 func (a *applier) checkBooted(ctx context.Context) error {
-	if a.vm.Status != msb.StatusRunning {
+	if a.vm.Status != microvm.StatusRunning {
 		if err := a.inspect(ctx); err != nil {
 			return err
 		}
 	}
-	if a.vm.Status != msb.StatusRunning {
+	if a.vm.Status != microvm.StatusRunning {
 		return fmt.Errorf("the VM is %s right after its boot. See why with: msb logs %s --source system", a.vm.Status, a.id.Name)
 	}
 	if c := a.compare(a.spec, a.id.Owner, a.record.VM, a.vm); c.cost == Recreate {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/distribution/reference"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/session"
@@ -24,13 +24,13 @@ import (
 )
 
 // DefaultMemory is that of a sandbox which names none.
-const DefaultMemory msb.MiB = 1024
+const DefaultMemory microvm.MiB = 1024
 
 const (
-	minMemory           msb.MiB = 128
-	defaultDockerDisk   msb.MiB = 20 * 1024
-	defaultReadyTimeout         = 2 * time.Minute
-	maxCPUs                     = 255
+	minMemory           microvm.MiB = 128
+	defaultDockerDisk   microvm.MiB = 20 * 1024
+	defaultReadyTimeout             = 2 * time.Minute
+	maxCPUs                         = 255
 	// maxArgument stays below what Linux lets one argument or variable be.
 	maxArgument = 120 << 10
 	dockerDir   = "/var/lib/docker"
@@ -38,7 +38,7 @@ const (
 
 var (
 	labelKey       = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._/-]{0,127}$`)
-	reservedLabels = append([]string{"terraform."}, msb.ReservedLabels...)
+	reservedLabels = append([]string{"terraform."}, microvm.ReservedLabels...)
 	userName       = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9._-]*$`)
 	guestOwnDirs   = []string{"/proc", "/sys", "/dev", "/.msb"}
 )
@@ -69,7 +69,7 @@ func (c Config) check() (Spec, *checker) {
 		k.tooLarge = true
 		return Spec{Name: c.Name}, k
 	}
-	k.add("name", msb.CheckObjectName(c.Name))
+	k.add("name", microvm.CheckObjectName(c.Name))
 	if _, err := reference.ParseNormalizedNamed(c.Image); err != nil {
 		k.Addf("image", "%q is not an image reference: use an msb_image's reference, or NAME:TAG", c.Image)
 	}
@@ -124,11 +124,11 @@ func (k *checker) between(at strict.Path, number, most int) int {
 	return number
 }
 
-func (k *checker) size(at strict.Path, text *string, fallback, least msb.MiB) msb.MiB {
+func (k *checker) size(at strict.Path, text *string, fallback, least microvm.MiB) microvm.MiB {
 	if text == nil {
 		return fallback
 	}
-	size, err := msb.ParseMiB(*text)
+	size, err := microvm.ParseMiB(*text)
 	if k.add(at, err); err == nil && size < least {
 		k.Addf(at, "%s is too small: give at least %s", size, least)
 	}
@@ -260,11 +260,11 @@ func (k *checker) labels(labels map[string]string) map[string]string {
 	return labels
 }
 
-func (k *checker) ports(configs []PortConfig) []msb.Port {
-	var ports []msb.Port
+func (k *checker) ports(configs []PortConfig) []microvm.Port {
+	var ports []microvm.Port
 	for i, c := range configs {
 		at := strict.Path("ports").Index(i)
-		port := msb.Port{Guest: k.between(at.Key("guest"), c.Guest, math.MaxUint16), Host: c.Guest, Protocol: k.choice(at.Key("protocol"), c.Protocol, "tcp", "udp")}
+		port := microvm.Port{Guest: k.between(at.Key("guest"), c.Guest, math.MaxUint16), Host: c.Guest, Protocol: k.choice(at.Key("protocol"), c.Protocol, "tcp", "udp")}
 		if c.Host != nil {
 			port.Host = k.between(at.Key("host"), *c.Host, math.MaxUint16)
 		}
@@ -276,7 +276,7 @@ func (k *checker) ports(configs []PortConfig) []msb.Port {
 		if !k.known(at, "host", "address", "protocol") {
 			continue
 		}
-		if port.Host > 0 && slices.ContainsFunc(ports, func(other msb.Port) bool { return portsCollide(port, other) }) {
+		if port.Host > 0 && slices.ContainsFunc(ports, func(other microvm.Port) bool { return portsCollide(port, other) }) {
 			k.Addf(at, "the host's port %d is published twice: choose another host port", port.Host)
 		}
 		ports = append(ports, port)
@@ -284,13 +284,13 @@ func (k *checker) ports(configs []PortConfig) []msb.Port {
 	return sortedPorts(ports)
 }
 
-func portsCollide(a, b msb.Port) bool {
-	everywhere := func(p msb.Port) bool { return p.Address == "0.0.0.0" || p.Address == "::" }
+func portsCollide(a, b microvm.Port) bool {
+	everywhere := func(p microvm.Port) bool { return p.Address == "0.0.0.0" || p.Address == "::" }
 	return a.Host == b.Host && a.Protocol == b.Protocol && (a.Address == b.Address || everywhere(a) || everywhere(b))
 }
 
-func sortedPorts(ports []msb.Port) []msb.Port {
-	return slices.SortedFunc(slices.Values(ports), func(a, b msb.Port) int {
+func sortedPorts(ports []microvm.Port) []microvm.Port {
+	return slices.SortedFunc(slices.Values(ports), func(a, b microvm.Port) int {
 		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Protocol, b.Protocol), cmp.Compare(a.Address, b.Address))
 	})
 }
@@ -306,7 +306,7 @@ func (k *checker) onStart(configs []StartConfig) []StartCommand {
 			return k.text(at.Key(key), text)
 		}
 		command := StartCommand{Name: valueOr(c.Name, strconv.Itoa(i)), Run: script("run", c.Run), User: valueOr(c.User, "")}
-		k.add(at.Key("name"), msb.CheckObjectName(command.Name))
+		k.add(at.Key("name"), microvm.CheckObjectName(command.Name))
 		if !k.known(at, "name") {
 			command.Name = ""
 		} else if slices.ContainsFunc(commands, func(other StartCommand) bool { return other.Name == command.Name }) {
@@ -336,11 +336,11 @@ func (k *checker) storage(c Config, s *Spec) {
 	}
 	for i, v := range c.Volumes {
 		at := strict.Path("volumes").Index(i)
-		k.add(at.Key("name"), msb.CheckObjectName(v.Name))
-		if v.Name != "" && slices.ContainsFunc(s.Mounts, func(m msb.Mount) bool { return m.Volume == v.Name }) {
+		k.add(at.Key("name"), microvm.CheckObjectName(v.Name))
+		if v.Name != "" && slices.ContainsFunc(s.Mounts, func(m microvm.Mount) bool { return m.Volume == v.Name }) {
 			k.Addf(at.Key("name"), "the volume %q is attached twice: keep one", v.Name)
 		}
-		s.Mounts = append(s.Mounts, msb.Mount{Volume: v.Name, Guest: k.target(at, v.Guest, taken), ReadOnly: v.ReadOnly})
+		s.Mounts = append(s.Mounts, microvm.Mount{Volume: v.Name, Guest: k.target(at, v.Guest, taken), ReadOnly: v.ReadOnly})
 	}
 	for i, m := range c.Mounts {
 		at := strict.Path("mounts").Index(i)
@@ -358,11 +358,11 @@ func (k *checker) storage(c Config, s *Spec) {
 func (k *checker) target(at strict.Path, guest string, taken map[string]strict.Path) string {
 	field := at.Key("guest")
 	guest = k.absolute(field, guest)
-	k.add(field, msb.CheckMountPath(guest))
+	k.add(field, microvm.CheckMountPath(guest))
 	switch {
 	case k.Touch(field):
 		return guest
-	case guest == "/" || slices.ContainsFunc(guestOwnDirs, func(dir string) bool { return hostfile.Within(guest, dir) }):
+	case guest == "/" || slices.ContainsFunc(guestOwnDirs, func(dir string) bool { return lexical.Within(guest, dir) }):
 		k.Addf(field, "%s is the guest's own, and nothing can be put there: choose another path", guest)
 	case taken[guest] != "":
 		k.Addf(field, "%s is also the target of %s: give each its own", guest, taken[guest])

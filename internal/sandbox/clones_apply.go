@@ -7,8 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone"
 )
 
@@ -142,14 +143,14 @@ func (a *applier) saveLeavingVolumes(ctx context.Context) error {
 		return err
 	}
 	a.record.LeavingVolumes, a.record.Clones = nil, slices.DeleteFunc(slices.Clone(a.record.Clones), func(c clone.Spec) bool {
-		return slices.ContainsFunc(leaving, func(mount msb.Mount) bool { return hostfile.Within(c.Guest, mount.Guest) })
+		return slices.ContainsFunc(leaving, func(mount microvm.Mount) bool { return lexical.Within(c.Guest, mount.Guest) })
 	})
 	return a.save(a.record)
 }
 
 // attaches reports whether s has a volume at the same place.
-func (s Spec) attaches(volume msb.Mount) bool {
-	return slices.ContainsFunc(s.Mounts, func(mount msb.Mount) bool { return mount.Volume == volume.Volume && mount.Guest == volume.Guest })
+func (s Spec) attaches(volume microvm.Mount) bool {
+	return slices.ContainsFunc(s.Mounts, func(mount microvm.Mount) bool { return mount.Volume == volume.Volume && mount.Guest == volume.Guest })
 }
 
 // lastFetch leaves half of the time to what follows it.

@@ -7,7 +7,8 @@ import (
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
@@ -84,12 +85,12 @@ func isCommitted(ctx context.Context, file string, c clone.Spec) bool {
 
 // checkApart refuses a mount that would join the guest's clone to the host again.
 func (k *checker) checkApart(ctx context.Context, at strict.Path, spec Spec, c clone.Spec, mounted map[string]*hostfile.Place) {
-	var closest msb.Mount
+	var closest microvm.Mount
 	for _, mount := range spec.Mounts {
 		if mount.Host != "" && !mount.ReadOnly && writesRepository(ctx, mounted[mount.Host], c.Host) {
 			k.Addf(at.Key("host"), "the guest could write this repository through the mount of %s: remove that mount, or make it read-only", mount.Host)
 		}
-		if hostfile.Within(c.Guest, mount.Guest) && len(mount.Guest) > len(closest.Guest) {
+		if lexical.Within(c.Guest, mount.Guest) && len(mount.Guest) > len(closest.Guest) {
 			closest = mount
 		}
 	}

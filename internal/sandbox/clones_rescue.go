@@ -10,8 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 )
@@ -28,14 +29,14 @@ type rescuer struct {
 	id     Identity
 	record *record
 	// vm is nil where the sandbox has none of its own.
-	vm *msb.Sandbox
+	vm *microvm.Sandbox
 	// saved says where the work is on the host, and unsaved what is only in the guest.
 	saved, unsaved []string
 }
 
 // rescue fetches all the work in r's clones, and fails unless all of it is on the host. Either
 // way no VM runs afterwards. It returns notes for the user, and the sandbox's VM as it is then.
-func (m *Manager) rescue(ctx context.Context, id Identity, r *record, vm *msb.Sandbox) (notes []string, after *msb.Sandbox, err error) {
+func (m *Manager) rescue(ctx context.Context, id Identity, r *record, vm *microvm.Sandbox) (notes []string, after *microvm.Sandbox, err error) {
 	if r == nil || len(r.Clones) == 0 {
 		return nil, vm, nil
 	}
@@ -105,7 +106,7 @@ func (s *rescuer) stopAll(ctx context.Context) (err error) {
 
 // runningVM gives the name of a VM that runs from the sandbox's disk, and in which nothing else runs.
 func (s *rescuer) runningVM(ctx context.Context) (string, error) {
-	if s.vm != nil && s.vm.Status == msb.StatusRunning && s.quiesce(ctx) {
+	if s.vm != nil && s.vm.Status == microvm.StatusRunning && s.quiesce(ctx) {
 		return s.vm.Name, nil
 	}
 	store := s.disk(s.id)
@@ -117,7 +118,7 @@ func (s *rescuer) runningVM(ctx context.Context) (string, error) {
 		return "", errNoDisk
 	}
 	// Stopping a paused VM would lose what it has in memory.
-	if s.vm != nil && s.vm.Status == msb.StatusPaused && !s.hasOutdatedAccess() && s.msb.ResumeSandbox(ctx, s.vm.Name) == nil && s.quiesce(ctx) {
+	if s.vm != nil && s.vm.Status == microvm.StatusPaused && !s.hasOutdatedAccess() && s.msb.ResumeSandbox(ctx, s.vm.Name) == nil && s.quiesce(ctx) {
 		return s.vm.Name, nil
 	}
 	if err := s.stopAll(ctx); err != nil {
@@ -183,7 +184,7 @@ func (s *rescuer) startHelper(ctx context.Context, root disk.Facts) (string, err
 	if helper.Volumes, err = s.Volumes.List(ctx); err != nil {
 		return "", err
 	}
-	helper.Mounts = slices.DeleteFunc(s.record.cloneVolumes(), func(mount msb.Mount) bool { _, exists := helper.Volumes[mount.Volume]; return !exists })
+	helper.Mounts = slices.DeleteFunc(s.record.cloneVolumes(), func(mount microvm.Mount) bool { _, exists := helper.Volumes[mount.Volume]; return !exists })
 	if s.vm != nil {
 		if _, err := store.Take(s.vm, diskOrigin(s.record.VM, s.vm)); err != nil {
 			return "", err
@@ -198,15 +199,15 @@ func (s *rescuer) startHelper(ctx context.Context, root disk.Facts) (string, err
 
 // helper is a VM on a disk's file, or with none on the kept disk.
 func (s *rescuer) helper(image, file string) msb.NewSandbox {
-	return msb.NewSandbox{Machine: msb.Machine{Image: image}, Settings: msb.Settings{Memory: s.record.Spec.Memory}, RootDiskFile: file}
+	return msb.NewSandbox{Machine: microvm.Machine{Image: image}, Settings: microvm.Settings{Memory: s.record.Spec.Memory}, RootDiskFile: file}
 }
 
 // cloneVolumes are the volumes that hold a clone on record.
-func (r *record) cloneVolumes() []msb.Mount {
-	var found []msb.Mount
+func (r *record) cloneVolumes() []microvm.Mount {
+	var found []microvm.Mount
 	for _, mount := range slices.Concat(r.LeavingVolumes, r.Spec.Mounts) {
-		holds := slices.ContainsFunc(r.Clones, func(c clone.Spec) bool { return hostfile.Within(c.Guest, mount.Guest) })
-		if mount.Volume != "" && holds && !slices.ContainsFunc(found, func(other msb.Mount) bool { return other.Guest == mount.Guest }) {
+		holds := slices.ContainsFunc(r.Clones, func(c clone.Spec) bool { return lexical.Within(c.Guest, mount.Guest) })
+		if mount.Volume != "" && holds && !slices.ContainsFunc(found, func(other microvm.Mount) bool { return other.Guest == mount.Guest }) {
 			found = append(found, mount)
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/trust"
 )
@@ -38,7 +38,7 @@ type change struct {
 	cost Cost
 	// reasons are the differences that need a boot, or with none of those the others.
 	reasons []string
-	modify  msb.Modification
+	modify  microvm.Modification
 	// narrowed are the secrets in modify that lose an option.
 	narrowed []string
 	setUpGit bool
@@ -55,26 +55,26 @@ func (c *change) note(differs bool, cost Cost, format string, args ...any) bool 
 }
 
 func (c *change) sets(secret string) bool {
-	return slices.ContainsFunc(c.modify.Set.Secrets, func(use msb.Secret) bool { return use.Name == secret })
+	return slices.ContainsFunc(c.modify.Set.Secrets, func(use microvm.Secret) bool { return use.Name == secret })
 }
 
 func (c *change) why() string { return strings.Join(c.reasons, "; ") }
 
 func (m *Manager) caPath(certificate string) string {
-	return filepath.Join(m.msb.RecordsDir(), "authorities", hostfile.Key(certificate)+".pem")
+	return filepath.Join(m.msb.RecordsDir(), "authorities", lexical.Key(certificate)+".pem")
 }
 
-func (m *Manager) machine(s Spec) msb.Machine {
+func (m *Manager) machine(s Spec) microvm.Machine {
 	p := s.Policy
-	network := msb.Network{
+	network := microvm.Network{
 		Rules: p.MsbRules(), DNSServers: p.DNSServers, PrivateAnswers: len(p.InternalHosts) > 0,
 		InterceptTLS: p.InterceptsTLS() || len(s.Secrets) > 0, OtherTLSPorts: p.OtherHTTPSPorts(),
-		TrustHostCAs: p.TrustHostCAs, Strict: p.Mode != egress.Lax, Limits: msb.RateLimits(p.Limits),
+		TrustHostCAs: p.TrustHostCAs, Strict: p.Mode != egress.Lax, Limits: microvm.RateLimits(p.Limits),
 	}
 	for _, certificate := range p.UpstreamCAs {
 		network.UpstreamCAs = append(network.UpstreamCAs, m.caPath(certificate))
 	}
-	return msb.Machine{Image: s.Image, Network: network, Mounts: s.Mounts, Ports: s.Ports, DebugLog: valueOr(s.LogBlocked, true)}
+	return microvm.Machine{Image: s.Image, Network: network, Mounts: s.Mounts, Ports: s.Ports, DebugLog: valueOr(s.LogBlocked, true)}
 }
 
 func (s Spec) labels(owner string) map[string]string {
@@ -90,7 +90,7 @@ func merged(base, over map[string]string) map[string]string {
 
 // compare goes by what msb reports wherever it can, so that a change made by hand counts like
 // one made in the configuration.
-func (m *Manager) compare(s Spec, owner string, known *vmRecord, vm *msb.Sandbox) change {
+func (m *Manager) compare(s Spec, owner string, known *vmRecord, vm *microvm.Sandbox) change {
 	var c change
 	c.note(known.CreatedAt != vm.CreatedAt, Recreate, "the VM was recreated outside Terraform")
 	c.compareMachine(m.machine(s), vm.Machine, s.KeepImage)
@@ -111,7 +111,7 @@ func (m *Manager) compare(s Spec, owner string, known *vmRecord, vm *msb.Sandbox
 	return c
 }
 
-func (c *change) compareMachine(want, have msb.Machine, keepImage bool) {
+func (c *change) compareMachine(want, have microvm.Machine, keepImage bool) {
 	c.note(want.Image != have.Image && !keepImage, Recreate, imageChanges, have.Image, want.Image)
 	// Interception that only a removed secret needed widens nothing, and may stay.
 	c.note(want.Network.InterceptTLS && !have.Network.InterceptTLS, Recreate, "TLS interception must be turned on")
@@ -121,13 +121,13 @@ func (c *change) compareMachine(want, have msb.Machine, keepImage bool) {
 }
 
 // sameNetwork ignores whether TLS is intercepted.
-func sameNetwork(a, b msb.Network) bool {
+func sameNetwork(a, b microvm.Network) bool {
 	return a.OpenByDefault == b.OpenByDefault && slices.Equal(a.Rules, b.Rules) &&
 		slices.Equal(a.DNSServers, b.DNSServers) && a.PrivateAnswers == b.PrivateAnswers && slices.Equal(a.OtherTLSPorts, b.OtherTLSPorts) &&
 		slices.Equal(a.UpstreamCAs, b.UpstreamCAs) && a.TrustHostCAs == b.TrustHostCAs && a.Strict == b.Strict && a.Limits == b.Limits
 }
 
-func (c *change) compareResources(s Spec, known *vmRecord, vm *msb.Sandbox) {
+func (c *change) compareResources(s Spec, known *vmRecord, vm *microvm.Sandbox) {
 	set := &c.modify.Set
 	if c.note(s.MaxCPUs != vm.MaxCPUs, Restart, "the most processors that it can have goes from %d to %d", vm.MaxCPUs, s.MaxCPUs) {
 		set.CPUs, set.MaxCPUs = s.CPUs, s.MaxCPUs
@@ -146,7 +146,7 @@ func (c *change) compareResources(s Spec, known *vmRecord, vm *msb.Sandbox) {
 		set.Memory = s.Memory
 	}
 	c.note(s.RootDisk > 0 && s.RootDisk < vm.RootDisk, Recreate, "the root disk shrinks from %s to %s", vm.RootDisk, s.RootDisk)
-	if cost = Restart; vm.RootDiskKind == msb.RootDiskImage {
+	if cost = Restart; vm.RootDiskKind == microvm.RootDiskImage {
 		cost = Recreate // msb grows only a disk that it made.
 	}
 	if c.note(s.RootDisk > vm.RootDisk, cost, diskGrows, vm.RootDisk, s.RootDisk) {
@@ -154,7 +154,7 @@ func (c *change) compareResources(s Spec, known *vmRecord, vm *msb.Sandbox) {
 	}
 }
 
-func (c *change) compareEnvironment(s Spec, owner string, known *vmRecord, vm *msb.Sandbox) {
+func (c *change) compareEnvironment(s Spec, owner string, known *vmRecord, vm *microvm.Sandbox) {
 	env := s.environment(known.Defaults.Env)
 	c.note(s.displacesJavaTrust(known, vm), Recreate, "env gains %s", trust.JavaVariable)
 	for _, name := range s.Passthrough {
@@ -198,14 +198,14 @@ func difference(want, have map[string]string) (set map[string]string, remove, ke
 	return set, remove, keys
 }
 
-func (c *change) compareSecrets(s Spec, known *vmRecord, vm *msb.Sandbox) {
+func (c *change) compareSecrets(s Spec, known *vmRecord, vm *microvm.Sandbox) {
 	uses := s.secretsFor(vm.SecretOptions)
 	for _, have := range vm.Secrets {
-		wanted := slices.ContainsFunc(uses, func(use msb.Secret) bool { return use.Name == have.Name })
+		wanted := slices.ContainsFunc(uses, func(use microvm.Secret) bool { return use.Name == have.Name })
 		if c.note(!wanted, Live, "the secret %s is removed", have.Name) {
 			c.modify.RemoveSecrets = append(c.modify.RemoveSecrets, have.Name)
 		}
-		c.note(wanted && vm.Placeholders[have.Name] != msb.Placeholder(have.Name), Recreate, "the secret %s has another placeholder", have.Name)
+		c.note(wanted && vm.Placeholders[have.Name] != microvm.Placeholder(have.Name), Recreate, "the secret %s has another placeholder", have.Name)
 	}
 	// Setting a secret takes its value, which stopping a sandbox must not depend on.
 	if !s.Enabled {
@@ -213,7 +213,7 @@ func (c *change) compareSecrets(s Spec, known *vmRecord, vm *msb.Sandbox) {
 	}
 	running := isBooted(vm) && known.Boot != nil
 	for i, use := range uses {
-		at := slices.IndexFunc(vm.Secrets, func(have msb.Secret) bool { return have.Name == use.Name })
+		at := slices.IndexFunc(vm.Secrets, func(have microvm.Secret) bool { return have.Name == use.Name })
 		added := c.note(at < 0, Restart, "the secret %s is added", use.Name)
 		differs := !added && c.compareSecret(use, vm.Secrets[at])
 		rotated := c.note(running && known.Boot.Secrets[use.Name] != s.Secrets[i].Revision, Live, "the secret %s is rotated", use.Name)
@@ -228,7 +228,7 @@ func (c *change) compareSecrets(s Spec, known *vmRecord, vm *msb.Sandbox) {
 
 // compareSecret reports whether the two differ. Before 0.7.10 msb accepts new options for a running
 // VM and reports them as in force, but the VM goes by the old ones until it boots again.
-func (c *change) compareSecret(want, have msb.Secret) bool {
+func (c *change) compareSecret(want, have microvm.Secret) bool {
 	hosts := c.note(!slices.Equal(want.Hosts, have.Hosts), Live, "the hosts of the secret %s differ", want.Name)
 	have.Hosts = want.Hosts
 	return c.note(!reflect.DeepEqual(want, have), Restart, "the passthrough hosts or the substitution of the secret %s differ", want.Name) || hosts

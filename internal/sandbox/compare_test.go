@@ -3,13 +3,12 @@ package sandbox
 import (
 	"testing"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
 
@@ -22,16 +21,16 @@ func baseConfig() Config {
 }
 
 // applied is the record and the VM that an apply of baseConfig leaves.
-func applied(t *testing.T, m *Manager) (*record, *msb.Sandbox) {
+func applied(t *testing.T, m *Manager) (*record, *microvm.Sandbox) {
 	s, _, problems := m.Resolve(baseConfig(), "me")
 	require.Empty(t, problems)
 	r := &record{Claim: claim.Claim{Owner: "me", Holder: "h"}, Spec: s, DesiredRevision: s.Revision(), AppliedRevision: s.Revision(), VM: &vmRecord{
-		CreatedAt: "then", Passthrough: s.Passthrough, Defaults: msb.ImageDefaults{Env: map[string]string{"PATH": "/bin"}, Workdir: "/workspace"},
+		CreatedAt: "then", Passthrough: s.Passthrough, Defaults: microvm.ImageDefaults{Env: map[string]string{"PATH": "/bin"}, Workdir: "/workspace"},
 		Boot: &bootRecord{Memory: s.Memory, Secrets: s.secretRevisions(), Git: s.gitRevision()},
 	}}
-	return r, &msb.Sandbox{
-		Status: msb.StatusRunning, CreatedAt: "then", Machine: m.machine(s), SecretOptions: true, Placeholders: map[string]string{"A": "$MSB_A"},
-		Settings: msb.Settings{
+	return r, &microvm.Sandbox{
+		Status: microvm.StatusRunning, CreatedAt: "then", Machine: m.machine(s), SecretOptions: true, Placeholders: map[string]string{"A": "$MSB_A"},
+		Settings: microvm.Settings{
 			CPUs: 2, MaxCPUs: 4, Memory: 1024, MaxMemory: 4096, RootDisk: 8192, Workdir: "/workspace",
 			Env: map[string]string{"PATH": "/mine", "OLD": "x"}, Labels: s.labels("me"), Secrets: s.secretsFor(true),
 		},
@@ -101,21 +100,21 @@ func TestActiveNeedsEveryCondition(t *testing.T) {
 	require.True(t, m.status(id, r, vm).Active)
 	assert.False(t, m.status(id, nil, vm).Active)
 	assert.False(t, m.status(id, r, nil).Active)
-	for wanted, spoil := range map[string]func(*record, *msb.Sandbox){
-		"it was interrupted":       func(r *record, _ *msb.Sandbox) { r.Failure = interrupted },
-		"is not applied":           func(r *record, _ *msb.Sandbox) { r.AppliedRevision = "older" },
-		"status is running":        func(r *record, _ *msb.Sandbox) { r.Spec.Enabled = false },
-		"boot was not completed":   func(r *record, _ *msb.Sandbox) { r.VM.Boot = nil },
-		"a VM that is not":         func(r *record, _ *msb.Sandbox) { r.Holder = "other" },
-		"has been imported":        func(r *record, _ *msb.Sandbox) { r.Holder = "predecessor" },
-		"status is crashed":        func(_ *record, vm *msb.Sandbox) { vm.Status = msb.StatusCrashed },
-		"msb resume":               func(_ *record, vm *msb.Sandbox) { vm.Status = msb.StatusPaused },
-		"status is starting":       func(_ *record, vm *msb.Sandbox) { vm.Status = "starting" },
-		"recreated outside":        func(_ *record, vm *msb.Sandbox) { vm.CreatedAt = "later" },
-		"not this configuration's": func(_ *record, vm *msb.Sandbox) { vm.Labels, vm.CreatedAt = nil, "later" },
-		"the egress policy":        func(_ *record, vm *msb.Sandbox) { vm.Network.OpenByDefault = true },
-		"differs in ADDED":         func(_ *record, vm *msb.Sandbox) { vm.Env["ADDED"] = "by hand" },
-		"the hosts of the secret":  func(_ *record, vm *msb.Sandbox) { vm.Secrets[0].Hosts = []string{"other.test"} },
+	for wanted, spoil := range map[string]func(*record, *microvm.Sandbox){
+		"it was interrupted":       func(r *record, _ *microvm.Sandbox) { r.Failure = interrupted },
+		"is not applied":           func(r *record, _ *microvm.Sandbox) { r.AppliedRevision = "older" },
+		"status is running":        func(r *record, _ *microvm.Sandbox) { r.Spec.Enabled = false },
+		"boot was not completed":   func(r *record, _ *microvm.Sandbox) { r.VM.Boot = nil },
+		"a VM that is not":         func(r *record, _ *microvm.Sandbox) { r.Holder = "other" },
+		"has been imported":        func(r *record, _ *microvm.Sandbox) { r.Holder = "predecessor" },
+		"status is crashed":        func(_ *record, vm *microvm.Sandbox) { vm.Status = microvm.StatusCrashed },
+		"msb resume":               func(_ *record, vm *microvm.Sandbox) { vm.Status = microvm.StatusPaused },
+		"status is starting":       func(_ *record, vm *microvm.Sandbox) { vm.Status = "starting" },
+		"recreated outside":        func(_ *record, vm *microvm.Sandbox) { vm.CreatedAt = "later" },
+		"not this configuration's": func(_ *record, vm *microvm.Sandbox) { vm.Labels, vm.CreatedAt = nil, "later" },
+		"the egress policy":        func(_ *record, vm *microvm.Sandbox) { vm.Network.OpenByDefault = true },
+		"differs in ADDED":         func(_ *record, vm *microvm.Sandbox) { vm.Env["ADDED"] = "by hand" },
+		"the hosts of the secret":  func(_ *record, vm *microvm.Sandbox) { vm.Secrets[0].Hosts = []string{"other.test"} },
 	} {
 		r, vm := applied(t, m)
 		spoil(r, vm)
@@ -130,10 +129,10 @@ func TestTheStoredSpecKeepsItsForm(t *testing.T) {
 	m, _ := newHost(t, "")
 	spec, _, problems := m.Resolve(Config{Name: "dev", Image: "a:1"}, "me")
 	require.Empty(t, problems)
-	assert.Equal(t, hostfile.Key(`{"name":"dev","enabled":true,"image":"a:1","cpus":1,"max_cpus":1,"memory_mib":1024,"max_memory_mib":1024,"policy":{"strict":true,"http_only":true}}`), spec.Revision())
+	assert.Equal(t, lexical.Key(`{"name":"dev","enabled":true,"image":"a:1","cpus":1,"max_cpus":1,"memory_mib":1024,"max_memory_mib":1024,"policy":{"strict":true,"http_only":true}}`), spec.Revision())
 	spec, _, problems = m.Resolve(Config{Name: "dev", Image: "a:1", Egress: new(`{"version":1,"strict":false}`)}, "me")
 	require.Empty(t, problems)
-	assert.Equal(t, hostfile.Key(`{"name":"dev","enabled":true,"image":"a:1","cpus":1,"max_cpus":1,"memory_mib":1024,"max_memory_mib":1024,"policy":{}}`), spec.Revision())
+	assert.Equal(t, lexical.Key(`{"name":"dev","enabled":true,"image":"a:1","cpus":1,"max_cpus":1,"memory_mib":1024,"max_memory_mib":1024,"policy":{}}`), spec.Revision())
 }
 
 func TestTheDebugLogRestartsOnlyAVMWhoseUserAsks(t *testing.T) {

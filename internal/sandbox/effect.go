@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 )
 
@@ -45,7 +45,7 @@ func (m *Manager) assess(s Spec, owner string, seen Observation) Effect {
 
 // assessAs is assess for a Spec whose paths were changed after its shape was taken.
 func (m *Manager) assessAs(s Spec, shape, owner string, seen Observation) Effect {
-	e := Effect{enabled: s.Enabled, Disk: seen.Disk, target: s.diskTarget(seen), Status: msb.StatusRunning}
+	e := Effect{enabled: s.Enabled, Disk: seen.Disk, target: s.diskTarget(seen), Status: microvm.StatusRunning}
 	vm, root := seen.VM, seen.Disk
 	if vm == nil {
 		e.cost = Recreate
@@ -54,7 +54,7 @@ func (m *Manager) assessAs(s Spec, shape, owner string, seen Observation) Effect
 		e.note(seen.Policy != nil && len(s.Policy.Changes(*seen.Policy)) > 0, Recreate, policyDiffers)
 	} else {
 		e.change = m.compare(s, owner, seen.Known, vm)
-		e.Running, e.Paused, e.Image = isBooted(vm), vm.Status == msb.StatusPaused, vm.Image
+		e.Running, e.Paused, e.Image = isBooted(vm), vm.Status == microvm.StatusPaused, vm.Image
 		e.Narrows = m.runsWider(s, vm)
 		e.note(e.Running && s.Enabled && seen.Unready, Restart, "what on_start or docker started is not ready")
 		e.note(e.Running && s.Enabled && seen.Known.Boot != nil && seen.Known.Boot.RestartFor == shape, Restart, "the last apply found that it takes a restart")
@@ -71,7 +71,7 @@ func (m *Manager) assessAs(s Spec, shape, owner string, seen Observation) Effect
 	switch {
 	case !s.Enabled && vm != nil && (e.cost < Recreate || s.spares(e)):
 		if e.Status = vm.Status; e.Running {
-			e.Status = msb.StatusStopped
+			e.Status = microvm.StatusStopped
 		}
 	case !s.Enabled:
 		e.Status, e.Image = StatusAbsent, ""

@@ -8,7 +8,8 @@ import (
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -24,12 +25,12 @@ type Exposure struct {
 // Exposures are those of the mounts that spec adds, or makes writable. Resolve has refused any
 // that the user did not ask for.
 func (m *Manager) Exposures(spec Spec) (exposures []Exposure) {
-	var before []msb.Mount
+	var before []microvm.Mount
 	if stored, _ := m.load(spec.Name); stored != nil {
 		before = stored.Spec.Mounts
 	}
-	added := slices.DeleteFunc(slices.Clone(spec.Mounts), func(mount msb.Mount) bool {
-		had := func(old msb.Mount) bool { return old.Host == mount.Host && (mount.ReadOnly || !old.ReadOnly) }
+	added := slices.DeleteFunc(slices.Clone(spec.Mounts), func(mount microvm.Mount) bool {
+		had := func(old microvm.Mount) bool { return old.Host == mount.Host && (mount.ReadOnly || !old.ReadOnly) }
 		return mount.Host == "" || slices.ContainsFunc(before, had)
 	})
 	if len(added) == 0 {
@@ -86,7 +87,7 @@ func (h hostMount) names(hazard hazard) bool {
 	if hazard.extent == inRepository {
 		return hazard.shown == h.Host && (strings.HasSuffix(h.written, ".git") || strings.Contains(h.written, "/.git/"))
 	}
-	return hazard.extent != allOfIt && (hostfile.Within(h.written, hazard.written) || hostfile.Within(h.written, hazard.Path))
+	return hazard.extent != allOfIt && (lexical.Within(h.written, hazard.written) || lexical.Within(h.written, hazard.Path))
 }
 
 // entriesFor is what expose needs for the hazards.
@@ -96,7 +97,7 @@ func (h hostMount) entriesFor(hazards []hazard) string {
 		entry := hostfile.Abbreviate(hazard.shown)
 		if hazard.extent == inRepository {
 			entry = anyRepository
-		} else if hostfile.Within(hazard.shown, h.Host) {
+		} else if lexical.Within(hazard.shown, h.Host) {
 			entry, _ = filepath.Rel(h.Host, hazard.shown)
 		}
 		entries = append(entries, strconv.Quote(entry))

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
 
@@ -99,7 +100,9 @@ func TestWhatAMountExposes(t *testing.T) {
 
 func TestAMountThatIsTooLargeToSearchCountsAsARepository(t *testing.T) {
 	_, home := newHost(t, "mkdir -p plain/a/b/c && git init -q deep/a/b/c")
-	search := func(dir string, limit int) []hazard { return repositoriesIn(msb.Mount{Host: home + "/" + dir}, limit) }
+	search := func(dir string, limit int) []hazard {
+		return repositoriesIn(microvm.Mount{Host: home + "/" + dir}, limit)
+	}
 	assert.Empty(t, search("plain", 4))
 	assert.Contains(t, describeHazards(search("deep", 4)), "write ~/deep/a/b/c/.git,")
 	assert.Contains(t, describeHazards(search("deep", 3)), "~/deep has too many directories")

@@ -11,14 +11,15 @@ import (
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // addGitMounts adds what a mounted checkout needs: a worktree's common directory, and the hooks
 // as read-only. A guest may have written anything that is read here, so no link is followed
 // and no pointer is believed unless the place that it points to points back.
-func (s *Spec) addGitMounts(checkout msb.Mount, writableHooks bool) (warning string) {
-	repository := msb.Mount{Host: filepath.Join(checkout.Host, ".git"), Guest: path.Join(checkout.Guest, ".git"), ReadOnly: checkout.ReadOnly}
+func (s *Spec) addGitMounts(checkout microvm.Mount, writableHooks bool) (warning string) {
+	repository := microvm.Mount{Host: filepath.Join(checkout.Host, ".git"), Guest: path.Join(checkout.Guest, ".git"), ReadOnly: checkout.ReadOnly}
 	info, err := os.Lstat(repository.Host)
 	if err != nil {
 		return ""
@@ -34,7 +35,7 @@ func (s *Spec) addGitMounts(checkout msb.Mount, writableHooks bool) (warning str
 			s.Mounts = append(s.Mounts, repository)
 		}
 	}
-	hooks := msb.Mount{Host: filepath.Join(repository.Host, "hooks"), Guest: path.Join(repository.Guest, "hooks"), ReadOnly: true}
+	hooks := microvm.Mount{Host: filepath.Join(repository.Host, "hooks"), Guest: path.Join(repository.Guest, "hooks"), ReadOnly: true}
 	if checkout.ReadOnly || writableHooks || s.occupies(hooks.Guest) {
 		return ""
 	}
@@ -46,34 +47,34 @@ func (s *Spec) addGitMounts(checkout msb.Mount, writableHooks bool) (warning str
 }
 
 func (s *Spec) occupies(guest string) bool {
-	return slices.ContainsFunc(s.Mounts, func(m msb.Mount) bool { return m.Guest == guest })
+	return slices.ContainsFunc(s.Mounts, func(m microvm.Mount) bool { return m.Guest == guest })
 }
 
 // shows reports whether a mount already puts wanted in its place.
-func (s *Spec) shows(wanted msb.Mount) bool {
-	return slices.ContainsFunc(s.Mounts, func(m msb.Mount) bool {
-		return m.Host != "" && hostfile.Within(wanted.Host, m.Host) && path.Join(m.Guest, strings.TrimPrefix(wanted.Host, m.Host)) == wanted.Guest
+func (s *Spec) shows(wanted microvm.Mount) bool {
+	return slices.ContainsFunc(s.Mounts, func(m microvm.Mount) bool {
+		return m.Host != "" && lexical.Within(wanted.Host, m.Host) && path.Join(m.Guest, strings.TrimPrefix(wanted.Host, m.Host)) == wanted.Guest
 	})
 }
 
 // commonDir is the repository of a linked worktree, at the place where the guest's git will look for it.
-func commonDir(worktree msb.Mount) (msb.Mount, error) {
+func commonDir(worktree microvm.Mount) (microvm.Mount, error) {
 	dotGit := filepath.Join(worktree.Host, ".git")
 	pointer, isPointer := strings.CutPrefix(readPointer(dotGit), "gitdir: ")
 	private := canonical(relativeTo(worktree.Host, pointer))
 	back := readPointer(filepath.Join(private, "gitdir"))
 	if !isPointer || filepath.Base(filepath.Dir(private)) != "worktrees" || back == "" || !pointsBack(relativeTo(private, back), worktree.Host) {
-		return msb.Mount{}, errors.New("it is not a worktree that its repository lists")
+		return microvm.Mount{}, errors.New("it is not a worktree that its repository lists")
 	}
-	common := msb.Mount{
+	common := microvm.Mount{
 		Host:     filepath.Dir(filepath.Dir(private)),
 		Guest:    path.Dir(path.Dir(relativeTo(worktree.Guest, pointer))),
 		ReadOnly: worktree.ReadOnly,
 	}
 	if readPointer(filepath.Join(common.Host, "HEAD")) == "" || common.Guest == "/" {
-		return msb.Mount{}, fmt.Errorf("%s is not a repository", common.Host)
+		return microvm.Mount{}, fmt.Errorf("%s is not a repository", common.Host)
 	}
-	return common, errors.Join(msb.CheckMountPath(common.Host), msb.CheckMountPath(common.Guest))
+	return common, errors.Join(microvm.CheckMountPath(common.Host), microvm.CheckMountPath(common.Guest))
 }
 
 // pointsBack compares the directories, because a guest could make its .git a hard link of another worktree's.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/child"
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
@@ -49,7 +49,7 @@ func (s Spec) gitRevision() string {
 	if s.Git == nil {
 		return ""
 	}
-	return hostfile.Key(gitConfig(*s.Git, s.secretUses()))
+	return lexical.Key(gitConfig(*s.Git, s.secretUses()))
 }
 
 // gitConfig is our part of the guest's system settings for git.

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
 
@@ -20,7 +20,7 @@ type gitGuest struct {
 	dir string
 }
 
-func (g gitGuest) setUp(identity GitIdentity, secrets ...msb.Secret) {
+func (g gitGuest) setUp(identity GitIdentity, secrets ...microvm.Secret) {
 	var uses []secret.Use
 	for _, use := range secrets {
 		uses = append(uses, secret.Use{Secret: use})
@@ -57,10 +57,10 @@ func (g gitGuest) login(url string) string {
 func TestGitLogsInOnlyToASecretsHosts(t *testing.T) {
 	g := gitGuest{t, t.TempDir()}
 	g.setUp(GitIdentity{},
-		msb.Secret{Name: "A_WIDE", Hosts: []string{"*.corp.test"}, Headers: true},
-		msb.Secret{Name: "LAB", Hosts: []string{"gitlab.corp.test"}, Headers: true},
-		msb.Secret{Name: "QUERY", Hosts: []string{"git.test", "query.test"}, Query: true},
-		msb.Secret{Name: "TOKEN", Hosts: []string{"git.test"}, Headers: true})
+		microvm.Secret{Name: "A_WIDE", Hosts: []string{"*.corp.test"}, Headers: true},
+		microvm.Secret{Name: "LAB", Hosts: []string{"gitlab.corp.test"}, Headers: true},
+		microvm.Secret{Name: "QUERY", Hosts: []string{"git.test", "query.test"}, Query: true},
+		microvm.Secret{Name: "TOKEN", Hosts: []string{"git.test"}, Headers: true})
 	for url, wanted := range map[string]string{
 		"https://git.test/a/b.git": "x-access-token:$MSB_TOKEN", "https://me@git.test/a": "me:$MSB_TOKEN", "https://gitlab.corp.test/a": "oauth2:$MSB_LAB",
 		"https://corp.test/a": "x-access-token:$MSB_A_WIDE", "https://a.b.corp.test/a": "x-access-token:$MSB_A_WIDE",
@@ -82,7 +82,7 @@ func TestTheUsersOwnGitSettingsWin(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(g.dir, "gitconfig"), []byte("[user]\n\temail = image@example.test"), 0o600))
 	const name = `Zoë "Z" O'Neil\ #1; $(id)`
 	for range 2 {
-		g.setUp(GitIdentity{Name: name, Email: "ours@example.test"}, msb.Secret{Name: "TOKEN", Hosts: []string{"git.test"}, Headers: true})
+		g.setUp(GitIdentity{Name: name, Email: "ours@example.test"}, microvm.Secret{Name: "TOKEN", Hosts: []string{"git.test"}, Headers: true})
 	}
 	assert.Equal(t, name, g.git("config", "--get-all", "user.name"))
 	assert.Equal(t, "image@example.test", g.git("config", "user.email"))

@@ -9,7 +9,8 @@ import (
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // The well-known places, as paths in the home directory and as variables that name others.
@@ -122,7 +123,7 @@ func (m *Manager) hazards() (all []hazard) {
 	add(writesPath, itsTop, filepath.SplitList(os.Getenv("PATH"))...)
 	add(writesMsb, anyPart, msbProgram)
 	add(writesPlugins, anyPart, wellKnown(pluginPaths, pluginVariables)...)
-	if !hostfile.Within(provider, root) {
+	if !lexical.Within(provider, root) {
 		add(writesPlugins, anyPart, provider)
 	}
 	add(writesStartUp, anyFile, wellKnown(startUpPaths, nil)...)
@@ -154,7 +155,7 @@ const mostSearched = 50_000
 
 // repositoriesIn finds the repository's own directory that a writable mount lies in, or the first
 // few in the mount. A mount of more than limit directories counts as one that has some.
-func repositoriesIn(mount msb.Mount, limit int) (found []hazard) {
+func repositoriesIn(mount microvm.Mount, limit int) (found []hazard) {
 	const enough = 3
 	if mount.ReadOnly {
 		return nil
@@ -199,7 +200,7 @@ func localModules(root string) (dirs []string) {
 	text, _ := os.ReadFile(filepath.Join(root, ".terraform", "modules", "modules.json"))
 	_ = json.Unmarshal(text, &manifest) // A configuration with no modules has no such file.
 	for _, module := range manifest.Modules {
-		if dir := relativeTo(root, module.Dir); !hostfile.Within(dir, root) {
+		if dir := relativeTo(root, module.Dir); !lexical.Within(dir, root) {
 			dirs = append(dirs, dir)
 		}
 	}

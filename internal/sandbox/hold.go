@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // startGrace is long enough for msb to have reached the guest.
@@ -28,7 +28,7 @@ func (m *Manager) whileRunning(ctx context.Context, name string, run func() erro
 
 // hold asks only that the VM runs: work and logs are wanted from one whose last apply failed too.
 func (m *Manager) hold(ctx context.Context, name string) (r *record, unlock func(), err error) {
-	if err := msb.CheckObjectName(name); err != nil {
+	if err := microvm.CheckObjectName(name); err != nil {
 		return nil, nil, err
 	}
 	waiting, cancel := context.WithTimeoutCause(ctx, applyTimeout, errors.New("an apply is changing it"))
@@ -41,7 +41,7 @@ func (m *Manager) hold(ctx context.Context, name string) (r *record, unlock func
 	case err != nil:
 	case !r.Spec.Enabled:
 		err = errDisabled
-	case vm == nil || vm.Status != msb.StatusRunning:
+	case vm == nil || vm.Status != microvm.StatusRunning:
 		err = errors.New("it is not running. " + r.remedy())
 	default:
 		return r, sync.OnceFunc(unlock), nil

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 )
 
@@ -30,7 +30,7 @@ func (r *record) identity() Identity {
 func (id Identity) holds(r *record) bool { return r != nil && id.Holds(r.Claim) }
 
 // owns reports whether vm is id's. r is the record of its name, and nil if that is lost.
-func (id Identity) owns(r *record, vm *msb.Sandbox) bool {
+func (id Identity) owns(r *record, vm *microvm.Sandbox) bool {
 	label := vm.Labels[ownerLabel]
 	switch {
 	case r == nil:
@@ -44,7 +44,7 @@ func (id Identity) owns(r *record, vm *msb.Sandbox) bool {
 
 // acquire gives the identity under which id may change what has its name, or a *claim.Conflict.
 // A name is not free just because its VM is gone: the holder's next apply makes that again.
-func (id Identity) acquire(r *record, vm *msb.Sandbox, creating bool) (Identity, error) {
+func (id Identity) acquire(r *record, vm *microvm.Sandbox, creating bool) (Identity, error) {
 	if r != nil && !id.holds(r) {
 		if err := id.Acquire(Object(id.Name), r.Claim); err != nil {
 			return id, err

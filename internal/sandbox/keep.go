@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
@@ -28,7 +28,7 @@ func (k *checker) keep(written []string) []string {
 			clean = strings.TrimSuffix(disk.Home+path.Join("/", below), "/")
 		case !path.IsAbs(text):
 			k.Addf(at, "%q is not a path in the guest: start it with /, or with ~/ for one inside the home", text)
-		case hostfile.Within(packageDatabase, clean) || hostfile.Within(clean, packageDatabase):
+		case lexical.Within(packageDatabase, clean) || lexical.Within(clean, packageDatabase):
 			k.Addf(at, `%s would keep the old package database over the new image's: name the directories that hold the work, or set on_image_change = "keep"`, clean)
 		}
 		if strings.ContainsAny(text, "*?") {
@@ -61,7 +61,7 @@ func (s Spec) diskTarget(seen Observation) disk.Target {
 }
 
 // diskOrigin is what vm's disk was written on. known may be nil.
-func diskOrigin(known *vmRecord, vm *msb.Sandbox) disk.Origin {
+func diskOrigin(known *vmRecord, vm *microvm.Sandbox) disk.Origin {
 	origin := disk.Origin{Image: vm.Image, Digest: vm.ImageDigest, Home: "/root", Workdir: vm.Workdir}
 	if known != nil {
 		if user, _, _ := strings.Cut(known.Defaults.User, ":"); userName.MatchString(user) && user != "root" {

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
@@ -29,7 +29,7 @@ func variables(count, length int) map[string]string {
 }
 
 func withHosts(count int) secret.Binding {
-	return secret.Bind(secret.Use{Secret: msb.Secret{Name: "A", Headers: true, Hosts: numbered(count, func(i int) string { return fmt.Sprintf("s%d.test", i) })}}, someRevision)
+	return secret.Bind(secret.Use{Secret: microvm.Secret{Name: "A", Headers: true, Hosts: numbered(count, func(i int) string { return fmt.Sprintf("s%d.test", i) })}}, someRevision)
 }
 
 func policyOf(t *testing.T, rules int) *string {
@@ -43,7 +43,7 @@ func TestEveryLimitCanBeReachedAtOnce(t *testing.T) {
 	_, _, problems := m.Resolve(Config{
 		Name: "dev", Image: "a:1", Env: variables(2000, 40), Labels: variables(1000, 20), Egress: policyOf(t, egress.MaxRules-200),
 		Secrets: append(numbered(99, func(i int) secret.Binding {
-			return secret.Bind(secret.Use{Secret: msb.Secret{Name: fmt.Sprintf("S%02d", i), Headers: true, Hosts: []string{"s0.test"}}}, someRevision)
+			return secret.Bind(secret.Use{Secret: microvm.Secret{Name: fmt.Sprintf("S%02d", i), Headers: true, Hosts: []string{"s0.test"}}}, someRevision)
 		}), withHosts(200)),
 		Mounts:  numbered(100, func(i int) MountConfig { return MountConfig{Host: "~/src", Guest: new(fmt.Sprint("/m", i))} }),
 		Volumes: numbered(100, func(i int) VolumeConfig { return VolumeConfig{Name: fmt.Sprint(i), Guest: fmt.Sprint("/v", i)} }),

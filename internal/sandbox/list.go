@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 const (
@@ -22,11 +22,11 @@ type Summary struct {
 	Name   string `json:"name"`
 	Active bool   `json:"active"`
 	// Why says why it is not active.
-	Why    string     `json:"why,omitempty"`
-	Status string     `json:"status"`
-	Image  string     `json:"image"`
-	Owner  string     `json:"owner"`
-	Ports  []msb.Port `json:"ports"`
+	Why    string         `json:"why,omitempty"`
+	Status string         `json:"status"`
+	Image  string         `json:"image"`
+	Owner  string         `json:"owner"`
+	Ports  []microvm.Port `json:"ports"`
 }
 
 // Names are those of the sandboxes that have a record. It runs nothing.
@@ -56,7 +56,7 @@ func (m *Manager) List(ctx context.Context) ([]Summary, error) {
 }
 
 func (m *Manager) summarise(ctx context.Context, name string) Summary {
-	summary := Summary{Name: name, Status: "unknown", Ports: []msb.Port{}}
+	summary := Summary{Name: name, Status: "unknown", Ports: []microvm.Port{}}
 	waiting, cancel := context.WithTimeout(ctx, listLockTimeout)
 	defer cancel()
 	unlock, err := hostfile.LockShared(waiting, m.lockPath(name))

@@ -13,8 +13,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
@@ -48,7 +49,7 @@ func (m *Manager) Logs(ctx context.Context, name, only string, follow bool, each
 			turn.Lock()
 			defer turn.Unlock()
 			// What a carriage return would hide on a terminal is left out.
-			text = strings.TrimRight(hostfile.PlainText(text), "\r")
+			text = strings.TrimRight(lexical.PlainText(text), "\r")
 			each(LogLine{source, text[strings.LastIndex(text, "\r")+1:]})
 		}
 	}
@@ -80,7 +81,7 @@ func (m *Manager) Logs(ctx context.Context, name, only string, follow bool, each
 }
 
 // recorded takes no lock, so that the logs of an apply can be read while it runs. vm is nil unless it is ours.
-func (m *Manager) recorded(ctx context.Context, name string) (r *record, vm *msb.Sandbox, err error) {
+func (m *Manager) recorded(ctx context.Context, name string) (r *record, vm *microvm.Sandbox, err error) {
 	if r, err = m.load(name); err != nil {
 		return nil, nil, err
 	}

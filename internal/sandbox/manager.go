@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell"
-
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/volume"
 )
 
@@ -50,25 +50,25 @@ func (m *Manager) Shell(id Identity) shell.Script {
 	return shell.Script{Msb: m.msb, Sandbox: id.Name, Owner: id.Owner}
 }
 
-func checkStatusKnown(vm *msb.Sandbox) error {
-	if vm == nil || slices.Contains([]string{msb.StatusRunning, msb.StatusPaused, msb.StatusStopped, msb.StatusCrashed}, vm.Status) || isTransient(vm) {
+func checkStatusKnown(vm *microvm.Sandbox) error {
+	if vm == nil || slices.Contains([]string{microvm.StatusRunning, microvm.StatusPaused, microvm.StatusStopped, microvm.StatusCrashed}, vm.Status) || isTransient(vm) {
 		return nil
 	}
 	return fmt.Errorf("msb reports the status %q for the sandbox %q, which this release does not know, so nothing was changed. Upgrade the provider, or look with: msb inspect %[2]s", vm.Status, vm.Name)
 }
 
-func isBooted(vm *msb.Sandbox) bool {
-	return vm.Status == msb.StatusRunning || vm.Status == msb.StatusPaused
+func isBooted(vm *microvm.Sandbox) bool {
+	return vm.Status == microvm.StatusRunning || vm.Status == microvm.StatusPaused
 }
 
-func isHalted(vm *msb.Sandbox) bool {
-	return vm.Status == msb.StatusStopped || vm.Status == msb.StatusCrashed
+func isHalted(vm *microvm.Sandbox) bool {
+	return vm.Status == microvm.StatusStopped || vm.Status == microvm.StatusCrashed
 }
 
-func isTransient(vm *msb.Sandbox) bool { return slices.Contains(msb.TransientStatuses, vm.Status) }
+func isTransient(vm *microvm.Sandbox) bool { return vm.Transient() }
 
 // settled inspects a sandbox, and if it is id's, waits for it to leave a transient status.
-func (m *Manager) settled(ctx context.Context, id Identity, r *record) (*msb.Sandbox, error) {
+func (m *Manager) settled(ctx context.Context, id Identity, r *record) (*microvm.Sandbox, error) {
 	deadline := time.Now().Add(settleTimeout)
 	if limit, ok := ctx.Deadline(); ok {
 		// Giving up early leaves time to say why.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"maps"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 )
@@ -13,9 +13,9 @@ import (
 // state, so that a saved plan says the same when it is applied, whatever has happened since.
 type Observation struct {
 	// VM and Known are both nil while there is no VM.
-	VM    *msb.Sandbox `json:"vm,omitempty"`
-	Known *vmRecord    `json:"known,omitempty"`
-	Disk  disk.Facts   `json:"disk"`
+	VM    *microvm.Sandbox `json:"vm,omitempty"`
+	Known *vmRecord        `json:"known,omitempty"`
+	Disk  disk.Facts       `json:"disk"`
 	// Digests has the references in the store that bear on the disk.
 	Digests imageDigests `json:"digests,omitempty"`
 	// Policy is that of the last apply, unless the VM is still under another.
@@ -26,7 +26,7 @@ type Observation struct {
 }
 
 // observe looks at the disk. r and vm may each be nil.
-func (m *Manager) observe(id Identity, r *record, known *vmRecord, vm *msb.Sandbox) (seen Observation, err error) {
+func (m *Manager) observe(id Identity, r *record, known *vmRecord, vm *microvm.Sandbox) (seen Observation, err error) {
 	if vm != nil {
 		seen.VM, seen.Known = vm, known
 	}
@@ -39,7 +39,7 @@ func (m *Manager) observe(id Identity, r *record, known *vmRecord, vm *msb.Sandb
 }
 
 // policyOf is nil when vm is under another policy than that of its record.
-func (m *Manager) policyOf(r *record, vm *msb.Sandbox) *egress.Policy {
+func (m *Manager) policyOf(r *record, vm *microvm.Sandbox) *egress.Policy {
 	if r == nil || (vm != nil && !sameNetwork(m.machine(r.Spec).Network, vm.Network)) {
 		return nil
 	}
@@ -47,7 +47,7 @@ func (m *Manager) policyOf(r *record, vm *msb.Sandbox) *egress.Policy {
 }
 
 // storable is the observation of a sandbox that id holds, fit for Terraform's state. It is nil if there can be none.
-func (m *Manager) storable(ctx context.Context, id Identity, r *record, vm *msb.Sandbox) *Observation {
+func (m *Manager) storable(ctx context.Context, id Identity, r *record, vm *microvm.Sandbox) *Observation {
 	if r == nil || r.Holder != id.Holder || (vm != nil && (r.VM == nil || !id.owns(r, vm))) {
 		return nil
 	}

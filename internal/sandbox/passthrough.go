@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
@@ -49,7 +50,7 @@ func (s Spec) secretUses() []secret.Use {
 }
 
 // secretsFor is secretUses with the sandbox's passthrough hosts, if msb has such a thing.
-func (s Spec) secretsFor(hasPassthrough bool) (uses []msb.Secret) {
+func (s Spec) secretsFor(hasPassthrough bool) (uses []microvm.Secret) {
 	for _, use := range s.secretUses() {
 		if hasPassthrough {
 			use.Passthrough = sortedSet(slices.Concat(use.Passthrough, s.PassthroughHosts))
@@ -84,7 +85,7 @@ func (s Spec) cutRequests(features msb.Features) (warnings []string) {
 }
 
 // narrows reports whether want lacks an option that have has. `msb modify` may keep those.
-func narrows(want, have msb.Secret) bool {
+func narrows(want, have microvm.Secret) bool {
 	return (have.Query && !want.Query) || (have.Body && !want.Body) || (have.Headers && !want.Headers) ||
 		slices.ContainsFunc(have.Passthrough, func(host string) bool { return !slices.Contains(want.Passthrough, host) })
 }

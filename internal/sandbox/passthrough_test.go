@@ -7,10 +7,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
 
-func withSecrets(t *testing.T, passthrough []string, uses ...msb.Secret) Spec {
+func withSecrets(t *testing.T, passthrough []string, uses ...microvm.Secret) Spec {
 	config := Config{Name: "dev", Image: "a:1", PassthroughHosts: passthrough}
 	for _, use := range uses {
 		use.Headers = true
@@ -22,8 +23,8 @@ func withSecrets(t *testing.T, passthrough []string, uses ...msb.Secret) Spec {
 }
 
 func TestPlaceholdersPassToAllSecretsHostsAndValuesToTheirOwn(t *testing.T) {
-	spec := withSecrets(t, []string{"Local.Test", "host"}, msb.Secret{Name: "GIT", Hosts: []string{"git.test"}, Passthrough: []string{"own.test"}}, msb.Secret{Name: "MODEL", Hosts: []string{"*.model.test"}})
-	assert.Equal(t, []msb.Secret{
+	spec := withSecrets(t, []string{"Local.Test", "host"}, microvm.Secret{Name: "GIT", Hosts: []string{"git.test"}, Passthrough: []string{"own.test"}}, microvm.Secret{Name: "MODEL", Hosts: []string{"*.model.test"}})
+	assert.Equal(t, []microvm.Secret{
 		{Name: "GIT", Headers: true, Hosts: []string{"git.test"}, Passthrough: []string{"*.model.test", "git.test", "host.microsandbox.internal", "local.test", "own.test"}},
 		{Name: "MODEL", Headers: true, Hosts: []string{"*.model.test"}, Passthrough: []string{"*.model.test", "git.test", "host.microsandbox.internal", "local.test"}},
 	}, spec.secretsFor(true))
@@ -31,11 +32,11 @@ func TestPlaceholdersPassToAllSecretsHostsAndValuesToTheirOwn(t *testing.T) {
 }
 
 func TestAnMsbWithoutPassthroughIsWarnedOfOnlyWhereItCuts(t *testing.T) {
-	old, model := msb.FeaturesOf("0.6.18"), msb.Secret{Name: "MODEL", Hosts: []string{"model.test"}}
+	old, model := msb.FeaturesOf("0.6.18"), microvm.Secret{Name: "MODEL", Hosts: []string{"model.test"}}
 	assert.Empty(t, withSecrets(t, nil, model).cutRequests(old))
-	assert.Empty(t, withSecrets(t, nil, model, msb.Secret{Name: "OTHER", Hosts: model.Hosts}).cutRequests(old))
+	assert.Empty(t, withSecrets(t, nil, model, microvm.Secret{Name: "OTHER", Hosts: model.Hosts}).cutRequests(old))
 
-	two := withSecrets(t, nil, model, msb.Secret{Name: "GIT", Hosts: []string{"git.test"}})
+	two := withSecrets(t, nil, model, microvm.Secret{Name: "GIT", Hosts: []string{"git.test"}})
 	assert.Empty(t, two.cutRequests(msb.FeaturesOf("0.7.2")))
 	require.Len(t, two.cutRequests(old), 1)
 	assert.Contains(t, two.cutRequests(old)[0], "msb 0.6.18 cuts a request that carries the placeholder of GIT to model.test, or of MODEL to git.test")

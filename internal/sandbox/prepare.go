@@ -13,14 +13,14 @@ import (
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
 
 // prepareBoot gathers all that a boot needs from the host, while a running VM is still untouched.
-func (a *applier) prepareBoot(ctx context.Context) (msb.SecretValues, map[string]msb.Volume, error) {
+func (a *applier) prepareBoot(ctx context.Context) (msb.SecretValues, map[string]microvm.Volume, error) {
 	var err error
 	a.features, err = a.Manager.features(ctx, a.spec)
 	if err := errors.Join(a.msb.CheckHypervisor(), err, a.checkPorts()); err != nil {
@@ -72,7 +72,7 @@ func (a *applier) values(ctx context.Context, bindings []secret.Binding) (msb.Se
 	return values, nil
 }
 
-func (a *applier) imageDefaults(ctx context.Context, image string) (*msb.ImageDefaults, error) {
+func (a *applier) imageDefaults(ctx context.Context, image string) (*microvm.ImageDefaults, error) {
 	defaults, err := a.msb.DefaultsOf(ctx, image)
 	if defaults == nil && err == nil && a.spec.Pull {
 		if err = a.msb.FetchImage(ctx, image); err == nil {
@@ -89,8 +89,8 @@ func (a *applier) imageDefaults(ctx context.Context, image string) (*msb.ImageDe
 }
 
 // volumes makes Docker's volume and finds the others, since msb would silently make a missing one.
-func (a *applier) volumes(ctx context.Context) (map[string]msb.Volume, error) {
-	mounts := slices.DeleteFunc(slices.Clone(a.spec.Mounts), func(m msb.Mount) bool { return m.Volume == "" })
+func (a *applier) volumes(ctx context.Context) (map[string]microvm.Volume, error) {
+	mounts := slices.DeleteFunc(slices.Clone(a.spec.Mounts), func(m microvm.Mount) bool { return m.Volume == "" })
 	if len(mounts) == 0 {
 		return nil, nil
 	}
@@ -114,10 +114,12 @@ func (a *applier) volumes(ctx context.Context) (map[string]msb.Volume, error) {
 	return volumes, nil
 }
 
-func (s Spec) isDockerDisk(mount msb.Mount) bool { return s.DockerDisk > 0 && mount.Guest == dockerDir }
+func (s Spec) isDockerDisk(mount microvm.Mount) bool {
+	return s.DockerDisk > 0 && mount.Guest == dockerDir
+}
 
 // dropsDockerDisk reports whether have is a volume that we made for Docker, and that s does without.
-func (s Spec) dropsDockerDisk(have msb.Mount) bool {
+func (s Spec) dropsDockerDisk(have microvm.Mount) bool {
 	return have.Guest == dockerDir && strings.HasPrefix(have.Volume, s.dockerDiskPrefix()) && !slices.Contains(s.Mounts, have)
 }
 
@@ -126,7 +128,7 @@ func (s Spec) dockerDiskPrefix() string { return fmt.Sprintf("%.100s-docker-", s
 // checkPorts finds a port that is taken, which msb would only note in its log.
 func (a *applier) checkPorts() error {
 	for _, port := range a.spec.Ports {
-		if a.vm != nil && isBooted(a.vm) && slices.ContainsFunc(a.vm.Ports, func(held msb.Port) bool { return portsCollide(port, held) }) {
+		if a.vm != nil && isBooted(a.vm) && slices.ContainsFunc(a.vm.Ports, func(held microvm.Port) bool { return portsCollide(port, held) }) {
 			continue
 		}
 		var listener io.Closer

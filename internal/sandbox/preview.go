@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
@@ -113,7 +114,7 @@ func isSet(name string) bool {
 func (m *Manager) features(ctx context.Context, spec Spec) (msb.Features, error) {
 	features, err := m.msb.Features(ctx)
 	if err == nil && spec.Enabled {
-		err = m.msb.CheckSandbox(ctx, m.machine(spec), msb.Settings{CPUs: spec.CPUs, Memory: spec.Memory, RootDisk: spec.RootDisk, Workdir: spec.Workdir})
+		err = m.msb.CheckSandbox(ctx, m.machine(spec), microvm.Settings{CPUs: spec.CPUs, Memory: spec.Memory, RootDisk: spec.RootDisk, Workdir: spec.Workdir})
 	}
 	if err != nil {
 		return features, err
@@ -136,7 +137,7 @@ func (s Spec) checkFeatures(features msb.Features) error {
 
 // recall is our record of the VM. For one that was imported, or whose record is lost, it is
 // made up from what msb knows, with no boot to its credit.
-func (m *Manager) recall(ctx context.Context, id Identity, stored *record, spec Spec, vm *msb.Sandbox) (*vmRecord, error) {
+func (m *Manager) recall(ctx context.Context, id Identity, stored *record, spec Spec, vm *microvm.Sandbox) (*vmRecord, error) {
 	if id.holds(stored) && stored.VM != nil && (stored.VM.CreatedAt == vm.CreatedAt || id.Adopt != vm.CreatedAt) {
 		return stored.VM, nil
 	}

@@ -7,9 +7,8 @@ import (
 	"path/filepath"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
@@ -30,16 +29,16 @@ type record struct {
 	// Clones are those that the guest has been given. Each stays on record until its last fetch has worked.
 	Clones []clone.Spec `json:"clones,omitempty"`
 	// LeavingVolumes hold clones, and are no longer asked for. They stay until those have been fetched.
-	LeavingVolumes []msb.Mount `json:"leaving_volumes,omitempty"`
+	LeavingVolumes []microvm.Mount `json:"leaving_volumes,omitempty"`
 	// Creating means that msb was asked for a VM when the name had no directory, so that any it has now is ours.
 	Creating bool `json:"creating,omitempty"`
 }
 
 // vmRecord is what msb cannot tell us about a VM.
 type vmRecord struct {
-	CreatedAt   string            `json:"created_at"`
-	Defaults    msb.ImageDefaults `json:"defaults"`
-	Passthrough []string          `json:"env_passthrough,omitempty"`
+	CreatedAt   string                `json:"created_at"`
+	Defaults    microvm.ImageDefaults `json:"defaults"`
+	Passthrough []string              `json:"env_passthrough,omitempty"`
 	// Unlogged means that it was made with log_blocked = false.
 	Unlogged bool `json:"unlogged,omitempty"`
 	// Spared is the creation time of a VM that a disabled sandbox keeps, out of date, for the sake of its disks.
@@ -50,7 +49,7 @@ type vmRecord struct {
 
 type bootRecord struct {
 	ID      string                     `json:"id"`
-	Memory  msb.MiB                    `json:"memory_mib"`
+	Memory  microvm.MiB                `json:"memory_mib"`
 	Secrets map[string]secret.Revision `json:"secrets,omitempty"`
 	// Git is the revision of what git in the guest was given.
 	Git     string         `json:"git,omitempty"`
@@ -66,7 +65,7 @@ func (r record) Validate() error {
 	if r.Owner == "" || r.Holder == "" || r.DesiredRevision == "" || (r.VM != nil && r.VM.CreatedAt == "") {
 		return errors.New("it lacks an owner, a holder, a revision or its VM's identity")
 	}
-	return msb.CheckObjectName(r.Spec.Name)
+	return microvm.CheckObjectName(r.Spec.Name)
 }
 
 // unapplied says why the last apply does not count, and is empty when it does.
@@ -96,7 +95,7 @@ func (m *Manager) lockPath(name string) string { return filepath.Join(m.recordsD
 
 // load gives nil when there is no record.
 func (m *Manager) load(name string) (*record, error) {
-	if err := msb.CheckObjectName(name); err != nil {
+	if err := microvm.CheckObjectName(name); err != nil {
 		return nil, err
 	}
 	stored, found, err := hostfile.Load[record](m.recordPath(name))

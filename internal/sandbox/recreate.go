@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 )
 
@@ -85,7 +86,7 @@ func (a *applier) replace(ctx context.Context, target disk.Target, keepDisk bool
 	a.madeVM = true
 	err = a.msb.CreateSandbox(ctx, msb.NewSandbox{
 		Name: s.Name, Machine: a.machine(s), Passthrough: s.availablePassthrough(), Volumes: volumes, RootDiskFile: root,
-		Settings: msb.Settings{
+		Settings: microvm.Settings{
 			CPUs: s.CPUs, MaxCPUs: s.MaxCPUs, Memory: s.Memory, MaxMemory: s.MaxMemory, RootDisk: s.RootDisk,
 			Workdir: s.Workdir, Env: env, Labels: s.labels(a.id.Owner), Secrets: s.secretsFor(a.features.SecretOptions),
 		},

@@ -6,7 +6,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // Remove deletes id's VM, disk and record, and whatever only they kept. Unless spec has
@@ -62,7 +62,7 @@ func (m *Manager) Remove(ctx context.Context, id Identity, spec Spec) (outcome O
 }
 
 // saveForRemoval is rescue for a destroy. stored is nil if the record is lost, and the state's clones then stand in.
-func (m *Manager) saveForRemoval(ctx context.Context, id Identity, stored *record, spec Spec, vm *msb.Sandbox) (notes []string, after *msb.Sandbox, err error) {
+func (m *Manager) saveForRemoval(ctx context.Context, id Identity, stored *record, spec Spec, vm *microvm.Sandbox) (notes []string, after *microvm.Sandbox, err error) {
 	if stored == nil {
 		return m.rescue(ctx, id, &record{Claim: id.Claim, Spec: spec, Clones: spec.Clones}, vm)
 	}
@@ -75,7 +75,7 @@ func (m *Manager) saveForRemoval(ctx context.Context, id Identity, stored *recor
 }
 
 // discard removes a VM, which may be nil, and the sandbox's kept disk.
-func (m *Manager) discard(ctx context.Context, id Identity, vm *msb.Sandbox) error {
+func (m *Manager) discard(ctx context.Context, id Identity, vm *microvm.Sandbox) error {
 	if vm != nil {
 		if err := m.destroy(ctx, vm); err != nil {
 			return err
@@ -85,11 +85,11 @@ func (m *Manager) discard(ctx context.Context, id Identity, vm *msb.Sandbox) err
 }
 
 func (s Spec) keepsAnything() bool {
-	return len(s.Secrets) > 0 || slices.ContainsFunc(s.Mounts, func(m msb.Mount) bool { return m.Volume != "" })
+	return len(s.Secrets) > 0 || slices.ContainsFunc(s.Mounts, func(m microvm.Mount) bool { return m.Volume != "" })
 }
 
 // destroy shuts a VM down in good order, for its volumes' sake, and removes it.
-func (m *Manager) destroy(ctx context.Context, vm *msb.Sandbox) error {
+func (m *Manager) destroy(ctx context.Context, vm *microvm.Sandbox) error {
 	if !isHalted(vm) {
 		if err := m.msb.StopSandbox(ctx, vm.Name); err != nil {
 			return err

@@ -11,7 +11,8 @@ import (
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -24,8 +25,8 @@ func (m *Manager) Resolve(c Config, owner string) (spec Spec, warnings []string,
 	}
 	if spec.DockerDisk > 0 {
 		// The size is in the name, because another size needs another volume.
-		name := fmt.Sprintf("%s%.8s", spec.dockerDiskPrefix(), hostfile.Key(fmt.Sprint(owner, " ", spec.Name, " ", spec.DockerDisk)))
-		spec.Mounts = append(spec.Mounts, msb.Mount{Volume: name, Guest: dockerDir})
+		name := fmt.Sprintf("%s%.8s", spec.dockerDiskPrefix(), lexical.Key(fmt.Sprint(owner, " ", spec.Name, " ", spec.DockerDisk)))
+		spec.Mounts = append(spec.Mounts, microvm.Mount{Volume: name, Guest: dockerDir})
 	}
 	shared := k.hostMounts(c.Mounts, spec.Mounts)
 	for _, mount := range shared {
@@ -71,12 +72,12 @@ func isSubset[T any](part, whole []T, same func(T, T) bool) bool {
 	return !slices.ContainsFunc(part, func(a T) bool { return !slices.ContainsFunc(whole, func(b T) bool { return same(a, b) }) })
 }
 
-func sortedMounts(mounts []msb.Mount) []msb.Mount {
-	return slices.SortedFunc(slices.Values(mounts), func(a, b msb.Mount) int { return strings.Compare(a.Guest, b.Guest) })
+func sortedMounts(mounts []microvm.Mount) []microvm.Mount {
+	return slices.SortedFunc(slices.Values(mounts), func(a, b microvm.Mount) int { return strings.Compare(a.Guest, b.Guest) })
 }
 
 type hostMount struct {
-	msb.Mount
+	microvm.Mount
 	index   int
 	written string // absolute, with its links unresolved
 	place   *hostfile.Place
@@ -85,7 +86,7 @@ type hostMount struct {
 }
 
 // placesOf locates the mounts by their host paths. Each is located once, because a Place keeps what it has searched.
-func placesOf(mounts []msb.Mount, located []hostMount) map[string]*hostfile.Place {
+func placesOf(mounts []microvm.Mount, located []hostMount) map[string]*hostfile.Place {
 	places := map[string]*hostfile.Place{}
 	for _, mount := range located {
 		places[mount.Host] = mount.place
@@ -104,14 +105,14 @@ func only(mounts []hostMount, readOnly bool) []hostMount {
 
 func (h hostMount) at() strict.Path { return strict.Path("mounts").Index(h.index) }
 
-func (k *checker) hostMounts(configs []MountConfig, volumes []msb.Mount) []hostMount {
+func (k *checker) hostMounts(configs []MountConfig, volumes []microvm.Mount) []hostMount {
 	taken := map[string]strict.Path{}
 	for _, volume := range volumes {
 		taken[volume.Guest] = strict.Path("the volume " + volume.Volume)
 	}
 	var mounts, missing []hostMount
 	for i, c := range configs {
-		mount := hostMount{index: i, Mount: msb.Mount{ReadOnly: c.ReadOnly}}
+		mount := hostMount{index: i, Mount: microvm.Mount{ReadOnly: c.ReadOnly}}
 		if k.Touch(mount.at()) || !k.known(mount.at(), "guest", "read_only") {
 			continue
 		}
@@ -129,7 +130,7 @@ func (k *checker) hostMounts(configs []MountConfig, volumes []msb.Mount) []hostM
 	}
 	for _, mount := range mounts {
 		for _, outer := range mounts {
-			if !outer.isDir && outer.Guest != mount.Guest && hostfile.Within(mount.Guest, outer.Guest) {
+			if !outer.isDir && outer.Guest != mount.Guest && lexical.Within(mount.Guest, outer.Guest) {
 				k.Addf(mount.at().Key("guest"), "%s lies below the file that %s mounts: choose another path", mount.Guest, outer.at())
 			}
 			if link := mount.place.LinkIn(outer.place); link != "" && !outer.ReadOnly {
@@ -158,7 +159,7 @@ func (h *hostMount) locate(written string) (err error) {
 		return fmt.Errorf("%s is a socket, a pipe or a device, which a guest cannot share: mount a directory or a regular file", h.written)
 	}
 	h.isDir = info.IsDir()
-	return msb.CheckMountPath(h.Host)
+	return microvm.CheckMountPath(h.Host)
 }
 
 // canonical resolves the links in as much of path as exists.

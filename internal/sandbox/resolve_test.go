@@ -7,13 +7,13 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/session"
 )
@@ -33,7 +33,7 @@ func newHost(t *testing.T, script string) (*Manager, string) {
 }
 
 func bind(name string, revision secret.Revision) secret.Binding {
-	return secret.Bind(secret.Use{Secret: msb.Secret{Name: name, Hosts: []string{"a.test"}, Headers: true}}, revision)
+	return secret.Bind(secret.Use{Secret: microvm.Secret{Name: name, Hosts: []string{"a.test"}, Headers: true}}, revision)
 }
 
 const someRevision = "aaaaaaaaaaaaaaaa.bbbbbbbbbb"
@@ -92,24 +92,26 @@ func TestBadConfigurations(t *testing.T) {
 func TestCheckouts(t *testing.T) {
 	m, home := newHost(t, `git init -q repo; git -C repo commit -q --allow-empty -m x; git -C repo worktree add -q ../tree; git -C repo worktree add -q ../tree2
 		ln -s repo alias; mkdir forged linked linked/.git; cp tree/.git forged/.git; ln -s ../../repo linked/.git/hooks`)
-	common := msb.Mount{Host: home + "/repo/.git", Guest: home + "/repo/.git"}
-	hooks := msb.Mount{Host: common.Host + "/hooks", Guest: common.Guest + "/hooks", ReadOnly: true}
-	at := func(dir, guest string) msb.Mount { return msb.Mount{Host: home + dir, Guest: cmp.Or(guest, home+dir)} }
-	readOnly := func(mount msb.Mount) msb.Mount { mount.ReadOnly = true; return mount }
+	common := microvm.Mount{Host: home + "/repo/.git", Guest: home + "/repo/.git"}
+	hooks := microvm.Mount{Host: common.Host + "/hooks", Guest: common.Guest + "/hooks", ReadOnly: true}
+	at := func(dir, guest string) microvm.Mount {
+		return microvm.Mount{Host: home + dir, Guest: cmp.Or(guest, home+dir)}
+	}
+	readOnly := func(mount microvm.Mount) microvm.Mount { mount.ReadOnly = true; return mount }
 	for name, c := range map[string]struct {
 		mounts  []MountConfig
-		wanted  []msb.Mount
+		wanted  []microvm.Mount
 		warning string
 	}{
-		"a repository, through a link": {[]MountConfig{{Host: "~/alias"}}, []msb.Mount{at("/repo", ""), hooks}, ""},
-		"writable hooks":               {[]MountConfig{{Host: "~/repo", WritableHooks: true}}, []msb.Mount{at("/repo", "")}, ""},
-		"a worktree":                   {[]MountConfig{{Host: "~/tree", Guest: new("/w")}}, []msb.Mount{at("/tree", "/w"), common, hooks}, ""},
-		"a read-only worktree":         {[]MountConfig{{Host: "~/tree", ReadOnly: true}}, []msb.Mount{readOnly(at("/tree", "")), readOnly(common)}, ""},
-		"a worktree beside its origin": {[]MountConfig{{Host: "~/tree"}, {Host: "~/repo"}}, []msb.Mount{at("/tree", ""), at("/repo", ""), hooks}, ""},
+		"a repository, through a link": {[]MountConfig{{Host: "~/alias"}}, []microvm.Mount{at("/repo", ""), hooks}, ""},
+		"writable hooks":               {[]MountConfig{{Host: "~/repo", WritableHooks: true}}, []microvm.Mount{at("/repo", "")}, ""},
+		"a worktree":                   {[]MountConfig{{Host: "~/tree", Guest: new("/w")}}, []microvm.Mount{at("/tree", "/w"), common, hooks}, ""},
+		"a read-only worktree":         {[]MountConfig{{Host: "~/tree", ReadOnly: true}}, []microvm.Mount{readOnly(at("/tree", "")), readOnly(common)}, ""},
+		"a worktree beside its origin": {[]MountConfig{{Host: "~/tree"}, {Host: "~/repo"}}, []microvm.Mount{at("/tree", ""), at("/repo", ""), hooks}, ""},
 		"two worktrees": {[]MountConfig{{Host: "~/tree", ReadOnly: true}, {Host: "~/tree2"}},
-			[]msb.Mount{readOnly(at("/tree", "")), at("/tree2", ""), common, hooks}, ""},
-		"a .git that a guest pointed at another repository": {[]MountConfig{{Host: "~/forged"}}, []msb.Mount{at("/forged", "")}, "not a worktree that its repository lists"},
-		"hooks that a guest pointed at another directory":   {[]MountConfig{{Host: "~/linked"}}, []msb.Mount{at("/linked", "")}, "not a plain directory"},
+			[]microvm.Mount{readOnly(at("/tree", "")), at("/tree2", ""), common, hooks}, ""},
+		"a .git that a guest pointed at another repository": {[]MountConfig{{Host: "~/forged"}}, []microvm.Mount{at("/forged", "")}, "not a worktree that its repository lists"},
+		"hooks that a guest pointed at another directory":   {[]MountConfig{{Host: "~/linked"}}, []microvm.Mount{at("/linked", "")}, "not a plain directory"},
 	} {
 		for i := range c.mounts {
 			c.mounts[i].Expose = []string{".git"}
@@ -124,7 +126,7 @@ func TestCheckouts(t *testing.T) {
 }
 
 func TestTheClosestMountGivesTheWorkingDirectory(t *testing.T) {
-	spec := Spec{Mounts: []msb.Mount{{Host: "/src", Guest: "/w"}, {Host: "/src/lib", Guest: "/lib2"}, {Volume: "v", Guest: "/v"}}}
+	spec := Spec{Mounts: []microvm.Mount{{Host: "/src", Guest: "/w"}, {Host: "/src/lib", Guest: "/lib2"}, {Volume: "v", Guest: "/v"}}}
 	for host, guest := range map[string]string{"/src": "/w", "/src/a b": "/w/a b", "/src/lib/x": "/lib2/x", "/src/library": "/w/library", "/srcs": "", "/": ""} {
 		assert.Equal(t, guest, spec.guestPath(host), host)
 	}

@@ -16,7 +16,9 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/volume"
 )
@@ -41,7 +43,7 @@ type Command struct {
 // Run runs command in its sandbox if that is active, and gives its exit status. If the sandbox
 // was disabled with when_off = "host", this process becomes the command. All else is an error.
 func (m *Manager) Run(ctx context.Context, command Command) (int, error) {
-	if err := msb.CheckObjectName(command.Sandbox); err != nil {
+	if err := microvm.CheckObjectName(command.Sandbox); err != nil {
 		return 0, err
 	}
 	// An agent pays for every run of msb on each of its commands.
@@ -77,7 +79,7 @@ func (m *Manager) Run(ctx context.Context, command Command) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if status := m.status(r.identity(), r, vm); status.Status == msb.StatusPaused {
+	if status := m.status(r.identity(), r, vm); status.Status == microvm.StatusPaused {
 		return 0, fmt.Errorf("it is paused. Run terraform apply, or: msb resume %s", command.Sandbox)
 	} else if !status.Active {
 		return 0, fmt.Errorf("%s. %s", status.Problem, r.remedy())
@@ -119,9 +121,9 @@ func (m *Manager) noteUse(r *record) {
 
 // guestPath is where the guest sees a host path, or empty if it does not. The closest mount wins.
 func (s Spec) guestPath(host string) string {
-	var closest msb.Mount
+	var closest microvm.Mount
 	for _, mount := range s.Mounts {
-		if mount.Host != "" && hostfile.Within(host, mount.Host) && len(mount.Host) > len(closest.Host) {
+		if mount.Host != "" && lexical.Within(host, mount.Host) && len(mount.Host) > len(closest.Host) {
 			closest = mount
 		}
 	}

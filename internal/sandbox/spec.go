@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
@@ -28,9 +28,9 @@ type Spec struct {
 	ForceDestroy    bool              `json:"force_destroy,omitempty"`
 	CPUs            int               `json:"cpus"`
 	MaxCPUs         int               `json:"max_cpus"`
-	Memory          msb.MiB           `json:"memory_mib"`
-	MaxMemory       msb.MiB           `json:"max_memory_mib"`
-	RootDisk        msb.MiB           `json:"root_disk_mib,omitempty"`
+	Memory          microvm.MiB       `json:"memory_mib"`
+	MaxMemory       microvm.MiB       `json:"max_memory_mib"`
+	RootDisk        microvm.MiB       `json:"root_disk_mib,omitempty"`
 	Workdir         string            `json:"workdir,omitempty"`
 	Env             map[string]string `json:"env,omitempty"`
 	Passthrough     []string          `json:"env_passthrough,omitempty"`
@@ -45,10 +45,10 @@ type Spec struct {
 	Git              *GitIdentity `json:"git,omitempty"`
 	Clones           []clone.Spec `json:"clones,omitempty"`
 	// Mounts are the host paths, what git needs beside them, and the volumes.
-	Mounts     []msb.Mount    `json:"mounts,omitempty"`
-	Ports      []msb.Port     `json:"ports,omitempty"`
-	DockerDisk msb.MiB        `json:"docker_disk_mib,omitempty"`
-	OnStart    []StartCommand `json:"on_start,omitempty"`
+	Mounts     []microvm.Mount `json:"mounts,omitempty"`
+	Ports      []microvm.Port  `json:"ports,omitempty"`
+	DockerDisk microvm.MiB     `json:"docker_disk_mib,omitempty"`
+	OnStart    []StartCommand  `json:"on_start,omitempty"`
 
 	// hookDirs are mounted, and may have to be made first.
 	hookDirs []string
@@ -66,7 +66,7 @@ type StartCommand struct {
 // Revision names everything that s asks for.
 func (s Spec) Revision() string {
 	text, _ := json.Marshal(s) // plain data cannot fail
-	return hostfile.Key(string(text))
+	return lexical.Key(string(text))
 }
 
 // shape is Revision without the secrets' revisions, which can differ in each apply.

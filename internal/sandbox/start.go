@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // Start brings a sandbox back to its last apply, after a reboot or a crash. It makes no VM. A
 // failure does not count as that of an apply, so it can be tried again.
 func (m *Manager) Start(ctx context.Context, name string) (Outcome, error) {
-	if err := msb.CheckObjectName(name); err != nil {
+	if err := microvm.CheckObjectName(name); err != nil {
 		return Outcome{}, err
 	}
 	unlock, err := m.lock(ctx, name)

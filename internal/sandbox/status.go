@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 )
 
@@ -30,7 +30,7 @@ type Status struct {
 
 	DesiredRevision, AppliedRevision string
 	// VM is nil unless there is one and it is ours.
-	VM *msb.Sandbox
+	VM *microvm.Sandbox
 	// Policy is the encoded policy of the last apply, unless the VM is still under another.
 	Policy string
 	// Spec is nil unless the host has our record.
@@ -41,13 +41,13 @@ type Status struct {
 
 // Status reads how id's sandbox stands now, once no apply is under way.
 func (m *Manager) Status(ctx context.Context, id Identity) (Status, error) {
-	_, status, err := m.read(ctx, id.Name, func(*record, *msb.Sandbox) Identity { return id })
+	_, status, err := m.read(ctx, id.Name, func(*record, *microvm.Sandbox) Identity { return id })
 	return status, err
 }
 
 // Lookup is Status for whoever has the name. The owner is empty for a sandbox made by hand.
 func (m *Manager) Lookup(ctx context.Context, name string) (Identity, Status, error) {
-	return m.read(ctx, name, func(r *record, vm *msb.Sandbox) Identity {
+	return m.read(ctx, name, func(r *record, vm *microvm.Sandbox) Identity {
 		id := Identity{Name: name}
 		if vm != nil {
 			id.Owner, id.Adopt = vm.Labels[ownerLabel], vm.CreatedAt
@@ -59,8 +59,8 @@ func (m *Manager) Lookup(ctx context.Context, name string) (Identity, Status, er
 	})
 }
 
-func (m *Manager) read(ctx context.Context, name string, identify func(*record, *msb.Sandbox) Identity) (Identity, Status, error) {
-	if err := msb.CheckObjectName(name); err != nil {
+func (m *Manager) read(ctx context.Context, name string, identify func(*record, *microvm.Sandbox) Identity) (Identity, Status, error) {
+	if err := microvm.CheckObjectName(name); err != nil {
 		return Identity{}, Status{}, err
 	}
 	unlock, err := hostfile.LockShared(ctx, m.lockPath(name))
@@ -88,7 +88,7 @@ func (m *Manager) read(ctx context.Context, name string, identify func(*record, 
 		}
 	}
 	// A plan must show the restart of a guest that is not ready, also after an apply that failed.
-	if status.Active || (status.Seen != nil && status.Status == msb.StatusRunning && stored.VM.Boot != nil) {
+	if status.Active || (status.Seen != nil && status.Status == microvm.StatusRunning && stored.VM.Boot != nil) {
 		booted := stored.Spec
 		booted.OnStart = stored.VM.Boot.OnStart
 		if err := m.probe(ctx, booted, stored.VM.Boot); err != nil {
@@ -101,7 +101,7 @@ func (m *Manager) read(ctx context.Context, name string, identify func(*record, 
 }
 
 // status is the one place that decides whether a sandbox is active.
-func (m *Manager) status(id Identity, r *record, vm *msb.Sandbox) Status {
+func (m *Manager) status(id Identity, r *record, vm *microvm.Sandbox) Status {
 	s := Status{Status: StatusAbsent}
 	if id.holds(r) {
 		s.DesiredRevision, s.AppliedRevision, s.Spec = r.DesiredRevision, r.AppliedRevision, &r.Spec
@@ -126,7 +126,7 @@ func (m *Manager) status(id Identity, r *record, vm *msb.Sandbox) Status {
 	return s
 }
 
-func (m *Manager) drift(r *record, vm *msb.Sandbox) string {
+func (m *Manager) drift(r *record, vm *microvm.Sandbox) string {
 	switch {
 	case vm == nil && r.Spec.Enabled:
 		return "its VM has been removed"
@@ -134,10 +134,10 @@ func (m *Manager) drift(r *record, vm *msb.Sandbox) string {
 		return ""
 	case r.VM == nil:
 		return "its VM was made outside Terraform"
-	case r.Spec.Enabled && vm.Status == msb.StatusPaused:
+	case r.Spec.Enabled && vm.Status == microvm.StatusPaused:
 		return "its VM is paused, which an apply or `msb resume " + vm.Name + "` ends"
-	case r.Spec.Enabled && vm.Status != msb.StatusRunning,
-		!r.Spec.Enabled && vm.Status != msb.StatusStopped && vm.Status != msb.StatusCrashed:
+	case r.Spec.Enabled && vm.Status != microvm.StatusRunning,
+		!r.Spec.Enabled && vm.Status != microvm.StatusStopped && vm.Status != microvm.StatusCrashed:
 		return fmt.Sprintf("its VM's status is %s", vm.Status)
 	case !r.Spec.Enabled && r.VM.Spared == vm.CreatedAt:
 		return ""

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/trust"
 )
 
@@ -37,7 +38,7 @@ func (m *Manager) trustEnvironment(s Spec, image map[string]string) map[string]s
 }
 
 // displacesJavaTrust reports whether s newly sets the variable that may name Java's store. A new VM takes another for that.
-func (s Spec) displacesJavaTrust(known *vmRecord, vm *msb.Sandbox) bool {
+func (s Spec) displacesJavaTrust(known *vmRecord, vm *microvm.Sandbox) bool {
 	wanted, set := s.Env[trust.JavaVariable]
 	inherited, isDefault := known.Defaults.Env[trust.JavaVariable]
 	have := vm.Env[trust.JavaVariable]
@@ -45,7 +46,7 @@ func (s Spec) displacesJavaTrust(known *vmRecord, vm *msb.Sandbox) bool {
 }
 
 // recallTrust adds to the defaults of a VM that has no record what trustEnvironment gave it.
-func recallTrust(known *vmRecord, vm *msb.Sandbox) {
+func recallTrust(known *vmRecord, vm *microvm.Sandbox) {
 	for name, value := range vm.Env {
 		if trust.IsOurs(name, value) {
 			known.Defaults.Env = merged(known.Defaults.Env, map[string]string{name: value})

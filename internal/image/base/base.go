@@ -14,6 +14,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // Resolver gives bases their digests.
@@ -71,7 +72,7 @@ func (r Resolver) resolveInMsb(ctx context.Context, reference string) (digest.Di
 	return digest.Parse(image.Digest)
 }
 
-func (r Resolver) require(ctx context.Context, base spec.Base) (*msb.Image, error) {
+func (r Resolver) require(ctx context.Context, base spec.Base) (*microvm.Image, error) {
 	image, err := r.Msb.RequireImage(ctx, base.Location)
 	if err != nil {
 		err = fmt.Errorf("%w\nIf it is an msb_image, write its reference attribute here, so that Terraform builds it first, or with register = false its repo_digest", err)

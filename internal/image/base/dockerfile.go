@@ -17,6 +17,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 const configLife = 365 * 24 * time.Hour
@@ -62,7 +63,7 @@ func (k keptConfig) Validate() error {
 }
 
 func (r Resolver) config(ctx context.Context, pinned, platform string) ([]byte, error) {
-	path := filepath.Join(r.CacheDir, "configs", hostfile.Key(pinned+" "+platform)+".json")
+	path := filepath.Join(r.CacheDir, "configs", lexical.Key(pinned+" "+platform)+".json")
 	if kept, found, err := hostfile.Load[keptConfig](path); found && err == nil {
 		return kept.Config, nil
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // outline is what `msb save` last gave for an image's name, less the layers.
@@ -40,7 +41,7 @@ func (r Resolver) Outline(ctx context.Context, base spec.Base, dir string) (layo
 		return base, nil, err
 	}
 	name := strings.TrimSuffix(base.Location, spec.HashTag(base.Location))
-	path := filepath.Join(r.CacheDir, "outlines", hostfile.Key(name)+".json")
+	path := filepath.Join(r.CacheDir, "outlines", lexical.Key(name)+".json")
 	// One that cannot be read is made again.
 	known, _, _ := hostfile.Load[outline](path)
 	if known.Digest != image.Digest || known.Version != version {

@@ -21,7 +21,7 @@ import (
 	"github.com/moby/buildkit/client"
 	moby "github.com/moby/moby/client"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Docker, as an address, is the engine that the docker command uses. docker://NAME is a context's.
@@ -136,7 +136,7 @@ func (f Finder) dialDocker(ctx context.Context, endpoint docker.Endpoint) (*Buil
 		_ = found.api.Close()
 		return nil, fmt.Errorf("%s at %s offers no BuildKit (%w): use Docker 20.10 or later, and let any proxy in front of it pass /grpc and /session", found, endpoint.Host, err)
 	}
-	found.markers = filepath.Join(f.DockerDir, hostfile.Key(endpoint.Host))
+	found.markers = filepath.Join(f.DockerDir, lexical.Key(endpoint.Host))
 	builder.Address, builder.docker, builder.release = endpoint.Host, found, func() { _ = found.api.Close() }
 	return builder, nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // DefaultIdle is how long the private buildkitd outlives its last build.
@@ -33,7 +34,7 @@ func (d daemonDir) socketDir() (string, error) {
 	if len(d) < 80 {
 		return string(d), hostfile.MakeDir(string(d))
 	}
-	dir := fmt.Sprintf("/tmp/msb-buildkit-%d-%s", os.Geteuid(), hostfile.Key(string(d)))
+	dir := fmt.Sprintf("/tmp/msb-buildkit-%d-%s", os.Geteuid(), lexical.Key(string(d)))
 	if err := hostfile.MakeDir(dir); err != nil {
 		return "", err
 	}

@@ -12,9 +12,9 @@ import (
 	"github.com/moby/buildkit/util/progress/progressui"
 	"github.com/opencontainers/go-digest"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 const (
@@ -101,7 +101,7 @@ func (p *progress) noteWarnings(entry *client.VertexLog) {
 	p.unfinished[entry.Vertex] = last[:min(len(last), tailBytes)]
 	for _, line := range lines[:len(lines)-1] {
 		if warning, marked := strings.CutPrefix(line, recipe.WarningMark); marked && len(p.warnings) < maxWarnings {
-			if warning = hostfile.PlainText(warning); !slices.Contains(p.warnings, warning) {
+			if warning = lexical.PlainText(warning); !slices.Contains(p.warnings, warning) {
 				p.warnings = append(p.warnings, warning)
 			}
 		}

@@ -19,11 +19,11 @@ import (
 	dockerspec "github.com/moby/docker-image-spec/specs-go/v1"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -105,7 +105,7 @@ func localName(job *recipe2llb.Job, selection *recipe.Selection) string {
 	if selection.Project != nil {
 		key += string(selection.Origin)
 	}
-	return "files-" + hostfile.Key(key)
+	return "files-" + lexical.Key(key)
 }
 
 type sessionSupply struct {

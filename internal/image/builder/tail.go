@@ -3,7 +3,7 @@ package builder
 import (
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 const (
@@ -21,7 +21,7 @@ func (t *tail) write(p []byte) {
 
 // lines is the last lines, as plain text.
 func (t *tail) lines() []string {
-	text := hostfile.PlainText(string(t.data))
+	text := lexical.PlainText(string(t.data))
 	lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
 	return lines[max(len(lines)-tailLines, 0):]
 }

@@ -16,8 +16,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 const downloadAttempts = 4
@@ -38,7 +38,7 @@ type offer struct {
 
 // uploadURL is an address that BuildKit resolves through the client's session.
 func uploadURL(want digest.Digest, address string) string {
-	return "http://buildkit-session/" + hostfile.Key(want.String()+address)
+	return "http://buildkit-session/" + lexical.Key(want.String()+address)
 }
 
 func newUploads(client *http.Client) *uploads {

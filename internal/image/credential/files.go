@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Kind says what the name of a file lets one expect of it.
@@ -114,7 +114,7 @@ var secretSetting = regexp.MustCompile(`(?i)(?:token|password|passwd|secret|_aut
 // HeldIn reports whether a file of this kind holds credentials.
 func (k Kind) HeldIn(content []byte) bool {
 	if k == Store || k == Settings {
-		if text, err := hostfile.DecodeText(content); err == nil {
+		if text, err := lexical.DecodeText(content); err == nil {
 			content = []byte(text)
 		}
 	}

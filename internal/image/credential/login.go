@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 var (
@@ -25,7 +25,7 @@ func LoginLine(content []byte) int {
 	text := string(content)
 	if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
 		// That is how PowerShell saves the output of `pip freeze`.
-		text, _ = hostfile.DecodeText(content)
+		text, _ = lexical.DecodeText(content)
 	}
 	line := loginLine(text)
 	if line == 0 && (strings.Contains(text, `:\/\/`) || strings.Contains(text, "%3A%2F%2F")) {

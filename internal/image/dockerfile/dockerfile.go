@@ -23,9 +23,9 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Resolver gives the digest of an image, and its configuration for a platform.
@@ -63,7 +63,7 @@ type resolved struct {
 
 // Read converts file. resolve is asked once for each image that the target stage needs.
 func Read(ctx context.Context, file File, resolve Resolver) (*Base, error) {
-	text, err := hostfile.DecodeText(file.Text)
+	text, err := lexical.DecodeText(file.Text)
 	if err != nil {
 		return nil, fmt.Errorf("%s %w", file.Name, err)
 	}

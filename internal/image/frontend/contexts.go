@@ -8,9 +8,9 @@ import (
 	"github.com/moby/buildkit/frontend/dockerui"
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // opener gives a context. The options apply if it is a directory of the client's.
@@ -39,7 +39,7 @@ func (in *invocation) namedContext(name string) opener {
 func only(paths, exclude []string) []llb.LocalOption {
 	return []llb.LocalOption{
 		llb.FollowPaths(paths), llb.ExcludePatterns(exclude), llb.Differ(llb.DiffNone, false),
-		llb.SharedKeyHint("msb-" + hostfile.Key(fmt.Sprint(paths))),
+		llb.SharedKeyHint("msb-" + lexical.Key(fmt.Sprint(paths))),
 	}
 }
 

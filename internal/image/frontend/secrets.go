@@ -13,10 +13,10 @@ import (
 	"github.com/containerd/platforms"
 	"github.com/moby/buildkit/client/llb"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/mask"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // SecretsCommand is the argument that makes the frontend run a step that has secrets. On a host we
@@ -54,7 +54,7 @@ func WithSecrets(args []string, stdout, stderr io.Writer) (status int, err error
 	flags := flag.NewFlagSet(SecretsCommand, flag.ContinueOnError)
 	flags.Func("file", "a file that holds a secret", func(path string) error {
 		content, err := os.ReadFile(path)
-		values = append(values, string(content), hostfile.DecodeSecret(content))
+		values = append(values, string(content), lexical.DecodeSecret(content))
 		return err
 	})
 	flags.Func("env", "a variable that holds a secret", func(name string) error {
@@ -62,7 +62,7 @@ func WithSecrets(args []string, stdout, stderr io.Writer) (status int, err error
 		return nil
 	})
 	flags.Func("saved-env", "a variable that holds a secret as a person saved it in a file", func(name string) error {
-		value := hostfile.DecodeSecret([]byte(os.Getenv(name)))
+		value := lexical.DecodeSecret([]byte(os.Getenv(name)))
 		values = append(values, value)
 		return os.Setenv(name, value)
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/moby/patternmatcher/ignorefile"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 const (
@@ -85,7 +86,7 @@ func readIgnoreFile(name string) (*filter, error) {
 // IgnorePatterns reads an ignore file.
 func IgnorePatterns(text []byte) ([]string, error) {
 	// Misread, a file would ignore nothing, and what it names would be copied.
-	decoded, err := hostfile.DecodeText(text)
+	decoded, err := lexical.DecodeText(text)
 	if err != nil {
 		return nil, fmt.Errorf("it %w", err)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // DoesNotExist is in the message about a path that is missing.
@@ -57,7 +58,7 @@ func (h *Hasher) newWalker(from *Context, cache *statCache, include, exclude []s
 	}
 	for _, dir := range slices.Concat(h.skip, from.hidden) {
 		// A context inside one of these directories was chosen on purpose.
-		if resolved, err := realPath(dir); err == nil && !hostfile.Within(from.dir, resolved) {
+		if resolved, err := realPath(dir); err == nil && !lexical.Within(from.dir, resolved) {
 			id, _ := hostfile.Identify(resolved)
 			w.skip, w.skipDirs = append(w.skip, resolved), append(w.skipDirs, fileID(id))
 		}
@@ -159,7 +160,7 @@ func (w *walker) resolve(given string) (source string, info fileInfo, err error)
 	if err != nil {
 		return "", info, err
 	}
-	if !hostfile.Within(resolved, w.from.dir) {
+	if !lexical.Within(resolved, w.from.dir) {
 		return "", info, fmt.Errorf("%q leads out of the context %s: move it inside, or set the context to a directory that holds it", given, w.from.dir)
 	}
 	source, _ = filepath.Rel(w.from.dir, resolved)

@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // statKey identifies one version of one file. A program can set a file's size and modification
@@ -141,7 +142,7 @@ func (h *Hasher) statCache(root string) *statCache {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.caches[root] == nil {
-		c := &statCache{path: filepath.Join(h.cacheDir, "stat", hostfile.Key(root)), unsaved: map[fileID]*statRecord{}, trustworthy: map[uint64]bool{}}
+		c := &statCache{path: filepath.Join(h.cacheDir, "stat", lexical.Key(root)), unsaved: map[fileID]*statRecord{}, trustworthy: map[uint64]bool{}}
 		records, _ := readCacheFile(c.path, statHeader) // no cache is only slower
 		c.saved.Store(new(statTable(records)))
 		h.caches[root] = c

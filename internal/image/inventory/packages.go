@@ -10,9 +10,9 @@ import (
 
 	"github.com/package-url/packageurl-go"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 const dpkgStatus = "/var/lib/dpkg/status"
@@ -50,7 +50,7 @@ func (in *Inventory) findPackages() {
 			continue
 		}
 		// What is no package's manifest is no package.
-		if text, _ := hostfile.DecodeText(file.document); json.Unmarshal([]byte(text), &manifest) == nil && manifest.Name != "" && manifest.Version != "" {
+		if text, _ := lexical.DecodeText(file.document); json.Unmarshal([]byte(text), &manifest) == nil && manifest.Name != "" && manifest.Version != "" {
 			scope, bare := path.Split(manifest.Name)
 			in.add(packageurl.NewPackageURL(packageurl.TypeNPM, strings.TrimSuffix(scope, "/"), bare, manifest.Version, nil, ""), manifest.Name, name)
 		}

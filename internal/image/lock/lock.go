@@ -14,7 +14,7 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -83,7 +83,7 @@ var conflictMarker = regexp.MustCompile(`(?m)^<{7} `)
 
 // Parse reads a lock. Its error completes a sentence that starts with the file's name.
 func Parse(content []byte) (*File, error) {
-	text, err := hostfile.DecodeText(content)
+	text, err := lexical.DecodeText(content)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // MaxSecretSize is BuildKit's limit on a secret, which is how the certificates travel.
@@ -48,7 +48,7 @@ func (n Network) CABundle() ([]byte, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot read CA certificates (%w): correct the provider's ca_files, SSL_CERT_FILE or NODE_EXTRA_CA_CERTS", err)
 		}
-		if text, err := hostfile.DecodeText(rest); err == nil {
+		if text, err := lexical.DecodeText(rest); err == nil {
 			rest = []byte(text)
 		}
 		found := false

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 var (
@@ -23,7 +23,7 @@ var (
 type npmrc map[string][]string
 
 func readNpmrc(data []byte) (npmrc, error) {
-	text, err := hostfile.DecodeText(data)
+	text, err := lexical.DecodeText(data)
 	if err != nil {
 		return nil, err
 	}

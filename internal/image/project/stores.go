@@ -14,7 +14,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 var (
@@ -153,7 +153,7 @@ func (r *reader) goSum(name string) error {
 	if err != nil {
 		return err
 	}
-	text, err := hostfile.DecodeText(data)
+	text, err := lexical.DecodeText(data)
 	if err != nil {
 		return fmt.Errorf("%s %w", name, err)
 	}

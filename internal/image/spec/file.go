@@ -13,7 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -49,7 +49,7 @@ func parseYAML(r io.Reader) (node *yaml.Node, line int, err error) {
 	if len(data) > MaxFileSize {
 		return &yaml.Node{}, 0, errors.New("is larger than 1 MiB: move long scripts into files, and copy them")
 	}
-	text, err := hostfile.DecodeText(data)
+	text, err := lexical.DecodeText(data)
 	if err != nil {
 		return &yaml.Node{}, 0, err
 	}

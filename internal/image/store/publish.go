@@ -8,12 +8,12 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Built is an image that is not in msb yet.
@@ -42,7 +42,7 @@ var errNeedsBuild = errors.New("the store lacks the image")
 func (s *Store) Publish(ctx context.Context, request Request) (string, error) {
 	// Whoever wants the same image waits here, and then finds it built. The lock files are a
 	// fixed set, because one that could be removed could not be trusted.
-	unlock, err := hostfile.Lock(ctx, filepath.Join(s.msb.RecordsDir(), "building", hostfile.Key(request.Reference)[:3]+".lock"))
+	unlock, err := hostfile.Lock(ctx, filepath.Join(s.msb.RecordsDir(), "building", lexical.Key(request.Reference)[:3]+".lock"))
 	if err != nil {
 		return "", err
 	}

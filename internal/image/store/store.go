@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 )
 
@@ -49,7 +49,7 @@ func (r record) without(drop func(claim.Claim) bool) record {
 func (s *Store) dir() string { return filepath.Join(s.msb.RecordsDir(), "images") }
 
 func (s *Store) recordPath(reference string) string {
-	return filepath.Join(s.dir(), hostfile.Key(reference)+".json")
+	return filepath.Join(s.dir(), lexical.Key(reference)+".json")
 }
 
 func (s *Store) load(reference string) (record, bool, error) {

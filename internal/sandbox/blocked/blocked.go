@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 )
 
@@ -39,7 +40,7 @@ type Entry struct {
 type Tally struct {
 	// Policy and Secrets are the sandbox's at present.
 	Policy  egress.Policy
-	Secrets []msb.Secret
+	Secrets []microvm.Secret
 	// Since is the time of the first line.
 	Since time.Time
 
@@ -103,7 +104,7 @@ func (t *Tally) entryFor(refusal msb.Refusal) (Entry, bool) {
 			entry.Suggestion = egress.SuggestURL("https://" + entry.Host)
 		}
 	case msb.RefusedSecret:
-		i := slices.IndexFunc(t.Secrets, func(use msb.Secret) bool { return use.Name == refusal.Secret })
+		i := slices.IndexFunc(t.Secrets, func(use microvm.Secret) bool { return use.Name == refusal.Secret })
 		if i < 0 || egress.CoversHost(t.Secrets[i].Passthrough, name) {
 			return entry, false
 		}

@@ -11,10 +11,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 )
 
-func tallyOf(log string, secrets ...msb.Secret) *Tally {
+func tallyOf(log string, secrets ...microvm.Secret) *Tally {
 	tally := &Tally{Secrets: secrets}
 	for line := range strings.Lines(log) {
 		tally.Add(strings.TrimSuffix(line, "\n"))
@@ -32,7 +33,7 @@ func summary(tally *Tally) (lines []string) {
 func TestARecordedLog(t *testing.T) {
 	recorded, err := os.ReadFile("testdata/msb-0.7.2.txt")
 	require.NoError(t, err)
-	tally := tallyOf(string(recorded), msb.Secret{Name: "TOKEN"})
+	tally := tallyOf(string(recorded), microvm.Secret{Name: "TOKEN"})
 	assert.Equal(t, []string{
 		"(not a host name) 1 not allowed",
 		"sni.test 1 not allowed allow sni.test",
@@ -41,7 +42,7 @@ func TestARecordedLog(t *testing.T) {
 	}, summary(tally))
 	assert.Equal(t, "10:20:02 10:20:24", tally.Since.Format(time.TimeOnly)+" "+tally.Entries()[0].Last.Format(time.TimeOnly))
 
-	for _, secrets := range [][]msb.Secret{nil, {{Name: "TOKEN", Passthrough: []string{"*.other.test"}}}} {
+	for _, secrets := range [][]microvm.Secret{nil, {{Name: "TOKEN", Passthrough: []string{"*.other.test"}}}} {
 		assert.Len(t, tallyOf(string(recorded), secrets...).Entries(), 3, "a later apply has ended the cut request")
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Spec is one clone. It names no commit, so a new one on the host changes nothing.
@@ -38,7 +38,7 @@ func printable(text string) string {
 // oneLine makes a program's complaint, which may quote the guest, fit into a message.
 func oneLine(output string) string {
 	const most = 1000
-	text := strings.Join(strings.Fields(hostfile.PlainText(output)), " ")
+	text := strings.Join(strings.Fields(lexical.PlainText(output)), " ")
 	text = strings.Map(func(r rune) rune {
 		if !strconv.IsPrint(r) {
 			return '?'

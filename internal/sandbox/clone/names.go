@@ -10,7 +10,7 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // maxName keeps a name within what a file system allows one file.
@@ -49,7 +49,7 @@ func escape(name string) string {
 
 // flat is a short name of one part, which is name's alone.
 func flat(name string) string {
-	return fmt.Sprintf("%.40s@%.12s", strings.ReplaceAll(escape(name), "/", "_"), hostfile.Key(name))
+	return fmt.Sprintf("%.40s@%.12s", strings.ReplaceAll(escape(name), "/", "_"), lexical.Key(name))
 }
 
 // fold gives one form to the names that some file system takes for the same.

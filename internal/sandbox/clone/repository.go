@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -97,7 +97,7 @@ func (s Spec) Check(ctx context.Context) (key string, err error) {
 // Holds reports whether the clone's history has a file of the host's checkout. file is free of links.
 func (s Spec) Holds(ctx context.Context, file string) bool {
 	dir, err := filepath.EvalSymlinks(s.Host)
-	if err != nil || !hostfile.Within(file, dir) {
+	if err != nil || !lexical.Within(file, dir) {
 		return false
 	}
 	r, err := open(ctx, dir)

@@ -20,6 +20,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 const (
@@ -68,10 +69,10 @@ type record struct {
 func (record) FormatVersion() int { return 1 }
 
 func (r record) Validate() error {
-	if r.Owner == "" || r.Image == "" || (r.Helper != "" && msb.CheckObjectName(r.Helper) != nil) {
+	if r.Owner == "" || r.Image == "" || (r.Helper != "" && microvm.CheckObjectName(r.Helper) != nil) {
 		return errors.New("it lacks an owner or an image")
 	}
-	return msb.CheckObjectName(r.File)
+	return microvm.CheckObjectName(r.File)
 }
 
 // Dir holds the disk.
@@ -96,8 +97,8 @@ func (s Store) save(r record) error {
 
 // Facts are what decides whether a disk can be kept. They are zero when there is none.
 type Facts struct {
-	Size  msb.MiB `json:"size_mib,omitempty"`
-	Image string  `json:"image,omitempty"`
+	Size  microvm.MiB `json:"size_mib,omitempty"`
+	Image string      `json:"image,omitempty"`
 	// Digest is that of the image which the disk was written on, and empty if that is not known.
 	Digest string `json:"digest,omitempty"`
 	// Owner is set once the disk is in our directory.
@@ -113,7 +114,7 @@ type Facts struct {
 func (f Facts) Exists() bool { return f.Size > 0 || f.Obstacle != "" }
 
 // Inspect describes the disk of vm, or with none the disk that is kept.
-func (s Store) Inspect(vm *msb.Sandbox) (f Facts, err error) {
+func (s Store) Inspect(vm *microvm.Sandbox) (f Facts, err error) {
 	r, found, err := s.load()
 	switch {
 	case err != nil:
@@ -124,7 +125,7 @@ func (s Store) Inspect(vm *msb.Sandbox) (f Facts, err error) {
 		if vm != nil && r.isOn(vm.Image, vm.ImageDigest) {
 			f.Image, f.Digest = vm.Image, cmp.Or(r.Digest, vm.ImageDigest)
 		}
-		if f.Size == 0 && vm != nil && vm.Status != msb.StatusStopped && vm.Status != msb.StatusCrashed {
+		if f.Size == 0 && vm != nil && vm.Status != microvm.StatusStopped && vm.Status != microvm.StatusCrashed {
 			f.Obstacle = "its file was deleted while the VM ran"
 		}
 	case vm != nil:
@@ -144,15 +145,15 @@ func (s Store) Inspect(vm *msb.Sandbox) (f Facts, err error) {
 }
 
 // isOf reports whether the kept disk is vm's.
-func (s Store) isOf(vm *msb.Sandbox, r record) bool {
+func (s Store) isOf(vm *microvm.Sandbox, r record) bool {
 	return vm.CreatedAt == r.From || filepath.Base(vm.RootDiskFile) == r.File
 }
 
-func (s Store) fileOf(vm *msb.Sandbox) (string, error) {
+func (s Store) fileOf(vm *microvm.Sandbox) (string, error) {
 	switch vm.RootDiskKind {
-	case msb.RootDiskManaged:
+	case microvm.RootDiskManaged:
 		return s.Msb.ManagedDisk(vm.Name)
-	case msb.RootDiskImage:
+	case microvm.RootDiskImage:
 		// It is ours even if its record is lost.
 		path := s.path(filepath.Base(vm.RootDiskFile))
 		file, _ := os.Stat(vm.RootDiskFile)
@@ -164,7 +165,7 @@ func (s Store) fileOf(vm *msb.Sandbox) (string, error) {
 }
 
 // Take makes the disk of a stopped VM outlive it. aside names a kept disk that had to make way for it.
-func (s Store) Take(vm *msb.Sandbox, origin Origin) (aside string, err error) {
+func (s Store) Take(vm *microvm.Sandbox, origin Origin) (aside string, err error) {
 	r, found, err := s.load()
 	if err != nil {
 		return "", err
@@ -243,7 +244,7 @@ func link(from, to string) error {
 }
 
 // Displaced gives the files of the disks that are kept beside the sandbox's present one, since a VM was made by hand. vm may be nil.
-func (s Store) Displaced(vm *msb.Sandbox) (files []string, err error) {
+func (s Store) Displaced(vm *microvm.Sandbox) (files []string, err error) {
 	r, found, err := s.load()
 	if !found {
 		return nil, err

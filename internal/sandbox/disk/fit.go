@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 const (
@@ -41,7 +42,7 @@ func (s Store) Fit(ctx context.Context, t Target) (file string, err error) {
 		return "", err
 	}
 	if prune := !r.isOn(t.Image, t.Digest) || r.Pruning; prune || t.Size > size {
-		err = s.startHelper(ctx, &r, msb.NewSandbox{Machine: msb.Machine{Image: t.Image}, Disks: map[string]string{mountPoint: s.path(r.File)}})
+		err = s.startHelper(ctx, &r, msb.NewSandbox{Machine: microvm.Machine{Image: t.Image}, Disks: map[string]string{mountPoint: s.path(r.File)}})
 		if err == nil && prune {
 			err = s.prune(ctx, &r, t)
 		}
@@ -108,7 +109,7 @@ func (t Target) paths(origins ...Origin) (paths []string) {
 }
 
 // grow lends the disk to the helper as its own, because msb grows only those.
-func (s Store) grow(ctx context.Context, r record, size msb.MiB) error {
+func (s Store) grow(ctx context.Context, r record, size microvm.MiB) error {
 	if err := s.Msb.StopSandbox(ctx, r.Helper); err != nil {
 		return err
 	}
@@ -122,7 +123,7 @@ func (s Store) grow(ctx context.Context, r record, size msb.MiB) error {
 	if err := link(s.path(r.File), lent); err != nil {
 		return err
 	}
-	if err := s.Msb.ModifySandbox(ctx, r.Helper, msb.Modification{Set: msb.Settings{RootDisk: size}}, nil); err != nil {
+	if err := s.Msb.ModifySandbox(ctx, r.Helper, microvm.Modification{Set: microvm.Settings{RootDisk: size}}, nil); err != nil {
 		return err
 	}
 	grown, err := s.Msb.ManagedDisk(r.Helper)

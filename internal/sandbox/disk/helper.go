@@ -9,12 +9,13 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 const (
-	helperMemory msb.MiB = 512
+	helperMemory microvm.MiB = 512
 	// helperDisk is the least that msb formats, so that any larger disk is a growth to it.
-	helperDisk msb.MiB = 128
+	helperDisk microvm.MiB = 128
 )
 
 // startHelper boots a VM that has no network and no secret. It is on record first, so that a kill leaves no stray VM.
@@ -23,7 +24,7 @@ func (s Store) startHelper(ctx context.Context, r *record, vm msb.NewSandbox) er
 	if err := s.save(*r); err != nil {
 		return err
 	}
-	vm.Name, vm.Settings = r.Helper, s.Msb.WithOverrides(msb.Settings{CPUs: 1, Memory: cmp.Or(vm.Memory, helperMemory), RootDisk: helperDisk, Workdir: "/"})
+	vm.Name, vm.Settings = r.Helper, s.Msb.WithOverrides(microvm.Settings{CPUs: 1, Memory: cmp.Or(vm.Memory, helperMemory), RootDisk: helperDisk, Workdir: "/"})
 	return s.Msb.CreateSandbox(ctx, vm, nil)
 }
 
@@ -49,7 +50,7 @@ func (s Store) RemoveHelper(ctx context.Context) error {
 		return err
 	}
 	vm, err := s.Msb.InspectSandbox(ctx, r.Helper)
-	if vm != nil && vm.Status != msb.StatusStopped && vm.Status != msb.StatusCrashed {
+	if vm != nil && vm.Status != microvm.StatusStopped && vm.Status != microvm.StatusCrashed {
 		err = s.Msb.StopSandbox(ctx, r.Helper)
 	}
 	if vm != nil && err == nil {

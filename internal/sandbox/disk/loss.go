@@ -3,7 +3,7 @@ package disk
 import (
 	"fmt"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // Home stands for the home of the image's user, in a path to keep.
@@ -14,7 +14,7 @@ type Target struct {
 	// Digest is that of Image, and empty where the store does not have it yet.
 	Image, Digest string
 	// Size is zero for the size that it has.
-	Size msb.MiB
+	Size microvm.MiB
 	// Keep are the paths that survive another image. With Workdirs, so do the old workdir and the new.
 	Keep     []string
 	Workdirs bool

@@ -7,14 +7,14 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 const pemStart = "-----BEGIN"
 
 // parseCertificates reads each block by itself, because pem.Decode skips one that it cannot read.
 func parseCertificates(text string) ([]string, error) {
-	text, err := hostfile.DecodeValue([]byte(text))
+	text, err := lexical.DecodeValue([]byte(text))
 	if err != nil {
 		return nil, err
 	}

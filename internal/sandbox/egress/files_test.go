@@ -3,19 +3,13 @@ package egress_test
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
-
-	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
-
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
 
 func read(t *testing.T, path string) string {
@@ -49,45 +43,6 @@ func TestCertificatesAsPeopleSaveThem(t *testing.T) {
 		assert.ErrorContains(t, problems.Err(), "upstream_ca_certs[0]: ")
 		assert.ErrorContains(t, problems.Err(), cause)
 	}
-}
-
-func newFiles(t *testing.T) egress.Files {
-	return egress.Files{Claims: &claim.Registry{Dir: t.TempDir(), Files: hostfile.OS{}}}
-}
-
-func TestAPolicyFileStaysItsHoldersAfterGitHasChangedItsLineEnds(t *testing.T) {
-	files, p, path := newFiles(t), policy(t, egress.Config{Allow: []string{"a.test"}}), filepath.Join(t.TempDir(), "net.yaml")
-	// A file from before holders has none in it, and neither has its resource's state.
-	for _, holder := range []string{"a", claim.Unknown} {
-		me, other := claim.Claimant{Claim: claim.Claim{Owner: "me", Holder: holder}}, claim.Claimant{Claim: claim.Claim{Owner: "me", Holder: "b"}}
-		require.NoError(t, files.Move(t.Context(), me, p, "", path))
-		require.NoError(t, os.WriteFile(path, []byte(strings.ReplaceAll(read(t, path), "\n", "\r\n")), 0o600))
-		assert.ErrorContains(t, files.Move(t.Context(), other, p, path, path), "is held by another resource")
-		require.NoError(t, files.Remove(other, path))
-		require.FileExists(t, path)
-		require.NoError(t, files.Remove(me, path))
-		require.NoFileExists(t, path)
-	}
-}
-
-func TestThePolicyFileMovesSafely(t *testing.T) {
-	t.Chdir(t.TempDir())
-	p := policy(t, egress.Config{Allow: []string{"a.test"}})
-	files, me := newFiles(t), claim.Claimant{Claim: claim.Claim{Owner: "me", Holder: "a"}}
-	const path, killed, mine = "dossier é/net.yaml", "dossier é/" + hostfile.PartialPrefix + "5577006791", "dossier é/.net.yaml2"
-	require.NoError(t, files.Move(t.Context(), me, p, "", path))
-	require.NoError(t, os.WriteFile(killed, nil, 0o600))
-	require.NoError(t, os.WriteFile(mine, nil, 0o600))
-	require.NoError(t, files.Move(t.Context(), me, p, path, "./"+path))
-	assert.FileExists(t, path, "another spelling of the same place")
-	assert.NoFileExists(t, killed)
-	assert.FileExists(t, mine)
-
-	require.NoError(t, syscall.Mkfifo("pipe", 0o600))
-	for _, target := range []string{"pipe", filepath.Dir(path)} {
-		assert.ErrorContains(t, files.Move(t.Context(), me, p, path, target), "is not a plain file")
-	}
-	assert.FileExists(t, path)
 }
 
 func numbered(count int, format string) (texts []string) {

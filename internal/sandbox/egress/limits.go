@@ -9,8 +9,8 @@ const (
 	maxIncludes     = 100
 	maxCertificates = 500
 	maxDNSServers   = 16
-	// maxEncoded holds the most rules and certificates at their longest.
-	maxEncoded = 4 << 20
+	// MaxEncoded holds the most rules and certificates at their longest.
+	MaxEncoded = 4 << 20
 )
 
 // Rules is the number that MaxRules limits.

@@ -23,8 +23,8 @@ type netConfTLS struct {
 	Enabled bool `yaml:"enabled"`
 }
 
-// fileHeader starts each file that NetConf makes.
-const fileHeader = "# Written by Terraform's msb_egress_policy, for `msb run --net-conf`. Changes here are undone.\n"
+// FileHeader starts each file that NetConf makes.
+const FileHeader = "# Written by Terraform's msb_egress_policy, for `msb run --net-conf`. Changes here are undone.\n"
 
 // NetConf is the policy as a file for `msb run --net-conf`, and the settings that such a file
 // has no way to say. It holds only parsed values, so msb finds no ${NAME} in it to expand.
@@ -58,7 +58,7 @@ func (p Policy) NetConf() (file []byte, omitted []string) {
 		conf.TLS = &netConfTLS{Enabled: true}
 	}
 	body, _ := yaml.Marshal(conf) // strings, numbers and booleans cannot fail
-	return append([]byte(fileHeader), body...), omitted
+	return append([]byte(FileHeader), body...), omitted
 }
 
 // unordered is p with rules that say all that its mode would. msb puts a file's denials first,

@@ -55,8 +55,8 @@ func (p Policy) Encode() string {
 // Decode reads what Encode wrote. Anything that it does not understand is an error, because
 // skipping it could widen the policy.
 func Decode(text string) (Policy, error) {
-	if len(text) > maxEncoded {
-		return Policy{}, fmt.Errorf("is longer than a policy can be (%d MiB): use the policy attribute of an msb_egress_policy", maxEncoded>>20)
+	if len(text) > MaxEncoded {
+		return Policy{}, fmt.Errorf("is longer than a policy can be (%d MiB): use the policy attribute of an msb_egress_policy", MaxEncoded>>20)
 	}
 	var read document
 	if err := strict.DecodeVersioned(text, formatVersion, &read); err != nil {

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
@@ -71,7 +71,7 @@ func (b Binding) Use() (Use, strict.Problems) {
 	if optionsErr == nil && !gitUserPattern.MatchString(o.GitUser) {
 		optionsErr, o.GitUser = errors.New("git_user is not a plain name"), ""
 	}
-	use, problems := normalise(Use{GitUser: o.GitUser, Secret: msb.Secret{
+	use, problems := normalise(Use{GitUser: o.GitUser, Secret: microvm.Secret{
 		Name: b.Name, Hosts: spelt(b.Hosts), Passthrough: spelt(o.Passthrough), Headers: o.Headers || optionsErr != nil, Query: o.Query, Body: o.Body,
 	}})
 	if optionsErr != nil {

@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
@@ -55,14 +55,14 @@ func CheckVariableName(name string) error {
 
 // Use is how a sandbox uses a value.
 type Use struct {
-	msb.Secret
+	microvm.Secret
 	// GitUser is empty where git is to go by the host's name.
 	GitUser string
 }
 
 // Use checks c.
 func (c Config) Use() (Use, strict.Problems) {
-	use := Use{Secret: msb.Secret{Name: c.Name, Hosts: c.Hosts, Passthrough: c.PassthroughHosts, Headers: true}}
+	use := Use{Secret: microvm.Secret{Name: c.Name, Hosts: c.Hosts, Passthrough: c.PassthroughHosts, Headers: true}}
 	if c.Service != nil {
 		service, known := services[*c.Service]
 		if !known {

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -81,7 +82,7 @@ func (s Source) read(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("%w: the file that from_file names cannot be read (%w). Create it, or give its path and not the value", ErrUnavailable, hostfile.WithoutPath(err))
 		}
-		if value, err = hostfile.DecodeValue(content); err != nil {
+		if value, err = lexical.DecodeValue(content); err != nil {
 			return "", fmt.Errorf("%s %w", s, err)
 		}
 	case s.Command != nil:

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -19,7 +19,7 @@ var (
 // looksLikeToken guesses whether the value of a header or variable is a real credential.
 func looksLikeToken(key, value string) bool {
 	return strict.HoldsToken(value) ||
-		(secretKey.MatchString(key) && opaqueText.MatchString(value) && !strings.Contains(value, msb.Placeholder("")))
+		(secretKey.MatchString(key) && opaqueText.MatchString(value) && !strings.Contains(value, microvm.Placeholder("")))
 }
 
 // Credentials locates the values that look like real credentials. at is as for JSON.

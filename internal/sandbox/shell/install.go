@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 )
 
@@ -35,7 +36,7 @@ type Script struct {
 
 // Path is where the script is.
 func (s Script) Path() string {
-	return filepath.Join(s.Msb.RecordsDir(), "shells", fmt.Sprintf("%s-%.8s", s.Sandbox, hostfile.Key(s.Owner)), Name)
+	return filepath.Join(s.Msb.RecordsDir(), "shells", fmt.Sprintf("%s-%.8s", s.Sandbox, lexical.Key(s.Owner)), Name)
 }
 
 // HomeOf is the msb home that has the script at path.

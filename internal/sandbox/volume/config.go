@@ -3,15 +3,15 @@ package volume
 import (
 	"fmt"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 // MinDisk leaves room for the file system that msb formats a disk with.
-const MinDisk msb.MiB = 128
+const MinDisk microvm.MiB = 128
 
 // CheckNewSize is for a volume that is yet to be made. An imported one may be smaller.
-func CheckNewSize(size msb.MiB) error {
+func CheckNewSize(size microvm.MiB) error {
 	if size > 0 && size < MinDisk {
 		return fmt.Errorf("is too small to format: give at least %s", MinDisk)
 	}
@@ -26,25 +26,25 @@ type Config struct {
 }
 
 // Capacity checks c. It gives a disk's size, and zero for a directory.
-func (c Config) Capacity() (msb.MiB, strict.Problems) {
+func (c Config) Capacity() (microvm.MiB, strict.Problems) {
 	var problems strict.Problems
-	if err := msb.CheckObjectName(c.Name); err != nil {
+	if err := microvm.CheckObjectName(c.Name); err != nil {
 		problems.Addf("name", "%v", err)
 	}
-	var size msb.MiB
+	var size microvm.MiB
 	if c.Size != nil {
 		var err error
-		if size, err = msb.ParseMiB(*c.Size); err != nil {
+		if size, err = microvm.ParseMiB(*c.Size); err != nil {
 			problems.Addf("size", "%v", err)
 		}
 	}
 	switch {
 	case c.Kind == nil:
-	case *c.Kind != msb.VolumeDir && *c.Kind != msb.VolumeDisk:
+	case *c.Kind != microvm.VolumeDir && *c.Kind != microvm.VolumeDisk:
 		problems.Addf("kind", "%q is not a kind of volume: use dir or disk", *c.Kind)
-	case *c.Kind == msb.VolumeDisk && c.Size == nil:
+	case *c.Kind == microvm.VolumeDisk && c.Size == nil:
 		problems.Addf("size", "is missing: a disk needs one, such as 10G")
-	case *c.Kind == msb.VolumeDir && c.Size != nil:
+	case *c.Kind == microvm.VolumeDir && c.Size != nil:
 		problems.Addf("size", `is for disks only: remove it, or set kind = "disk"`)
 	}
 	return size, problems

@@ -5,7 +5,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // record says whose a volume is. With no holder, the volume goes with its last user.
@@ -24,10 +24,10 @@ func (r record) Validate() error {
 	if r.Owner == "" {
 		return errors.New("it has no owner")
 	}
-	return msb.CheckObjectName(r.Name)
+	return microvm.CheckObjectName(r.Name)
 }
 
-func (r record) covers(volume msb.Volume) bool {
+func (r record) covers(volume microvm.Volume) bool {
 	return r.Name == volume.Name && (r.CreatedAt == "" || r.CreatedAt == volume.CreatedAt)
 }
 
@@ -50,7 +50,7 @@ type Identity struct {
 	Imported bool
 }
 
-func (id Identity) holds(volume *msb.Volume, stored *record) bool {
+func (id Identity) holds(volume *microvm.Volume, stored *record) bool {
 	return volume.CreatedAt == id.CreatedAt && (stored == nil || id.Holds(stored.Claim))
 }
 

@@ -13,9 +13,10 @@ import (
 	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // lockTimeout outlasts the slowest that msb may be with one disk.
@@ -33,14 +34,14 @@ type Store struct {
 
 func (s Store) dir() string { return filepath.Join(s.Msb.RecordsDir(), "volumes") }
 
-func (s Store) path(name string) string { return filepath.Join(s.dir(), hostfile.Key(name)+".json") }
+func (s Store) path(name string) string { return filepath.Join(s.dir(), lexical.Key(name)+".json") }
 
 func (s Store) lock(ctx context.Context) (func(), error) {
 	return hostfile.LockDir(ctx, s.dir(), lockTimeout)
 }
 
 // List gives the volumes by name, at a moment when none is being made or removed.
-func (s Store) List(ctx context.Context) (map[string]msb.Volume, error) {
+func (s Store) List(ctx context.Context) (map[string]microvm.Volume, error) {
 	unlock, err := s.lock(ctx)
 	if err != nil {
 		return nil, err
@@ -50,7 +51,7 @@ func (s Store) List(ctx context.Context) (map[string]msb.Volume, error) {
 }
 
 // look gives the named volume and the claim on it. Each is nil when there is none.
-func (s Store) look(ctx context.Context, name string) (*msb.Volume, *record, error) {
+func (s Store) look(ctx context.Context, name string) (*microvm.Volume, *record, error) {
 	stored, _, err := hostfile.Load[record](s.path(name))
 	if err != nil {
 		return nil, nil, err
@@ -119,7 +120,7 @@ func (s Store) forget(name, owner string) error {
 }
 
 // Importable gives a volume, and the claim on it, if any.
-func (s Store) Importable(ctx context.Context, name string) (found msb.Volume, held claim.Claim, err error) {
+func (s Store) Importable(ctx context.Context, name string) (found microvm.Volume, held claim.Claim, err error) {
 	volume, stored, err := s.look(ctx, name)
 	switch {
 	case err != nil:
@@ -136,14 +137,14 @@ func (s Store) Importable(ctx context.Context, name string) (found msb.Volume, h
 
 // Created is the volume of a new resource.
 type Created struct {
-	msb.Volume
+	microvm.Volume
 	claim.Claim
 	// Existed means that it was taken over, with its data.
 	Existed bool
 }
 
 // Create makes a disk of the given size for a new resource, or a directory when that is zero.
-func (s Store) Create(ctx context.Context, claims *claim.Registry, owner, name string, size msb.MiB) (created Created, err error) {
+func (s Store) Create(ctx context.Context, claims *claim.Registry, owner, name string, size microvm.MiB) (created Created, err error) {
 	created.Claim, err = claims.Create(ctx, claim.Creation{
 		Object: Object(name), Owner: owner,
 		Make: func(who claim.Claimant, _ []string) (err error) {
@@ -160,7 +161,7 @@ func (s Store) Create(ctx context.Context, claims *claim.Registry, owner, name s
 
 // Acquire makes a volume, or takes one that who may have. For a claimant with no holder, the
 // volume goes with its last user.
-func (s Store) Acquire(ctx context.Context, who claim.Claimant, name string, size msb.MiB) (made msb.Volume, existed bool, err error) {
+func (s Store) Acquire(ctx context.Context, who claim.Claimant, name string, size microvm.MiB) (made microvm.Volume, existed bool, err error) {
 	unlock, err := s.lock(ctx)
 	if err != nil {
 		return made, false, err
@@ -189,7 +190,7 @@ func (s Store) Acquire(ctx context.Context, who claim.Claimant, name string, siz
 	return *volume, existed, s.save(wanted)
 }
 
-func (s Store) make(ctx context.Context, stored record, size msb.MiB) (*msb.Volume, error) {
+func (s Store) make(ctx context.Context, stored record, size microvm.MiB) (*microvm.Volume, error) {
 	// The msb of a killed apply lives on, and may be making the volume at this moment.
 	earlier, _, _ := hostfile.Load[record](s.path(stored.Name))
 	resumed := earlier.Owner == stored.Owner && earlier.CreatedAt == ""
@@ -216,14 +217,14 @@ func (s Store) make(ctx context.Context, stored record, size msb.MiB) (*msb.Volu
 }
 
 // finish is for a volume that an earlier apply asked for, and did not see made.
-func (s Store) finish(ctx context.Context, name string, size msb.MiB) (*msb.Volume, error) {
+func (s Store) finish(ctx context.Context, name string, size microvm.MiB) (*microvm.Volume, error) {
 	if err := s.Msb.FinishVolume(ctx, name, size); err != nil {
 		return nil, err
 	}
 	return s.made(ctx, name)
 }
 
-func (s Store) made(ctx context.Context, name string) (*msb.Volume, error) {
+func (s Store) made(ctx context.Context, name string) (*microvm.Volume, error) {
 	volume, _, err := s.look(ctx, name)
 	if err == nil && volume == nil {
 		err = fmt.Errorf("msb made the volume %q and does not list it", name)
@@ -303,7 +304,7 @@ func (s Store) Sweep(ctx context.Context, owner string) error {
 		case len(users[stored.Name]) > 0:
 		case stored.covers(volumes[stored.Name]):
 			err = errors.Join(err, s.remove(ctx, stored))
-		case volumes[stored.Name] == msb.Volume{}:
+		case volumes[stored.Name] == microvm.Volume{}:
 			err = errors.Join(err, s.forget(stored.Name, stored.Owner))
 		default:
 			err = errors.Join(err, s.Msb.Files().Remove(s.path(stored.Name)))

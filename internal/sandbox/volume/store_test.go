@@ -13,18 +13,19 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // host has an msb that keeps only its list of volumes. The acceptance tests run the real one.
 type host struct {
 	Store
-	volumes map[string]msb.Volume
+	volumes map[string]microvm.Volume
 	users   map[string][]User
 	made    int
 }
 
 func newHost(t *testing.T) *host {
-	h := &host{volumes: map[string]msb.Volume{}, users: map[string][]User{}}
+	h := &host{volumes: map[string]microvm.Volume{}, users: map[string][]User{}}
 	system := msb.Local()
 	system.Runner = msb.RunnerFunc(func(_ context.Context, cmd *exec.Cmd) (_ int, err error) {
 		switch args := cmd.Args[1:]; {
@@ -33,7 +34,7 @@ func newHost(t *testing.T) *host {
 		case args[0] == "context":
 			_, err = fmt.Fprint(cmd.Stdout, `{"kind": "local"}`)
 		case args[1] == "ls":
-			err = json.NewEncoder(cmd.Stdout).Encode(slices.AppendSeq([]msb.Volume{}, maps.Values(h.volumes)))
+			err = json.NewEncoder(cmd.Stdout).Encode(slices.AppendSeq([]microvm.Volume{}, maps.Values(h.volumes)))
 		case args[1] == "create":
 			h.add(args[2])
 		case args[1] == "rm":
@@ -49,7 +50,7 @@ func newHost(t *testing.T) *host {
 
 func (h *host) add(name string) {
 	h.made++
-	h.volumes[name] = msb.Volume{Name: name, Kind: msb.VolumeDir, CreatedAt: fmt.Sprint(h.made)}
+	h.volumes[name] = microvm.Volume{Name: name, Kind: microvm.VolumeDir, CreatedAt: fmt.Sprint(h.made)}
 }
 
 func (h *host) create(t *testing.T, holder string) Identity {

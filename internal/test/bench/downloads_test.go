@@ -14,8 +14,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
@@ -43,7 +43,7 @@ func startMirror(t *testing.T, upstream string) (url string) {
 }
 
 func (m *mirror) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	key := hostfile.Key(r.RequestURI + r.Header.Get("Accept"))
+	key := lexical.Key(r.RequestURI + r.Header.Get("Accept"))
 	m.mu.Lock()
 	if m.files[key] == nil {
 		m.files[key] = &mirrored{}

@@ -14,24 +14,24 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // sourceHashes has the label of each image that was ever built.
 var sourceHashes = map[string]string{}
 
 func (s *store) listImages() string {
-	listed := []msb.Image{}
+	listed := []microvm.Image{}
 	for reference, digest := range s.Images {
-		listed = append(listed, msb.Image{Reference: reference, Digest: digest})
+		listed = append(listed, microvm.Image{Reference: reference, Digest: digest})
 	}
 	return string(encode(listed))
 }
 
 func (s *store) inspectImage(reference string) string {
-	image := msb.Image{Reference: reference, Digest: s.Images[reference]}
+	image := microvm.Image{Reference: reference, Digest: s.Images[reference]}
 	if sourceHash, built := sourceHashes[image.Digest]; built {
 		image.Config.Labels = map[string]string{hash.SourceHashLabel: sourceHash}
 	}
@@ -65,7 +65,7 @@ func (w *world) build(planned instance) {
 			Metadata          struct{ Manifest, Config []byte }
 		} `json:"record"`
 	}
-	path := w.records("images", hostfile.Key(reference)+".json")
+	path := w.records("images", lexical.Key(reference)+".json")
 	if content, err := os.ReadFile(path); err == nil {
 		check(json.Unmarshal(content, &stored))
 	}

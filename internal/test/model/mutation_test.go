@@ -19,7 +19,7 @@ var mutants = []struct{ clause, file, original, mutated, caughtBy string }{
 	{"the revisions are equal", "record.go", `case r.AppliedRevision != r.DesiredRevision:`, `case r.AppliedRevision != r.DesiredRevision && !%s:`, "sandbox"},
 	{"there is a VM", "status.go", `case vm == nil && r.Spec.Enabled:`, `case vm == nil && r.Spec.Enabled && !%s:`, "model"},
 	{"it is the same VM", "compare.go", `known.CreatedAt != vm.CreatedAt`, `known.CreatedAt != vm.CreatedAt && !%s`, "model"},
-	{"it is running", "status.go", `case r.Spec.Enabled && vm.Status != msb.StatusRunning,`, `case r.Spec.Enabled && vm.Status != msb.StatusRunning && !%s,`, "model"},
+	{"it is running", "status.go", `case r.Spec.Enabled && vm.Status != microvm.StatusRunning,`, `case r.Spec.Enabled && vm.Status != microvm.StatusRunning && !%s,`, "model"},
 	{"a failed apply is not recorded as applied", "apply_failure.go", `a.record.Failure = firstLine(cause)`,
 		"a.record.Failure = firstLine(cause)\nif %s { a.record.AppliedRevision, a.record.Failure = a.record.DesiredRevision, \"\" }", "model"},
 	{"a failed rotation is a failed apply", "apply.go", `if !msb.NeedsRestart(err) {`,

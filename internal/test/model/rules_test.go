@@ -12,11 +12,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-
 	"github.com/stretchr/testify/require"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
@@ -154,7 +154,7 @@ func (w *world) checkCall(ctx context.Context, call invocation) {
 			require.True(t, vm.Status == "Running" && !vm.Foreign, "exec would boot a stopped VM, or enter another's")
 		}
 	case "volume create":
-		require.FileExists(t, w.records("volumes", hostfile.Key(call.args[2])+".json"), "one holder: a volume is made before its claim")
+		require.FileExists(t, w.records("volumes", lexical.Key(call.args[2])+".json"), "one holder: a volume is made before its claim")
 	case "volume rm":
 		volume := call.args[2]
 		require.NotEqual(t, theirs, volume, "one holder: another's volume is removed")
@@ -332,7 +332,7 @@ func (w *world) requireNoOrphans(spared ...string) {
 		}
 	}
 	for _, volume := range volumes {
-		kept = append(kept, w.records("volumes", hostfile.Key(volume)+".json"), w.msb.dir("volumes", volume))
+		kept = append(kept, w.records("volumes", lexical.Key(volume)+".json"), w.msb.dir("volumes", volume))
 	}
 	if w.machine() != nil {
 		require.Contains(w.t, w.state, dev, "a VM is orphaned")

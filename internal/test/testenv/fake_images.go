@@ -22,6 +22,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // FakeImages stands in for msb's image commands in the tests that -short runs, which have no real
@@ -92,9 +93,9 @@ func (f *FakeImages) answer(ctx context.Context, cmd *exec.Cmd) (err error) {
 	case command == "ls":
 		_, err = fmt.Fprintln(cmd.Stdout, "[]")
 	case command == "images":
-		listed := []msb.Image{}
+		listed := []microvm.Image{}
 		for reference, digest := range f.digests {
-			listed = append(listed, msb.Image{Reference: reference, Digest: digest})
+			listed = append(listed, microvm.Image{Reference: reference, Digest: digest})
 		}
 		return json.NewEncoder(cmd.Stdout).Encode(listed)
 	case command == "pull":
@@ -104,7 +105,7 @@ func (f *FakeImages) answer(ctx context.Context, cmd *exec.Cmd) (err error) {
 	case command == "image" && f.digests[last] == "":
 		return errors.New("image not found: " + last)
 	case command == "image" && cmd.Args[2] == "inspect":
-		return json.NewEncoder(cmd.Stdout).Encode(msb.Image{Reference: last, Digest: f.digests[last]})
+		return json.NewEncoder(cmd.Stdout).Encode(microvm.Image{Reference: last, Digest: f.digests[last]})
 	case command == "image" && cmd.Args[2] == "rm":
 		for _, reference := range cmd.Args[slices.Index(cmd.Args, "--")+1:] {
 			delete(f.digests, reference)

@@ -10,6 +10,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Only Terraform can evaluate an image that is written in HCL. So the command lock runs a plan,
@@ -71,7 +72,7 @@ func Answer(ctx context.Context, images *image.Manager, source *image.Source) er
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(x.resultsDir(), hostfile.Key(ref.Path)+".json")
+	path := filepath.Join(x.resultsDir(), lexical.Key(ref.Path)+".json")
 	earlier, shared, _ := hostfile.Load[Result](path)
 	if !shared {
 		result, err := Lock(ctx, images, source, options)

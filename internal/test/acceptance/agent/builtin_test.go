@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/internet"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/task"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
@@ -52,7 +52,7 @@ func TestEachAgentNeedsOnlyItsKey(t *testing.T) {
 		for _, agent := range task.Agents {
 			t.Run(agent.Name, func(t *testing.T) {
 				// No msb is in between, so the API takes what a guest would send.
-				key := msb.Placeholder(agent.KeyVariable)
+				key := microvm.Placeholder(agent.KeyVariable)
 				outside.Handle(agent.Host, agent.API(key))
 				run := func(script string) (output string, newNames []string) {
 					known := len(outside.Names())
@@ -122,7 +122,7 @@ resource "msb_sandbox" "dev" {
 				w.Apply()
 				result := w.CLI("exec", agent.Name, "--", "bash", "-c", `export SSL_CERT_FILE=$NODE_EXTRA_CA_CERTS; `+errand(agent))
 				require.Zero(t, result.Status, result.Text())
-				testenv.RequireAll(t, result.Stdout, task.ErrandDone, agent.KeyVariable+"="+msb.Placeholder(agent.KeyVariable))
+				testenv.RequireAll(t, result.Stdout, task.ErrandDone, agent.KeyVariable+"="+microvm.Placeholder(agent.KeyVariable))
 				refused := w.CLI("blocked", agent.Name)
 				assert.True(t, strings.HasPrefix(refused.Stdout, "Nothing was refused"), refused.Text())
 			})

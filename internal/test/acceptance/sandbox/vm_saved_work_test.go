@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
@@ -31,7 +31,7 @@ func namingArchive(t *testing.T, store testenv.Msb, reference string) string {
 			Metadata struct{ Manifest, Config []byte }
 		}
 	}
-	record := testenv.ReadFile(t, filepath.Join(store.Home, "terraform", "images", hostfile.Key(reference)+".json"))
+	record := testenv.ReadFile(t, filepath.Join(store.Home, "terraform", "images", lexical.Key(reference)+".json"))
 	require.NoError(t, json.Unmarshal([]byte(record), &stored))
 	var stub bytes.Buffer
 	require.NoError(t, msb.WriteStub(&stub, stored.Record.Metadata.Manifest, stored.Record.Metadata.Config))

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
@@ -20,12 +21,12 @@ func TestACreateThatWasCutShortIsKnownAsSuch(t *testing.T) {
 		client, ctx := open(t, store.As(t, version)), t.Context()
 		load(t, client)
 		store.CutShortNextCreate(t)
-		require.ErrorContains(t, client.CreateSandbox(ctx, msb.NewSandbox{Name: "a", Machine: msb.Machine{Image: reference}}, nil), "killed by a signal")
+		require.ErrorContains(t, client.CreateSandbox(ctx, msb.NewSandbox{Name: "a", Machine: microvm.Machine{Image: reference}}, nil), "killed by a signal")
 
 		err := client.StartSandbox(ctx, "a", nil)
 		require.ErrorIs(t, err, msb.ErrIncomplete)
 		assert.NotRegexp(t, "remove|replace", err.Error())
-		assert.ErrorIs(t, client.ModifySandbox(ctx, "a", msb.Modification{Set: msb.Settings{CPUs: 1}}, nil), msb.ErrIncomplete)
+		assert.ErrorIs(t, client.ModifySandbox(ctx, "a", microvm.Modification{Set: microvm.Settings{CPUs: 1}}, nil), msb.ErrIncomplete)
 		if diagnosed {
 			assert.ErrorIs(t, client.CheckStorage(ctx, "a"), msb.ErrIncomplete)
 		}
@@ -61,7 +62,7 @@ func TestTheDiskOfAVMThatNeverBootedIsFound(t *testing.T) {
 	require.Contains(t, testenv.ReadFile(t, client.SandboxDir("a")+"/runtime/root-disk.json"), "upgrade-required")
 	file, err := client.ManagedDisk("a")
 	require.NoError(t, err)
-	assert.Equal(t, msb.MiB(4096), msb.FileSize(file))
+	assert.Equal(t, microvm.MiB(4096), msb.FileSize(file))
 }
 
 func TestASandboxThatNeedsARepairIsToldFromOneThatMsbUpgradesItself(t *testing.T) {
@@ -91,7 +92,7 @@ func TestAnImageThatAnEarlierMsbLoadedStillBootsUnderItsDigest(t *testing.T) {
 	offline := later.Behind(t, `case "$*" in pull* | *--pull=if-missing*) echo "error: this test may not pull" >&2; exit 1 ;; esac`)
 	assert.Equal(t, digest, create(t, open(t, offline), msb.NewSandbox{Name: "a"}).ImageDigest)
 	assert.Equal(t, map[string]string{reference: digest}, store.Images(t))
-	assert.ErrorContains(t, open(t, offline).CreateSandbox(t.Context(), msb.NewSandbox{Name: "b", Machine: msb.Machine{Image: "absent:1"}}, nil), "msb has no image")
+	assert.ErrorContains(t, open(t, offline).CreateSandbox(t.Context(), msb.NewSandbox{Name: "b", Machine: microvm.Machine{Image: "absent:1"}}, nil), "msb has no image")
 }
 
 func TestAnImageFromARegistryIsCheckedThereAndAMovedTagDoesNotBoot(t *testing.T) {
@@ -105,7 +106,7 @@ func TestAnImageFromARegistryIsCheckedThereAndAMovedTagDoesNotBoot(t *testing.T)
 	later := store.Behind(t, `[ "$1" != pull ] || set -- "$@" --force`).As(t, "0.8.2")
 	client := open(t, later)
 	require.NoError(t, client.FetchImage(t.Context(), pushed))
-	sandbox := msb.NewSandbox{Name: "a", Machine: msb.Machine{Image: pushed}}
+	sandbox := msb.NewSandbox{Name: "a", Machine: microvm.Machine{Image: pushed}}
 	require.ErrorContains(t, client.CreateSandbox(t.Context(), sandbox, nil), "failed to start")
 	assert.Equal(t, store.Images(t)[pushed], inspect(t, client, "a").ImageDigest)
 
@@ -118,7 +119,7 @@ func TestAnImageFromARegistryIsCheckedThereAndAMovedTagDoesNotBoot(t *testing.T)
 
 func TestTheProfileMultiTenantTakesAHigherLimitFromTheVersionThatKeepsIt(t *testing.T) {
 	t.Parallel()
-	sandbox := msb.NewSandbox{Name: "a", Machine: msb.Machine{Network: msb.Network{Limits: msb.RateLimits{Connections: 2000}}}}
+	sandbox := msb.NewSandbox{Name: "a", Machine: microvm.Machine{Network: microvm.Network{Limits: microvm.RateLimits{Connections: 2000}}}}
 	store, old := testenv.NewMsb(t, testenv.PinnedMsb), testenv.NewMsb(t, "0.6.18")
 	for _, each := range []testenv.Msb{store, old} {
 		configure(t, each, `{"deployment_profile": "multi-tenant"}`)

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
@@ -49,14 +50,14 @@ func load(t *testing.T, client *msb.Client) {
 }
 
 // create gives what msb has recorded of a sandbox.
-func create(t *testing.T, client *msb.Client, sandbox msb.NewSandbox) *msb.Sandbox {
+func create(t *testing.T, client *msb.Client, sandbox msb.NewSandbox) *microvm.Sandbox {
 	t.Helper()
 	sandbox.Image = reference
 	require.ErrorContains(t, client.CreateSandbox(t.Context(), sandbox, values), "failed to start")
 	return inspect(t, client, sandbox.Name)
 }
 
-func inspect(t *testing.T, client *msb.Client, name string) *msb.Sandbox {
+func inspect(t *testing.T, client *msb.Client, name string) *microvm.Sandbox {
 	t.Helper()
 	made, err := client.InspectSandbox(t.Context(), name)
 	require.NoError(t, err)

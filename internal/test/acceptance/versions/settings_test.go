@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
@@ -44,7 +45,7 @@ func TestWeFindDataWhereTheConfigFilePutsIt(t *testing.T) {
 
 func TestTheConfigFilesDefaultsDoNotChangeASandbox(t *testing.T) {
 	t.Parallel()
-	for disk, size := range map[string]msb.MiB{`"kind": "tmpfs", "size_mib": 64`: 4096, `"kind": "flat"`: 4096, `"kind": "managed", "size_mib": 1024`: 1024} {
+	for disk, size := range map[string]microvm.MiB{`"kind": "tmpfs", "size_mib": 64`: 4096, `"kind": "flat"`: 4096, `"kind": "managed", "size_mib": 1024`: 1024} {
 		testenv.EachMsb(t, func(t *testing.T, store testenv.Msb) {
 			configure(t, store, `{"sandbox_defaults": {"workdir": "/absent", "oci": {"root_disk": {%s}}}}`, disk)
 			client := open(t, store)

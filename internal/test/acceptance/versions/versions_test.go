@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
@@ -28,22 +29,22 @@ func TestEachVersionMakesTheSandboxThatWeAskFor(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			client := open(t, store)
 			load(t, client)
-			plain := msb.Secret{Name: "TOK", Hosts: []string{"a.test"}, Headers: true}
+			plain := microvm.Secret{Name: "TOK", Hosts: []string{"a.test"}, Headers: true}
 			for _, strict := range []bool{false, true} {
-				network := msb.Network{Rules: []string{"allow@a.test:tcp:443"}, InterceptTLS: true, OtherTLSPorts: []int{80, 8443}, Strict: strict, Limits: msb.RateLimits{Connections: 9}}
-				made := create(t, client, msb.NewSandbox{Name: fmt.Sprint(strict), Machine: msb.Machine{Network: network}, Settings: msb.Settings{Secrets: []msb.Secret{plain}}})
+				network := microvm.Network{Rules: []string{"allow@a.test:tcp:443"}, InterceptTLS: true, OtherTLSPorts: []int{80, 8443}, Strict: strict, Limits: microvm.RateLimits{Connections: 9}}
+				made := create(t, client, msb.NewSandbox{Name: fmt.Sprint(strict), Machine: microvm.Machine{Network: network}, Settings: microvm.Settings{Secrets: []microvm.Secret{plain}}})
 				assert.Equal(t, network.Rules, made.Network.Rules)
 				assert.Equal(t, network.Limits, made.Network.Limits)
 				assert.Equal(t, network.OtherTLSPorts, made.Network.OtherTLSPorts)
 				assert.Equal(t, strict, made.Network.Strict)
-				assert.Equal(t, []msb.Secret{plain}, made.Secrets)
+				assert.Equal(t, []microvm.Secret{plain}, made.Secrets)
 			}
 			if !inspect(t, client, "true").SecretOptions {
 				require.Equal(t, "0.6.18", version)
 				return
 			}
 			// Each step takes away something that the one before gave.
-			for _, secret := range []msb.Secret{
+			for _, secret := range []microvm.Secret{
 				{Query: true},
 				{Headers: true},
 				{Headers: true, Query: true, Body: true, Passthrough: []string{"x.test", "y.test"}},
@@ -51,8 +52,8 @@ func TestEachVersionMakesTheSandboxThatWeAskFor(t *testing.T) {
 				{Headers: true, Passthrough: []string{"a.test", "z.test"}},
 			} {
 				secret.Name, secret.Hosts = plain.Name, plain.Hosts
-				require.NoError(t, client.ModifySandbox(t.Context(), "true", msb.Modification{Set: msb.Settings{Secrets: []msb.Secret{secret}}}, values))
-				assert.Equal(t, []msb.Secret{secret}, inspect(t, client, "true").Secrets)
+				require.NoError(t, client.ModifySandbox(t.Context(), "true", microvm.Modification{Set: microvm.Settings{Secrets: []microvm.Secret{secret}}}, values))
+				assert.Equal(t, []microvm.Secret{secret}, inspect(t, client, "true").Secrets)
 			}
 		})
 	}
@@ -64,12 +65,12 @@ func TestTheStandInPunishesTheOldSpelling(t *testing.T) {
 	store := testenv.NewMsb(t, testenv.PinnedMsb).As(t, msb.NewestKnown)
 	client := open(t, store.Behind(t, `if [ "$1" = --version ]; then echo 'msb 0.7.2'; exit; fi`))
 	load(t, client)
-	wide := msb.Settings{Secrets: []msb.Secret{{Name: "TOK", Hosts: []string{"a.test"}, Headers: true, Body: true}}}
+	wide := microvm.Settings{Secrets: []microvm.Secret{{Name: "TOK", Hosts: []string{"a.test"}, Headers: true, Body: true}}}
 	assert.True(t, create(t, client, msb.NewSandbox{Name: "a", Settings: wide}).Network.Strict)
 
-	narrow := msb.Settings{Secrets: slices.Clone(wide.Secrets)}
+	narrow := microvm.Settings{Secrets: slices.Clone(wide.Secrets)}
 	narrow.Secrets[0].Body = false
-	require.NoError(t, client.ModifySandbox(t.Context(), "a", msb.Modification{Set: narrow}, values))
+	require.NoError(t, client.ModifySandbox(t.Context(), "a", microvm.Modification{Set: narrow}, values))
 	assert.Equal(t, wide.Secrets, inspect(t, client, "a").Secrets)
 }
 

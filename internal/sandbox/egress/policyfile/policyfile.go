@@ -1,4 +1,5 @@
-package egress
+// Package policyfile keeps an egress policy in a file that the user asks for, for `msb run --net-conf`.
+package policyfile
 
 import (
 	"bytes"
@@ -12,22 +13,23 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 )
 
-// holderPrefix starts the line after fileHeader. The claim is in the file itself, because the file is in no store.
+// holderPrefix starts the line after egress.FileHeader. The claim is in the file itself, because the file is in no store.
 const holderPrefix = "# holder: "
 
-func (p Policy) fileFor(holder string) []byte {
+func fileFor(p egress.Policy, holder string) []byte {
 	content, _ := p.NetConf()
 	if holder == claim.Unknown {
 		return content
 	}
-	return bytes.Replace(content, []byte(fileHeader), []byte(fileHeader+holderPrefix+holder+"\n"), 1)
+	return bytes.Replace(content, []byte(egress.FileHeader), []byte(egress.FileHeader+holderPrefix+holder+"\n"), 1)
 }
 
 // holderOf is empty for a file that no policy wrote. git may have changed its line ends.
 func holderOf(content []byte) string {
-	rest, ours := bytes.CutPrefix(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")), []byte(fileHeader))
+	rest, ours := bytes.CutPrefix(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")), []byte(egress.FileHeader))
 	if !ours {
 		return ""
 	}
@@ -38,13 +40,13 @@ func holderOf(content []byte) string {
 	return claim.Unknown
 }
 
-// FileDigest is the SHA-256 of the file that Move writes for a holder.
-func (p Policy) FileDigest(holder string) string {
-	return fmt.Sprintf("%x", sha256.Sum256(p.fileFor(holder)))
+// DigestFor is the SHA-256 of the file that Move writes for a holder.
+func DigestFor(p egress.Policy, holder string) string {
+	return fmt.Sprintf("%x", sha256.Sum256(fileFor(p, holder)))
 }
 
-// DigestOfFile is the SHA-256 of what is at path now, or empty when nothing is.
-func DigestOfFile(path string) (string, error) {
+// DigestAt is the SHA-256 of what is at path now, or empty when nothing is.
+func DigestAt(path string) (string, error) {
 	_, content, err := readFile(path)
 	if content == nil {
 		return "", err
@@ -56,7 +58,7 @@ func DigestOfFile(path string) (string, error) {
 type Files struct{ Claims *claim.Registry }
 
 // Create writes the file of a new resource, if that has a path.
-func (f Files) Create(ctx context.Context, owner string, p Policy, path string) (claim.Claim, error) {
+func (f Files) Create(ctx context.Context, owner string, p egress.Policy, path string) (claim.Claim, error) {
 	if path == "" {
 		return claim.Claim{Owner: owner, Holder: claim.NewHolder()}, nil
 	}
@@ -71,7 +73,7 @@ func (f Files) Create(ctx context.Context, owner string, p Policy, path string) 
 }
 
 // Move keeps the policy at path, where it was kept at previous. Either may be empty.
-func (f Files) Move(ctx context.Context, who claim.Claimant, p Policy, previous, path string) error {
+func (f Files) Move(ctx context.Context, who claim.Claimant, p egress.Policy, previous, path string) error {
 	if path == "" {
 		return f.Remove(who, previous)
 	}
@@ -93,7 +95,7 @@ func (f Files) Move(ctx context.Context, who claim.Claimant, p Policy, previous,
 		return err
 	}
 	// The old file goes only once the new one is there.
-	if err := f.Claims.Files.Write(absolute, p.fileFor(who.Holder), 0o644); err != nil || path == previous || sameFile(absolute, previous) {
+	if err := f.Claims.Files.Write(absolute, fileFor(p, who.Holder), 0o644); err != nil || path == previous || sameFile(absolute, previous) {
 		return err
 	}
 	return f.Remove(who, previous)
@@ -129,7 +131,7 @@ func readFile(path string) (absolute string, content []byte, err error) {
 	if absolute, err = hostfile.Absolute("", path); err != nil {
 		return "", nil, err
 	}
-	content, err = hostfile.ReadAtMost(absolute, 4*maxEncoded)
+	content, err = hostfile.ReadAtMost(absolute, 4*egress.MaxEncoded)
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		absolute, err = hostfile.Target(absolute)
 	}

@@ -1,4 +1,11 @@
-package msb
+// Package microvm describes msb's sandboxes, volumes and images as plain data. It runs nothing, so the
+// code that decides and the two faces can use it without reaching msb.
+package microvm
+
+import (
+	"net"
+	"strconv"
+)
 
 // The statuses in which a sandbox stays until someone acts.
 const (
@@ -7,9 +14,6 @@ const (
 	StatusCrashed = "crashed"
 	StatusPaused  = "paused"
 )
-
-// TransientStatuses are those that a sandbox should leave by itself.
-var TransientStatuses = []string{"created", "starting", "draining"}
 
 // Sandbox is what msb reports of one sandbox.
 type Sandbox struct {
@@ -21,8 +25,8 @@ type Sandbox struct {
 	HasPendingChanges bool
 	// Placeholders are what the guest sees of each secret.
 	Placeholders map[string]string
-	// SecretOptions means that an msb with Features.SecretOptions made the report. Only a
-	// sandbox that has a secret shows it.
+	// SecretOptions means that the msb that made the report has options for secrets. Only a
+	// sandbox that has a secret shows that.
 	SecretOptions bool
 	// ImageDigest is that of its image's manifest.
 	ImageDigest string
@@ -31,6 +35,23 @@ type Sandbox struct {
 	Machine
 	Settings
 }
+
+// Booted reports whether the guest has processes, which a stop would end.
+func (s *Sandbox) Booted() bool { return s.Status == StatusRunning || s.Status == StatusPaused }
+
+// Halted reports whether the VM is off, so that msb can start or remove it.
+func (s *Sandbox) Halted() bool { return s.Status == StatusStopped || s.Status == StatusCrashed }
+
+// Transient reports whether the VM should leave its status by itself.
+func (s *Sandbox) Transient() bool {
+	return s.Status == "created" || s.Status == "starting" || s.Status == "draining"
+}
+
+// The kinds of root disk that hold an overlay's upper layer.
+const (
+	RootDiskManaged = "managed"
+	RootDiskImage   = "disk-image"
+)
 
 // Machine is the part of a sandbox that msb cannot change once it is created.
 type Machine struct {
@@ -44,7 +65,7 @@ type Machine struct {
 
 // Network is a sandbox's access to the outside.
 type Network struct {
-	// OpenByDefault is only ever reported: CreateSandbox always denies what no rule allows.
+	// OpenByDefault is only ever reported: the provider always denies what no rule allows.
 	OpenByDefault bool
 	Rules         []string
 	DNSServers    []string
@@ -81,6 +102,15 @@ type Port struct {
 	Protocol string `json:"protocol"`
 }
 
+// HostAddress is where the host listens.
+func (p Port) HostAddress() string { return net.JoinHostPort(p.Address, strconv.Itoa(p.Host)) }
+
+// Collides reports whether the host cannot listen for both ports.
+func (p Port) Collides(other Port) bool {
+	everywhere := func(p Port) bool { return p.Address == "0.0.0.0" || p.Address == "::" }
+	return p.Host == other.Host && p.Protocol == other.Protocol && (p.Address == other.Address || everywhere(p) || everywhere(other))
+}
+
 // Settings are the part of a sandbox that msb can change.
 type Settings struct {
 	CPUs, MaxCPUs     int
@@ -89,6 +119,12 @@ type Settings struct {
 	Workdir           string
 	Env, Labels       map[string]string
 	Secrets           []Secret
+}
+
+// Modification changes a sandbox's Settings. What is zero in Set stays as it is.
+type Modification struct {
+	Set                                    Settings
+	RemoveEnv, RemoveLabels, RemoveSecrets []string
 }
 
 // Secret is how msb uses a value that the guest never sees.
@@ -102,7 +138,7 @@ type Secret struct {
 	HeaderFields []string
 }
 
-// HasOptions reports whether s needs Features.SecretOptions.
+// HasOptions reports whether s needs an msb that has options for secrets.
 func (s Secret) HasOptions() bool { return !s.Headers || s.Query || s.Body || len(s.Passthrough) > 0 }
 
 // Placeholder is what the guest sees in place of the named secret.

@@ -1,4 +1,4 @@
-package msb
+package microvm
 
 import (
 	"fmt"

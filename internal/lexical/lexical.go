@@ -1,0 +1,21 @@
+// Package lexical works on text and on paths as they are written. It touches no file, so the pure
+// packages may use it.
+package lexical
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"path/filepath"
+)
+
+// Key turns any text into a file name of fixed length that is safe on a file system that ignores case.
+func Key(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:12])
+}
+
+// Within reports whether path is dir or lies below it. It follows no links.
+func Within(path, dir string) bool {
+	relative, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(relative)
+}
