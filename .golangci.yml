@@ -107,6 +107,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/inventory$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/mask$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/oci$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/outbound$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
@@ -221,6 +222,7 @@ linters:
           files: ["**/internal/image/oci/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/outbound$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
         image-outbound:
           <<: *only-these
           files: ["**/internal/image/outbound/*.go", "!$test"]

@@ -9,8 +9,8 @@ import (
 	"syscall"
 )
 
-// mostLinks is the kernel's limit on the links in one path.
-const mostLinks = 40
+// MaxLinks is the kernel's limit on the links in one path.
+const MaxLinks = 40
 
 // RealPath is filepath.EvalSymlinks, whose own error for a loop of links names no path.
 func RealPath(path string) (string, error) {
@@ -20,15 +20,16 @@ func RealPath(path string) (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
-// followLinks resolves an absolute path, and lists the links that it passes. It follows a link that
-// leads nowhere too, and gives up on a loop where the kernel would.
-func followLinks(path string) (resolved string, links []string) {
+// FollowLinks resolves a path from the root of any tree of files, and lists the links that the path
+// passes. readLink says whether a path is a link. The last link may lead nowhere. After MaxLinks,
+// where the kernel reports a loop, no more links are followed.
+func FollowLinks(path string, readLink func(path string) (target string, isLink bool)) (resolved string, links []string) {
 	resolved = "/"
 	for ahead := strings.Split(path, "/"); len(ahead) > 0; {
 		next := filepath.Join(resolved, ahead[0])
 		ahead = ahead[1:]
-		target, err := os.Readlink(next)
-		if err != nil || len(links) == mostLinks {
+		target, isLink := readLink(next)
+		if !isLink || len(links) == MaxLinks {
 			resolved = next
 			continue
 		}
@@ -38,4 +39,9 @@ func followLinks(path string) (resolved string, links []string) {
 		ahead = append(strings.Split(target, "/"), ahead...)
 	}
 	return resolved, links
+}
+
+func readLink(path string) (target string, isLink bool) {
+	target, err := os.Readlink(path)
+	return target, err == nil
 }

@@ -34,11 +34,11 @@ type Place struct {
 	// Path is free of symbolic links.
 	Path string
 
-	// routes has one for each directory above the place, under each of its names. The first is the shortest.
+	// routes has a route from each directory above the place, under each of the place's names. The first is the shortest.
 	routes []route
-	// links are the symbolic links on the way to it.
+	// links are the symbolic links on the way to the place.
 	links []link
-	// mounted are the mounts below it.
+	// mounted are the mounts below the place.
 	mounted   []*Place
 	hardLinks func() map[ID][]string
 }
@@ -57,7 +57,7 @@ type link struct {
 // Locate takes an absolute path.
 func Locate(path string) *Place {
 	mounts := readMountTable()
-	resolved, links := followLinks(path)
+	resolved, links := FollowLinks(path, readLink)
 	p := newPlace(resolved, mounts)
 	for _, path := range links {
 		p.links = append(p.links, link{path, newPlace(filepath.Dir(path), mounts)})

@@ -10,34 +10,39 @@ import (
 
 // Target is the file that a write to path changes: path itself, or the end of its links. That file need not exist.
 func Target(path string) (string, error) {
-	for {
-		// The kernel refuses a loop, and a link that another user has put into a directory such as /tmp.
-		if _, err := os.Stat(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return "", err
-		}
-		if info, _ := os.Lstat(path); info == nil || info.Mode()&fs.ModeSymlink == 0 {
-			return path, nil
-		}
-		next, err := os.Readlink(path)
+	// The kernel refuses a loop, and a link that another user has put into a directory such as /tmp.
+	if _, err := os.Stat(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	if _, isLink := readLink(path); !isLink {
+		return path, nil
+	}
+	// filepath.Abs would drop each ".." with the name before it, which may be a link.
+	if !filepath.IsAbs(path) {
+		dir, err := os.Getwd()
 		if err != nil {
 			return "", err
 		}
-		// filepath.Join would drop each ".." with the name before it, which may be a link.
-		if parent, _ := filepath.Split(path); !filepath.IsAbs(next) {
-			next = parent + next
-		}
-		parent, name := filepath.Split(next)
-		if parent, err = filepath.EvalSymlinks(parent + "."); errors.Is(err, fs.ErrNotExist) {
-			return next, nil
-		} else if err != nil {
-			return "", err
-		}
-		path = filepath.Join(parent, name)
+		path = dir + "/" + path
 	}
+	// The kernel cannot climb out of a missing directory with "..", so a write must not either.
+	missing, climbs := "", false
+	target, _ := FollowLinks(path, func(at string) (string, bool) {
+		if missing != "" {
+			climbs = climbs || !Within(at, missing)
+		} else if _, err := os.Lstat(at); err != nil {
+			missing = at
+		}
+		return readLink(at)
+	})
+	if climbs {
+		return "", &fs.PathError{Op: "stat", Path: missing, Err: syscall.ENOENT}
+	}
+	return target, nil
 }
 
 // BeginUserFile starts to replace a file that a user has named. The links to the file stay, and so
-// do its mode and its owner. A new file gets mode, less the umask.
+// do the file's mode and owner. A new file gets mode, less the umask.
 func BeginUserFile(path string, mode fs.FileMode) (*Partial, error) {
 	target, err := Target(path)
 	if err != nil {

@@ -45,17 +45,17 @@ func TestAUsersFileIsWrittenThroughItsLinks(t *testing.T) {
 func TestWhatIsNoFileIsNotReplaced(t *testing.T) {
 	t.Chdir(t.TempDir())
 	require.NoError(t, syscall.Mkfifo("pipe", 0o600))
-	for link, target := range map[string]string{"loop": "loop", "to-pipe": "pipe", "to-nowhere": "absent/file"} {
+	for link, target := range map[string]string{"loop": "loop", "to-pipe": "pipe", "to-nowhere": "absent/file", "and-back": "absent/../file"} {
 		require.NoError(t, os.Symlink(target, link))
 	}
 	for path, cause := range map[string]string{
-		"loop": "too many levels", "pipe": "not a regular file", "to-pipe": "not a regular file", "to-nowhere": "no such file", "pipe/below": "mkdir pipe",
+		"loop": "too many levels", "pipe": "not a regular file", "to-pipe": "not a regular file", "to-nowhere": "no such file", "and-back": "no such file", "pipe/below": "mkdir pipe",
 	} {
 		require.ErrorContains(t, WriteUserFile(path, nil, 0o644), cause, path)
 	}
 	entries, err := os.ReadDir(".")
 	require.NoError(t, err)
-	require.Len(t, entries, 4)
+	require.Len(t, entries, 5)
 	for _, entry := range entries {
 		require.False(t, entry.Type().IsRegular(), entry.Name())
 	}

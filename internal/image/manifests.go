@@ -1,30 +1,22 @@
 package image
 
 import (
-	"io"
-
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
+// checkManifests gives the spec the files that it names, such as a package.json, to check.
 func (s *Source) checkManifests(trees hash.Trees) {
-	s.add(s.Image.ValidateManifests(func(origin strict.Path) []byte { return s.read(trees, origin) })...)
-}
-
-// read is nil when no file is selected at origin.
-func (s *Source) read(trees hash.Trees, origin strict.Path) (data []byte) {
-	for selection, tree := range trees {
-		if selection.Origin != origin {
-			continue
+	s.add(s.Image.ValidateManifests(func(origin strict.Path) (data []byte) {
+		for selection, tree := range trees {
+			if selection.Origin != origin {
+				continue
+			}
+			var err error
+			if data, err = tree.ReadFile(&tree.Entries[0]); err != nil {
+				s.add(strict.Problem{Path: origin, Message: err.Error()})
+			}
 		}
-		file, err := tree.Open(&tree.Entries[0])
-		if err == nil {
-			data, err = io.ReadAll(io.LimitReader(file, hash.MaxManifestSize))
-			_ = file.Close()
-		}
-		if err != nil {
-			s.add(strict.Problem{Path: origin, Message: err.Error()})
-		}
-	}
-	return data
+		return data
+	})...)
 }

@@ -95,7 +95,7 @@ func (m *Manager) Plan(ctx context.Context, source *Source, known ResolvedBase) 
 		plan.Inputs.SetImages(plan.Resolved.Images)
 		plan.Inputs[hash.DockerfileInput] = plan.Dockerfile.Fingerprint()
 	}
-	m.Hasher.Remember(ctx, plan.Trees)
+	m.Hasher.SaveFileLists(ctx, plan.Trees)
 	return plan, nil
 }
 

@@ -17,6 +17,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/mask"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
@@ -65,7 +66,8 @@ func (a *applier) refuseWrittenSecrets(ctx context.Context, jobs []*recipe2llb.J
 type secretSearch struct {
 	names  []string
 	values [][]byte
-	// buffer holds one read, after the last bytes of the read before it, in which a value may have started.
+	masks  *mask.Secrets
+	// buffer holds one read, after the last bytes of the previous read, in which a value may have started.
 	buffer  []byte
 	overlap int
 }
@@ -73,12 +75,14 @@ type secretSearch struct {
 func newSecretSearch(values map[string]string) *secretSearch {
 	const readSize = 1 << 20
 	s := &secretSearch{}
+	var sought []string
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		if value := strings.TrimSpace(values[name]); len(value) >= shortestSought {
 			s.names, s.values, s.overlap = append(s.names, name), append(s.values, []byte(value)), max(s.overlap, len(value))
+			sought = append(sought, value)
 		}
 	}
-	s.buffer = make([]byte, s.overlap+readSize)
+	s.buffer, s.masks = make([]byte, s.overlap+readSize), mask.New(sought)
 	return s
 }
 
@@ -91,20 +95,21 @@ func (s *secretSearch) inLayerOnce(ctx context.Context, dir string, image oci.Im
 		return strings.TrimSpace(string(kept)), nil
 	}
 	err = image.WalkLayer(ctx, layer, func(_ int, header *tar.Header, content io.Reader) error {
-		name, err := s.in(content)
+		name, err := s.find(content)
 		if name != "" && found == "" {
-			found = fmt.Sprintf("%q in the image holds the value of the build secret %s", s.hide(path.Join("/", header.Name)), name)
+			// A file's name may have been made from a value.
+			found = fmt.Sprintf("%q in the image holds the value of the build secret %s", s.masks.Hide(path.Join("/", header.Name)), name)
 		}
 		return err
 	})
 	if err == nil && hostfile.MakeDir(dir) == nil {
-		_ = os.WriteFile(file, []byte(found+"\n"), 0o600) // Without it the next build searches again.
+		_ = os.WriteFile(file, []byte(found+"\n"), 0o600) // Without the file, the next build searches again.
 	}
 	return found, err
 }
 
-// in gives the name of a secret whose value content holds, if there is one.
-func (s *secretSearch) in(content io.Reader) (name string, err error) {
+// find gives the name of a secret whose value is in content, or "".
+func (s *secretSearch) find(content io.Reader) (name string, err error) {
 	for kept := 0; ; {
 		read, err := io.ReadFull(content, s.buffer[kept:])
 		data := s.buffer[:kept+read]
@@ -120,12 +125,4 @@ func (s *secretSearch) in(content io.Reader) (name string, err error) {
 		}
 		kept = copy(s.buffer, data[len(data)-s.overlap:])
 	}
-}
-
-// hide is for a file's name, which may have been made from a value.
-func (s *secretSearch) hide(text string) string {
-	for _, value := range s.values {
-		text = strings.ReplaceAll(text, string(value), "***")
-	}
-	return text
 }

@@ -13,7 +13,7 @@ func TestAValueIsFoundWhereverAReadEnds(t *testing.T) {
 	const token = "0123456789abcdef"
 	search := newSecretSearch(map[string]string{"npm": token + "\n", "user": "deploy-bot", "key": "a first line\nand a second\n"})
 	find := func(content string) string {
-		name, err := search.in(iotest.HalfReader(strings.NewReader(content)))
+		name, err := search.find(iotest.HalfReader(strings.NewReader(content)))
 		require.NoError(t, err)
 		return name
 	}

@@ -3,7 +3,6 @@ package dockerfile
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -37,12 +36,12 @@ func contextReads(definition *llb.Definition) ([]recipe.Read, error) {
 				return nil, fmt.Errorf("%q %s: choose another name", made, spec.IsWhiteout)
 			}
 			if copied != nil && isContext(action.SecondaryInput) {
-				reads = append(reads, recipe.Read{Path: relative(copied.Src), Wildcards: copied.AllowWildcard, Include: copied.IncludePatterns, Exclude: copied.ExcludePatterns})
+				reads = append(reads, recipe.Read{Path: spec.RelativePath(copied.Src), Wildcards: copied.AllowWildcard, Include: copied.IncludePatterns, Exclude: copied.ExcludePatterns})
 			}
 		}
 		for _, mount := range op.GetExec().GetMounts() {
 			if isContext(mount.Input) {
-				reads = append(reads, recipe.Read{Path: relative(mount.Selector)})
+				reads = append(reads, recipe.Read{Path: spec.RelativePath(mount.Selector)})
 			}
 		}
 	}
@@ -57,5 +56,3 @@ func cachesOutputs(definition *llb.Definition) bool {
 		})
 	})
 }
-
-func relative(p string) string { return cmp.Or(path.Join("/", p)[1:], ".") }

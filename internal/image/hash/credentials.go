@@ -3,7 +3,6 @@ package hash
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"path"
 	"path/filepath"
 	"slices"
@@ -46,7 +45,7 @@ func (c *Context) Credentials(selection *recipe.Selection, tree *Tree) (found []
 		if (kind == credential.Ordinary && !entry.isKey && !namesPackages) || (!prebaked && credential.InPackage(entry.Source)) {
 			continue
 		}
-		content, err := tree.read(entry)
+		content, err := tree.ReadFile(entry)
 		if err != nil {
 			return nil, err
 		}
@@ -62,15 +61,6 @@ func (c *Context) Credentials(selection *recipe.Selection, tree *Tree) (found []
 		}
 	}
 	return found, nil
-}
-
-func (t *Tree) read(entry *Entry) ([]byte, error) {
-	file, err := t.Open(entry)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, MaxManifestSize))
 }
 
 // selects reports whether a step or a Dockerfile gives the path of this very file.

@@ -11,18 +11,20 @@ import (
 const namedFiles = 3
 
 // Explain says why two hashes differ, one reason a line.
-func (h *Hasher) Explain(before, after Inputs) []string { return explain(before, after, h.recall) }
+func (h *Hasher) Explain(before, after Inputs) []string {
+	return explain(before, after, h.loadFileList)
+}
 
 // ExplainAnywhere is Explain without this host's lists of large trees, so every host gives the same words.
 func ExplainAnywhere(before, after Inputs) []string {
 	return explain(before, after, func(_ string, lines []string) ([]string, bool) { return lines, false })
 }
 
-// recallFunc appends to lines the files of a tree that is too large for Inputs to list.
-type recallFunc func(id string, lines []string) (more []string, found bool)
+// fileListLoader appends to lines the files of a tree that is too large for Inputs to list.
+type fileListLoader func(id string, lines []string) (more []string, found bool)
 
-func explain(before, after Inputs, recall recallFunc) []string {
-	reasons := slices.Concat(explainKeys(before, after), explainLock(before, after), explainSteps(before, after), explainFiles(before, after, recall))
+func explain(before, after Inputs, load fileListLoader) []string {
+	reasons := slices.Concat(explainKeys(before, after), explainLock(before, after), explainSteps(before, after), explainFiles(before, after, load))
 	if len(reasons) == 0 {
 		return []string{"the recipe changed: this version of the provider builds the same spec differently"}
 	}
@@ -39,7 +41,7 @@ func explainKeys(before, after Inputs) []string {
 		case key == "packages" || key == "npm_global":
 			reasons = append(reasons, key+": "+explainSet(strings.Fields(was), strings.Fields(is)))
 		case key == "base" && before[DockerfileInput] != "" && after[DockerfileInput] != "":
-			// Its digest is made of the inputs that the other reasons name.
+			// A Dockerfile's digest is made of the inputs that the other reasons name.
 		case key == DockerfileInput && was != "" && is != "":
 			reasons = append(reasons, "the Dockerfile changed")
 		case key == "base" || (strings.HasPrefix(key, fromPrefix) && was != "" && is != ""):
@@ -94,9 +96,9 @@ func (in Inputs) steps() (fingerprints []string) {
 	}
 }
 
-func explainFiles(before, after Inputs, recall recallFunc) []string {
-	was, wasWhole := before.files(after, recall)
-	is, isWhole := after.files(before, recall)
+func explainFiles(before, after Inputs, load fileListLoader) []string {
+	was, wasWhole := before.files(after, load)
+	is, isWhole := after.files(before, load)
 	if !wasWhole || !isWhole {
 		return explainTrees(before, after)
 	}
@@ -131,8 +133,8 @@ func explainFiles(before, after Inputs, recall recallFunc) []string {
 	return []string{strings.Join(changes, ", ")}
 }
 
-// files lists the files of in. A tree that other has too need not be known.
-func (in Inputs) files(other Inputs, recall recallFunc) (files fileList, whole bool) {
+// files lists the files of in. whole is false if a tree's list is lost, unless other has the same tree.
+func (in Inputs) files(other Inputs, load fileListLoader) (files fileList, whole bool) {
 	var lines []string
 	for path, fingerprint := range in.withPrefix(filePrefix) {
 		lines = append(lines, path+"\t"+fingerprint)
@@ -143,7 +145,7 @@ func (in Inputs) files(other Inputs, recall recallFunc) (files fileList, whole b
 			continue
 		}
 		var found bool
-		if lines, found = recall(id, lines); !found && !other.hasTree(id) {
+		if lines, found = load(id, lines); !found && !other.hasTree(id) {
 			return nil, false
 		}
 	}

@@ -22,7 +22,7 @@ const (
 
 var validTreeID = regexp.MustCompile(`^[0-9a-f]+$`)
 
-// fileList has a line "PATH\tFINGERPRINT" for each file, in order. It only makes a plan's
+// fileList has a line "PATH\tFINGERPRINT" for each file, in order. A list only makes a plan's
 // explanation finer. A path is printable, so it has no tab and sorts as its line does.
 type fileList []string
 
@@ -65,8 +65,8 @@ func (l fileList) changesTo(other fileList) iter.Seq[fileChange] {
 	}
 }
 
-// Remember keeps on the host the lists of files that Inputs may have no room for.
-func (h *Hasher) Remember(ctx context.Context, trees Trees) {
+// SaveFileLists keeps on the host the lists of files that Inputs may have no room for.
+func (h *Hasher) SaveFileLists(ctx context.Context, trees Trees) {
 	total := 0
 	for _, tree := range trees {
 		total += len(tree.Entries)
@@ -101,14 +101,14 @@ func encodeFileList(tree *Tree) []byte {
 	return text
 }
 
-// recall adds the lines of a tree's list to lines.
-func (h *Hasher) recall(id string, lines []string) (more []string, found bool) {
+// loadFileList adds the lines of a tree's list to lines.
+func (h *Hasher) loadFileList(id string, lines []string) (more []string, found bool) {
 	if !validTreeID.MatchString(id) {
 		return lines, false
 	}
 	body, found := readCacheFile(h.fileListPath(id), fileListHeader)
 	if !found {
-		_ = hostfile.Remove(h.fileListPath(id)) // so that Remember writes it anew
+		_ = hostfile.Remove(h.fileListPath(id)) // so that SaveFileLists writes the list anew
 	}
 	text := string(body)
 	lines = slices.Grow(lines, strings.Count(text, "\n"))

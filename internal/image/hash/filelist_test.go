@@ -23,7 +23,7 @@ func TestALargeTreeIsExplainedFromItsList(t *testing.T) {
 	inputs := func() (Inputs, string) {
 		trees, err := hasher.Select(t.Context(), from, selections)
 		require.NoError(t, err)
-		hasher.Remember(t.Context(), trees)
+		hasher.SaveFileLists(t.Context(), trees)
 		return NewInputs(spec.Image{}, "sha256:0", selections, trees), hasher.fileListPath(treeID(trees[selections[0]], selections[0]))
 	}
 	before, _ := inputs()

@@ -13,16 +13,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 )
-
-// maxLinks is the kernel's limit on the links in one path.
-const maxLinks = 40
 
 var wildcard = regexp.MustCompile(`^([^\\]|\\.)*?[*?[]`)
 
 // inPlace is one tree of all that a Dockerfile reads, each file at its place in the context, with
-// the directories and links that lead to it. It chooses as BuildKit does.
+// the directories and links that lead to the file. The files are chosen as BuildKit chooses them.
 func (h *Hasher) inPlace(ctx context.Context, from *Context, cache *statCache, reads []recipe.Read) (*Tree, error) {
 	var entries []Entry
 	var omitted []string
@@ -57,7 +55,7 @@ func (w *walker) linkTargets(ctx context.Context, entries []Entry) (targets []En
 	return targets
 }
 
-// readBare makes a path exist, and takes nothing from in it.
+// readBare makes a path exist, and takes none of a directory's contents.
 func (w *walker) readBare(ctx context.Context, given string) ([]Entry, error) {
 	bare, err := w.hasher.newWalker(w.from, w.cache, nil, []string{"**"})
 	if err != nil {
@@ -114,8 +112,8 @@ func (w *walker) readPath(ctx context.Context, given string) ([]Entry, error) {
 	return append(entries, way...), err
 }
 
-// follow resolves a path as if the context were the root: no link leads out of it. way is the
-// directories and links that it passes.
+// follow resolves a path as if the context were the root: no link leads out of the context.
+// way is the directories and links that the path passes.
 func (w *walker) follow(given string) (source string, way []Entry, err error) {
 	source, through, links := ".", "", 0
 	for ahead := partsOf(given); len(ahead) > 0; {
@@ -129,7 +127,7 @@ func (w *walker) follow(given string) (source string, way []Entry, err error) {
 		case info.mode.IsDir():
 			way = append(way, Entry{Path: source, Source: source, Mode: fs.ModeDir | 0o755})
 		case info.mode&fs.ModeSymlink != 0:
-			if links++; links > maxLinks {
+			if links++; links > hostfile.MaxLinks {
 				return "", nil, fmt.Errorf("the links in %q lead in a circle: correct them", given)
 			}
 			if w.from.ignore.matchFromTop(source).excluded {
@@ -154,7 +152,7 @@ func (w *walker) follow(given string) (source string, way []Entry, err error) {
 }
 
 // checkChain refuses a path that BuildKit would copy from one place and cache by another, which
-// could give an image of stale files. Its copy follows only one link of a chain in each pass over
+// could give an image of stale files. BuildKit's copy follows only one link of a chain in each pass over
 // the path, and meanwhile reads a relative link further on as if it lay below the next in the chain.
 func (w *walker) checkChain(given, source string) error {
 	context, err := os.OpenRoot(w.from.dir)
@@ -163,7 +161,7 @@ func (w *walker) checkChain(given, source string) error {
 	}
 	defer context.Close()
 	copied := given
-	for range maxLinks {
+	for range hostfile.MaxLinks {
 		at := "/"
 		for _, part := range partsOf(copied) {
 			if target, err := context.Readlink(path.Join(".", at, part)); err == nil {

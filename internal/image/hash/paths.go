@@ -74,7 +74,7 @@ func readOf(pattern string, exclude []string) recipe.Read {
 	return read
 }
 
-// filesOf gives each file at its place in the context, with the links that lead to it.
+// filesOf gives each file at its place in the context, with the links that lead to the file.
 func (h *Hasher) filesOf(ctx context.Context, from *Context, cache *statCache, read recipe.Read) (entries []Entry, err error) {
 	matches, expanded := []string{read.Path}, isPattern(from.dir, read.Path)
 	if expanded {
@@ -107,10 +107,10 @@ func (h *Hasher) filesOf(ctx context.Context, from *Context, cache *statCache, r
 	return entries, nil
 }
 
-// linksTo is the links that a path passes. It is known to end inside dir.
+// linksTo lists the links that a path passes until it leaves dir. The path is known to end inside dir.
 func linksTo(dir, given string) (entries []Entry) {
 	at, ahead := ".", strings.Split(given, "/")
-	for len(ahead) > 0 && len(entries) <= maxLinks {
+	for len(ahead) > 0 && len(entries) <= hostfile.MaxLinks {
 		next := path.Join(at, ahead[0])
 		ahead = ahead[1:]
 		if !filepath.IsLocal(next) {
@@ -130,7 +130,7 @@ func linksTo(dir, given string) (entries []Entry) {
 	return entries
 }
 
-// FileSums maps each file to its SHA-256, and each link to that of its text.
+// FileSums maps each file to its SHA-256, and each link to the SHA-256 of its text.
 func (t *Tree) FileSums() map[string]string {
 	sums := make(map[string]string, len(t.Entries))
 	for _, entry := range t.Entries {

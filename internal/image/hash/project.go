@@ -3,7 +3,6 @@ package hash
 import (
 	"context"
 	"crypto/sha256"
-	"io"
 	"io/fs"
 	"path"
 
@@ -11,8 +10,8 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 )
 
-// MaxManifestSize is far above any real lockfile.
-const MaxManifestSize = 64 << 20
+// maxManifestSize is far above any real lockfile.
+const maxManifestSize = 64 << 20
 
 // projectFiles shows package project a context as every selection sees it.
 type projectFiles struct {
@@ -24,12 +23,7 @@ func (f projectFiles) Read(name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := tree.Open(&tree.Entries[0])
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, MaxManifestSize))
+	return tree.ReadFile(&tree.Entries[0])
 }
 
 func (f projectFiles) Find(dir string, patterns []string) (names []string, err error) {

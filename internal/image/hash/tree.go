@@ -74,6 +74,16 @@ func (t *Tree) Find(path string) *Entry {
 	return nil
 }
 
+// ReadFile reads a file of the tree, up to maxManifestSize.
+func (t *Tree) ReadFile(entry *Entry) ([]byte, error) {
+	file, err := t.Open(entry)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxManifestSize))
+}
+
 // Open reads a file of the tree. If the file no longer has the bytes that were hashed, the
 // reader ends with an error in place of io.EOF.
 func (t *Tree) Open(entry *Entry) (io.ReadCloser, error) {

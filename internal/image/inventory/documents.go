@@ -6,20 +6,16 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"path"
 	"slices"
-	"strings"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
 )
 
-// maxLinks is as many as Linux follows in one path.
-const maxLinks = 40
-
-// readLinkedDocuments gets the documents that are links to files of other names, as pnpm and bun make from
-// their stores. A layer has the file before the link, and so is read a second time.
+// pnpm and bun link a package's files from their stores, and a layer has a file before the links to
+// that file. So readLinkedDocuments reads such a layer a second time, for the documents that are links.
 func (in *Inventory) readLinkedDocuments(ctx context.Context, image oci.Image, layers []ocispec.Descriptor) error {
 	// wanted has the documents' names by the layer, and then by the entry, that holds their bytes.
 	wanted := map[int]map[int][]string{}
@@ -62,24 +58,11 @@ func (in *Inventory) setDocument(name string, document []byte) {
 	in.Files[name] = file
 }
 
-// follow gives the file that a program in the image would open at name.
+// follow gives the file that a program in the image would open at name. A loop of links gives none.
 func (in *Inventory) follow(name string) (file File, found bool) {
-	at, rest := "/", strings.Split(name, "/")
-	for links := 0; len(rest) > 0; {
-		next := path.Join(at, rest[0])
-		rest = rest[1:]
-		link := in.Files[next]
-		if link.Mode&fs.ModeSymlink == 0 {
-			at = next
-			continue
-		}
-		if links++; links > maxLinks {
-			return File{}, false
-		}
-		if rest = append(strings.Split(link.Content, "/"), rest...); path.IsAbs(link.Content) {
-			at = "/"
-		}
-	}
-	file, found = in.Files[at]
-	return file, found
+	resolved, _ := hostfile.FollowLinks(name, func(name string) (string, bool) {
+		return in.Files[name].Content, in.Files[name].Mode&fs.ModeSymlink != 0
+	})
+	file, found = in.Files[resolved]
+	return file, found && file.Mode&fs.ModeSymlink == 0
 }

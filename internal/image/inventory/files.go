@@ -1,4 +1,4 @@
-// Package inventory reads what is really in an image, from its layers alone, and tells it as an SBOM
+// Package inventory reads what is really in an image, from its layers alone, and gives that as an SBOM
 // or as the difference from another image.
 package inventory
 
@@ -40,16 +40,16 @@ type File struct {
 	Time     int64
 	// Content is the checksum of a file, or the text of a link.
 	Content string
-	// Step made it last.
+	// Step is the last step that wrote the file.
 	Step string
 
 	layer int
-	// bytes is where a regular file's content is. For a hard link that is the entry of its first name.
+	// bytes is where a regular file's content is. A hard link has the entry of its file's first name.
 	bytes    position
 	document []byte
 }
 
-// position is an entry of a layer. Both count from 0.
+// position is an entry of a layer. Layers and entries count from 0.
 type position struct{ layer, entry int }
 
 // Read goes through each layer once, and again if a link leads to a document in the layer.
@@ -88,15 +88,12 @@ func (in *Inventory) addLayer(ctx context.Context, image oci.Image, blob ocispec
 	emptied := map[string]bool{}
 	err := image.WalkLayer(ctx, blob, func(entry int, header *tar.Header, content io.Reader) error {
 		name := path.Join("/", header.Name)
-		switch hidden, whiteout := strings.CutPrefix(path.Base(name), ".wh."); {
+		switch hidden, opaque, whiteout := oci.Whiteout(name); {
 		case header.Typeflag == tar.TypeXGlobalHeader:
-		case whiteout && hidden == ".wh..opq":
-			emptied[path.Dir(name)] = true
 		case whiteout:
-			name = path.Join(path.Dir(name), hidden)
 			// A whiteout hides nothing of its own layer.
-			if emptied[name] = true; in.Files[name].layer < n {
-				delete(in.Files, name)
+			if emptied[hidden] = true; !opaque && in.Files[hidden].layer < n {
+				delete(in.Files, hidden)
 			}
 		default:
 			if in.Files[name].Mode.IsDir() && header.Typeflag != tar.TypeDir {

@@ -12,10 +12,12 @@ import (
 	"strings"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
-// Flatten is the files of one platform's image as a single tar. go-containerregistry's Extract
-// breaks a hard link whose first name an upper layer has replaced or removed.
+// Flatten gives the files of one platform's image as a single tar. It does not use go-containerregistry's
+// Extract, which breaks a hard link whose first name an upper layer has replaced or removed.
 func (i Image) Flatten(ctx context.Context) (io.ReadCloser, error) {
 	contents, err := i.Contents(ctx)
 	if err != nil {
@@ -36,7 +38,7 @@ type flattener struct {
 	waiting map[string][]string
 }
 
-// cover is what some layers hide of those below them.
+// cover is what some layers hide of the layers below: paths, and the contents of directories.
 type cover struct{ names, contents map[string]bool }
 
 func newCover() cover { return cover{map[string]bool{}, map[string]bool{}} }
@@ -50,21 +52,17 @@ func (c cover) hides(name string) bool {
 	return hidden
 }
 
-// add reports whether the entry is a whiteout, which only covers.
+// add records what an entry hides, and reports whether the entry is a whiteout.
 func (c cover) add(name string, isDir bool) (whiteout bool) {
-	hidden, whiteout := strings.CutPrefix(path.Base(name), ".wh.")
-	if whiteout && hidden == ".wh..opq" {
-		c.contents[path.Dir(name)] = true
-		return true
+	hidden, opaque, whiteout := Whiteout(name)
+	if !opaque {
+		c.names[hidden] = true
 	}
-	name = path.Join(path.Dir(name), hidden)
-	if c.names[name] = true; whiteout || !isDir {
-		c.contents[name] = true
+	if whiteout || !isDir {
+		c.contents[hidden] = true
 	}
 	return whiteout
 }
-
-func relative(name string) string { return cmp.Or(path.Join("/", name)[1:], ".") }
 
 func (f *flattener) write(ctx context.Context, layers []ocispec.Descriptor) error {
 	for _, layer := range slices.Backward(layers) {
@@ -84,7 +82,7 @@ func (f *flattener) writeLayer(ctx context.Context, layer ocispec.Descriptor) er
 	fromAbove := f.waiting
 	f.waiting = map[string][]string{}
 	err := f.image.WalkLayer(ctx, layer, func(entry int, header *tar.Header, content io.Reader) error {
-		name := relative(header.Name)
+		name := spec.RelativePath(header.Name)
 		if header.Typeflag == tar.TypeXGlobalHeader || own.add(name, header.Typeflag == tar.TypeDir) {
 			return nil
 		}
@@ -95,7 +93,7 @@ func (f *flattener) writeLayer(ctx context.Context, layer ocispec.Descriptor) er
 			}
 			return f.writeEntry(name, header, content)
 		}
-		target := relative(header.Linkname)
+		target := spec.RelativePath(header.Linkname)
 		target = cmp.Or(firstNames[target], target)
 		firstNames[name] = target
 		_, here := entries[target]
@@ -123,7 +121,7 @@ func (f *flattener) writeLayer(ctx context.Context, layer ocispec.Descriptor) er
 	return nil
 }
 
-// writeWaiting reads the layer again, if it has a file that a waiting link leads to.
+// writeWaiting reads the layer again, if the layer has a file that a waiting link leads to.
 func (f *flattener) writeWaiting(ctx context.Context, layer ocispec.Descriptor, entries map[string]int) error {
 	wanted := map[int][]string{}
 	for target, links := range f.waiting {
@@ -136,7 +134,7 @@ func (f *flattener) writeWaiting(ctx context.Context, layer ocispec.Descriptor, 
 		return nil
 	}
 	return f.image.WalkLayer(ctx, layer, func(entry int, header *tar.Header, content io.Reader) error {
-		links, first := wanted[entry], relative(header.Name)
+		links, first := wanted[entry], spec.RelativePath(header.Name)
 		if len(links) > 0 && f.above.hides(first) {
 			first, links = links[0], links[1:]
 			if err := f.writeEntry(first, header, content); err != nil {

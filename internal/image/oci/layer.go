@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
+	"strings"
 
 	"github.com/containerd/containerd/v2/core/content"
 	"github.com/containerd/containerd/v2/pkg/archive/compression"
@@ -33,6 +35,16 @@ func (l layer) Size() (int64, error) { return l.blob.Size, nil }
 func (l layer) MediaType() (types.MediaType, error) { return types.MediaType(l.blob.MediaType), nil }
 
 func (l layer) Compressed() (io.ReadCloser, error) { return Open(l.ctx, l.store, l.blob) }
+
+// Whiteout reads the name of a layer's entry. Any entry hides the path hidden of the layers below.
+// A whiteout adds nothing in its place, and an opaque whiteout hides only that directory's contents.
+func Whiteout(name string) (hidden string, opaque, isWhiteout bool) {
+	base, ok := strings.CutPrefix(path.Base(name), ".wh.")
+	if ok && base == ".wh..opq" {
+		return path.Dir(name), true, true
+	}
+	return path.Join(path.Dir(name), base), false, ok
+}
 
 // WalkLayer visits the entries of one of the image's layers, numbered from 0, and then checks the layer's digest.
 func (i Image) WalkLayer(ctx context.Context, blob ocispec.Descriptor, visit func(entry int, header *tar.Header, content io.Reader) error) error {

@@ -91,12 +91,13 @@ type Mount struct {
 	Tmpfs  bool    `json:",omitempty"`
 }
 
-// Cache is a directory that is kept between builds on the same base.
+// Cache is a directory that is kept between builds on the same base. Its JSON is part of every
+// source hash, so Wait and Shared, of which at most one is set, stay two fields.
 type Cache struct {
 	ID string
-	// Wait queues for the cache while another build has it, in place of starting an empty one.
+	// Wait queues for the cache while another build has the cache, in place of starting an empty cache.
 	Wait bool `json:",omitempty"`
-	// Shared lets commands use it at the same time, and leaves the locking to them.
+	// Shared lets commands use the cache at the same time, and leaves the locking to them.
 	Shared bool `json:",omitempty"`
 }
 

@@ -160,7 +160,10 @@ const IsWhiteout = "has a name that starts with .wh., which in an image's layer 
 // HasWhiteout reports whether a part of the path p means something to the image format.
 func HasWhiteout(p string) bool { return strings.HasPrefix(p, ".wh.") || strings.Contains(p, "/.wh.") }
 
-// Below reports whether the guest path p is dir or lies in it.
+// RelativePath is p as seen from the root of an image or a context, which ".." cannot leave. The root is ".".
+func RelativePath(p string) string { return cmp.Or(path.Join("/", p)[1:], ".") }
+
+// Below reports whether the guest path p is dir or lies in dir.
 func Below(p, dir string) bool {
 	return strings.HasPrefix(path.Clean(p)+"/", strings.TrimSuffix(path.Clean(dir), "/")+"/")
 }
