@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Target is the file that a write to path changes: path itself, or the end of its links. That file need not exist.
@@ -29,7 +31,7 @@ func Target(path string) (string, error) {
 	missing, climbs := "", false
 	target, _ := FollowLinks(path, func(at string) (string, bool) {
 		if missing != "" {
-			climbs = climbs || !Within(at, missing)
+			climbs = climbs || !lexical.Within(at, missing)
 		} else if _, err := os.Lstat(at); err != nil {
 			missing = at
 		}
