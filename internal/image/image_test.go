@@ -155,6 +155,21 @@ func TestMistakesComeTogetherAtTheirLines(t *testing.T) {
 	require.Equal(t, map[strict.Path]int{"base": 1, "packges": 2, "steps[0].copy": 4}, lines)
 }
 
+// A validation plans such a source, and has none of the provider's settings.
+func TestASourceWithAMistakeNeedsNoLockNoRegistryAndNoMsb(t *testing.T) {
+	h := newHost(t)
+	for _, base := range []string{"msb://absent:1", testenv.NewRegistry(t).Host + "/absent:1", "dockerfile://absent"} {
+		h.write("spec.yaml", "base: "+base+"\nlock_file: absent.json\npackges: [git]\nsteps: [{copy: absent.txt, to: /}]\n")
+		_, err := h.Plan(t.Context(), h.source(), ResolvedBase{})
+		problems, _ := errors.AsType[strict.Problems](err)
+		var paths []strict.Path
+		for _, problem := range problems {
+			paths = append(paths, problem.Path)
+		}
+		require.ElementsMatch(t, []strict.Path{"packges", "steps[0].copy"}, paths, base)
+	}
+}
+
 func TestAnAttributeReplacesTheFilesKey(t *testing.T) {
 	h := newHost(t)
 	h.write("spec.yaml", "packages: [git]\nworkdir: /file\n")

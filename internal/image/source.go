@@ -48,7 +48,7 @@ func (s *Source) ReadFile(name string) error {
 	if err != nil {
 		return err
 	}
-	// Parse has a lower limit, with advice for those who meet it.
+	// Parse has a lower limit, and its error gives advice.
 	data, err := hostfile.ReadAtMost(path, 16*spec.MaxFileSize)
 	if err != nil {
 		return err

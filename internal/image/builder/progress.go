@@ -22,20 +22,22 @@ const (
 	maxWarnings    = 20
 )
 
-// progress writes a build's log, and remembers which step failed and what it last printed.
+// progress writes a build's log, and remembers which step failed and what that step last printed.
 type progress struct {
 	statuses chan *client.SolveStatus
 	displays sync.WaitGroup
 	tails    map[digest.Digest]*tail
 	failed   *client.Vertex
-	// unfinished is the last line of each step's output, until it ends.
+	// unfinished is the last line of each step's output, until the line ends.
 	unfinished map[digest.Digest]string
 	warnings   []string
+	// written has the writes of texts that have finished.
+	written map[digest.Digest]bool
 	// ahead may be nil.
 	ahead *ahead
 }
 
-// Console shows a build to a user who is waiting for it.
+// Console shows a build to a user who is waiting.
 type Console struct {
 	Out  io.Writer
 	Mode progressui.DisplayMode
@@ -50,7 +52,7 @@ func watchProgress(consoles []Console, secrets []string, ahead *ahead) (*progres
 		}
 		displays = append(displays, display)
 	}
-	p := &progress{statuses: make(chan *client.SolveStatus), tails: map[digest.Digest]*tail{}, unfinished: map[digest.Digest]string{}, ahead: ahead}
+	p := &progress{statuses: make(chan *client.SolveStatus), tails: map[digest.Digest]*tail{}, unfinished: map[digest.Digest]string{}, written: map[digest.Digest]bool{}, ahead: ahead}
 	var feeds []chan *client.SolveStatus
 	for _, display := range displays {
 		feed := make(chan *client.SolveStatus)
@@ -63,6 +65,7 @@ func watchProgress(consoles []Console, secrets []string, ahead *ahead) (*progres
 		for status := range p.statuses {
 			masks.redact(status)
 			p.note(status)
+			status.Vertexes = slices.DeleteFunc(status.Vertexes, p.isRepeat)
 			for _, feed := range feeds {
 				feed <- status
 			}
@@ -88,11 +91,21 @@ func (p *progress) note(status *client.SolveStatus) {
 		if p.ahead != nil {
 			p.ahead.note(vertex)
 		}
-		// The steps beside a failed one are cancelled, and are not the cause. Nor is a trial, which has no label.
+		// The steps beside a failed step are cancelled, and are not the cause. Nor is a trial, which has no label.
 		if _, ours := recipe2llb.LabelOf(vertex.Name); ours && p.failed == nil && vertex.Error != "" && !strings.Contains(vertex.Error, context.Canceled.Error()) {
 			p.failed = vertex
 		}
 	}
+}
+
+// BuildKit reports a finished write again when a later step mounts the same script. isRepeat keeps
+// those reports out of the log.
+func (p *progress) isRepeat(vertex *client.Vertex) bool {
+	repeat := p.written[vertex.Digest] && vertex.Error == ""
+	if vertex.Completed != nil && recipe2llb.WritesTexts(vertex.Name) {
+		p.written[vertex.Digest] = true
+	}
+	return repeat
 }
 
 func (p *progress) noteWarnings(entry *client.VertexLog) {

@@ -19,13 +19,13 @@ import (
 // Credential is a selected file that holds credentials. Such a file is refused, and not left out,
 // because the hash must not depend on what one checkout's git tracks.
 type Credential struct {
-	// Source is its place in the context.
+	// Source is the file's place in the context.
 	Source string
 	// LoginLine is set for a login in a package's address, which neither git nor an exception excuses.
 	LoginLine int
 }
 
-// Credentials finds those of a selection's tree that the user has not asked for by name. It reads
+// Credentials finds the credentials in a selection's tree that the user has not asked for by name. It reads
 // only the few files whose names make them suspect.
 func (c *Context) Credentials(selection *recipe.Selection, tree *Tree) (found []Credential, err error) {
 	exclude, err := newFilter(selection.Exclude)
@@ -66,7 +66,7 @@ func (c *Context) Credentials(selection *recipe.Selection, tree *Tree) (found []
 // selects reports whether a step or a Dockerfile gives the path of this very file.
 func selects(selection *recipe.Selection, tree *Tree, source string) bool {
 	if selection.InPlace == nil {
-		// A link such as .env may lead to the file, but one with a harmless name must not.
+		// A link such as .env may lead to the file, but a link with a harmless name must not.
 		return path.Clean(selection.Path) == source || (tree.OneFile && credential.KindOf("", selection.Path) == credential.Store)
 	}
 	return slices.ContainsFunc(selection.InPlace, func(read recipe.Read) bool {
@@ -79,7 +79,7 @@ var escapePattern = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\
 // names reports whether an exception matches file, and ends in the file's own name.
 func (f *filter) names(file string) bool {
 	return f != nil && slices.ContainsFunc(f.exceptions, func(exception []string) bool {
-		matched, _ := patternmatcher.MatchesOrParentMatches(file, []string{path.Join(exception...)}) // newFilter tried it
+		matched, _ := patternmatcher.MatchesOrParentMatches(file, []string{path.Join(exception...)}) // newFilter tried the pattern
 		return matched && exception[len(exception)-1] == escapePattern.Replace(path.Base(file))
 	})
 }

@@ -17,7 +17,7 @@ import (
 )
 
 // Tree is what one selection holds, with nothing of the host left in it: no times, no owners,
-// and no permission but the executable bit. Images may share one, so it is never changed.
+// and no permission but the executable bit. Images may share a tree, so a tree is never changed.
 type Tree struct {
 	// Entries has each directory before what it holds, and names in order within a directory.
 	Entries []Entry
@@ -34,14 +34,14 @@ type Tree struct {
 
 // Entry is a file, a directory or a symbolic link.
 type Entry struct {
-	// Path is its place in the tree, and Source its place in the context.
+	// Path is the entry's place in the tree, and Source its place in the context.
 	Path, Source string
 	Mode         fs.FileMode
 	isKey        bool
 	Size         int64
 	Sum          [sha256.Size]byte
 	Link         string
-	// identity tells a file of the host under any name. Neither it nor isKey is hashed.
+	// identity tells a file of the host under any name. Neither identity nor isKey is hashed.
 	identity uint64
 }
 

@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// controlFields are those by which apt chooses.
+// controlFields are the fields by which apt chooses.
 var controlFields = []string{"Architecture", "Multi-Arch", "Essential", "Pre-Depends", "Depends", "Provides", "Conflicts", "Breaks", "Replaces"}
 
 const controlSeparator = "; "
@@ -61,7 +61,7 @@ func (u Unmet) Error() string { return string(u) }
 
 var packageWord = regexp.MustCompile(`[a-z0-9][a-z0-9+.-]*[a-z0-9+]`)
 
-// Names are all its words that could be a package's.
+// Names lists each word of the message that could be a package's name.
 func (u Unmet) Names() []string { return packageWord.FindAllString(string(u), -1) }
 
 var (
@@ -103,7 +103,7 @@ func ParseApt(answer string, pins Pins, now time.Time) (map[string]Deb, error) {
 	return debs, nil
 }
 
-// archivesOf gives Deb.Archive by NAME=VERSION, from lines of SOURCE:LINE SUITE URL and those of `apt-cache madison`.
+// archivesOf gives Deb.Archive by NAME=VERSION, from lines of SOURCE:LINE SUITE URL and the lines of `apt-cache madison`.
 func archivesOf(targets, madison string) map[string]string {
 	archives := map[string]string{}
 	for line := range strings.Lines(madison) {
@@ -135,7 +135,7 @@ func stanzasOf(text string) map[string][]textproto.MIMEHeader {
 func Stanzas(text string) iter.Seq[textproto.MIMEHeader] {
 	return func(yield func(textproto.MIMEHeader) bool) {
 		for paragraph := range strings.SplitSeq(text, "\n\n") {
-			// A bad line leaves the fields before it, and the description comes late.
+			// The reader stops at a bad line and keeps the earlier fields. The description, which is free text, comes late.
 			stanza, _ := textproto.NewReader(bufio.NewReader(strings.NewReader(strings.TrimLeft(paragraph, "\n") + "\n\n"))).ReadMIMEHeader()
 			if len(stanza) > 0 && !yield(stanza) {
 				return

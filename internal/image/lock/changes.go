@@ -59,7 +59,7 @@ func (v Versions) Changes(before Versions) (lines []string) {
 
 var condaFile = regexp.MustCompile(`^(.+)-([^-]+-[^-]+)\.(conda|tar\.bz2)$`)
 
-// CondaName takes a file of conda-forge apart. It is empty for any other address.
+// CondaName gives the package and the version of a file of conda-forge. Both are empty for any other address.
 func CondaName(address string) (name, version string) {
 	if match := condaFile.FindStringSubmatch(path.Base(address)); match != nil {
 		return match[1], match[2]

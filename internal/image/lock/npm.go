@@ -30,7 +30,7 @@ func ParseTree(answer []byte, manifest string) (Tree, error) {
 	for _, entry := range parsed.Packages {
 		for _, key := range []string{"dependencies", "optionalDependencies", "devDependencies"} {
 			var dependencies map[string]string
-			_ = json.Unmarshal(entry[key], &dependencies) // It need not have any.
+			_ = json.Unmarshal(entry[key], &dependencies) // An entry need not have dependencies.
 			for _, wanted := range dependencies {
 				written[wanted] = true
 			}
@@ -38,7 +38,7 @@ func ParseTree(answer []byte, manifest string) (Tree, error) {
 	}
 	for _, place := range slices.Sorted(maps.Keys(parsed.Packages)) {
 		entry := parsed.Packages[place]
-		// A registry may word these otherwise than its mirror.
+		// A registry may word these two keys otherwise than its mirror.
 		delete(entry, "deprecated")
 		delete(entry, "funding")
 		switch address := text(entry["resolved"]); {
@@ -57,7 +57,7 @@ func ParseTree(answer []byte, manifest string) (Tree, error) {
 func (t Tree) Lockfile(without ...string) string {
 	packages := maps.Clone(t.Packages)
 	maps.DeleteFunc(packages, func(place string, _ map[string]json.RawMessage) bool { return slices.Contains(without, npmName(place)) })
-	encoded, _ := json.Marshal(packageLock{3, packages}) // It was read from JSON.
+	encoded, _ := json.Marshal(packageLock{3, packages}) // The packages were read from JSON.
 	return string(encoded)
 }
 

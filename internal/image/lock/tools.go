@@ -16,7 +16,7 @@ func ParseDownload(address string, answer []byte) ([]Download, error) {
 	return []Download{{address, checksum}}, nil
 }
 
-// ParseConda reads micromamba's plan. Its order stays, because that is the order of the install.
+// ParseConda reads micromamba's plan. The files keep the plan's order, which is the order of the install.
 func ParseConda(answer []byte) (downloads []Download, err error) {
 	var plan struct {
 		Actions struct {

@@ -100,11 +100,11 @@ func (c *converter) texts(texts []recipe.Text) llb.State {
 	for _, text := range texts {
 		action = c.settleParents(action, "/"+text.Path)
 	}
-	return llb.Scratch().File(action, llb.WithCustomName("write "+texts[0].Path))
+	return llb.Scratch().File(action, llb.WithCustomName(writePrefix+texts[0].Path))
 }
 
-// settleParents is for the directories above name, because one that gains an entry takes the present
-// time. Copying nothing onto it sets that back.
+// A directory that gains an entry takes the present time. settleParents sets the time of each
+// directory above name back, by copying an empty directory onto it.
 func (c *converter) settleParents(action *llb.FileAction, name string) *llb.FileAction {
 	created := llb.WithCreatedTime(c.epoch())
 	nothing := llb.Scratch().File(llb.Mkdir("/empty", 0o755, created), llb.WithCustomName("prepare a directory"))
@@ -186,7 +186,7 @@ func (c *converter) mount(mount recipe.Mount) llb.RunOption {
 	}
 }
 
-// OpenDir holds one directory that anyone may write to. It is made by a copy, because Docker 20.10 applies its umask to a new one.
+// OpenDir holds one directory that anyone may write to. Docker 20.10 applies its umask to a new directory, so a copy sets the mode.
 func OpenDir(name string, created time.Time) llb.State {
 	label := llb.WithCustomName("prepare a directory")
 	made := llb.Scratch().File(llb.Mkdir(name, 0o755, llb.WithCreatedTime(created)), label)

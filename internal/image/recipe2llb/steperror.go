@@ -21,7 +21,7 @@ var dockerfileCommand = regexp.MustCompile(`(?s)^(\[[^]]*\d+/\d+\] RUN) .*`)
 type StepError struct {
 	recipe.Label
 	Cause error
-	// Output is its last lines.
+	// Output is the last lines that the step printed.
 	Output []string
 	Advice string
 }
@@ -40,7 +40,7 @@ func (e *StepError) Error() string {
 
 func (e *StepError) Unwrap() error { return e.Cause }
 
-// VertexName is how a step shows in BuildKit's progress. LabelOf reads it back.
+// VertexName is how a step shows in BuildKit's progress. LabelOf reads the name back.
 func VertexName(label recipe.Label) llb.ConstraintsOpt {
 	return llb.WithCustomName(string(label.Origin) + ": " + label.Name)
 }
@@ -53,6 +53,11 @@ func LabelOf(vertex string) (label recipe.Label, ok bool) {
 	origin, name, ok := strings.Cut(vertex, ": ")
 	return recipe.Label{Name: name, Origin: strict.Path(origin)}, ok && !strings.Contains(origin, " ")
 }
+
+const writePrefix = "write "
+
+// WritesTexts reports whether a name in BuildKit's progress stands for writing a recipe's texts, such as a script.
+func WritesTexts(vertex string) bool { return strings.HasPrefix(vertex, writePrefix) }
 
 // IsMissing tells a missing file from an error that has crossed gRPC, which keeps only its text.
 func IsMissing(err error) bool {

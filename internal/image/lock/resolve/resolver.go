@@ -167,7 +167,7 @@ func (r *resolver) pins(need recipe.Need) (pins lock.Pins, installed []string) {
 		}
 	}
 	pins.Drop(r.renewed...)
-	// What an earlier run installs stands, unless this run had put another version over it.
+	// An earlier run's version of a package stands, unless the old lock had this run install another version.
 	for id, deb := range fresh {
 		if !slices.ContainsFunc(r.kept.Apt[need.Apt], func(own string) bool { return lock.DebName(own) == lock.DebName(id) }) || len(recipe.AptSources(need.Apt)) == 0 {
 			pins.Set(id, deb)
