@@ -190,6 +190,7 @@ linters:
           <<: *only-these
           files: ["**/internal/image/inventory/*.go", "!$test"]
           allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/oci$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
