@@ -50,7 +50,10 @@ linters:
           <<: &only-these {list-mode: lax, deny: [{pkg: github.com/msb-terraform/terraform-provider-msb, desc: it is not in the list of this package}]}
           files: ["**/internal/provider/*.go", "!$test"]
           allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/caller$
             - github.com/msb-terraform/terraform-provider-msb/internal/claim$
+            - github.com/msb-terraform/terraform-provider-msb/internal/declared$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/builder$
@@ -58,26 +61,25 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/lock/resolve$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/outbound$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/store$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
-            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
-            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked$
-            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress/policyfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret/source$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/session$
-            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/volume$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         cli:
           <<: *only-these
           files: ["**/internal/cli/*.go", "!$test"]
           allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/caller$
             - github.com/msb-terraform/terraform-provider-msb/internal/child$
-            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/builder$
@@ -85,14 +87,24 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/inventory$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/lock/resolve$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/store$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
-            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
-            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
-            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        caller:
+          <<: *only-these
+          files: ["**/internal/caller/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/child$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret/source$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         image:
           <<: *only-these
@@ -100,6 +112,8 @@ linters:
           allow:
             - github.com/msb-terraform/terraform-provider-msb/images$
             - github.com/msb-terraform/terraform-provider-msb/internal/claim$
+            - github.com/msb-terraform/terraform-provider-msb/internal/declared$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/base$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/builder$
@@ -113,15 +127,14 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/store$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
-            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         image-base:
           <<: *only-these
           files: ["**/internal/image/base/*.go", "!$test"]
           allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/host$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
@@ -129,8 +142,6 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/oci$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
-            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
-            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
         image-builder:
           <<: *only-these
           files: ["**/internal/image/builder/*.go", "!$test"]
@@ -263,34 +274,60 @@ linters:
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
-        image-store:
+        host:
           <<: *only-these
-          files: ["**/internal/image/store/*.go", "!$test"]
+          files: ["**/internal/host/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/claim$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/oci$
-            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/access$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/mount$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state$
+            - github.com/msb-terraform/terraform-provider-msb/internal/store/imagestore$
+            - github.com/msb-terraform/terraform-provider-msb/internal/store/secretstore$
+            - github.com/msb-terraform/terraform-provider-msb/internal/store/usage$
+            - github.com/msb-terraform/terraform-provider-msb/internal/store/volumestore$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         sandbox:
           <<: *only-these
           files: ["**/internal/sandbox/*.go", "!$test"]
           allow:
-            - github.com/msb-terraform/terraform-provider-msb/internal/child$
             - github.com/msb-terraform/terraform-provider-msb/internal/claim$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/guest$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/mount$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state$
+            - github.com/msb-terraform/terraform-provider-msb/internal/store/secretstore$
+            - github.com/msb-terraform/terraform-provider-msb/internal/store/volumestore$
+        sandbox-access:
+          <<: *only-these
+          files: ["**/internal/sandbox/access/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked$
-            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone$
-            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk$
-            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
-            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
-            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/session$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/guest$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell$
-            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/trust$
-            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/volume$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         sandbox-blocked:
           <<: *only-these
@@ -304,6 +341,7 @@ linters:
           files: ["**/internal/sandbox/clone/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         sandbox-disk:
           <<: *only-these
@@ -313,6 +351,8 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
         sandbox-egress:
           <<: *only-these
           files: ["**/internal/sandbox/egress/*.go", "!$test"]
@@ -326,17 +366,51 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/claim$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
+        sandbox-guest:
+          <<: *only-these
+          files: ["**/internal/sandbox/guest/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/trust$
+        sandbox-mount:
+          <<: *only-these
+          files: ["**/internal/sandbox/mount/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/declared$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/store/secretstore$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        sandbox-plan:
+          <<: *only-these
+          files: ["**/internal/sandbox/plan/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/trust$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         sandbox-secret:
           <<: *only-these
           files: ["**/internal/sandbox/secret/*.go", "!$test"]
           allow:
-            - github.com/msb-terraform/terraform-provider-msb/internal/child$
-            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
-            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
-            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        sandbox-secret-source:
+          <<: *only-these
+          files: ["**/internal/sandbox/secret/source/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/child$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
         sandbox-session:
           <<: *only-these
           files: ["**/internal/sandbox/session/*.go", "!$test"]
@@ -350,6 +424,28 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+        sandbox-spec:
+          <<: *only-these
+          files: ["**/internal/sandbox/spec/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/session$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/volume$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        sandbox-state:
+          <<: *only-these
+          files: ["**/internal/sandbox/state/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
         sandbox-trust:
           <<: *only-these
           files: ["**/internal/sandbox/trust/*.go", "!$test"]
@@ -357,12 +453,44 @@ linters:
           <<: *only-these
           files: ["**/internal/sandbox/volume/*.go", "!$test"]
           allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        store-imagestore:
+          <<: *only-these
+          files: ["**/internal/store/imagestore/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/store/usage$
+        store-secretstore:
+          <<: *only-these
+          files: ["**/internal/store/secretstore/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
+            - github.com/msb-terraform/terraform-provider-msb/internal/store/usage$
+        store-usage:
+          <<: *only-these
+          files: ["**/internal/store/usage/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state$
+        store-volumestore:
+          <<: *only-these
+          files: ["**/internal/store/volumestore/*.go", "!$test"]
+          allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/claim$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
-            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+            - github.com/msb-terraform/terraform-provider-msb/internal/store/usage$
         child:
           <<: *only-these
           files: ["**/internal/child/*.go", "!$test"]
@@ -371,6 +499,12 @@ linters:
         claim:
           <<: *only-these
           files: ["**/internal/claim/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+        declared:
+          <<: *only-these
+          files: ["**/internal/declared/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$

@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/cli"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/provider"
 )
 
@@ -17,7 +17,7 @@ func main() {
 	}
 	provider.ExitWithTerraform()
 	provider.QuietSDK()
-	if err := provider.New(buildVersion(), msb.Local()).Serve(); err != nil {
+	if err := provider.New(buildVersion(), host.Local()).Serve(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

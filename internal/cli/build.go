@@ -13,12 +13,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/store"
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
@@ -143,7 +142,7 @@ func (f *buildFlags) run(cmd *cobra.Command) error {
 		return fmt.Errorf("--output: a step copies %s, so each image would hold the one before: write it outside the context, or name it in .dockerignore", f.output)
 	}
 	f.source.warnIfUnpinned(cmd, plan)
-	target := image.Target{Name: f.name, Aliases: f.aliases, Claimant: f.claimant(), Console: consoleFor(f.progress)}
+	target := image.Target{Name: f.name, Aliases: f.aliases, Holder: f.holder(), Console: consoleFor(f.progress)}
 	var applied image.Result
 	err = withArchive(f.output, cmd.OutOrStdout(), func(archive io.Writer) error {
 		target.Archive = archive
@@ -161,8 +160,8 @@ func (f *buildFlags) run(cmd *cobra.Command) error {
 		SourceHash: plan.SourceHash, BaseDigest: plan.Base.Digest.String(), Reference: applied.Reference, Digest: applied.Digest,
 		RepoTag: plan.RepoTag(), RepoDigest: applied.RepoDigest, Built: applied.Built, Pulled: applied.Pulled,
 	}
-	if applied.CleanupErr != nil {
-		cmd.PrintErrf("warning: an earlier build was not removed, and prune tries again: %v\n", applied.CleanupErr)
+	if applied.Leftover != "" {
+		cmd.PrintErrf("warning: an earlier build was not removed, and prune tries again: %v\n", applied.Leftover)
 	}
 	if f.register && !applied.Built && !applied.Pulled && target.Console != nil {
 		cmd.PrintErrf("%s is already in msb\n", result.Reference)
@@ -174,10 +173,10 @@ func (f *buildFlags) run(cmd *cobra.Command) error {
 	return printResult(cmd.OutOrStdout(), *f.asJSON, result, lines...)
 }
 
-// claim belongs to the spec's file, as a Terraform configuration's belongs to its directory.
-func (f *buildFlags) claimant() claim.Claimant {
+// holder follows from the spec's file, as a Terraform configuration's owner follows from its directory.
+func (f *buildFlags) holder() host.Ref {
 	path, _ := hostfile.Absolute("", f.source.file) // it has been read
-	return store.CommandLineClaim(fmt.Sprintf("build-%.12s", lexical.Key(path)), f.name)
+	return host.Ref{Claim: host.CommandLineClaim(fmt.Sprintf("build-%.12s", lexical.Key(path)), f.name)}
 }
 
 func consoleFor(progress string) *builder.Console {

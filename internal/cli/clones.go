@@ -10,7 +10,8 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
+	"github.com/msb-terraform/terraform-provider-msb/internal/caller"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone"
 )
 
@@ -27,14 +28,14 @@ func (f *cloneFlags) addTo(cmd *cobra.Command) {
 	f.asJSON = addJSONFlag(cmd)
 }
 
-func (f *cloneFlags) with(cmd *cobra.Command, do func(context.Context, *sandbox.Manager) error) error {
-	sandboxes, err := f.store.open()
+func (f *cloneFlags) with(cmd *cobra.Command, do func(context.Context, *host.Host) error) error {
+	h, err := f.store.open()
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeoutCause(cmd.Context(), f.timeout, fmt.Errorf("it took more than the --timeout of %s", f.timeout))
 	defer cancel()
-	return do(ctx, sandboxes)
+	return do(ctx, h)
 }
 
 func fetchCommand() *cobra.Command {
@@ -56,8 +57,8 @@ func fetchCommand() *cobra.Command {
 		if err != nil {
 			return usageError{fmt.Errorf("--max-size: %q is not a size such as 500M or 4G", *maxSize)}
 		}
-		return f.with(cmd, func(ctx context.Context, sandboxes *sandbox.Manager) error {
-			reports, err := sandboxes.Fetch(ctx, args[0], maxBytes)
+		return f.with(cmd, func(ctx context.Context, h *host.Host) error {
+			reports, err := caller.Fetch(ctx, h, args[0], maxBytes)
 			if err != nil {
 				return fmt.Errorf("cannot fetch from the sandbox %q: %w", args[0], err)
 			}
@@ -103,8 +104,8 @@ func offerCommand() *cobra.Command {
 	ref := cmd.Flags().String("ref", "", "the branch, tag or commit to offer (default: the clone's ref, else the host's current branch)")
 	only := cmd.Flags().String("clone", "", "the guest `path` of the one clone to offer it to")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return f.with(cmd, func(ctx context.Context, sandboxes *sandbox.Manager) error {
-			offers, err := sandboxes.Offer(ctx, args[0], *only, *ref)
+		return f.with(cmd, func(ctx context.Context, h *host.Host) error {
+			offers, err := caller.Offer(ctx, h, args[0], *only, *ref)
 			if err != nil {
 				err = fmt.Errorf("cannot offer commits to the sandbox %q: %w", args[0], err)
 			}

@@ -1,35 +1,42 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
 )
 
 type doctorResult struct {
-	OK     bool      `json:"ok"`
-	Checks []finding `json:"checks"`
+	OK     bool           `json:"ok"`
+	Checks []host.Finding `json:"checks"`
 }
 
 func doctorCommand() *cobra.Command {
-	var host hostFlags
+	var flags hostFlags
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check msb, KVM, the builder and the disk, and say how to fix each",
 		Long:  "Check what this host needs, and say how to fix what it lacks. It boots nothing.\nThe exit status is 1 if a check fails, and 0 if there are only warnings.",
 		Args:  cobra.NoArgs,
 	}
-	host.addTo(cmd)
+	flags.addTo(cmd)
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		images, client, err := host.open()
+		images, h, err := flags.open()
 		if err != nil {
 			return err
 		}
-		result := doctorResult{Checks: examine(cmd.Context(), client, images.Finder, images.CacheDir())}
-		result.OK = !slices.ContainsFunc(result.Checks, func(check finding) bool { return check.Status == failed })
+		// The two checks of disks stand together at the end.
+		checks := h.Examine(cmd.Context())
+		checks = slices.Insert(checks, len(checks)-1, checkBuilder(cmd.Context(), images.Finder))
+		result := doctorResult{Checks: append(checks, host.CheckDisk(images.CacheDir(), "XDG_CACHE_HOME, or the provider's cache_dir"))}
+		result.OK = !slices.ContainsFunc(result.Checks, func(check host.Finding) bool { return check.Status == host.Failed })
 		var lines []string
 		for _, check := range result.Checks {
 			lines = append(lines, fmt.Sprintf("%-8s%-9s%s", check.Status, check.Name, strings.ReplaceAll(check.Detail, "\n", "\n"+strings.Repeat(" ", 17))))
@@ -40,4 +47,18 @@ func doctorCommand() *cobra.Command {
 		return exitStatus(exitFailure)
 	}
 	return cmd
+}
+
+// checkBuilder starts the private buildkitd if that is the builder.
+func checkBuilder(ctx context.Context, finder builder.Finder) host.Finding {
+	connection, err := finder.Connect(ctx)
+	if err != nil {
+		return host.Finding{Name: "builder", Status: host.Failed, Detail: err.Error()}
+	}
+	defer connection.Close()
+	description, err := connection.Describe(ctx)
+	if err != nil {
+		return host.Finding{Name: "builder", Status: host.Failed, Detail: fmt.Sprintf("%s: %v", connection.Address, err)}
+	}
+	return host.Finding{Name: "builder", Status: host.Passed, Detail: description}
 }

@@ -6,12 +6,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell"
+	"github.com/msb-terraform/terraform-provider-msb/internal/caller"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 )
 
 func execCommand() *cobra.Command {
-	var command sandbox.Command
+	var command host.Command
 	var store storeFlags
 	cmd := &cobra.Command{
 		Use:   "exec SANDBOX -- COMMAND [ARG]...",
@@ -20,7 +20,7 @@ func execCommand() *cobra.Command {
 input, output, signals and exit status passed through.
 
 If the sandbox is disabled and has when_off = "host", the command runs on this machine. In
-every other case it is not run, and the exit status is %d.`, shell.ExitRefused),
+every other case it is not run, and the exit status is %d.`, host.ExitRefused),
 		Args: func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() != 1 || (len(args) < 2 && !command.Shell) {
 				return errors.New("give a sandbox's name, then --, then the command")
@@ -44,13 +44,13 @@ every other case it is not run, and the exit status is %d.`, shell.ExitRefused),
 }
 
 func shellCommand() *cobra.Command {
-	command := sandbox.Command{Shell: true, GuestOnly: true, Args: []string{"-l"}}
+	command := host.Command{Shell: true, GuestOnly: true, Args: []string{"-l"}}
 	var store storeFlags
 	cmd := &cobra.Command{
 		Use:   "shell SANDBOX",
 		Short: "Open an interactive shell in a sandbox",
 		Long: fmt.Sprintf("Open a login shell in an active sandbox. It never opens one on this machine: for a sandbox that is\n"+
-			"not active, the exit status is %d. To run one command, use exec.", shell.ExitRefused),
+			"not active, the exit status is %d. To run one command, use exec.", host.ExitRefused),
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			command.Sandbox = args[0]
@@ -62,15 +62,15 @@ func shellCommand() *cobra.Command {
 	return cmd
 }
 
-func runInSandbox(cmd *cobra.Command, store storeFlags, command sandbox.Command) error {
+func runInSandbox(cmd *cobra.Command, store storeFlags, command host.Command) error {
 	status := 0
-	sandboxes, err := store.open()
+	h, err := store.open()
 	if err == nil {
-		status, err = sandboxes.Run(cmd.Context(), command)
+		status, err = caller.Run(cmd.Context(), h, command)
 	}
 	if err != nil {
 		cmd.PrintErrf("error: refusing to run the command in the sandbox %q: %v\n", command.Sandbox, err)
-		status = shell.ExitRefused
+		status = host.ExitRefused
 	}
 	return exitStatus(status)
 }

@@ -9,11 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -32,16 +31,16 @@ func (f *hostFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.tls.ServerName, "tlsservername", "", "the `name` in the builder's certificate")
 }
 
-func (f hostFlags) open() (*image.Manager, *msb.Client, error) {
-	client, err := msb.New(msb.Local(), "", "")
+func (f hostFlags) open() (*image.Manager, *host.Host, error) {
+	h, err := host.Open(host.Local(), host.Settings{})
 	if err != nil {
 		return nil, nil, err
 	}
-	images, err := image.New(image.Options{Msb: client, BuildKitAddress: f.address, SecretFiles: sandbox.New(client).Secrets.SourceFiles})
+	images, err := image.New(image.Options{Host: h, BuildKitAddress: f.address})
 	if err == nil {
 		images.Finder.TLS = f.tls
 	}
-	return images, client, err
+	return images, h, err
 }
 
 // specFlags name an image's spec.

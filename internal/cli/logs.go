@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 )
@@ -37,9 +37,9 @@ func logsCommand() *cobra.Command {
 	}
 	store.addTo(cmd)
 	asJSON, follow := addJSONFlag(cmd), addFollowFlag(cmd)
-	cmd.RunE = store.run(func(cmd *cobra.Command, sandboxes *sandbox.Manager, args []string) error {
+	cmd.RunE = store.run(func(cmd *cobra.Command, h *host.Host, args []string) error {
 		only := append(args, "")[1]
-		err := sandboxes.Logs(cmd.Context(), args[0], only, *follow, func(line sandbox.LogLine) {
+		_, err := host.Receive(h.Streams.Logs(cmd.Context(), args[0], only, *follow), func(line host.LogLine) {
 			text := line.Text
 			if only == "" {
 				text = line.Source + " | " + text
@@ -72,18 +72,14 @@ func blockedCommand() *cobra.Command {
 	}
 	store.addTo(cmd)
 	asJSON, follow := addJSONFlag(cmd), addFollowFlag(cmd)
-	cmd.RunE = store.run(func(cmd *cobra.Command, sandboxes *sandbox.Manager, args []string) error {
-		var each func(blocked.Entry)
-		if *follow {
-			each = func(entry blocked.Entry) {
-				printLine(cmd, *asJSON, entry, table([][]string{append(blockedRow(entry), egress.Lines([]egress.Suggestion{entry.Suggestion})...)}))
-			}
-		}
-		tally, err := sandboxes.Blocked(cmd.Context(), args[0], each)
+	cmd.RunE = store.run(func(cmd *cobra.Command, h *host.Host, args []string) error {
+		refusals, err := host.Receive(h.Streams.Blocked(cmd.Context(), args[0], *follow), func(entry blocked.Entry) {
+			printLine(cmd, *asJSON, entry, table([][]string{append(blockedRow(entry), egress.Lines([]egress.Suggestion{entry.Suggestion})...)}))
+		})
 		if err != nil {
 			return fmt.Errorf("cannot tell what the sandbox %q was refused: %w", args[0], err)
 		}
-		return printBlocked(cmd, *asJSON, tally)
+		return printBlocked(cmd, *asJSON, refusals)
 	})
 	return cmd
 }
@@ -96,15 +92,15 @@ func blockedRow(entry blocked.Entry) []string {
 	return []string{entry.Host, strconv.Itoa(entry.Count), entry.Last.Local().Format(time.DateTime), reason}
 }
 
-func printBlocked(cmd *cobra.Command, asJSON bool, tally *blocked.Tally) error {
-	result := blockedResult{Since: tally.Since, Blocked: tally.Entries()}
+func printBlocked(cmd *cobra.Command, asJSON bool, refusals host.Refusals) error {
+	result := blockedResult{Since: refusals.Since, Blocked: refusals.Entries}
 	rows := [][]string{{"HOST", "COUNT", "LAST", "REASON"}}
 	var suggestions []egress.Suggestion
 	for _, entry := range result.Blocked {
 		rows, suggestions = append(rows, blockedRow(entry)), append(suggestions, entry.Suggestion)
 	}
 	result.Lines = append([]string{}, egress.Lines(suggestions)...)
-	since := "since " + tally.Since.Local().Format(time.DateTime) + ", where msb's log begins"
+	since := "since " + refusals.Since.Local().Format(time.DateTime) + ", where msb's log begins"
 	lines := []string{"Nothing was refused " + since + "."}
 	if len(result.Blocked) > 0 {
 		lines = []string{"Refused " + since + ":", "", table(rows)}

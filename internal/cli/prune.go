@@ -1,6 +1,10 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+)
 
 type pruneResult struct {
 	Images []string `json:"images"`
@@ -21,13 +25,15 @@ func pruneCommand() *cobra.Command {
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "also the newest image of each build command, and those kept by keep_on_destroy")
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		images, _, err := hostFlags{}.open()
+		h, err := host.Open(host.Local(), host.Settings{})
 		if err != nil {
 			return err
 		}
-		if result.Images, err = images.Store.Prune(cmd.Context(), all, result.DryRun); err != nil {
+		removed, err := h.Images.Prune(cmd.Context(), all, result.DryRun)
+		if err != nil {
 			return err
 		}
+		result.Images = append([]string{}, removed...)
 		switch {
 		case *asJSON:
 		case len(result.Images) == 0 && !all:

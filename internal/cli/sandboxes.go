@@ -8,8 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/caller"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
 )
 
 func lsCommand() *cobra.Command {
@@ -18,8 +19,8 @@ func lsCommand() *cobra.Command {
 	store.addTo(cmd)
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	asJSON := addJSONFlag(cmd)
-	cmd.RunE = store.run(func(cmd *cobra.Command, sandboxes *sandbox.Manager, _ []string) error {
-		summaries, err := sandboxes.List(cmd.Context())
+	cmd.RunE = store.run(func(cmd *cobra.Command, h *host.Host, _ []string) error {
+		summaries, err := h.Sandboxes.List(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -64,8 +65,8 @@ func startCommand() *cobra.Command {
 		Args: cobra.ExactArgs(1),
 	}
 	store.addTo(cmd)
-	cmd.RunE = store.run(func(cmd *cobra.Command, sandboxes *sandbox.Manager, args []string) error {
-		outcome, err := sandboxes.Start(cmd.Context(), args[0])
+	cmd.RunE = store.run(func(cmd *cobra.Command, h *host.Host, args []string) error {
+		outcome, err := caller.Finish(cmd.Context(), h, args[0], h.Sandboxes.Start(cmd.Context(), args[0]))
 		for _, warning := range outcome.Warnings {
 			cmd.PrintErrln("warning:", warning)
 		}

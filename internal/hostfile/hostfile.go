@@ -51,3 +51,14 @@ func Expire(dir string, age time.Duration) {
 		}
 	}
 }
+
+// Canonical resolves the links in as much of path as exists.
+func Canonical(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
+		return resolved
+	}
+	return filepath.Join(Canonical(filepath.Dir(path)), filepath.Base(path))
+}
+
+// CacheName is our directory in the user's cache.
+const CacheName = "terraform-provider-msb"

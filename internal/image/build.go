@@ -51,8 +51,8 @@ func (a *applier) build(ctx context.Context, jobs []*recipe2llb.Job, form spec.P
 		Scratch: a.scratch,
 		Warn:    func(warning string) { a.result.Warnings = append(a.result.Warnings, warning) },
 	}
-	if a.ahead != nil {
-		request.TakeAhead = a.ahead.Pull
+	if a.staged != nil {
+		request.TakeAhead = a.stage
 	}
 	if a.target.Console != nil {
 		request.Consoles = append(request.Consoles, *a.target.Console)

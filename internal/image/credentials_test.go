@@ -17,7 +17,7 @@ import (
 const onBase = "base: rootfs://base.tar\n"
 
 // refusal is why a first plan of the spec fails, or empty.
-func (h *host) refusal(spec string) string {
+func (h *checkout) refusal(spec string) string {
 	h.write("spec.yaml", spec)
 	if _, err := h.Diff(h.t.Context(), h.source(), State{}, Desired{Name: "agent"}); err != nil {
 		return err.Error()
@@ -25,7 +25,7 @@ func (h *host) refusal(spec string) string {
 	return ""
 }
 
-func (h *host) run(script string) {
+func (h *checkout) run(script string) {
 	cmd := exec.Command("sh", "-ec", script)
 	cmd.Dir = h.dir
 	ended := testenv.Run(h.t, cmd)
@@ -148,7 +148,7 @@ func TestALoginInALockfileIsRefused(t *testing.T) {
 }
 
 // refusesSecret checks a secret's file that the context has as app/token, in both orders and as the image's own build secret.
-func (h *host) refusesSecret(file, copied string) {
+func (h *checkout) refusesSecret(file, copied string) {
 	spec := onBase + "steps: [{copy: " + copied + ", to: /a}]\n"
 	h.restart(h.t.TempDir())
 	require.Empty(h.t, h.refusal(spec))

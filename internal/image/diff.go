@@ -110,13 +110,13 @@ func (c *Change) RebuildReason() string {
 // RebuildReasons is RebuildReason, a line each, with what only this host knows.
 func (m *Manager) RebuildReasons(ctx context.Context, change *Change) []string {
 	return change.reasons(m.Hasher.Explain, func() string {
-		if found, err := m.msb.InspectImage(ctx, change.Next.Reference); err == nil && found != nil {
-			if m.Store.Registered(found.Reference, found.Digest) {
+		if found, err := m.host.Images.Lookup(ctx, change.Next.Reference); err == nil {
+			if found.Registered {
 				return "an earlier run did not find the image in msb, which has it again"
 			}
 			return fmt.Sprintf("%s was retagged: in msb it now has the digest %.19s", found.Reference, found.Digest)
 		}
-		return "the image is missing from msb, whose store is " + hostfile.Abbreviate(m.msb.Home())
+		return "the image is missing from msb, whose store is " + hostfile.Abbreviate(m.host.Paths().Home)
 	})
 }
 

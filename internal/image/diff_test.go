@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
@@ -18,14 +19,14 @@ var (
 	builtDigest = digest.FromString("built").String()
 )
 
-func (h *host) diff(prior State, desired Desired) *Change {
+func (h *checkout) diff(prior State, desired Desired) *Change {
 	change, err := h.Diff(h.t.Context(), h.source(), prior, desired)
 	require.NoError(h.t, err)
 	return change
 }
 
 // applied is the state after a first apply.
-func (h *host) applied(desired Desired) State {
+func (h *checkout) applied(desired Desired) State {
 	state := h.diff(State{}, desired).Next
 	state.Digest = builtDigest
 	for _, reference := range append([]string{state.Reference}, state.Aliases...) {
@@ -55,20 +56,20 @@ func TestNothingChangedIsNoChange(t *testing.T) {
 }
 
 func TestAPlanSaysWhyItRebuilds(t *testing.T) {
-	for reason, edit := range map[string]func(*host, *State, *Desired){
-		"hello.txt changed":      func(h *host, _ *State, _ *Desired) { h.write("hello.txt", "two") },
-		"name: agent -> renamed": func(_ *host, _ *State, desired *Desired) { desired.Name = "renamed" },
-		"was retagged": func(h *host, prior *State, _ *Desired) {
+	for reason, edit := range map[string]func(*checkout, *State, *Desired){
+		"hello.txt changed":      func(h *checkout, _ *State, _ *Desired) { h.write("hello.txt", "two") },
+		"name: agent -> renamed": func(_ *checkout, _ *State, desired *Desired) { desired.Name = "renamed" },
+		"was retagged": func(h *checkout, prior *State, _ *Desired) {
 			h.fake.Tag(prior.Reference, digest.FromString("theirs").String())
 		},
-		"which has it again": func(h *host, prior *State, _ *Desired) {
-			require.NoError(t, h.Store.Adopt(t.Context(), claim.Claimant{Claim: claim.Claim{Owner: "me", Holder: "a"}}, prior.Reference, prior.Digest, nil))
+		"which has it again": func(h *checkout, prior *State, _ *Desired) {
+			require.NoError(t, h.host.Images.Adopt(t.Context(), host.Ref{Name: prior.Reference, Claim: claim.Claim{Owner: "me", Holder: "a"}, Adopt: prior.Digest}, nil))
 			prior.Digest = ""
 		},
-		"is missing from msb": func(h *host, prior *State, _ *Desired) {
+		"is missing from msb": func(h *checkout, prior *State, _ *Desired) {
 			require.NoError(t, h.fake.Client.RemoveImage(t.Context(), prior.Reference))
 		},
-		"the imported image was built from other inputs": func(h *host, prior *State, _ *Desired) {
+		"the imported image was built from other inputs": func(h *checkout, prior *State, _ *Desired) {
 			prior.BaseName, prior.Inputs = "", nil
 			h.write("hello.txt", "two")
 		},
@@ -138,7 +139,7 @@ func TestABasesTagIsResolvedOnceUnlessItIsFollowed(t *testing.T) {
 	registry.Close()
 	require.Equal(t, prior, h.diff(prior, agent).Next)
 
-	found := &microvm.Image{Reference: prior.Reference, Digest: builtDigest}
+	found := microvm.Image{Reference: prior.Reference, Digest: builtDigest}
 	found.Config.Labels = map[string]string{hash.SourceHashLabel: prior.SourceHash, hash.BaseDigestLabel: prior.BaseDigest.String()}
 	imported, err := Imported(found)
 	require.NoError(t, err)
@@ -146,7 +147,7 @@ func TestABasesTagIsResolvedOnceUnlessItIsFollowed(t *testing.T) {
 	found.Reference = "agent:latest"
 	_, err = Imported(found)
 	require.ErrorContains(t, err, "is an alias")
-	_, err = Imported(&microvm.Image{Reference: "theirs:v1"})
+	_, err = Imported(microvm.Image{Reference: "theirs:v1"})
 	require.ErrorContains(t, err, "did not build")
 }
 

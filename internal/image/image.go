@@ -1,5 +1,5 @@
 // Package image plans and applies an image, by calling the stages below it in order: spec, recipe,
-// hash, base, recipe2llb, builder, store. The provider and the command line both go through it, so
+// hash, base, recipe2llb, builder. It then publishes the image to a host. The provider and the command line both go through it, so
 // one spec gives one image.
 package image
 
@@ -9,44 +9,37 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/declared"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/base"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/outbound"
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/store"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 )
 
-// cacheName is our directory in the user's cache.
-const cacheName = "terraform-provider-msb"
-
-// Options say how this host builds. Only Msb is required.
+// Options say how this host builds. Only Host is required.
 type Options struct {
-	Msb             *msb.Client
+	Host            *host.Host
 	BuildKitAddress string
 	CacheDir        string
 	Network         outbound.Network
-	// SecretFiles gives the names of the host's secrets by their files, which no image may copy.
-	SecretFiles func() (map[string]string, error)
 }
 
 // Manager plans and applies images on one host. It is safe for concurrent use.
 type Manager struct {
 	Hasher *hash.Hasher
-	Store  *store.Store
 	Finder builder.Finder
 
-	msb      *msb.Client
+	host     *host.Host
 	cacheDir string
 	registry oci.Client
 	bases    base.Resolver
 	// refreshed holds a hostfile.Moment for each reference that Refresh was called for.
 	refreshed sync.Map
 
-	secretFiles func() (map[string]string, error)
-	leaks       leaks
+	leaks leaks
 }
 
 // New runs nothing and writes nothing.
@@ -56,32 +49,29 @@ func New(options Options) (*Manager, error) {
 		if err != nil {
 			return nil, fmt.Errorf("no cache directory (%w): set the provider's cache_dir, or XDG_CACHE_HOME", err)
 		}
-		options.CacheDir = filepath.Join(dir, cacheName)
+		options.CacheDir = filepath.Join(dir, hostfile.CacheName)
 	}
 	cacheDir, err := hostfile.Absolute("", options.CacheDir)
 	if err != nil {
 		return nil, err
 	}
 	// A context may hold these, and they change with every run.
-	skip := []string{options.Msb.Home()}
+	skip := []string{options.Host.Paths().Home}
 	if dataDir := os.Getenv("TF_DATA_DIR"); dataDir != "" {
 		skip = append(skip, dataDir)
 	}
-	if notes := notesDir(); notes != "" {
+	if notes := declared.Dir(); notes != "" {
 		skip = append(skip, notes)
 	}
 	hasher := hash.NewHasher(cacheDir, skip...)
 	registries := oci.Client{Network: options.Network}
 	return &Manager{
 		Hasher:   hasher,
-		Store:    store.New(options.Msb),
 		Finder:   builder.NewFinder(options.BuildKitAddress, cacheDir, options.Network),
-		msb:      options.Msb,
+		host:     options.Host,
 		cacheDir: cacheDir,
 		registry: registries,
-		bases:    base.Resolver{Registry: registries, Hasher: hasher, Msb: options.Msb, CacheDir: cacheDir},
-
-		secretFiles: options.SecretFiles,
+		bases:    base.Resolver{Registry: registries, Hasher: hasher, Images: options.Host.Images, CacheDir: cacheDir},
 	}, nil
 }
 

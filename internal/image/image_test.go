@@ -10,19 +10,21 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/stretchr/testify/require"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/outbound"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/store"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
+var builtByHand = host.Ref{Claim: host.CommandLineClaim("test", "agent")}
+
 const copyHello = "steps: [{copy: hello.txt, to: /}]\n"
 
-// host is a checkout with a spec file, an msb store, and no BuildKit.
-type host struct {
+// checkout has a spec file, an msb store, and no BuildKit.
+type checkout struct {
 	*Manager
 	t        *testing.T
 	dir      string
@@ -30,9 +32,9 @@ type host struct {
 	delivery spec.Delivery
 }
 
-func newHost(t *testing.T) *host {
+func newHost(t *testing.T) *checkout {
 	t.Setenv("DOCKER_CONFIG", t.TempDir())
-	h := &host{t: t, dir: t.TempDir(), fake: testenv.NewFakeImages(t)}
+	h := &checkout{t: t, dir: t.TempDir(), fake: testenv.NewFakeImages(t)}
 	h.restart(t.TempDir())
 	h.write("base.tar", string(testenv.Tar(t, map[string]string{"usr/bin/apt-get": ""})))
 	h.write("hello.txt", "one")
@@ -41,20 +43,21 @@ func newHost(t *testing.T) *host {
 }
 
 // restart begins another process.
-func (h *host) restart(cacheDir string) {
-	var err error
+func (h *checkout) restart(cacheDir string) {
+	door, err := host.Open(h.fake.System, host.Settings{MsbPath: "/bin/sh", MsbHome: h.fake.Client.Home()})
+	require.NoError(h.t, err)
 	h.Manager, err = New(Options{
-		Msb: h.fake.Client, CacheDir: cacheDir, Network: outbound.Network{CAFiles: []string{}},
+		Host: door, CacheDir: cacheDir, Network: outbound.Network{CAFiles: []string{}},
 		BuildKitAddress: "unix://" + filepath.Join(h.dir, "no-builder.sock"),
 	})
 	require.NoError(h.t, err)
 }
 
-func (h *host) write(name, content string) {
+func (h *checkout) write(name, content string) {
 	testenv.WriteFiles(h.t, h.dir, map[string]string{name: content})
 }
 
-func (h *host) source() *Source {
+func (h *checkout) source() *Source {
 	source := NewSource(spec.Image{}, &strict.Document{}, "")
 	source.Delivery = h.delivery
 	require.NoError(h.t, source.ReadFile(filepath.Join(h.dir, "spec.yaml")))
@@ -62,7 +65,7 @@ func (h *host) source() *Source {
 	return source
 }
 
-func (h *host) plan() *Plan {
+func (h *checkout) plan() *Plan {
 	plan, err := h.Plan(h.t.Context(), h.source(), ResolvedBase{})
 	require.NoError(h.t, err)
 	return plan
@@ -78,7 +81,7 @@ func push(t *testing.T, reference string, labels map[string]string) string {
 }
 
 // published plans the spec, and puts an image with its hash where pull_from looks.
-func (h *host) published() (plan *Plan, digest string) {
+func (h *checkout) published() (plan *Plan, digest string) {
 	plan = h.plan()
 	return plan, push(h.t, spec.Reference(h.delivery.PullFrom, plan.SourceHash), map[string]string{hash.SourceHashLabel: plan.SourceHash})
 }
@@ -86,19 +89,19 @@ func (h *host) published() (plan *Plan, digest string) {
 func TestApplyPullsWhatARegistryHasAndReleasesWhatItReplaces(t *testing.T) {
 	h := newHost(t)
 	h.delivery.PullFrom = testenv.NewRegistry(t).Host + "/agent"
-	target := Target{Name: "agent", Aliases: []string{"agent:latest"}, Claimant: store.CommandLineClaim("test", "agent")}
+	target := Target{Name: "agent", Aliases: []string{"agent:latest"}, Holder: builtByHand}
 	for _, content := range []string{"one", "two"} {
 		h.write("hello.txt", content)
 		plan, digest := h.published()
 		reference := spec.Reference("agent", plan.SourceHash)
 		result, err := h.Apply(t.Context(), plan, target)
 		require.NoError(t, err)
-		require.Equal(t, Result{Reference: reference, Digest: digest, Pulled: true}, result)
+		require.Equal(t, Result{Reference: reference, Digest: digest, Claim: builtByHand.Claim, Pulled: true}, result)
 		require.Equal(t, map[string]string{reference: digest, "agent:latest": digest}, h.fake.Images())
 
 		result, err = h.Apply(t.Context(), plan, target)
 		require.NoError(t, err)
-		require.Equal(t, Result{Reference: reference, Digest: digest}, result)
+		require.Equal(t, Result{Reference: reference, Digest: digest, Claim: builtByHand.Claim}, result)
 		require.Contains(t, testenv.ReadFile(t, h.LogPath(reference)), "pulling ", "an apply that does nothing keeps the log")
 	}
 
@@ -117,7 +120,7 @@ func TestAnImageThatNoLongerGoesToMsbIsReleased(t *testing.T) {
 	h := newHost(t)
 	h.delivery.PullFrom = testenv.NewRegistry(t).Host + "/agent"
 	plan, digest := h.published()
-	target := Target{Name: "agent", Claimant: store.CommandLineClaim("test", "agent")}
+	target := Target{Name: "agent", Holder: builtByHand}
 	_, err := h.Apply(t.Context(), plan, target)
 	require.NoError(t, err)
 
@@ -138,7 +141,7 @@ func TestAnImageThatNoLongerGoesToMsbIsReleased(t *testing.T) {
 
 func TestAPlanThatKeepsTheDigestBuildsNothing(t *testing.T) {
 	h := newHost(t)
-	_, err := h.Apply(t.Context(), h.plan(), Target{Name: "agent", Claimant: store.CommandLineClaim("test", "agent"), AlreadyRegistered: true})
+	_, err := h.Apply(t.Context(), h.plan(), Target{Name: "agent", Holder: builtByHand, AlreadyRegistered: true})
 	require.NoError(t, err)
 	require.Empty(t, h.fake.Images())
 }

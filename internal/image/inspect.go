@@ -45,7 +45,7 @@ func (m *Manager) open(ctx context.Context, reference, dir string) (oci.Image, e
 	if info, err := os.Stat(reference); (err == nil && !info.IsDir()) || strings.HasSuffix(reference, ".tar") {
 		return m.openArchive(ctx, reference, dir)
 	}
-	_, err := m.msb.RequireImage(ctx, reference)
+	_, err := m.host.Images.Lookup(ctx, reference)
 	// A bare name is never sent to Docker Hub.
 	if host, _, hosted := strings.Cut(reference, "/"); err != nil && hosted && (strings.ContainsAny(host, ".:") || host == "localhost") {
 		return m.registry.Open(ctx, reference)

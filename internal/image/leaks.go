@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/declared"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
@@ -101,9 +102,12 @@ func (m *Manager) checkSecretFiles(name string, plan *Plan, makes bool) (warning
 	for _, job := range plan.Jobs {
 		image.files.Add(job.Trees)
 	}
-	secrets := declaredSecrets()
-	if m.secretFiles != nil && len(image.files) > 0 {
-		applied, err := m.secretFiles()
+	secrets := map[string]secretFile{}
+	for file, title := range declared.Secrets() {
+		secrets[file] = secretFile{title: title}
+	}
+	if len(image.files) > 0 {
+		applied, err := m.host.Secrets.Files()
 		if err != nil && makes {
 			return nil, fmt.Errorf("cannot tell which files hold secrets: %w", err)
 		}

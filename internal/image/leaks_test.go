@@ -7,6 +7,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
 
 func TestASecretsFileIsRefusedInEitherOrder(t *testing.T) {
@@ -33,7 +36,8 @@ func TestASecretsFileIsRefusedInEitherOrder(t *testing.T) {
 
 	// Both were applied by an earlier release. A destroy must get past the plan.
 	h.restart(t.TempDir())
-	h.secretFiles = func() (map[string]string, error) { return map[string]string{link: "GH"}, nil }
+	_, err = h.host.Secrets.Apply(t.Context(), host.SecretRequest{Name: "GH", Owner: "me", Reading: host.Reading{Source: secret.Source{File: link}, Value: "v"}})
+	require.NoError(t, err)
 	change, err := diff(built)
 	require.NoError(t, err)
 	require.Len(t, change.Leaks, 1)

@@ -53,7 +53,7 @@ func parseRegistries(answer string) (found []Registry) {
 
 // query runs a script in a container of an image in msb, which needs no KVM.
 func (m *Manager) query(ctx context.Context, reference, script string) (string, error) {
-	if _, err := m.msb.RequireImage(ctx, reference); err != nil {
+	if _, err := m.host.Images.Lookup(ctx, reference); err != nil {
 		return "", err
 	}
 	connection, err := m.Finder.Connect(ctx)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/declared"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/outbound"
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
@@ -44,4 +45,12 @@ func (s *Source) secretValues() (map[string]string, error) {
 		values[name] = lexical.DecodeSecret(data)
 	}
 	return values, problems.Err()
+}
+
+// DeclareSecrets tells the plan that follows a validation of the build secrets' files.
+func (s *Source) DeclareSecrets() {
+	dir, _ := s.contextPath() // The plan reports a context that cannot be found.
+	for name, file := range s.secretFilesIn(dir) {
+		declared.Note(file, "build secret "+name)
+	}
 }

@@ -41,7 +41,7 @@ func (m *Manager) Refresh(ctx context.Context, state State) (State, error) {
 	if m.refreshed.Store(state.Reference, hostfile.Now()); !state.Registers {
 		return state, nil
 	}
-	digests, err := m.msb.ImageDigests(ctx)
+	digests, err := m.host.Images.Digests(ctx)
 	if err != nil {
 		return state, err
 	}
@@ -61,7 +61,7 @@ func (m *Manager) refreshedAt(reference string) (begun hostfile.Moment, found bo
 }
 
 // Imported is the state that an image's labels give. Its spec cannot be recovered.
-func Imported(image *microvm.Image) (State, error) {
+func Imported(image microvm.Image) (State, error) {
 	reference, labels := image.Reference, image.Config.Labels
 	name, sourceHash := reference[:max(strings.LastIndex(reference, ":"), 0)], labels[hash.SourceHashLabel]
 	switch {

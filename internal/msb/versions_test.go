@@ -91,7 +91,7 @@ func TestAPausedSandboxIsResumedToShutDown(t *testing.T) {
 	assert.Equal(t, []string{"stop a --timeout=60", "resume a", "stop a --timeout=60"}, calls)
 }
 
-func TestDigestsInUseSkipsASandboxThatHasJustGone(t *testing.T) {
+func TestSandboxUsesSkipsASandboxThatHasJustGone(t *testing.T) {
 	client, ctx := answering(t, func(_ context.Context, cmd *exec.Cmd) (int, error) {
 		answer, found := map[string]string{"--format": `[{"name":"gone"},{"name":"a"}]`, "a": `{"config":{"manifest_digest":"sha256:1","labels":{},"mounts":[]}}`}[cmd.Args[2]]
 		if !found {
@@ -101,7 +101,8 @@ func TestDigestsInUseSkipsASandboxThatHasJustGone(t *testing.T) {
 		_, err := fmt.Fprint(cmd.Stdout, answer)
 		return 0, err
 	})
-	digests, err := client.DigestsInUse(ctx)
+	uses, err := client.SandboxUses(ctx)
 	require.NoError(t, err)
-	assert.Equal(t, map[string]bool{"sha256:1": true}, digests)
+	require.Len(t, uses, 1)
+	assert.Equal(t, "sha256:1", uses["a"].Digest)
 }

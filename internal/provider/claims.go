@@ -9,7 +9,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
 )
 
 const holderDoc = "A random name by which the host tells this resource from every other, also from one of the same name and owner in another state."
@@ -27,7 +28,7 @@ type private struct {
 	Adopt       string `json:"adopt,omitempty"`
 	Predecessor string `json:"predecessor,omitempty"`
 	// Seen is how the last refresh or apply found a sandbox.
-	Seen *sandbox.Observation `json:"seen,omitempty"`
+	Seen *plan.Observation `json:"seen,omitempty"`
 }
 
 // Released states have these keys.
@@ -49,35 +50,35 @@ func (p private) save(ctx context.Context, to privateState, diags *diag.Diagnost
 	diags.Append(to.SetKey(ctx, privateKey, data)...)
 }
 
-// claimant is the resource that has this state.
-func (h *host) claimant(ctx context.Context, state attributeSource, p private, diags *diag.Diagnostics) claim.Claimant {
+// refIn is the resource that has a state, as a host knows it. The attribute nameKey names its object.
+func refIn(ctx context.Context, state attributeSource, nameKey string, p private, diags *diag.Diagnostics) host.Ref {
 	held := claim.Claim{Owner: getText(ctx, state, "owner", diags), Holder: cmp.Or(getText(ctx, state, "holder", diags), p.Holder)}
-	return h.claims.Claimant(held, p.Predecessor)
+	return host.Ref{Name: getText(ctx, state, nameKey, diags), Claim: held, Adopt: p.Adopt, Predecessor: p.Predecessor}
 }
 
-// confirm is claimant for a refresh. A state from before the holder attribute that has lost its
-// private part gets the holder that the host has on record for its owner.
-func (h *host) confirm(ctx context.Context, state attributeSource, p private, recorded func() (claim.Claim, error), diags *diag.Diagnostics) claim.Claimant {
-	who := h.claimant(ctx, state, p, diags)
-	if who.Holder == "" {
-		found, err := recorded()
-		report(diags, "Cannot restore the resource's state", err)
-		if who.Holder = found.Holder; found.Owner != who.Owner || found.Holder == "" {
-			who.Holder = claim.NewHolder()
-		}
-	}
-	h.claims.Confirm(who.Holder)
-	return who
+// privateOf is what a resource keeps after an import.
+func privateOf(ref host.Ref) private {
+	return private{Holder: ref.Holder, Adopt: ref.Adopt, Predecessor: ref.Predecessor}
 }
 
-func requireHolder(who claim.Claimant, diags *diag.Diagnostics) {
+func requireHolder(who host.Ref, diags *diag.Diagnostics) {
 	if who.Holder == "" {
 		diags.AddError("The resource's state is incomplete", "It does not name its holder. Run this again without -refresh=false. If that fails too, remove the resource with `terraform state rm`, and import it again.")
 	}
 }
 
+// changeRef is refIn for an update or a destroy. It gives false if this run must not change the object.
+func (h *setup) changeRef(ctx context.Context, kind claim.Kind, state attributeSource, p private, diags *diag.Diagnostics) (host.Ref, bool) {
+	if h.missing(diags) || !h.changeable(locate(ctx, kind, state, diags), diags) {
+		return host.Ref{}, false
+	}
+	ref := refIn(ctx, state, "name", p, diags)
+	requireHolder(ref, diags)
+	return ref, !diags.HasError()
+}
+
 // plannedOwner leaves a default owner to the apply, which may run in another directory.
-func (h *host) plannedOwner() types.String {
+func (h *setup) plannedOwner() types.String {
 	if h == nil || h.defaultOwner {
 		return types.StringUnknown()
 	}
@@ -85,8 +86,8 @@ func (h *host) plannedOwner() types.String {
 }
 
 // newOwner is the owner of what a plan creates.
-func (h *host) newOwner(ctx context.Context, plan attributeSource, diags *diag.Diagnostics) string {
-	return cmp.Or(getText(ctx, plan, "owner", diags), h.owner)
+func (h *setup) newOwner(ctx context.Context, planned attributeSource, diags *diag.Diagnostics) string {
+	return cmp.Or(getText(ctx, planned, "owner", diags), h.owner)
 }
 
 func claimValues(held claim.Claim) attributeValues {

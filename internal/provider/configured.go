@@ -9,15 +9,15 @@ import (
 
 // hostResource is embedded in each resource. host is nil while Terraform only validates, and
 // while the provider's settings are unknown.
-type hostResource struct{ host *host }
+type hostResource struct{ host *setup }
 
 func (r *hostResource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
-	r.host, _ = req.ProviderData.(*host)
+	r.host, _ = req.ProviderData.(*setup)
 }
 
 // hostDataSource is hostResource for data sources.
-type hostDataSource struct{ host *host }
+type hostDataSource struct{ host *setup }
 
 func (d *hostDataSource) Configure(_ context.Context, req datasource.ConfigureRequest, _ *datasource.ConfigureResponse) {
-	d.host, _ = req.ProviderData.(*host)
+	d.host, _ = req.ProviderData.(*setup)
 }

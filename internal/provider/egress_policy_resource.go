@@ -25,10 +25,6 @@ const invalidPolicy = "Invalid egress policy"
 
 type egressPolicyResource struct{ hostResource }
 
-func (r *egressPolicyResource) files() policyfile.Files {
-	return policyfile.Files{Claims: r.host.claims}
-}
-
 // policyHolder is claim.Unknown in a state from before that attribute, whose file names no holder either.
 func policyHolder(ctx context.Context, state attributeSource, diags *diag.Diagnostics) types.String {
 	if holder := getAttribute[types.String](ctx, state, "holder", diags); !holder.IsNull() {
@@ -38,7 +34,7 @@ func policyHolder(ctx context.Context, state attributeSource, diags *diag.Diagno
 }
 
 func (r *egressPolicyResource) claimant(ctx context.Context, state attributeSource, diags *diag.Diagnostics) claim.Claimant {
-	return r.host.claims.Claimant(claim.Claim{Owner: r.host.owner, Holder: policyHolder(ctx, state, diags).ValueString()}, "")
+	return r.host.policyFiles.Claims.Claimant(claim.Claim{Owner: r.host.owner, Holder: policyHolder(ctx, state, diags).ValueString()}, "")
 }
 
 func (r *egressPolicyResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
@@ -110,7 +106,7 @@ func policyValues(policy egress.Policy, file, holder types.String) attributeValu
 
 func (r *egressPolicyResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	r.write(ctx, req.Plan, &resp.State, &resp.Diagnostics, func(policy egress.Policy, file string) (types.String, error) {
-		held, err := r.files().Create(ctx, r.host.owner, policy, file)
+		held, err := r.host.policyFiles.Create(ctx, r.host.owner, policy, file)
 		return types.StringValue(held.Holder), err
 	})
 }
@@ -118,7 +114,7 @@ func (r *egressPolicyResource) Create(ctx context.Context, req resource.CreateRe
 func (r *egressPolicyResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	diags := &resp.Diagnostics
 	r.write(ctx, req.Plan, &resp.State, diags, func(policy egress.Policy, file string) (types.String, error) {
-		err := r.files().Move(ctx, r.claimant(ctx, req.State, diags), policy, getText(ctx, req.State, "path", diags), file)
+		err := r.host.policyFiles.Move(ctx, r.claimant(ctx, req.State, diags), policy, getText(ctx, req.State, "path", diags), file)
 		return getAttribute[types.String](ctx, req.State, "holder", diags), err
 	})
 }
@@ -147,14 +143,14 @@ func (r *egressPolicyResource) Read(ctx context.Context, req resource.ReadReques
 		attributeValues{"file_sha256": textOrNull(digest)}.setIn(ctx, &resp.State, diags)
 	}
 	if r.host != nil {
-		r.host.claims.Confirm(getText(ctx, req.State, "holder", diags))
+		r.host.policyFiles.Claims.Confirm(getText(ctx, req.State, "holder", diags))
 	}
 }
 
 func (r *egressPolicyResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	diags := &resp.Diagnostics
 	if file := getText(ctx, req.State, "path", diags); file != "" && !r.host.missing(diags) {
-		report(diags, "Cannot remove the policy's file", r.files().Remove(r.claimant(ctx, req.State, diags), file))
+		report(diags, "Cannot remove the policy's file", r.host.policyFiles.Remove(r.claimant(ctx, req.State, diags), file))
 	}
 }
 

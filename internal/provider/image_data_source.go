@@ -60,7 +60,7 @@ func (d *imageDataSource) Read(ctx context.Context, req datasource.ReadRequest, 
 	if d.host.missing(&resp.Diagnostics) || resp.Diagnostics.HasError() {
 		return
 	}
-	image, err := d.host.msb.RequireImage(withLog(ctx), reference)
+	image, err := d.host.Images.Lookup(withLog(ctx), reference)
 	if err != nil {
 		resp.Diagnostics.AddAttributeError(path.Root("reference"), "Cannot read the image", err.Error())
 		return

@@ -3,8 +3,6 @@ package provider
 import (
 	"context"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
@@ -21,18 +19,17 @@ func (r *imageResource) ImportState(ctx context.Context, req resource.ImportStat
 	}
 	reference := imageIdentity.imported(ctx, req, diags)
 	const summary = "Cannot import the image"
-	found, err := r.host.msb.RequireImage(ctx, reference)
+	ref, found, err := r.host.Images.Import(ctx, reference, r.host.owner)
 	if report(diags, summary, err); err != nil {
 		return
 	}
-	state, err := image.Imported(found)
+	state, err := image.Imported(found.Image)
 	if report(diags, summary, err); err != nil {
 		return
 	}
-	holder := claim.NewHolder()
-	private{Holder: holder, Adopt: found.Digest, Predecessor: r.host.images.Store.ClaimOn(state.Reference, r.host.owner).Holder}.save(ctx, resp.Private, diags)
+	privateOf(ref).save(ctx, resp.Private, diags)
 	for attribute, value := range map[string]string{
-		"name": state.Name, "reference": state.Reference, "digest": state.Digest, "owner": r.host.owner, "holder": holder,
+		"name": state.Name, "reference": state.Reference, "digest": state.Digest, "owner": r.host.owner, "holder": ref.Holder,
 		"source_hash": state.SourceHash, "base_digest": state.BaseDigest.String(),
 	} {
 		diags.Append(resp.State.SetAttribute(ctx, path.Root(attribute), value)...)

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock/resolve"
@@ -87,7 +87,7 @@ func (r *imageResource) planImage(ctx context.Context, source imageSource, plann
 	if report(diags, invalidImage, source.unreadable); source.unreadable != nil {
 		return
 	}
-	images, aliases := r.host.images, planned.aliases()
+	images, aliases := r.host.builds, planned.aliases()
 	if err := resolve.Answer(ctx, images, source.Source); err != nil {
 		report(diags, "Cannot lock the image", err)
 		return
@@ -113,13 +113,13 @@ func (r *imageResource) planImage(ctx context.Context, source imageSource, plann
 	}
 
 	if change.Registers {
-		if _, _, err := r.host.msb.Check(ctx); err != nil {
+		if err := r.host.Check(ctx); err != nil {
 			diags.AddError("Cannot use msb", err.Error())
 			return
 		}
 	}
-	who := r.host.claims.Claimant(claim.Claim{Owner: cmp.Or(planned.Owner.ValueString(), r.host.owner), Holder: planned.Holder.ValueString()}, "")
-	if err := images.Store.CheckAliases(ctx, who, change.AddedAliases); err != nil {
+	who := host.Ref{Claim: claim.Claim{Owner: cmp.Or(planned.Owner.ValueString(), r.host.owner), Holder: planned.Holder.ValueString()}}
+	if err := r.host.Images.CheckAliases(ctx, who, change.AddedAliases); err != nil {
 		diags.AddAttributeError(path.Root("aliases"), "Cannot take an alias", err.Error())
 	}
 	// The name is in each summary because Terraform folds warnings that share one.
@@ -136,7 +136,7 @@ func (r *imageResource) planImage(ctx context.Context, source imageSource, plann
 }
 
 func (r *imageResource) logPath(reference string) string {
-	return hostfile.Abbreviate(r.host.images.LogPath(reference))
+	return hostfile.Abbreviate(r.host.builds.LogPath(reference))
 }
 
 func (r *imageResource) lastPlanKey(source imageSource, state *imageModel) string {

@@ -8,13 +8,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image"
 )
 
@@ -32,7 +32,7 @@ func (r *imageResource) Create(ctx context.Context, req resource.CreateRequest, 
 	}
 	ctx, cancel := limit(ctx, "create", planned.Timeouts.Create, imageBuildTimeout, diags)
 	defer cancel()
-	who := claim.Claimant{Claim: claim.Claim{Owner: r.host.newOwner(ctx, req.Plan, diags)}}
+	who := host.Ref{Claim: claim.Claim{Owner: r.host.newOwner(ctx, req.Plan, diags)}}
 	source := newImageSource(planned, req.Plan.Raw, writeOnlySecrets(req.Config))
 	if r.apply(ctx, source, planned, &imageModel{}, who, diags); !diags.HasError() {
 		diags.Append(resp.State.Set(ctx, planned)...)
@@ -57,25 +57,20 @@ func (r *imageResource) Update(ctx context.Context, req resource.UpdateRequest, 
 }
 
 // apply carries out the plan, and fills in what that left unknown. who has no holder at a create.
-func (r *imageResource) apply(ctx context.Context, source imageSource, planned, state *imageModel, who claim.Claimant, diags *diag.Diagnostics) {
+func (r *imageResource) apply(ctx context.Context, source imageSource, planned, state *imageModel, who host.Ref, diags *diag.Diagnostics) {
 	summary, next := fmt.Sprintf("Cannot build image %s", planned.Name), planned.imageState()
 	if report(diags, summary, source.unreadable); diags.HasError() {
 		return
 	}
-	plan, err := r.host.images.Replan(ctx, source.Source, next)
+	plan, err := r.host.builds.Replan(ctx, source.Source, next)
 	if report(diags, summary, withTriggersHint(err)); err != nil {
 		return
 	}
 	target := image.Target{
-		Name: next.Name, Aliases: next.Aliases, Claimant: who,
+		Name: next.Name, Aliases: next.Aliases, Holder: who,
 		AlreadyPushed: next.RepoDigest != "", AlreadyRegistered: next.Digest != "", WasRegistered: state.imageState().Registers,
 	}
-	var result image.Result
-	if who.Holder == "" {
-		who.Claim, result, err = r.host.images.Create(ctx, r.host.claims, plan, target)
-	} else {
-		result, err = r.host.images.Apply(ctx, plan, target)
-	}
+	result, err := r.host.builds.Apply(ctx, plan, target)
 	addWarnings(diags, fmt.Sprintf("The build of image %s left something out", planned.Name), result.Warnings)
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("the build was cancelled, and nothing was registered")
@@ -83,10 +78,10 @@ func (r *imageResource) apply(ctx context.Context, source imageSource, planned, 
 	if report(diags, summary, err); err != nil {
 		return
 	}
-	r.host.images.ForgetPlan(r.lastPlanKey(source, state))
+	r.host.builds.ForgetPlan(r.lastPlanKey(source, state))
 	for attribute, value := range map[*types.String]string{
 		&planned.Digest: result.Digest, &planned.RepoDigest: result.RepoDigest, &planned.BuildLog: r.logPath(next.Reference),
-		&planned.Owner: who.Owner, &planned.Holder: who.Holder,
+		&planned.Owner: result.Claim.Owner, &planned.Holder: result.Claim.Holder,
 	} {
 		if attribute.IsUnknown() {
 			*attribute = types.StringValue(value)
@@ -98,8 +93,8 @@ func (r *imageResource) apply(ctx context.Context, source imageSource, planned, 
 			planned.Pulled = state.Pulled
 		}
 	}
-	if result.CleanupErr != nil {
-		diags.AddWarning("An unused image was not removed", result.CleanupErr.Error()+"\n\nThe next change to an image tries again.")
+	if result.Leftover != "" {
+		diags.AddWarning("An unused image was not removed", result.Leftover+"\n\nThe next change to an image tries again.")
 	}
 }
 
@@ -114,13 +109,11 @@ func (r *imageResource) Read(ctx context.Context, req resource.ReadRequest, resp
 	ctx, cancel := limit(ctx, "read", state.Timeouts.Read, imageQuickTimeout, diags)
 	defer cancel()
 	prior := state.imageState()
-	current, err := r.host.images.Refresh(ctx, prior)
+	current, err := r.host.builds.Refresh(ctx, prior)
 	if report(diags, fmt.Sprintf("Cannot read image %s", state.Name), err); err != nil || !prior.Registers {
 		return
 	}
-	state.Holder = types.StringValue(r.host.confirm(ctx, req.State, loadPrivate(ctx, req.Private), func() (claim.Claim, error) {
-		return r.host.images.Store.ClaimOn(prior.Reference, state.Owner.ValueString()), nil
-	}, diags).Holder)
+	state.Holder = types.StringValue(r.host.Images.Observe(refIn(ctx, req.State, "reference", loadPrivate(ctx, req.Private), diags)).Holder)
 	if len(current.Aliases) < len(prior.Aliases) {
 		var problems diag.Diagnostics
 		state.Aliases, problems = types.SetValueFrom(ctx, types.StringType, current.Aliases)
@@ -144,23 +137,23 @@ func (r *imageResource) Delete(ctx context.Context, req resource.DeleteRequest, 
 	if diags.HasError() {
 		return
 	}
-	left, err := r.host.images.Remove(ctx, state.imageState(), who, state.KeepOnDestroy.ValueBool())
+	left, err := r.host.Images.Remove(ctx, who, state.KeepOnDestroy.ValueBool())
 	report(diags, fmt.Sprintf("Cannot remove image %s", state.Name), err)
 	if len(left.InUse) > 0 {
 		diags.AddWarning(fmt.Sprintf("Image %s stays until its sandboxes are gone", state.Name),
 			"A sandbox still uses "+strings.Join(left.InUse, ", ")+". Once none does, the next change to an image or a sandbox removes it.")
 	}
-	if left.Unrecorded {
+	if left.Unrecorded && !state.Digest.IsNull() {
 		diags.AddWarning(fmt.Sprintf("Image %s was left in msb", state.Name),
 			"The record of who else uses it is gone. If nobody does, remove it with: msb image rm "+state.Reference.ValueString())
 	}
 }
 
-// claimant first finishes an import. A state that has lost its holder gets a new one, which releases nothing.
-func (r *imageResource) claimant(ctx context.Context, state tfsdk.State, p private, aliases []string, diags *diag.Diagnostics) claim.Claimant {
-	who := r.host.claimant(ctx, state, p, diags)
+// claimant first finishes an import. A state that has lost its holder gets a new holder, which releases nothing.
+func (r *imageResource) claimant(ctx context.Context, state tfsdk.State, p private, aliases []string, diags *diag.Diagnostics) host.Ref {
+	who := refIn(ctx, state, "reference", p, diags)
 	if who.Holder = cmp.Or(who.Holder, claim.NewHolder()); p.Adopt != "" {
-		report(diags, "Cannot import the image", r.host.images.Store.Adopt(ctx, who, getText(ctx, state, "reference", diags), p.Adopt, aliases))
+		report(diags, "Cannot import the image", r.host.Images.Adopt(ctx, who, aliases))
 	}
 	return who
 }

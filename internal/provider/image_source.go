@@ -12,10 +12,10 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -116,8 +116,8 @@ func (r *imageResource) ValidateConfig(ctx context.Context, req resource.Validat
 	err := source.Problems().Err()
 	// Files are the plan's business. But no plan follows a mistake, so look at them now and report all at once.
 	if err != nil && !source.deferred && source.unreadable == nil {
-		if defaults, hostErr := (settings{}).host(msb.Local()); hostErr == nil {
-			_, err = defaults.images.Plan(withLog(ctx), source.Source, image.ResolvedBase{})
+		if defaults, hostErr := (settings{}).open(host.Local()); hostErr == nil {
+			_, err = defaults.builds.Plan(withLog(ctx), source.Source, image.ResolvedBase{})
 		}
 	}
 	report(&resp.Diagnostics, invalidImage, err)

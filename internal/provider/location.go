@@ -19,22 +19,26 @@ type located struct {
 	store claim.Location
 }
 
+func locate(ctx context.Context, kind claim.Kind, state attributeSource, diags *diag.Diagnostics) located {
+	return located{claim.Object{Kind: kind, Name: getText(ctx, state, "name", diags)}, claim.Location(getText(ctx, state, "store", diags))}
+}
+
 func (l located) summary(problem string) string {
 	return fmt.Sprintf("The %s %s %s", l.Kind, l.Name, problem)
 }
 
 // elsewhere is nil unless this run is sure that it has another store than the object's.
-func (h *host) elsewhere(object located, diags *diag.Diagnostics) *claim.Elsewhere {
-	found, err := h.claims.Locate(object.Object, object.store)
+func (h *setup) elsewhere(object located, diags *diag.Diagnostics) *claim.Elsewhere {
+	found, err := h.Locate(object.Object, object.store)
 	report(diags, "Cannot identify the msb store", err)
 	return found
 }
 
 // readable ends the refresh of an object in another store. It stays in the state, unless take_over is set.
-func (h *host) readable(ctx context.Context, object located, state *tfsdk.State, diags *diag.Diagnostics) bool {
+func (h *setup) readable(ctx context.Context, object located, state *tfsdk.State, diags *diag.Diagnostics) bool {
 	found := h.elsewhere(object, diags)
 	switch {
-	case found != nil && h.claims.TakeOver:
+	case found != nil && h.takeOver:
 		diags.AddWarning(object.summary("is left in another msb store"), fmt.Sprintf("take_over is set, so the state forgets it. Unless that store is gone, it lives on at %s.", found.There))
 		state.RemoveResource(ctx)
 	case found != nil:
@@ -44,7 +48,7 @@ func (h *host) readable(ctx context.Context, object located, state *tfsdk.State,
 }
 
 // changeable refuses to update or destroy an object in another store.
-func (h *host) changeable(object located, diags *diag.Diagnostics) bool {
+func (h *setup) changeable(object located, diags *diag.Diagnostics) bool {
 	if found := h.elsewhere(object, diags); found != nil {
 		diags.AddError(object.summary("is in another msb store"), found.Error()+".")
 	}
@@ -52,19 +56,19 @@ func (h *host) changeable(object located, diags *diag.Diagnostics) bool {
 }
 
 // relocate notes in a refreshed state that its object was found in this store.
-func (h *host) relocate(ctx context.Context, state *tfsdk.State, diags *diag.Diagnostics) {
+func (h *setup) relocate(ctx context.Context, state *tfsdk.State, diags *diag.Diagnostics) {
 	// A plan must work where it cannot write, and the next one tries again.
-	if here, err := h.claims.Here(ctx); err == nil {
+	if here, err := h.Identify(ctx); err == nil {
 		attributeValues{"store": types.StringValue(string(here))}.setIn(ctx, state, diags)
 	}
 }
 
 // plannedStore is the store of a plan, or this one where the plan leaves it open.
-func (h *host) plannedStore(ctx context.Context, plan attributeSource, diags *diag.Diagnostics) types.String {
+func (h *setup) plannedStore(ctx context.Context, plan attributeSource, diags *diag.Diagnostics) types.String {
 	if planned := getAttribute[types.String](ctx, plan, "store", diags); !planned.IsUnknown() {
 		return planned
 	}
-	here, err := h.claims.Here(ctx)
+	here, err := h.Identify(ctx)
 	report(diags, "Cannot write to the msb store", err)
 	return types.StringValue(string(here))
 }

@@ -4,6 +4,7 @@ package provider
 
 import (
 	"context"
+	"errors"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/function"
@@ -13,7 +14,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 )
 
 // Address is the provider's source address.
@@ -22,12 +23,12 @@ const Address = "registry.terraform.io/msb-terraform/msb"
 // Provider serves one run of Terraform.
 type Provider struct {
 	version string
-	system  msb.System
-	host    *host
+	system  host.System
+	host    *setup
 }
 
 // New makes the provider.
-func New(version string, system msb.System) *Provider {
+func New(version string, system host.System) *Provider {
 	return &Provider{version: version, system: system}
 }
 
@@ -49,7 +50,7 @@ func (p *Provider) Close() error {
 	if p.host == nil {
 		return nil
 	}
-	return p.host.claims.Close()
+	return errors.Join(p.host.Close(), p.host.policyFiles.Claims.Close())
 }
 
 func (p *Provider) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provider.MetadataResponse) {

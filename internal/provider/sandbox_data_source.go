@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked"
 )
 
@@ -64,16 +64,16 @@ func (d *sandboxDataSource) Read(ctx context.Context, req datasource.ReadRequest
 	}
 	ctx, cancel := context.WithTimeout(withLog(ctx), sandboxTimeout)
 	defer cancel()
-	manager := sandbox.New(d.host.msb)
-	id, status, err := manager.Lookup(ctx, getText(ctx, req.Config, "name", diags))
+	name := getText(ctx, req.Config, "name", diags)
+	status, err := d.host.Sandboxes.Lookup(ctx, name)
 	if err != nil {
 		diags.AddAttributeError(path.Root("name"), "Cannot read the sandbox", err.Error())
 		return
 	}
 	values := sandboxStatusValues(status)
-	values["owner"] = textOrNull(id.Owner)
+	values["owner"] = textOrNull(status.Claim.Owner)
 	if status.Spec != nil {
-		values["enabled"], values["shell"] = types.BoolValue(status.Spec.Enabled), types.StringValue(manager.Shell(id).Path())
+		values["enabled"], values["shell"] = types.BoolValue(status.Spec.Enabled), types.StringValue(status.Shell)
 	}
 	if vm := status.VM; vm != nil {
 		values["cpus"], values["memory"] = types.Int64Value(int64(vm.CPUs)), types.StringValue(vm.Memory.String())
@@ -81,9 +81,9 @@ func (d *sandboxDataSource) Read(ctx context.Context, req datasource.ReadRequest
 	}
 	values.setIn(ctx, &resp.State, diags)
 	if status.Spec != nil && status.VM != nil && status.VM.DebugLog {
-		tally, err := manager.Blocked(ctx, id.Name, nil)
+		refusals, err := host.Receive(d.host.Streams.Blocked(ctx, name, false), func(blocked.Entry) {})
 		if report(diags, "Cannot read what the sandbox was refused", err); err == nil {
-			diags.Append(resp.State.SetAttribute(ctx, path.Root("blocked"), blockedModels(tally.Entries()))...)
+			diags.Append(resp.State.SetAttribute(ctx, path.Root("blocked"), blockedModels(refusals.Entries))...)
 		}
 	}
 }

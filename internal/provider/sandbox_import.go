@@ -1,17 +1,16 @@
 package provider
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 )
 
 // ImportState changes nothing on the host, since a plan runs it too. The next apply takes the VM over.
@@ -24,40 +23,27 @@ func (r *sandboxResource) ImportState(ctx context.Context, req resource.ImportSt
 	ctx, cancel := context.WithTimeout(withLog(ctx), sandboxTimeout)
 	defer cancel()
 	name := sandboxIdentity.imported(ctx, req, diags)
-	_, status, err := r.manager().Lookup(ctx, name)
-	if status.Disk.Exists() {
-		status.Spec = &sandbox.Spec{Image: status.Disk.Image, CPUs: 1, Memory: sandbox.DefaultMemory}
-	}
-	if err == nil && status.VM == nil && status.Spec == nil {
-		err = fmt.Errorf("msb has no sandbox %q: see `msb ls`", name)
-	}
-	if err != nil {
-		report(diags, "Cannot import the sandbox", err)
+	ref, status, err := r.host.Sandboxes.Import(ctx, name, r.host.owner)
+	if report(diags, "Cannot import the sandbox", err); err != nil {
 		return
 	}
 	vm := status.VM
 	if vm == nil {
-		// A sandbox that is disabled, or whose VM was removed, still holds its name.
-		vm = &microvm.Sandbox{CreatedAt: sandbox.StatusAbsent, Machine: microvm.Machine{Image: status.Spec.Image}, Settings: microvm.Settings{CPUs: status.Spec.CPUs, Memory: status.Spec.Memory}}
+		last := cmp.Or(status.Spec, &spec.Spec{Image: status.Disk.Image, CPUs: 1, Memory: spec.DefaultMemory})
+		vm = &microvm.Sandbox{Machine: microvm.Machine{Image: last.Image}, Settings: microvm.Settings{CPUs: last.CPUs, Memory: last.Memory}}
 	}
-	recorded, err := r.manager().ClaimOn(name)
-	report(diags, "Cannot import the sandbox", err)
-	held, err := r.host.claims.Import(claim.Object{Kind: claim.Sandbox, Name: name}, r.host.owner, recorded)
+	// Without an ID, a store that has no record of ours yet would count as an empty store.
+	store, err := r.host.Identify(ctx)
 	if report(diags, "Cannot import the sandbox", err); diags.HasError() {
 		return
 	}
-	// Without this, a store that has no record of ours yet would count as an empty one.
-	store, err := r.host.claims.Here(ctx)
-	if report(diags, "Cannot import the sandbox", err); diags.HasError() {
-		return
-	}
-	private{Holder: held.Holder, Adopt: vm.CreatedAt, Predecessor: recorded.Holder}.save(ctx, resp.Private, diags)
-	claimValues(held).setIn(ctx, &resp.State, diags)
+	privateOf(ref).save(ctx, resp.Private, diags)
+	claimValues(ref.Claim).setIn(ctx, &resp.State, diags)
 	attributeValues{
 		"name": types.StringValue(name), "image": types.StringValue(vm.Image), "store": types.StringValue(string(store)),
 		"cpus": types.Int64Value(int64(vm.CPUs)), "memory": types.StringValue(vm.Memory.String()),
 		"enabled": types.BoolValue(vm.Status == microvm.StatusRunning),
-		"shell":   types.StringValue(r.manager().Shell(sandbox.Identity{Name: name, Claimant: claim.Claimant{Claim: held}}).Path()),
+		"shell":   types.StringValue(status.Shell),
 	}.setIn(ctx, &resp.State, diags)
 	diags.AddWarning("Only part of the sandbox "+name+" can be recovered",
 		"A generated configuration has its name, image, enabled, cpus and memory. Add these by hand, from `msb inspect "+name+"`: "+

@@ -3,6 +3,7 @@ package provider
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,17 +13,18 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 // sandboxPlan is the planning of one sandbox.
 type sandboxPlan struct {
-	manager *sandbox.Manager
-	id      sandbox.Identity
+	host    *setup
+	ref     host.Ref
 	private private
-	spec    sandbox.Spec
+	goal    plan.Goal
 	// unknown are the arguments that the apply will decide, apart from secrets' revisions.
 	unknown  []string
 	creating bool
@@ -40,37 +42,37 @@ func (r *sandboxResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		warnOfRemoval(ctx, req, "will be destroyed", diags)
 		return
 	}
-	p := sandboxPlan{manager: r.manager(), creating: req.State.Raw.IsNull(), edited: !sameConfiguration(req.Plan.Raw, req.State.Raw, sandboxComputed...), diags: diags}
-	if !p.creating && r.host.elsewhere(locatedSandbox(ctx, req.State, diags), diags) != nil {
+	p := sandboxPlan{host: r.host, creating: req.State.Raw.IsNull(), edited: !sameConfiguration(req.Plan.Raw, req.State.Raw, sandboxComputed...), diags: diags}
+	if !p.creating && r.host.elsewhere(locate(ctx, claim.Sandbox, req.State, diags), diags) != nil {
 		if resp.Plan.Raw = req.State.Raw; p.edited {
-			r.host.changeable(locatedSandbox(ctx, req.State, diags), diags)
+			r.host.changeable(locate(ctx, claim.Sandbox, req.State, diags), diags)
 		}
 		return
 	}
 	// The plan of a replacement has the private state of what it replaces, which is then no obstacle.
 	p.private = loadPrivate(ctx, req.Private)
-	p.id = r.identity(ctx, req.Plan, p.private, diags)
-	p.id.Owner = cmp.Or(p.id.Owner, r.host.owner)
+	p.ref = refIn(ctx, req.Plan, "name", p.private, diags)
+	p.ref.Owner = cmp.Or(p.ref.Owner, r.host.owner)
 
-	res := r.resolve(req.Plan.Raw, req.State.Raw, p.id.Owner)
-	spec, doc := res.spec, res.doc
-	if !p.creating && p.id.Name != getText(ctx, req.State, "name", diags) {
-		if res.config.PreventRecreate && (getText(ctx, req.State, "status", diags) != sandbox.StatusAbsent || p.private.hasDisk()) {
+	res := r.resolve(ctx, req.Plan.Raw, req.State.Raw, p.ref.Owner)
+	goal, doc := res.Goal, res.doc
+	if !p.creating && p.ref.Name != getText(ctx, req.State, "name", diags) {
+		if res.config.PreventRecreate && (getText(ctx, req.State, "status", diags) != plan.StatusAbsent || p.private.hasDisk()) {
 			diags.AddAttributeError(path.Root("name"), invalidSandbox, "Another name replaces the sandbox, and prevent_recreate forbids that. Keep the name, or set prevent_recreate = false.")
 		}
 		warnOfRemoval(ctx, req, "will be replaced", diags)
 		return // Terraform plans the replacement next.
 	}
-	p.spec, p.unknown = spec, sandbox.UnknownArguments(doc.Unknown)
-	addWarnings(diags, "A mounted checkout needs attention", res.warnings)
-	var effect *sandbox.Effect
+	p.goal, p.unknown = goal, unknownArguments(doc.Unknown)
+	addWarnings(diags, "A mounted checkout needs attention", res.Warnings)
+	var expected *plan.Plan
 	if p.private.Seen != nil && !p.creating {
-		effect = new(r.predict(spec, p.id.Owner, *p.private.Seen, req.Plan.Raw, req.State.Raw))
+		expected = new(res.predict(*p.private.Seen, req.Plan.Raw, req.State.Raw))
 	}
 	problem := res.err()
-	if problem != nil && len(doc.Problems) == 0 && effect != nil && effect.Narrows {
+	if problem != nil && len(doc.Problems) == 0 && expected != nil && expected.Narrows {
 		// An error would end the plan, and leave the VM with what it is to lose.
-		diags.AddWarning("The sandbox "+p.id.Name+" will be stopped, and its apply will fail", problem.Error()+"\n\nIts disk is kept.")
+		diags.AddWarning("The sandbox "+p.ref.Name+" will be stopped, and its apply will fail", problem.Error()+"\n\nIts disk is kept.")
 	} else if p.refuse(invalidSandbox, problem); diags.HasError() {
 		return
 	}
@@ -81,36 +83,36 @@ func (r *sandboxResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		"last_change": types.StringUnknown(),
 	}
 	// The apply may run in another directory and home, so what follows from those is left to it.
-	if path := p.manager.Shell(p.id).Path(); p.creating {
+	if p.creating {
 		values["owner"], values["last_change"] = r.host.plannedOwner(), types.StringValue("create, new disk")
-		if r.host.claims.TakeOver {
+		if r.host.takeOver {
 			values["last_change"] = types.StringValue("create, or take over")
 		}
-	} else if path == getText(ctx, req.State, "shell", diags) {
-		values["shell"] = types.StringValue(path)
+	} else if res.Shell == getText(ctx, req.State, "shell", diags) {
+		values["shell"] = types.StringValue(res.Shell)
 	}
 	if p.private.Adopt != "" {
 		values["store"] = types.StringUnknown()
 	}
 	if !slices.Contains(p.unknown, "egress") && !slices.Contains(p.unknown, "secrets") {
-		values["effective_policy"] = types.StringValue(spec.Policy.Encode())
+		values["effective_policy"] = types.StringValue(goal.Policy.Encode())
 	}
 	if len(doc.Unknown) == 0 && problem == nil {
-		if spec.Portable() {
-			values["desired_revision"] = types.StringValue(spec.Revision())
+		if goal.Portable() {
+			values["desired_revision"] = types.StringValue(goal.Revision())
 		}
-		moved := effect != nil && effect.ImageMoved
-		if !p.edited && !moved && getText(ctx, req.State, "applied_revision", diags) == spec.Revision() && getText(ctx, req.State, "problem", diags) == "" {
+		moved := expected != nil && expected.ImageMoved
+		if !p.edited && !moved && getText(ctx, req.State, "applied_revision", diags) == goal.Revision() && getText(ctx, req.State, "problem", diags) == "" {
 			resp.Plan.Raw = req.State.Raw
 			return
 		}
 	}
-	if effect != nil && problem == nil {
-		p.foresee(ctx, *effect, len(doc.Unknown) == 0, req.State, values)
+	if expected != nil && problem == nil {
+		p.foresee(ctx, *expected, len(doc.Unknown) == 0, req.State, values)
 	}
 	values.setIn(ctx, &resp.Plan, diags)
-	if problem == nil && p.id.Name != "" {
-		addWarnings(diags, "The sandbox "+p.id.Name+" cannot be enabled as things are", problemTexts(res.standing))
+	if problem == nil && p.ref.Name != "" {
+		addWarnings(diags, "The sandbox "+p.ref.Name+" cannot be enabled as things are", problemTexts(res.standing))
 		p.explain(ctx)
 	}
 }
@@ -142,7 +144,7 @@ func warnOfRemoval(ctx context.Context, req resource.ModifyPlanRequest, fate str
 }
 
 // foresee settles what an update cannot change, and last_change. complete means that even the secrets' revisions are known.
-func (p *sandboxPlan) foresee(ctx context.Context, effect sandbox.Effect, complete bool, state attributeSource, values attributeValues) {
+func (p *sandboxPlan) foresee(ctx context.Context, expected plan.Plan, complete bool, state attributeSource, values attributeValues) {
 	known := func(arguments ...string) bool {
 		return !slices.ContainsFunc(arguments, func(argument string) bool { return slices.Contains(p.unknown, argument) })
 	}
@@ -152,25 +154,25 @@ func (p *sandboxPlan) foresee(ctx context.Context, effect sandbox.Effect, comple
 			values[name] = value
 		}
 	}
-	settled, boots := len(p.unknown) == 0, p.spec.Enabled && known("enabled")
+	settled, boots := len(p.unknown) == 0, p.goal.Enabled && known("enabled")
 	if known("enabled") && (!boots || getAttribute[types.Bool](ctx, state, "active", p.diags).ValueBool()) {
 		values["active"] = types.BoolValue(boots)
 	}
 	if settled || boots {
-		keep("status", types.StringValue(effect.Status))
+		keep("status", types.StringValue(expected.Status))
 	}
-	if settled || (boots && !p.spec.KeepImage && known("image", "on_image_change")) {
-		keep("current_image", textOrNull(effect.Image))
+	if settled || (boots && !p.goal.KeepImage && known("image", "on_image_change")) {
+		keep("current_image", textOrNull(expected.Image))
 	}
-	if complete && p.spec.Portable() {
-		keep("applied_revision", types.StringValue(p.spec.Revision()))
+	if complete && p.goal.Portable() {
+		keep("applied_revision", types.StringValue(p.goal.Revision()))
 	}
 	switch {
 	case !settled:
-	case !complete && (!boots || effect.Cost() < sandbox.Restart): // A secret may or may not be rotated.
-	case !p.edited && !p.spec.Portable() && effect.Cost() == sandbox.Nothing: // A path may resolve to another place.
+	case !complete && (!boots || expected.Cost < plan.Restart): // A secret may or may not be rotated.
+	case !p.edited && !p.goal.Portable() && expected.Cost == plan.Nothing: // A path may resolve to another place.
 	default:
-		values["last_change"] = types.StringValue(effect.Summary())
+		values["last_change"] = types.StringValue(expected.Summary)
 	}
 }
 
@@ -180,64 +182,79 @@ func (p *sandboxPlan) refuse(summary string, err error) {
 	if p.edited {
 		report(p.diags, summary, err)
 	} else if err != nil {
-		p.diags.AddWarning("The sandbox "+p.id.Name+" cannot be applied as things are", err.Error())
+		p.diags.AddWarning("The sandbox "+p.ref.Name+" cannot be applied as things are", err.Error())
 	}
 }
 
 // explain says what the apply will do to the VM.
 func (p *sandboxPlan) explain(ctx context.Context) {
-	name := "The sandbox " + p.id.Name
-	enabled := p.spec.Enabled && !slices.Contains(p.unknown, "enabled")
-	if enabled {
-		p.refuse("Cannot boot the sandbox "+p.id.Name, p.manager.CheckHypervisor())
+	name := "The sandbox " + p.ref.Name
+	enabled := p.goal.Enabled && !slices.Contains(p.unknown, "enabled")
+	preview, err := p.host.Sandboxes.Preview(ctx, p.ref, p.goal.Spec, p.private.Seen != nil && p.private.Seen.Unready)
+	if enabled && preview.NoHypervisor != "" {
+		p.refuse("Cannot boot the sandbox "+p.ref.Name, errors.New(preview.NoHypervisor))
 	}
-	preview, err := p.manager.Preview(ctx, p.id, p.spec, p.private.Seen == nil || !p.private.Seen.Unready)
-	if p.refuse("Cannot plan the sandbox "+p.id.Name, err); err != nil || p.diags.HasError() {
+	if p.refuse("Cannot plan the sandbox "+p.ref.Name, err); err != nil || p.diags.HasError() {
 		return
 	}
-	if preview.Obstacle != nil {
-		p.diags.AddWarning(name+" cannot be applied as things are", preview.Obstacle.Error())
+	if preview.Obstacle != "" {
+		p.diags.AddWarning(name+" cannot be applied as things are", preview.Obstacle)
 		return
 	}
-	for _, exposure := range p.manager.Exposures(p.spec) {
+	for _, exposure := range preview.Exposures {
 		p.diags.AddAttributeWarning(path.Root("mounts"), name+" exposes the host through "+exposure.Host, strings.Join(exposure.Risks, "\n\n"))
 	}
 	addWarnings(p.diags, name+" will cut some of an agent's requests", preview.Warnings)
-	if unset := p.spec.UnsetPassthrough(); enabled && len(unset) > 0 && len(p.unknown) == 0 && preview.Cost() == sandbox.Recreate {
+	if enabled && len(p.goal.Unset) > 0 && len(p.unknown) == 0 && preview.Cost == plan.Recreate {
+		var unset []string
+		for _, name := range p.goal.Unset {
+			unset = append(unset, p.goal.PassthroughName(name))
+		}
 		p.diags.AddAttributeWarning(path.Root("env_passthrough"), name+" is to pass through a variable that is not set",
 			fmt.Sprintf("Unless it is set during the apply, the VM is made without: %s.", strings.Join(unset, ", ")))
 	}
 	// A new resource can take a VM over, which is worth a word if its disk is at stake.
-	if preview.Disk.Exists() && (!p.creating || (preview.Loss != disk.Nothing && !p.spec.PreventRecreate)) {
-		p.explainCost(preview)
+	if preview.Disk.Exists() && (!p.creating || (preview.Loss != plan.LosesNothing && !p.goal.PreventRecreate)) {
+		p.explainCost(preview.Plan)
 	}
 }
 
-func (p *sandboxPlan) explainCost(preview sandbox.Preview) {
-	name := "The sandbox " + p.id.Name
+func (p *sandboxPlan) explainCost(preview plan.Plan) {
+	name := "The sandbox " + p.ref.Name
 	waitsFor := fmt.Sprintf("That depends on %s, which only the apply will know.", strings.Join(p.unknown, ", "))
-	switch forbidden := p.spec.CheckLoss(preview.Effect); {
-	case !p.spec.Enabled:
-	case slices.ContainsFunc(p.unknown, preview.MayLose) && p.spec.PreventRecreate:
+	switch {
+	case !p.goal.Enabled:
+	case slices.ContainsFunc(p.unknown, preview.MayLose) && p.goal.PreventRecreate:
 		p.diags.AddWarning(name+" may fail to apply", "It may need to be recreated, which prevent_recreate forbids. "+waitsFor)
 	case slices.ContainsFunc(p.unknown, preview.MayLose):
 		p.diags.AddWarning(name+" may be recreated", waitsFor+" With a new image its root disk is lost outside the paths in keep. If it shrinks, or msb cannot move it, all of it is lost.")
-	case forbidden != nil:
-		p.refuse("Cannot change the sandbox "+p.id.Name, forbidden)
-	case preview.Loss != disk.Nothing:
+	case preview.Refusal != "":
+		p.refuse("Cannot change the sandbox "+p.ref.Name, errors.New(preview.Refusal))
+	case preview.Loss != plan.LosesNothing:
 		why := ""
 		if preview.Why() != "" && len(p.unknown) == 0 {
 			why = fmt.Sprintf("msb cannot change this in place: %s. ", preview.Why())
 		}
-		p.diags.AddWarning(name+" will be recreated", fmt.Sprintf("%sIts root disk is %s.", why, preview.Lost()))
+		p.diags.AddWarning(name+" will be recreated", fmt.Sprintf("%sIts root disk is %s.", why, preview.Lost))
 	case !preview.Running:
 	case len(p.unknown) > 0:
 		p.diags.AddWarning(name+" may be restarted", waitsFor+" Its disk is kept.")
-	case preview.Cost() >= sandbox.Restart:
+	case preview.Cost >= plan.Restart:
 		p.diags.AddWarning(name+" will be restarted", fmt.Sprintf("msb cannot change this live: %s. Its processes end, and its disk is kept.", preview.Why()))
-	case preview.Cost() == sandbox.Live:
+	case preview.Cost == plan.Live:
 		p.diags.AddWarning(name+" will be changed live", fmt.Sprintf("It keeps running while %s.", preview.Why()))
 	case preview.Paused:
 		p.diags.AddWarning(name+" will be resumed", "It was paused outside Terraform. Its processes go on where they were.")
 	}
+}
+
+// unknownArguments names the arguments that only the apply will know, apart from secrets' revisions.
+func unknownArguments(paths []strict.Path) []string {
+	var names []string
+	for _, at := range paths {
+		if at.Root() != "secrets" || at != at.Parent().Key("revision") {
+			names = append(names, at.Root())
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }

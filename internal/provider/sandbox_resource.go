@@ -1,13 +1,9 @@
 package provider
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
-
-	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -16,10 +12,12 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/image"
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/store"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
+	"github.com/msb-terraform/terraform-provider-msb/internal/caller"
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/session"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -30,15 +28,8 @@ const (
 
 type sandboxResource struct{ hostResource }
 
-func (r *sandboxResource) manager() *sandbox.Manager {
-	manager := sandbox.New(r.host.msb)
-	manager.SweepImages = store.New(r.host.msb).Sweep
-	manager.DeclaredSecrets = image.DeclaredFiles
-	return manager
-}
-
-func decodeSandbox(written tftypes.Value) (sandbox.Config, *strict.Document) {
-	var config sandbox.Config
+func decodeSandbox(written tftypes.Value) (spec.Config, *strict.Document) {
+	var config spec.Config
 	doc := decodeConfig(written, &config)
 	config.Unknown = doc.Unknown
 	return config, doc
@@ -54,7 +45,8 @@ func (r *sandboxResource) IdentitySchema(_ context.Context, _ resource.IdentityS
 
 func (r *sandboxResource) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
 	config, doc := decodeSandbox(req.Config.Raw)
-	doc.Add(config.Check())
+	_, checked := config.Check("")
+	doc.Add(checked.Problems)
 	report(&resp.Diagnostics, invalidSandbox, doc.Problems.Err())
 	exposed := session.CredentialsIn("env", config.Env)
 	if config.Session != nil {
@@ -70,55 +62,45 @@ func (r *sandboxResource) ValidateConfig(_ context.Context, req resource.Validat
 	}
 }
 
-// addNotes uses warnings, which are all that a provider can print.
-func addNotes(diags *diag.Diagnostics, name string, outcome sandbox.Outcome) {
-	addWarnings(diags, "Work was fetched from the sandbox "+name, outcome.Saved)
-	addWarnings(diags, "The sandbox "+name+" needs attention", outcome.Warnings)
-}
-
-// identity is the sandbox that has this state.
-func (r *sandboxResource) identity(ctx context.Context, state attributeSource, p private, diags *diag.Diagnostics) sandbox.Identity {
-	return sandbox.Identity{Name: getText(ctx, state, "name", diags), Claimant: r.host.claimant(ctx, state, p, diags), Adopt: p.Adopt}
-}
-
-func locatedSandbox(ctx context.Context, state attributeSource, diags *diag.Diagnostics) located {
-	made := cmp.Or(claim.Location(getText(ctx, state, "store", diags)), claim.LocationAt(shell.HomeOf(getText(ctx, state, "shell", diags))))
-	return located{sandbox.Object(getText(ctx, state, "name", diags)), made}
-}
-
-// resolution is a plan's arguments, checked against this host.
+// resolution is a plan's arguments, checked against the host and this machine.
 type resolution struct {
-	config   sandbox.Config
-	doc      *strict.Document
-	spec     sandbox.Spec
-	warnings []string
+	host.Resolution
+	config spec.Config
+	doc    *strict.Document
 	// standing are the problems that have come up on the host since the last apply. They are not in doc.
 	standing strict.Problems
 }
 
 // resolve reads the plan, because the configuration knows nothing of ignore_changes. state is null at a create.
-func (r *sandboxResource) resolve(plan, state tftypes.Value, owner string) (res resolution) {
-	var problems strict.Problems
-	res.config, res.doc = decodeSandbox(plan)
-	res.spec, res.warnings, problems = r.manager().Resolve(res.config, owner)
-	if res.doc.Add(problems); !state.IsNull() {
+func (r *sandboxResource) resolve(ctx context.Context, planned, state tftypes.Value, owner string) (res resolution) {
+	res.config, res.doc = decodeSandbox(planned)
+	res.Resolution = caller.Resolve(ctx, r.host.Host, res.config, owner)
+	if res.doc.Add(res.Problems); !state.IsNull() {
 		earlier, _ := decodeSandbox(state)
 		res.standing, res.doc.Problems = res.config.Standing(earlier, res.doc.Problems)
 	}
 	return res
 }
 
-// err is why the Spec cannot be applied. Turning off needs nothing of the host.
+// err is why the goal cannot be applied. Turning off needs nothing of the host.
 func (res resolution) err() error {
-	if !res.spec.Enabled {
+	if !res.Goal.Enabled {
 		return res.doc.Problems.Err()
 	}
 	return slices.Concat(res.doc.Problems, res.standing).Err()
 }
 
-// predict is the same in a plan and in its apply.
-func (r *sandboxResource) predict(spec sandbox.Spec, owner string, seen sandbox.Observation, plan, state tftypes.Value) sandbox.Effect {
-	return r.manager().Predict(spec, owner, seen, sameArguments(plan, state, "mounts", "volumes", "docker"), sameArguments(plan, state, "clones"))
+// predict gives the same answer in a plan and in its apply, because both have the state's observation.
+func (res resolution) predict(seen plan.Observation, planned, state tftypes.Value) plan.Plan {
+	return plan.Predict(res.Goal, seen, sameArguments(planned, state, "mounts", "volumes", "docker"), sameArguments(planned, state, "clones"))
+}
+
+// finish sees a change through, and shows its notes as warnings, which are all that a provider can print.
+func (r *sandboxResource) finish(ctx context.Context, name string, change *host.Change, diags *diag.Diagnostics) (host.Outcome, error) {
+	outcome, err := caller.Finish(ctx, r.host.Host, name, change)
+	addWarnings(diags, "Work was fetched from the sandbox "+name, outcome.Saved)
+	addWarnings(diags, "The sandbox "+name+" needs attention", outcome.Warnings)
+	return outcome, err
 }
 
 func (r *sandboxResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -130,34 +112,30 @@ func (r *sandboxResource) Create(ctx context.Context, req resource.CreateRequest
 		return
 	}
 	owner, store := r.host.newOwner(ctx, req.Plan, diags), r.host.plannedStore(ctx, req.Plan, diags)
-	res := r.resolve(req.Plan.Raw, tftypes.NewValue(req.Plan.Raw.Type(), nil), owner)
+	res := r.resolve(ctx, req.Plan.Raw, tftypes.NewValue(req.Plan.Raw.Type(), nil), owner)
 	if report(diags, invalidSandbox, res.err()); diags.HasError() {
 		return
 	}
-	spec := res.spec
-	held, outcome, err := r.manager().Create(ctx, r.host.claims, owner, spec)
-	addNotes(diags, spec.Name, outcome)
+	ref := host.Ref{Name: res.Goal.Name, Claim: claim.Claim{Owner: owner}}
+	outcome, err := r.finish(ctx, ref.Name, r.host.Sandboxes.Apply(ctx, host.SandboxRequest{Ref: ref, Create: true, Spec: res.Goal.Spec, Accepted: plan.Anything}), diags)
 	if err != nil {
 		// With no state the resource is not tainted, and the next apply simply tries again.
-		report(diags, "Cannot create the sandbox "+spec.Name, err)
+		report(diags, "Cannot create the sandbox "+ref.Name, err)
 		return
 	}
-	if err := r.manager().Secrets.ReleaseLost(ctx, r.host.claims.Claimant(held, ""), spec.Secrets); err != nil {
-		diags.AddWarning("Cannot remove a secret that the state has lost", err.Error())
-	}
 	resp.State.Raw = req.Plan.Raw
-	claimValues(held).setIn(ctx, &resp.State, diags)
-	r.applied(ctx, outcome, store, &resp.State, resp.Private, diags)
+	claimValues(outcome.Claim).setIn(ctx, &resp.State, diags)
+	setApplied(ctx, outcome, store, &resp.State, resp.Private, diags)
 }
 
-// applied fills in what the plan of a successful apply left open.
-func (r *sandboxResource) applied(ctx context.Context, outcome sandbox.Outcome, store types.String, state *tfsdk.State, to privateState, diags *diag.Diagnostics) {
-	id, values := r.identity(ctx, state, loadPrivate(ctx, to), diags), sandboxStatusValues(outcome.Status)
-	values["shell"], values["last_change"] = types.StringValue(r.manager().Shell(id).Path()), types.StringValue(outcome.Summary)
+// setApplied fills in what the plan of a successful apply left open.
+func setApplied(ctx context.Context, outcome host.Outcome, store types.String, state *tfsdk.State, to privateState, diags *diag.Diagnostics) {
+	values := sandboxStatusValues(outcome.Report)
+	values["shell"], values["last_change"] = types.StringValue(outcome.Shell), types.StringValue(outcome.Summary)
 	values = values.open(state.Raw)
 	values["store"] = store
 	values.setIn(ctx, state, diags)
-	private{Holder: id.Holder, Seen: outcome.Seen}.save(ctx, to, diags)
+	private{Holder: outcome.Claim.Holder, Seen: outcome.Seen}.save(ctx, to, diags)
 }
 
 func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
@@ -165,34 +143,34 @@ func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest
 	diags := &resp.Diagnostics
 	ctx, cancel := limit(ctx, "update", timeoutsIn(ctx, req.Plan, diags).Update, sandboxTimeout, diags)
 	defer cancel()
-	if r.host.missing(diags) || !r.host.changeable(locatedSandbox(ctx, req.State, diags), diags) {
-		return
-	}
 	p := loadPrivate(ctx, req.Private)
-	id, store := r.identity(ctx, req.State, p, diags), r.host.plannedStore(ctx, req.Plan, diags)
-	if requireHolder(id.Claimant, diags); diags.HasError() {
+	ref, allowed := r.host.changeRef(ctx, claim.Sandbox, req.State, p, diags)
+	if !allowed {
 		return
 	}
-	var outcome sandbox.Outcome
-	res, accepted := r.resolve(req.Plan.Raw, req.State.Raw, id.Owner), sandbox.Anything
-	if p.Seen != nil {
-		accepted = r.predict(res.spec, id.Owner, *p.Seen, req.Plan.Raw, req.State.Raw).Accepted()
-		// A plan that leaves last_change open has made no promise about the VM.
-		accepted.Restart = accepted.Restart || getAttribute[types.String](ctx, req.Plan, "last_change", diags).IsUnknown()
+	store, res := r.host.plannedStore(ctx, req.Plan, diags), r.resolve(ctx, req.Plan.Raw, req.State.Raw, ref.Owner)
+	if diags.HasError() {
+		return
 	}
+	request := host.SandboxRequest{Ref: ref, Spec: res.Goal.Spec, Accepted: plan.Anything}
+	if p.Seen != nil {
+		request.Accepted = res.predict(*p.Seen, req.Plan.Raw, req.State.Raw).Accepted()
+		// A plan that leaves last_change open has made no promise about the VM.
+		request.Accepted.Restart = request.Accepted.Restart || getAttribute[types.String](ctx, req.Plan, "last_change", diags).IsUnknown()
+	}
+	var outcome host.Outcome
 	err := res.err()
 	if err == nil {
-		outcome, err = r.manager().Apply(ctx, id, res.spec, accepted)
+		outcome, err = r.finish(ctx, ref.Name, r.host.Sandboxes.Apply(ctx, request), diags)
 	} else {
-		report(diags, "Cannot update the sandbox "+id.Name, r.manager().Fail(ctx, id, res.spec, err))
+		report(diags, "Cannot update the sandbox "+ref.Name, r.host.Sandboxes.Fail(ctx, request, err.Error()))
 	}
-	addNotes(diags, id.Name, outcome)
 	if err == nil {
 		resp.State.Raw = req.Plan.Raw
-		r.applied(ctx, outcome, store, &resp.State, resp.Private, diags)
+		setApplied(ctx, outcome, store, &resp.State, resp.Private, diags)
 		return
 	}
-	values := sandboxStatusValues(outcome.Status)
+	values := sandboxStatusValues(outcome.Report)
 	if outcome.Problem == "" {
 		// The apply ended before it learned how the sandbox stands.
 		values = attributeValues{"active": types.BoolValue(false), "problem": types.StringValue("the last apply failed")}
@@ -201,42 +179,38 @@ func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest
 	values.setIn(ctx, &resp.State, diags)
 	p.Seen = nil
 	p.save(ctx, resp.Private, diags)
-	report(diags, "Cannot update the sandbox "+id.Name, err)
+	report(diags, "Cannot update the sandbox "+ref.Name, err)
 }
 
 func (r *sandboxResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	diags := &resp.Diagnostics
 	sandboxIdentity.follow(ctx, &req.State, resp.Identity, diags)
-	object := locatedSandbox(ctx, req.State, diags)
+	object := locate(ctx, claim.Sandbox, req.State, diags)
 	if r.host == nil || !r.host.readable(ctx, object, &resp.State, diags) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(withLog(ctx), sandboxTimeout)
 	defer cancel()
-	manager, p := r.manager(), loadPrivate(ctx, req.Private)
-	id := sandbox.Identity{Name: object.Name, Adopt: p.Adopt}
-	id.Claimant = r.host.confirm(ctx, req.State, p, func() (claim.Claim, error) { return manager.ClaimOn(id.Name) }, diags)
-	if diags.HasError() {
-		return
-	}
-	status, err := manager.Status(ctx, id)
+	p := loadPrivate(ctx, req.Private)
+	ref := refIn(ctx, req.State, "name", p, diags)
+	status, err := r.host.Sandboxes.Observe(ctx, ref)
 	if err != nil {
-		report(diags, "Cannot read the sandbox "+id.Name, err)
+		report(diags, "Cannot read the sandbox "+ref.Name, err)
 		return
 	}
-	if hasDisk := status.Disk.Exists() && (status.Disk.Owner == id.Owner || p.Adopt != ""); status.VM == nil && status.Spec == nil && !hasDisk {
+	if hasDisk := status.Disk.Exists() && (status.Disk.Owner == ref.Owner || p.Adopt != ""); status.VM == nil && status.Spec == nil && !hasDisk {
 		resp.State.RemoveResource(ctx)
 		return
 	}
-	if script := manager.Shell(id); status.Problem == "" && (!script.Installed() || script.Path() != getText(ctx, req.State, "shell", diags)) {
+	if status.Problem == "" && (!status.ShellInstalled || status.Shell != getText(ctx, req.State, "shell", diags)) {
 		status.Problem = "its shell has been removed, or its store has moved"
 	}
 	sandboxStatusValues(status).setIn(ctx, &resp.State, diags)
-	claimValues(id.Claim).setIn(ctx, &resp.State, diags)
+	claimValues(status.Claim).setIn(ctx, &resp.State, diags)
 	if p.Adopt == "" {
 		r.host.relocate(ctx, &resp.State, diags)
 	}
-	p.Holder, p.Seen = id.Holder, status.Seen
+	p.Holder, p.Seen = status.Claim.Holder, status.Seen
 	p.save(ctx, resp.Private, diags)
 }
 
@@ -244,17 +218,13 @@ func (r *sandboxResource) Delete(ctx context.Context, req resource.DeleteRequest
 	diags := &resp.Diagnostics
 	ctx, cancel := limit(ctx, "delete", timeoutsIn(ctx, req.State, diags).Delete, sandboxTimeout, diags)
 	defer cancel()
-	if r.host.missing(diags) || !r.host.changeable(locatedSandbox(ctx, req.State, diags), diags) {
-		return
-	}
-	id := r.identity(ctx, req.State, loadPrivate(ctx, req.Private), diags)
-	if requireHolder(id.Claimant, diags); diags.HasError() {
+	ref, allowed := r.host.changeRef(ctx, claim.Sandbox, req.State, loadPrivate(ctx, req.Private), diags)
+	if !allowed {
 		return
 	}
 	config, _ := decodeSandbox(req.State.Raw)
 	// What is wrong with the arguments on this host is no reason to keep the sandbox.
-	spec, _, _ := r.manager().Resolve(config, id.Owner)
-	outcome, err := r.manager().Remove(ctx, id, spec)
-	addNotes(diags, id.Name, outcome)
-	report(diags, "Cannot remove the sandbox "+id.Name, err)
+	last := caller.Resolve(ctx, r.host.Host, config, ref.Owner).Goal.Spec
+	_, err := r.finish(ctx, ref.Name, r.host.Sandboxes.Remove(ctx, ref, last), diags)
+	report(diags, "Cannot remove the sandbox "+ref.Name, err)
 }

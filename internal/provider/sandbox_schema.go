@@ -10,7 +10,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 )
 
 // The descriptions of what is computed. The data source shares them.
@@ -28,7 +29,7 @@ const (
 var sandboxComputed = []string{"status", "active", "problem", "desired_revision", "applied_revision", "effective_policy", "current_image", "last_change", "shell", "owner", "holder", "store"}
 
 func (r *sandboxResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
-	attributes := attributesOf[sandbox.Config]()
+	attributes := attributesOf[spec.Config]()
 	attributes["name"] = requiredText(attributes["name"], stringplanmodifier.RequiresReplace())
 	attributes["image"] = requiredText(attributes["image"])
 	attributes["passthrough_hosts"] = asTextSet(attributes["passthrough_hosts"])
@@ -60,10 +61,10 @@ func (r *sandboxResource) Schema(ctx context.Context, _ resource.SchemaRequest, 
 	}
 }
 
-// sandboxStatusValues are the attributes that follow from a Status alone.
-func sandboxStatusValues(status sandbox.Status) attributeValues {
+// sandboxStatusValues are the attributes that follow from a report alone.
+func sandboxStatusValues(status host.Report) attributeValues {
 	values := attributeValues{
-		"status": types.StringValue(status.Status), "active": types.BoolValue(status.Active), "problem": textOrNull(status.Problem),
+		"status": types.StringValue(status.VMStatus), "active": types.BoolValue(status.Active), "problem": textOrNull(status.Problem),
 		"desired_revision": textOrNull(status.DesiredRevision), "applied_revision": textOrNull(status.AppliedRevision), "current_image": types.StringNull(),
 	}
 	if status.VM != nil {

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,11 +17,13 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/caller"
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-	"github.com/msb-terraform/terraform-provider-msb/internal/image"
+	"github.com/msb-terraform/terraform-provider-msb/internal/declared"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret/source"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -31,18 +34,6 @@ var bindingType = map[string]attr.Type{
 }
 
 type secretResource struct{ hostResource }
-
-func (r *secretResource) store() secret.Store { return sandbox.New(r.host.msb).Secrets }
-
-// confirm notes that a state has the secret.
-func (r *secretResource) confirm(ctx context.Context, revision secret.Revision) {
-	r.host.claims.Confirm(revision.ID())
-	r.store().Confirm(ctx, revision)
-}
-
-func locatedSecret(ctx context.Context, state attributeSource, diags *diag.Diagnostics) located {
-	return located{claim.Object{Kind: claim.Secret, Name: getText(ctx, state, "name", diags)}, claim.Location(getText(ctx, state, "store", diags))}
-}
 
 func (r *secretResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
 	resp.TypeName = req.ProviderTypeName + "_secret"
@@ -130,9 +121,9 @@ func readSecret(ctx context.Context, plan tfsdk.Plan, config tfsdk.Config, diags
 	}
 	report(diags, invalidSecret, doc.Problems.Err())
 	value := getAttribute[types.String](ctx, config, "value_wo", diags)
-	source, err := written.Source(value.ValueString())
+	from, err := source.Of(written, value.ValueString())
 	report(diags, invalidSecret, err)
-	in := secretInput{use: use, fromService: fromService, useKnown: true, source: source, sourceKnown: !value.IsUnknown(), version: getAttribute[types.Int64](ctx, plan, "value_wo_version", diags)}
+	in := secretInput{use: use, fromService: fromService, useKnown: true, source: from, sourceKnown: !value.IsUnknown(), version: getAttribute[types.Int64](ctx, plan, "value_wo_version", diags)}
 	in.ignored = value.IsNull() && written.FromEnv == nil && written.FromFile == nil && written.FromCommand == nil
 	for _, unknown := range doc.Unknown {
 		if slices.Contains([]string{"from_env", "from_file", "from_command", "command_timeout"}, unknown.Root()) {
@@ -182,7 +173,7 @@ func revisionIn(ctx context.Context, state tfsdk.State, diags *diag.Diagnostics)
 
 func (r *secretResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
 	if in := readSecret(ctx, tfsdk.Plan(req.Config), req.Config, &resp.Diagnostics); in.source.File != "" {
-		image.DeclareSecret(in.source.File, in.use.Name)
+		declared.Note(in.source.File, strings.TrimSpace("secret "+in.use.Name))
 	}
 }
 
@@ -197,24 +188,24 @@ func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	}
 	// An image finds the file of a secret that is applied in the host's records.
 	if in.source.File != "" && r.host != nil && (previous == "" || getText(ctx, req.State, "from_file", diags) != getText(ctx, req.Plan, "from_file", diags)) {
-		if err := r.host.images.KeepOut(in.source.File, in.use.Name); err != nil {
+		if err := r.host.builds.KeepOut(in.source.File, in.use.Name); err != nil {
 			diags.AddAttributeError(path.Root("from_file"), invalidSecret, err.Error())
 		}
 	}
 	keep := in.pinned(ctx, req.State, diags) || (previous != "" && in.ignored && in.sourceKnown)
 	if previous != "" && r.host != nil {
-		r.confirm(ctx, previous)
-		keep = keep || r.host.elsewhere(locatedSecret(ctx, req.State, diags), diags) != nil
+		_, _ = r.host.Secrets.Observe(ctx, previous) // A plan with no refresh must confirm the secret too. Preview reports a damaged record.
+		keep = keep || r.host.elsewhere(locate(ctx, claim.Secret, req.State, diags), diags) != nil
 	}
 	if !keep && in.sourceKnown {
-		var changed bool
-		var err error
+		read, err := caller.ReadSecret(ctx, in.source)
+		changed := true
 		if previous != "" && r.host != nil {
-			changed, err = r.store().Changed(ctx, previous, in.source)
-		} else {
-			changed, err = true, in.source.Check(ctx)
+			var unreadable error
+			changed, unreadable = r.host.Secrets.Preview(previous, read)
+			err = cmp.Or(unreadable, err)
 		}
-		switch unavailable := errors.Is(err, secret.ErrUnavailable); {
+		switch unavailable := errors.Is(err, source.ErrUnavailable); {
 		case unavailable && previous == "":
 			diags.AddWarning("Cannot read the secret "+in.use.Name, fmt.Sprintf("The apply will fail unless it can read the value. At present %v.", err))
 		case unavailable:
@@ -244,17 +235,17 @@ func (r *secretResource) Update(ctx context.Context, req resource.UpdateRequest,
 // save replaces state, which holds the prior state or null.
 func (r *secretResource) save(ctx context.Context, config tfsdk.Config, plan tfsdk.Plan, state *tfsdk.State, diags *diag.Diagnostics) {
 	in, revision := readSecret(ctx, plan, config, diags), revisionIn(ctx, *state, diags)
-	if r.host.missing(diags) || (revision != "" && !r.host.changeable(locatedSecret(ctx, state, diags), diags)) {
+	if r.host.missing(diags) || (revision != "" && !r.host.changeable(locate(ctx, claim.Secret, state, diags), diags)) {
 		return
 	}
 	store := r.host.plannedStore(ctx, plan, diags)
 	var err error
-	switch planned := getText(ctx, plan, "revision", diags); {
-	case diags.HasError():
-	case revision == "":
-		revision, err = r.store().Create(ctx, r.host.claims, r.host.owner, in.use.Name, in.source)
-	case planned == "" && !in.pinned(ctx, *state, diags):
-		revision, err = r.store().Update(ctx, revision, in.use.Name, in.source, !in.version.IsNull())
+	if !diags.HasError() && (revision == "" || (getText(ctx, plan, "revision", diags) == "" && !in.pinned(ctx, *state, diags))) {
+		request := host.SecretRequest{Name: in.use.Name, Owner: r.host.owner, Previous: revision, Renew: !in.version.IsNull()}
+		// The host keeps a secret whose value is out of reach for now, as long as its source is the same.
+		if request.Reading, err = caller.ReadSecret(ctx, in.source); err == nil || (revision != "" && errors.Is(err, source.ErrUnavailable)) {
+			revision, err = r.host.Secrets.Apply(ctx, request)
+		}
 	}
 	if report(diags, "Cannot save the secret "+in.use.Name, err); diags.HasError() {
 		return
@@ -267,12 +258,11 @@ func (r *secretResource) save(ctx context.Context, config tfsdk.Config, plan tfs
 
 func (r *secretResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	diags := &resp.Diagnostics
-	object, revision := locatedSecret(ctx, req.State, diags), revisionIn(ctx, req.State, diags)
+	object, revision := locate(ctx, claim.Secret, req.State, diags), revisionIn(ctx, req.State, diags)
 	if r.host == nil || !r.host.readable(ctx, object, &resp.State, diags) {
 		return
 	}
-	r.confirm(ctx, revision)
-	current, err := r.store().Current(revision)
+	current, err := r.host.Secrets.Observe(ctx, revision)
 	switch {
 	case err != nil:
 		report(&resp.Diagnostics, "Cannot read the secret's record", err)
@@ -289,11 +279,11 @@ func (r *secretResource) Read(ctx context.Context, req resource.ReadRequest, res
 
 func (r *secretResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	diags := &resp.Diagnostics
-	if r.host.missing(diags) || !r.host.changeable(locatedSecret(ctx, req.State, diags), diags) {
+	if r.host.missing(diags) || !r.host.changeable(locate(ctx, claim.Secret, req.State, diags), diags) {
 		return
 	}
 	name := getText(ctx, req.State, "name", diags)
-	users, err := r.store().Release(ctx, revisionIn(ctx, req.State, diags))
+	users, err := r.host.Secrets.Remove(ctx, revisionIn(ctx, req.State, diags))
 	report(diags, "Cannot remove the secret "+name, err)
 	if err == nil && len(users) > 0 {
 		diags.AddWarning("The secret "+name+" is still in use",

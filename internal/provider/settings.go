@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
@@ -13,12 +11,13 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/outbound"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress/policyfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -49,15 +48,15 @@ type registryAuth struct {
 	Password string `tfsdk:"password"`
 }
 
-// host is what the provider's settings give to resources and data sources.
-type host struct {
-	msb *msb.Client
+// setup is what the provider's settings give to resources and data sources.
+type setup struct {
+	*host.Host
 	// owner marks what is created now. What exists keeps the owner in its own state.
 	owner string
 	// defaultOwner means that owner follows from the directory of this run.
-	defaultOwner bool
-	claims       *claim.Registry
-	images       *image.Manager
+	defaultOwner, takeOver bool
+	builds                 *image.Manager
+	policyFiles            policyfile.Files
 }
 
 func (p *Provider) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
@@ -66,7 +65,7 @@ func (p *Provider) Schema(_ context.Context, _ provider.SchemaRequest, resp *pro
 		Attributes: map[string]schema.Attribute{
 			"msb_path": schema.StringAttribute{
 				Optional:            true,
-				MarkdownDescription: "The msb program, version " + msb.MinVersion + " or later. Default: `MSB_PATH`, then `msb` on `PATH`, then `bin/msb` in msb's home.",
+				MarkdownDescription: "The msb program, version " + host.MinMsbVersion + " or later. Default: `MSB_PATH`, then `msb` on `PATH`, then `bin/msb` in msb's home.",
 			},
 			"msb_home": schema.StringAttribute{
 				Optional:            true,
@@ -137,7 +136,7 @@ func (p *Provider) Configure(ctx context.Context, req provider.ConfigureRequest,
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &config)...); resp.Diagnostics.HasError() {
 		return
 	}
-	h, err := config.host(p.system)
+	h, err := config.open(p.system)
 	if err != nil {
 		report(&resp.Diagnostics, "Cannot configure the msb provider", err)
 		return
@@ -146,23 +145,24 @@ func (p *Provider) Configure(ctx context.Context, req provider.ConfigureRequest,
 	resp.ResourceData, resp.DataSourceData = h, h
 }
 
-func (s settings) host(system msb.System) (*host, error) {
-	client, err := msb.New(system, s.MsbPath.ValueString(), s.MsbHome.ValueString())
-	if err != nil {
+func (s settings) open(system host.System) (*setup, error) {
+	h := &setup{owner: s.Owner.ValueString(), takeOver: s.TakeOver.ValueBool()}
+	var err error
+	if h.Host, err = host.Open(system, host.Settings{MsbPath: s.MsbPath.ValueString(), MsbHome: s.MsbHome.ValueString(), TakeOver: h.takeOver}); err != nil {
 		return nil, err
 	}
-	h := &host{msb: client, owner: s.Owner.ValueString()}
-	h.claims = &claim.Registry{Dir: client.RecordsDir(), Parts: client.DataElsewhere(), Files: client.Files(), TakeOver: s.TakeOver.ValueBool()}
+	// A policy's file is the caller's and in no store, so it has claims of its own.
+	h.policyFiles.Claims = &claim.Registry{Dir: h.Paths().Records, Files: system.Files, TakeOver: h.takeOver}
 	if h.defaultOwner = h.owner == ""; h.defaultOwner {
 		if h.owner, err = defaultOwner(); err != nil {
 			return nil, err
 		}
 	}
-	h.images, err = s.images(client)
+	h.builds, err = s.images(h.Host)
 	return h, err
 }
 
-func (s settings) images(client *msb.Client) (*image.Manager, error) {
+func (s settings) images(h *host.Host) (*image.Manager, error) {
 	var problems strict.Problems
 	var network outbound.Network
 	if s.CAFiles != nil {
@@ -185,8 +185,7 @@ func (s settings) images(client *msb.Client) (*image.Manager, error) {
 		network.Logins = append(network.Logins, outbound.Login{Registry: auth.Address, Username: auth.Username, Password: auth.Password})
 	}
 	images, err := image.New(image.Options{
-		Msb: client, BuildKitAddress: s.BuildKitAddress.ValueString(), CacheDir: s.CacheDir.ValueString(), Network: network,
-		SecretFiles: sandbox.New(client).Secrets.SourceFiles,
+		Host: h, BuildKitAddress: s.BuildKitAddress.ValueString(), CacheDir: s.CacheDir.ValueString(), Network: network,
 	})
 	if err != nil {
 		return nil, err
@@ -214,7 +213,7 @@ func (s settings) images(client *msb.Client) (*image.Manager, error) {
 }
 
 // missing reports an operation that cannot wait for the provider's settings to be known.
-func (h *host) missing(diags *diag.Diagnostics) bool {
+func (h *setup) missing(diags *diag.Diagnostics) bool {
 	if h == nil {
 		diags.AddError("The msb provider's settings are not known yet",
 			"They depend on a value that is computed during the apply. Apply what computes it first, with -target, or use fixed values.")

@@ -75,7 +75,7 @@ func (d *sourceHashDataSource) Read(ctx context.Context, req datasource.ReadRequ
 	if diags.HasError() {
 		return
 	}
-	tree, err := d.host.images.Hasher.Paths(withLog(ctx), from, include, texts(model.Exclude))
+	tree, err := d.host.builds.Hasher.Paths(withLog(ctx), from, include, texts(model.Exclude))
 	if report(diags, summary, err); err != nil {
 		return
 	}

@@ -2,9 +2,7 @@ package provider
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,14 +16,12 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/volume"
 )
 
 type volumeResource struct{ hostResource }
-
-func (r *volumeResource) store() volume.Store { return sandbox.New(r.host.msb).Volumes }
 
 func (r *volumeResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
 	resp.TypeName = req.ProviderTypeName + "_volume"
@@ -100,20 +96,27 @@ func (r *volumeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 		return
 	}
 	resp.RequiresReplace.Append(path.Root("size"))
-	if r.host != nil && r.host.changeable(r.locate(ctx, req.State, diags), diags) && wanted.name == getText(ctx, req.State, "name", diags) {
-		if err := r.store().CheckUnused(withLog(ctx), wanted.name); err != nil {
+	if r.host != nil && r.host.changeable(locate(ctx, claim.Volume, req.State, diags), diags) && wanted.name == getText(ctx, req.State, "name", diags) {
+		users, err := r.host.Volumes.Users(withLog(ctx), wanted.name)
+		if err == nil && len(users) > 0 {
+			err = fmt.Errorf("the volume %q is in use by: %s", wanted.name, strings.Join(users, ", "))
+		}
+		if err != nil {
 			diags.AddAttributeError(path.Root("size"), "Cannot replace the volume",
 				fmt.Sprintf("msb cannot resize a volume or change its kind, and %v. Give the new volume another name, or detach this one first.", err))
 		}
 	}
 }
 
-func (r *volumeResource) set(ctx context.Context, state *tfsdk.State, made microvm.Volume, held claim.Claim, diags *diag.Diagnostics) {
-	claimValues(held).setIn(ctx, state, diags)
+func setVolume(ctx context.Context, state *tfsdk.State, v host.Volume, diags *diag.Diagnostics) {
+	claimValues(v.Claim).setIn(ctx, state, diags)
 	attributeValues{
-		"name": types.StringValue(made.Name), "kind": types.StringValue(made.Kind),
-		"created_at": types.StringValue(made.CreatedAt), "path": types.StringValue(r.host.msb.VolumePath(made.Name)),
+		"name": types.StringValue(v.Name), "kind": types.StringValue(v.Kind), "created_at": types.StringValue(v.CreatedAt), "path": types.StringValue(v.Path),
 	}.setIn(ctx, state, diags)
+}
+
+func volumeIn(ctx context.Context, state attributeSource, p private, diags *diag.Diagnostics) host.Volume {
+	return host.Volume{Ref: refIn(ctx, state, "name", p, diags), CreatedAt: getText(ctx, state, "created_at", diags)}
 }
 
 func (r *volumeResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -126,33 +129,17 @@ func (r *volumeResource) Create(ctx context.Context, req resource.CreateRequest,
 	if diags.HasError() {
 		return
 	}
-	created, err := r.store().Create(withLog(ctx), r.host.claims, r.host.owner, in.name, in.size)
-	if err != nil {
-		report(diags, "Cannot create the volume", err)
+	wanted := host.Volume{Ref: host.Ref{Name: in.name, Claim: claim.Claim{Owner: r.host.owner}}, Size: in.size}
+	made, existed, err := r.host.Volumes.Apply(withLog(ctx), wanted)
+	if report(diags, "Cannot create the volume", err); err != nil {
 		return
 	}
-	if created.Existed {
+	if existed {
 		diags.AddWarning("The volume "+in.name+" already existed", "It was taken over with its data.")
 	}
 	resp.State.Raw = req.Plan.Raw
-	r.set(ctx, &resp.State, created.Volume, created.Claim, diags)
+	setVolume(ctx, &resp.State, made, diags)
 	attributeValues{"store": store}.setIn(ctx, &resp.State, diags)
-}
-
-func (r *volumeResource) identity(ctx context.Context, state attributeSource, p private, diags *diag.Diagnostics) volume.Identity {
-	return volume.Identity{
-		Name: getText(ctx, state, "name", diags), CreatedAt: getText(ctx, state, "created_at", diags),
-		Claimant: r.host.claimant(ctx, state, p, diags), Imported: p.Adopt != "",
-	}
-}
-
-// locate finds the store of a state from before that attribute by the volume's path.
-func (r *volumeResource) locate(ctx context.Context, state attributeSource, diags *diag.Diagnostics) located {
-	object := located{volume.Object(getText(ctx, state, "name", diags)), claim.Location(getText(ctx, state, "store", diags))}
-	if path := getText(ctx, state, "path", diags); object.store == "" && path != r.host.msb.VolumePath(object.Name) {
-		object.store = claim.LocationAt(filepath.Join(path, "../.."))
-	}
-	return object
 }
 
 func (r *volumeResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
@@ -161,26 +148,21 @@ func (r *volumeResource) Read(ctx context.Context, req resource.ReadRequest, res
 	if r.host == nil {
 		return
 	}
-	object, p := r.locate(ctx, req.State, diags), loadPrivate(ctx, req.Private)
+	object, p := locate(ctx, claim.Volume, req.State, diags), loadPrivate(ctx, req.Private)
 	if !r.host.readable(ctx, object, &resp.State, diags) {
 		return
 	}
-	id := r.identity(ctx, req.State, p, diags)
-	id.Claimant = r.host.confirm(ctx, req.State, p, func() (claim.Claim, error) { return r.store().ClaimOn(id.Name) }, diags)
-	if diags.HasError() {
-		return
-	}
-	switch holds, err := r.store().Holds(withLog(ctx), id); {
+	switch held, holds, err := r.host.Volumes.Observe(withLog(ctx), volumeIn(ctx, req.State, p, diags)); {
 	case err != nil:
 		report(diags, "Cannot read the volume", err)
 	case !holds:
 		resp.State.RemoveResource(ctx)
-	case !id.Imported:
-		claimValues(id.Claim).setIn(ctx, &resp.State, diags)
+	case p.Adopt == "":
+		claimValues(held).setIn(ctx, &resp.State, diags)
 		r.host.relocate(ctx, &resp.State, diags)
 	case p.Predecessor == "":
 		// This read may belong to a plan that is never applied. The next one claims the volume, as no update will.
-		private{Holder: id.Holder}.save(ctx, resp.Private, diags)
+		private{Holder: held.Holder}.save(ctx, resp.Private, diags)
 	}
 }
 
@@ -188,40 +170,38 @@ func (r *volumeResource) Read(ctx context.Context, req resource.ReadRequest, res
 func (r *volumeResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	defer volumeIdentity.follow(ctx, &resp.State, resp.Identity, &resp.Diagnostics)
 	diags := &resp.Diagnostics
-	if r.host.missing(diags) || !r.host.changeable(r.locate(ctx, req.State, diags), diags) {
+	if r.host.missing(diags) || !r.host.changeable(locate(ctx, claim.Volume, req.State, diags), diags) {
 		return
 	}
 	wanted, store := readVolume(req.Plan.Raw, diags), r.host.plannedStore(ctx, req.Plan, diags)
 	if have, _ := microvm.ParseMiB(getText(ctx, req.State, "size", diags)); wanted.size != have {
 		diags.AddAttributeError(path.Root("size"), "Cannot resize the volume", "The size was not known during the plan, and has turned out to differ. Plan again, to see the volume replaced.")
 	}
-	id := r.identity(ctx, req.State, loadPrivate(ctx, req.Private), diags)
-	if id.Imported && !diags.HasError() {
-		report(diags, "Cannot import the volume", r.store().Adopt(withLog(ctx), id))
+	held := volumeIn(ctx, req.State, loadPrivate(ctx, req.Private), diags)
+	if held.Adopt != "" && !diags.HasError() {
+		_, _, err := r.host.Volumes.Apply(withLog(ctx), held)
+		report(diags, "Cannot import the volume", err)
 	}
 	if !diags.HasError() {
 		resp.State.Raw = req.Plan.Raw
 		attributeValues{"kind": types.StringValue(wanted.kind()), "store": store}.setIn(ctx, &resp.State, diags)
-		private{Holder: id.Holder}.save(ctx, resp.Private, diags)
+		private{Holder: held.Holder}.save(ctx, resp.Private, diags)
 	}
 }
 
 func (r *volumeResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	diags := &resp.Diagnostics
-	if r.host.missing(diags) || !r.host.changeable(r.locate(ctx, req.State, diags), diags) {
+	ref, allowed := r.host.changeRef(ctx, claim.Volume, req.State, loadPrivate(ctx, req.Private), diags)
+	if !allowed {
 		return
 	}
-	id := r.identity(ctx, req.State, loadPrivate(ctx, req.Private), diags)
-	if requireHolder(id.Claimant, diags); diags.HasError() {
-		return
-	}
-	switch users, err := r.store().Release(withLog(ctx), id); {
-	case errors.Is(err, volume.ErrNotOurs):
-		diags.AddWarning("The volume "+id.Name+" was not removed", err.Error())
+	switch users, leftAlone, err := r.host.Volumes.Remove(withLog(ctx), host.Volume{Ref: ref, CreatedAt: getText(ctx, req.State, "created_at", diags)}); {
+	case leftAlone != "":
+		diags.AddWarning("The volume "+ref.Name+" was not removed", leftAlone)
 	case err != nil:
 		report(diags, "Cannot remove the volume", err)
 	case len(users) > 0:
-		diags.AddWarning("The volume "+id.Name+" is still in use",
+		diags.AddWarning("The volume "+ref.Name+" is still in use",
 			fmt.Sprintf("It is removed when these sandboxes stop using it, which may be later in this apply: %s.", strings.Join(users, ", ")))
 	}
 }
@@ -233,19 +213,12 @@ func (r *volumeResource) ImportState(ctx context.Context, req resource.ImportSta
 	if r.host.missing(diags) {
 		return
 	}
-	found, predecessor, err := r.store().Importable(withLog(ctx), volumeIdentity.imported(ctx, req, diags))
-	if err != nil {
-		report(diags, "Cannot import the volume", err)
+	found, err := r.host.Volumes.Import(withLog(ctx), volumeIdentity.imported(ctx, req, diags), r.host.owner)
+	if report(diags, "Cannot import the volume", err); err != nil {
 		return
 	}
-	held, err := r.host.claims.Import(volume.Object(found.Name), r.host.owner, predecessor)
-	if err != nil {
-		report(diags, "Cannot import the volume", err)
-		return
+	if setVolume(ctx, &resp.State, found, diags); found.Size > 0 {
+		attributeValues{"size": types.StringValue(found.Size.String())}.setIn(ctx, &resp.State, diags)
 	}
-	r.set(ctx, &resp.State, found, held, diags)
-	if found.Size() > 0 {
-		attributeValues{"size": types.StringValue(found.Size().String())}.setIn(ctx, &resp.State, diags)
-	}
-	private{Holder: held.Holder, Adopt: found.CreatedAt, Predecessor: predecessor.Holder}.save(ctx, resp.Private, diags)
+	privateOf(found.Ref).save(ctx, resp.Private, diags)
 }

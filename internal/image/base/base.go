@@ -4,24 +4,23 @@ package base
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
+	"io"
+	"sync"
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
 // Resolver gives bases their digests.
 type Resolver struct {
 	Registry oci.Client
 	Hasher   *hash.Hasher
-	Msb      *msb.Client
+	Images   host.Images
 	CacheDir string
 }
 
@@ -65,15 +64,15 @@ func (r Resolver) resolveInMsb(ctx context.Context, reference string) (digest.Di
 	if tag := spec.HashTag(reference); tag != "" {
 		return digest.FromString("msb://" + tag), nil
 	}
-	image, err := r.Msb.RequireImage(ctx, reference)
+	image, err := r.Images.Lookup(ctx, reference)
 	if err != nil {
 		return "", err
 	}
 	return digest.Parse(image.Digest)
 }
 
-func (r Resolver) require(ctx context.Context, base spec.Base) (*microvm.Image, error) {
-	image, err := r.Msb.RequireImage(ctx, base.Location)
+func (r Resolver) require(ctx context.Context, base spec.Base) (host.Image, error) {
+	image, err := r.Images.Lookup(ctx, base.Location)
 	if err != nil {
 		err = fmt.Errorf("%w\nIf it is an msb_image, write its reference attribute here, so that Terraform builds it first, or with register = false its repo_digest", err)
 	}
@@ -85,16 +84,11 @@ func (r Resolver) Save(ctx context.Context, base spec.Base, dir string) (spec.Ba
 	if _, err := r.require(ctx, base); err != nil {
 		return base, err
 	}
-	archive := filepath.Join(dir, "saved.tar")
-	if err := r.Msb.SaveImage(ctx, base.Location, archive); err != nil {
-		return base, err
-	}
-	defer os.Remove(archive)
-	file, err := os.Open(archive)
-	if err != nil {
-		return base, err
-	}
-	defer file.Close()
-	saved, err := oci.Unpack(ctx, dir, file)
+	archive, into := io.Pipe()
+	var export sync.WaitGroup
+	export.Go(func() { into.CloseWithError(r.Images.Export(ctx, base.Location, into)) })
+	defer export.Wait()
+	defer archive.Close()
+	saved, err := oci.Unpack(ctx, dir, archive)
 	return spec.Base{Kind: spec.FromOCILayout, Location: dir, Digest: saved.Root.Digest}, err
 }

@@ -12,6 +12,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"github.com/stretchr/testify/require"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/dockerfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
@@ -89,7 +90,9 @@ func TestALayoutsImageIsChosenByItsTag(t *testing.T) {
 
 func TestOurOwnImageIsABaseBeforeMsbHasIt(t *testing.T) {
 	r, fake := newResolver(t), testenv.NewFakeImages(t)
-	r.Msb = fake.Client
+	door, err := host.Open(fake.System, host.Settings{MsbPath: "/bin/sh", MsbHome: fake.Client.Home()})
+	require.NoError(t, err)
+	r.Images = door.Images
 	first, err := resolve(t, r, "", "tools:0123456789ab")
 	require.NoError(t, err)
 	second, err := resolve(t, r, "", "tools:ba9876543210")

@@ -36,13 +36,10 @@ func (r Resolver) Outline(ctx context.Context, base spec.Base, dir string) (layo
 	if err != nil {
 		return base, nil, err
 	}
-	_, version, err := r.Msb.Check(ctx)
-	if err != nil {
-		return base, nil, err
-	}
+	version := image.MsbVersion
 	name := strings.TrimSuffix(base.Location, spec.HashTag(base.Location))
 	path := filepath.Join(r.CacheDir, "outlines", lexical.Key(name)+".json")
-	// One that cannot be read is made again.
+	// An outline that cannot be read is made again.
 	known, _, _ := hostfile.Load[outline](path)
 	if known.Digest != image.Digest || known.Version != version {
 		if layout, err = r.Save(ctx, base, dir); err != nil {
@@ -54,7 +51,7 @@ func (r Resolver) Outline(ctx context.Context, base spec.Base, dir string) (layo
 		}
 		if known.Manifest, known.Config, err = saved.Documents(ctx); err == nil {
 			known.Digest, known.Version = image.Digest, version
-			_ = hostfile.Save(r.Msb.Files(), path, known) // without it, the next build is only slower
+			_ = hostfile.Save(hostfile.OS{}, path, known) // without it, the next build is only slower
 		}
 		return layout, nil, err
 	}

@@ -3,8 +3,11 @@
 package microvm
 
 import (
+	"cmp"
 	"net"
+	"slices"
 	"strconv"
+	"strings"
 )
 
 // The statuses in which a sandbox stays until someone acts.
@@ -127,6 +130,18 @@ type Modification struct {
 	RemoveEnv, RemoveLabels, RemoveSecrets []string
 }
 
+// Empty reports whether m changes nothing.
+func (m Modification) Empty() bool {
+	s := m.Set
+	return s.CPUs+s.MaxCPUs == 0 && s.Memory+s.MaxMemory+s.RootDisk == 0 && s.Workdir == "" &&
+		len(s.Env)+len(s.Labels)+len(s.Secrets)+len(m.RemoveEnv)+len(m.RemoveLabels)+len(m.RemoveSecrets) == 0
+}
+
+// Sets reports whether m sets the named secret.
+func (m Modification) Sets(secret string) bool {
+	return slices.ContainsFunc(m.Set.Secrets, func(use Secret) bool { return use.Name == secret })
+}
+
 // Secret is how msb uses a value that the guest never sees.
 type Secret struct {
 	Name        string
@@ -143,3 +158,15 @@ func (s Secret) HasOptions() bool { return !s.Headers || s.Query || s.Body || le
 
 // Placeholder is what the guest sees in place of the named secret.
 func Placeholder(name string) string { return "$MSB_" + name }
+
+// SortedMounts puts mounts in one order, so that two lists can be compared.
+func SortedMounts(mounts []Mount) []Mount {
+	return slices.SortedFunc(slices.Values(mounts), func(a, b Mount) int { return strings.Compare(a.Guest, b.Guest) })
+}
+
+// SortedPorts is SortedMounts for ports.
+func SortedPorts(ports []Port) []Port {
+	return slices.SortedFunc(slices.Values(ports), func(a, b Port) int {
+		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Protocol, b.Protocol), cmp.Compare(a.Address, b.Address))
+	})
+}

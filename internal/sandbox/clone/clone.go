@@ -12,16 +12,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 )
 
-// Spec is one clone. It names no commit, so a new one on the host changes nothing.
-type Spec struct {
-	// Host and Guest are absolute.
-	Host  string `json:"host"`
-	Guest string `json:"guest"`
-	// Ref is empty for the host's current branch.
-	Ref string `json:"ref,omitempty"`
-}
+// Spec is a clone, with what the host's git can do for it.
+type Spec spec.Clone
 
 // printable quotes text that a terminal would act on, or that would hide its neighbours.
 func printable(text string) string {

@@ -10,6 +10,8 @@ import (
 	"slices"
 
 	"github.com/docker/go-units"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 )
 
 const (
@@ -57,18 +59,18 @@ type source struct {
 // Fetch brings all that git could hold of a sandbox's clones into the host's repositories, as refs
 // below msb/SANDBOX. It saves all that it can until ctx ends. It changes nothing in the guest, and
 // no other ref, no file and no setting on the host. The work is safe if no report has a failure.
-func Fetch(ctx context.Context, guest Guest, sandbox string, clones []Spec, maxBytes int64) []Report {
+func Fetch(ctx context.Context, guest Guest, sandbox string, clones []spec.Clone, maxBytes int64) []Report {
 	f := &fetcher{
 		guest: guest, sandbox: escape(sandbox), left: maxBytes,
 		tooMuch: fmt.Errorf("the guest sent more than the limit of %s", units.BytesSize(float64(maxBytes))),
 	}
 	for _, c := range clones {
 		if r, err := open(ctx, c.Host); err != nil {
-			missing := &source{dir: c.Guest, report: newReport(c, c.Host, c.Guest)}
+			missing := &source{dir: c.Guest, report: newReport(Spec(c), c.Host, c.Guest)}
 			missing.report.fail("nothing was fetched: %v", err)
 			f.sources = append(f.sources, missing)
 		} else {
-			f.fetchTree(ctx, &source{dir: c.Guest, host: r, report: newReport(c, c.Host, c.Guest)}, c.Ref)
+			f.fetchTree(ctx, &source{dir: c.Guest, host: r, report: newReport(Spec(c), c.Host, c.Guest)}, c.Ref)
 		}
 	}
 	// Commits come first, since the files of a large or hostile checkout can take all the time.

@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 )
 
 func TestFetchChangesOnlyItsOwnRefs(t *testing.T) {
@@ -63,12 +65,12 @@ func TestAFetchedCommitIsNeverLost(t *testing.T) {
 
 func TestTwoClonesOfOneRepositoryKeepTheirBranchesApart(t *testing.T) {
 	w := newWorld(t)
-	var clones []Spec
+	var clones []spec.Clone
 	var made []string
 	for _, name := range []string{"a", "b"} {
 		w.Guest = w.root + "/" + name
 		w.place()
-		clones, made = append(clones, w.Spec), append(made, w.guest(commit, name))
+		clones, made = append(clones, spec.Clone(w.Spec)), append(made, w.guest(commit, name))
 	}
 	for i, report := range Fetch(t.Context(), w, "dev.lock", clones, DefaultMaxBytes) {
 		require.Len(t, report.Updates, 1, report.Failures)
@@ -154,7 +156,7 @@ func TestAGuestThatLies(t *testing.T) {
 			const everything = "find . -type f -exec cksum {} + | sort"
 			before := w.host(everything)
 			w.instead[c.script] = c.instead
-			report := Fetch(t.Context(), w, "dev", []Spec{w.Spec}, 1<<20)[0]
+			report := Fetch(t.Context(), w, "dev", []spec.Clone{spec.Clone(w.Spec)}, 1<<20)[0]
 			require.Len(t, report.Failures, 1)
 			assert.Contains(t, report.Failures[0], c.failure)
 			assert.False(t, strings.ContainsFunc(report.Failures[0], func(r rune) bool { return !strconv.IsPrint(r) }), report.Failures[0])
@@ -182,7 +184,7 @@ func TestCommitsAreSavedBeforeASnapshotThatNeverEnds(t *testing.T) {
 	w.place()
 	made := w.guest(commit, "work")
 	ctx, timeUp := context.WithCancelCause(t.Context())
-	report := Fetch(ctx, stalling{w, "snapshot", timeUp}, "dev", []Spec{w.Spec}, DefaultMaxBytes)[0]
+	report := Fetch(ctx, stalling{w, "snapshot", timeUp}, "dev", []spec.Clone{spec.Clone(w.Spec)}, DefaultMaxBytes)[0]
 	assert.Equal(t, []string{"what is not committed could not be fetched: time is up"}, report.Failures)
 	assert.Equal(t, made, w.host("git rev-parse msb/dev/main"))
 }

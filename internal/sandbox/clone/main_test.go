@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 )
 
 func TestMain(m *testing.M) {
@@ -96,7 +98,7 @@ func (w *world) place() []string {
 }
 
 func (w *world) fetchAll() []Report {
-	return Fetch(w.t.Context(), w, "dev", []Spec{w.Spec}, DefaultMaxBytes)
+	return Fetch(w.t.Context(), w, "dev", []spec.Clone{spec.Clone(w.Spec)}, DefaultMaxBytes)
 }
 
 // fetchSafely must save everything, and change nothing in the guest.

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -75,10 +76,10 @@ func GitDir(ctx context.Context, host string) (string, error) {
 	return r.common, nil
 }
 
-// HostIsThere reports whether the host's repository can still be opened.
-func (s Spec) HostIsThere(ctx context.Context) bool {
+// Find says why the host's repository can no longer be opened.
+func (s Spec) Find(ctx context.Context) error {
 	_, err := open(ctx, s.Host)
-	return err == nil
+	return err
 }
 
 // Check says why the clone could not be made now, and which of its keys is at fault.
@@ -155,23 +156,13 @@ func (r *repository) fullName(ctx context.Context, ref string) (string, error) {
 	if ref == "" {
 		return r.ask(ctx, "symbolic-ref", "--quiet", "HEAD")
 	}
-	if err := CheckRef(ref); err != nil {
+	if err := spec.CheckRef(ref); err != nil {
 		return "", err
 	}
 	if found, err := r.ask(ctx, "show-ref", "--verify", "refs/heads/"+ref); found != "" || err != nil {
 		return "refs/heads/" + ref, err
 	}
 	return r.ask(ctx, "rev-parse", "--verify", "--quiet", "--symbolic-full-name", ref)
-}
-
-var refText = regexp.MustCompile(`^[^-^:\x00-\x20][^:\x00-\x20]*$`)
-
-// CheckRef refuses what git would take for an option, a range or a search.
-func CheckRef(ref string) error {
-	if !refText.MatchString(ref) || strings.Contains(ref, "..") {
-		return fmt.Errorf("%q cannot name a branch, a tag or a commit: give one such as main, v1.2 or origin/main", ref)
-	}
-	return nil
 }
 
 // kindsOf gives the type of each of ids that g has.

@@ -21,6 +21,8 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 )
 
 const (
@@ -45,12 +47,20 @@ type Origin struct {
 	Workdir string `json:"workdir,omitempty"`
 }
 
-// isOn reports whether the disk was written on an image. A tag can move, so the digests decide where both are known.
 func (o Origin) isOn(image, digest string) bool {
-	if o.Digest != "" && digest != "" {
-		return o.Digest == digest
+	return plan.Disk{Image: o.Image, Digest: o.Digest}.IsOn(plan.DiskTarget{Image: image, Digest: digest})
+}
+
+// OriginOf is what vm's disk was written on. known may be nil.
+func OriginOf(known *plan.VMRecord, vm *microvm.Sandbox) Origin {
+	origin := Origin{Image: vm.Image, Digest: vm.ImageDigest, Home: "/root", Workdir: vm.Workdir}
+	if known != nil {
+		if user, _, _ := strings.Cut(known.Defaults.User, ":"); spec.UserName.MatchString(user) && user != "root" {
+			origin.Home = "/home/" + user
+		}
 	}
-	return o.Image == image
+	origin.Home = cmp.Or(vm.Env["HOME"], origin.Home)
+	return origin
 }
 
 // record stands beside its disk, so that losing the sandbox's own record loses no work.
@@ -84,7 +94,7 @@ func (s Store) load() (record, bool, error) {
 	r, found, err := hostfile.Load[record](s.path(recordName))
 	if found && r.Digest == "" {
 		// 0.2.0 wrote the digest only into the pin, and only with on_image_change = "keep".
-		pinned, _ := os.ReadFile(s.path(msb.PinFile))
+		pinned, _ := os.ReadFile(s.path(PinFile))
 		r.Digest = string(pinned)
 	}
 	return r, found, err
@@ -95,37 +105,19 @@ func (s Store) save(r record) error {
 	return hostfile.Save(s.Msb.Files(), s.path(recordName), r)
 }
 
-// Facts are what decides whether a disk can be kept. They are zero when there is none.
-type Facts struct {
-	Size  microvm.MiB `json:"size_mib,omitempty"`
-	Image string      `json:"image,omitempty"`
-	// Digest is that of the image which the disk was written on, and empty if that is not known.
-	Digest string `json:"digest,omitempty"`
-	// Owner is set once the disk is in our directory.
-	Owner   string `json:"owner,omitempty"`
-	Pruning bool   `json:"pruning,omitempty"`
-	// Detached means that the VM must not boot from it again, because its move has begun.
-	Detached bool `json:"detached,omitempty"`
-	// Obstacle is why the disk cannot be given to another VM.
-	Obstacle string `json:"obstacle,omitempty"`
-}
-
-// Exists reports whether there is anything to lose.
-func (f Facts) Exists() bool { return f.Size > 0 || f.Obstacle != "" }
-
-// Inspect describes the disk of vm, or with none the disk that is kept.
-func (s Store) Inspect(vm *microvm.Sandbox) (f Facts, err error) {
+// Inspect describes the disk of vm, or with a nil vm the disk that is kept.
+func (s Store) Inspect(vm *microvm.Sandbox) (f plan.Disk, err error) {
 	r, found, err := s.load()
 	switch {
 	case err != nil:
 		return f, err
 	case found && (vm == nil || s.isOf(vm, r)):
-		f = Facts{Size: msb.FileSize(s.path(r.File)), Image: r.Image, Digest: r.Digest, Owner: r.Owner, Pruning: r.Pruning}
+		f = plan.Disk{Size: msb.FileSize(s.path(r.File)), Image: r.Image, Digest: r.Digest, Owner: r.Owner, Pruning: r.Pruning}
 		f.Detached = vm != nil && (vm.CreatedAt == r.From || !r.isOn(vm.Image, vm.ImageDigest) || r.Pruning || f.Size == 0)
 		if vm != nil && r.isOn(vm.Image, vm.ImageDigest) {
 			f.Image, f.Digest = vm.Image, cmp.Or(r.Digest, vm.ImageDigest)
 		}
-		if f.Size == 0 && vm != nil && vm.Status != microvm.StatusStopped && vm.Status != microvm.StatusCrashed {
+		if f.Size == 0 && vm != nil && !vm.Halted() {
 			f.Obstacle = "its file was deleted while the VM ran"
 		}
 	case vm != nil:
@@ -134,10 +126,11 @@ func (s Store) Inspect(vm *microvm.Sandbox) (f Facts, err error) {
 			return f, err
 		}
 		if err != nil {
-			return Facts{Image: vm.Image, Digest: vm.ImageDigest, Obstacle: err.Error()}, nil //nolint:nilerr // the plan reports it as a lost disk
+			return plan.Disk{Image: vm.Image, Digest: vm.ImageDigest, Helper: r.Helper != "", Obstacle: err.Error()}, nil //nolint:nilerr // the plan reports it as a lost disk
 		}
-		f = Facts{Size: msb.FileSize(file), Image: vm.Image, Digest: vm.ImageDigest}
+		f = plan.Disk{Size: msb.FileSize(file), Image: vm.Image, Digest: vm.ImageDigest}
 	}
+	f.Helper = r.Helper != ""
 	if err := s.Msb.CheckRootDiskFile(); err != nil && f.Size > 0 {
 		f.Obstacle = err.Error()
 	}
@@ -154,7 +147,7 @@ func (s Store) fileOf(vm *microvm.Sandbox) (string, error) {
 	case microvm.RootDiskManaged:
 		return s.Msb.ManagedDisk(vm.Name)
 	case microvm.RootDiskImage:
-		// It is ours even if its record is lost.
+		// A file in our directory is the sandbox's even if its record is lost.
 		path := s.path(filepath.Base(vm.RootDiskFile))
 		file, _ := os.Stat(vm.RootDiskFile)
 		if own, err := os.Stat(path); err == nil && os.SameFile(file, own) {
@@ -193,14 +186,6 @@ func (s Store) Take(vm *microvm.Sandbox, origin Origin) (aside string, err error
 	}
 	r.From, r.Origin = vm.CreatedAt, origin
 	return aside, s.adopt(file, r)
-}
-
-// pin keeps an image in the store while no VM has it: the next VM may need it, and so may the last fetch.
-func (s Store) pin(digest string) error {
-	if digest == "" {
-		return s.Msb.Files().Remove(s.path(msb.PinFile))
-	}
-	return s.Msb.Files().Write(s.path(msb.PinFile), []byte(digest), 0o600)
 }
 
 // adopt makes file the kept disk, in one step: the write of the record.

@@ -13,6 +13,8 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 )
 
 const (
@@ -24,11 +26,12 @@ const (
 //go:embed prune.sh
 var pruneScript string
 
-// Fit gives the file of the kept disk, ready for t, or none if no disk is kept. No VM may have it.
+// Fit makes the kept disk ready for t and for the new workdir, and gives its file. The file is empty if
+// no disk is kept. No VM may have the disk.
 //
 // A helper VM does the work. It has the new image and no network, and runs nothing from the
 // disk. Each step leaves a disk that the next call can go on with.
-func (s Store) Fit(ctx context.Context, t Target) (file string, err error) {
+func (s Store) Fit(ctx context.Context, t plan.DiskTarget, workdir string) (file string, err error) {
 	if err := s.RemoveHelper(ctx); err != nil {
 		return "", err
 	}
@@ -44,7 +47,7 @@ func (s Store) Fit(ctx context.Context, t Target) (file string, err error) {
 	if prune := !r.isOn(t.Image, t.Digest) || r.Pruning; prune || t.Size > size {
 		err = s.startHelper(ctx, &r, msb.NewSandbox{Machine: microvm.Machine{Image: t.Image}, Disks: map[string]string{mountPoint: s.path(r.File)}})
 		if err == nil && prune {
-			err = s.prune(ctx, &r, t)
+			err = s.prune(ctx, &r, t, workdir)
 		}
 		if err == nil && t.Size > size {
 			err = s.grow(ctx, r, t.Size)
@@ -67,19 +70,19 @@ func (s Store) Fit(ctx context.Context, t Target) (file string, err error) {
 	return s.path(r.File), err
 }
 
-func (s Store) prune(ctx context.Context, r *record, t Target) error {
-	// This also shows that the new image can run the script, before anything is deleted.
+func (s Store) prune(ctx context.Context, r *record, t plan.DiskTarget, workdir string) error {
+	// Asking for the home also shows that the new image can run the script, before anything is deleted.
 	ask := msb.GuestCommand{Sandbox: r.Helper, Args: []string{"/bin/sh", "-c", `command -v rm stat readlink >/dev/null && printf %s "$HOME"`}}
 	home, err := s.Msb.Exec(ctx, ask, pruneTimeout)
 	if err != nil {
 		return fmt.Errorf("the image %s cannot run a POSIX shell and its usual tools: %w", t.Image, err)
 	}
-	next := Origin{Image: t.Image, Digest: t.Digest, Home: home, Workdir: t.Workdir}
+	next := Origin{Image: t.Image, Digest: t.Digest, Home: home, Workdir: workdir}
 	r.Pruning = true
 	if err := s.save(*r); err != nil {
 		return err
 	}
-	args := append([]string{"/bin/sh", "-c", pruneScript, "prune", path.Join(mountPoint, msb.UpperDir), ""}, t.paths(r.Origin, next)...)
+	args := append([]string{"/bin/sh", "-c", pruneScript, "prune", path.Join(mountPoint, msb.UpperDir), ""}, keptPaths(t, r.Origin, next)...)
 	if out, err := s.Msb.Exec(ctx, msb.GuestCommand{Sandbox: r.Helper, User: "root", Args: args}, pruneTimeout); err != nil || out != "pruned\n" {
 		return errors.Join(errors.New("what the old image left could not be removed"), err)
 	}
@@ -90,11 +93,11 @@ func (s Store) prune(ctx context.Context, r *record, t Target) error {
 	return s.save(*r)
 }
 
-// paths are what to keep, for the user and the workdir of each image.
-func (t Target) paths(origins ...Origin) (paths []string) {
+// keptPaths are what to keep, for the user and the workdir of each image.
+func keptPaths(t plan.DiskTarget, origins ...Origin) (paths []string) {
 	for _, origin := range origins {
 		for _, kept := range t.Keep {
-			if below, inHome := strings.CutPrefix(kept, Home); !inHome {
+			if below, inHome := strings.CutPrefix(kept, spec.Home); !inHome {
 				paths = append(paths, kept)
 			} else if path.IsAbs(origin.Home) && path.Clean(origin.Home+below) != "/" {
 				paths = append(paths, path.Clean(origin.Home+below))
@@ -108,7 +111,7 @@ func (t Target) paths(origins ...Origin) (paths []string) {
 	return slices.Compact(slices.Sorted(slices.Values(paths)))
 }
 
-// grow lends the disk to the helper as its own, because msb grows only those.
+// msb grows only a root disk that it has made, so grow puts the kept disk in the place of the helper's own.
 func (s Store) grow(ctx context.Context, r record, size microvm.MiB) error {
 	if err := s.Msb.StopSandbox(ctx, r.Helper); err != nil {
 		return err

@@ -18,7 +18,7 @@ const (
 	helperDisk microvm.MiB = 128
 )
 
-// startHelper boots a VM that has no network and no secret. It is on record first, so that a kill leaves no stray VM.
+// startHelper boots a VM that has no network and no secret. The VM is on record first, so that a kill leaves no stray VM.
 func (s Store) startHelper(ctx context.Context, r *record, vm msb.NewSandbox) error {
 	r.Helper = fmt.Sprintf("%.100s-disk-%.8s", s.Sandbox, claim.NewHolder())
 	if err := s.save(*r); err != nil {
@@ -28,9 +28,9 @@ func (s Store) startHelper(ctx context.Context, r *record, vm msb.NewSandbox) er
 	return s.Msb.CreateSandbox(ctx, vm, nil)
 }
 
-// Visit boots a helper VM from the kept disk, or from a displaced one that vm names, and gives its
-// name. Of vm's settings, only the memory counts. RemoveHelper ends the visit.
-func (s Store) Visit(ctx context.Context, vm msb.NewSandbox) (name string, err error) {
+// BootHelper boots a helper VM from the kept disk, or from a displaced disk that vm names, and gives the
+// helper's name. Of vm's settings, only the memory counts. The caller must call RemoveHelper.
+func (s Store) BootHelper(ctx context.Context, vm msb.NewSandbox) (name string, err error) {
 	if err := s.RemoveHelper(ctx); err != nil {
 		return "", err
 	}
@@ -50,7 +50,7 @@ func (s Store) RemoveHelper(ctx context.Context) error {
 		return err
 	}
 	vm, err := s.Msb.InspectSandbox(ctx, r.Helper)
-	if vm != nil && vm.Status != microvm.StatusStopped && vm.Status != microvm.StatusCrashed {
+	if vm != nil && !vm.Halted() {
 		err = s.Msb.StopSandbox(ctx, r.Helper)
 	}
 	if vm != nil && err == nil {

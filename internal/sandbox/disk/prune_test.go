@@ -10,6 +10,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 )
 
 // pruned runs the script on an upper layer and an image that setUp makes, and lists what is left apart from directories.
@@ -88,7 +91,7 @@ func TestADirectoryAboveAKeptPathGetsTheImagesMode(t *testing.T) {
 
 func TestTheHomeAndWorkdirOfBothImagesAreKept(t *testing.T) {
 	before, after := Origin{Home: "/home/agent", Workdir: "/workspace"}, Origin{Home: "/root"}
-	assert.Equal(t, []string{"/home/agent", "/root", "/workspace"}, Target{Keep: []string{Home}, Workdirs: true}.paths(before, after))
-	assert.Equal(t, []string{"/a", "/home/agent/.b"}, Target{Keep: []string{"~/.b", "/a"}}.paths(before, Origin{}))
-	assert.Empty(t, Target{Keep: []string{Home}, Workdirs: true}.paths(Origin{Home: "/", Workdir: "/"}), "the whole disk is never kept")
+	assert.Equal(t, []string{"/home/agent", "/root", "/workspace"}, keptPaths(plan.DiskTarget{Keep: []string{spec.Home}, Workdirs: true}, before, after))
+	assert.Equal(t, []string{"/a", "/home/agent/.b"}, keptPaths(plan.DiskTarget{Keep: []string{"~/.b", "/a"}}, before, Origin{}))
+	assert.Empty(t, keptPaths(plan.DiskTarget{Keep: []string{spec.Home}, Workdirs: true}, Origin{Home: "/", Workdir: "/"}), "the whole disk is never kept")
 }

@@ -38,7 +38,8 @@ func (r Revision) ID() string {
 	return id
 }
 
-func (r Revision) check() error {
+// Check refuses a revision that no secret can have. Its ID names a file.
+func (r Revision) Check() error {
 	if !revisionPattern.MatchString(string(r)) {
 		return errors.New("that is not the revision of an msb_secret: pass its binding attribute whole")
 	}
@@ -77,7 +78,7 @@ func (b Binding) Use() (Use, strict.Problems) {
 	if optionsErr != nil {
 		problems.Addf("options", "are not those of an msb_secret (%v): pass its binding attribute whole", optionsErr)
 	}
-	if err := b.Revision.check(); err != nil {
+	if err := b.Revision.Check(); err != nil {
 		problems.Addf("revision", "%v", err)
 	}
 	return use, problems

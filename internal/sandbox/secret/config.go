@@ -1,5 +1,5 @@
-// Package secret keeps what the host must know to hand msb a secret's value at each boot. What
-// leaves this package for Terraform says nothing about the value.
+// Package secret describes a secret: its configuration, where its value comes from, and the binding that
+// hands it to a sandbox. It reads no value, and a binding says nothing about the value.
 package secret
 
 import (
@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
@@ -112,4 +114,29 @@ func normalise(use Use) (Use, strict.Problems) {
 	}
 	use.Hosts, use.Passthrough = hosts("hosts", use.Hosts), hosts("passthrough_hosts", use.Passthrough)
 	return use, problems
+}
+
+const defaultCommandTimeout = time.Minute
+
+func (c Config) checkCommand(problems *strict.Problems) {
+	switch {
+	case c.FromCommand == nil && c.CommandTimeout != nil:
+		problems.Addf("command_timeout", "goes only with from_command: remove it")
+	case c.FromCommand == nil:
+	case len(c.FromCommand) == 0 || c.FromCommand[0] == "":
+		problems.Addf(strict.Path("from_command").Index(0), `is missing: give a program and its arguments, as in ["gh", "auth", "token"]`)
+	case strings.Contains(c.FromCommand[0], " ") && !strings.Contains(strings.Fields(c.FromCommand[0] + " x")[0], "/"):
+		problems.Addf(strict.Path("from_command").Index(0), `is a whole line, and no shell splits it: make each word an entry, as in ["gh", "auth", "token"]`)
+	case c.Timeout() <= 0:
+		problems.Addf("command_timeout", "is not a duration: write it like 30s or 2m")
+	}
+}
+
+// Timeout is how long from_command may take, and zero if command_timeout is no duration.
+func (c Config) Timeout() time.Duration {
+	if c.CommandTimeout == nil {
+		return defaultCommandTimeout
+	}
+	timeout, _ := time.ParseDuration(*c.CommandTimeout)
+	return timeout
 }

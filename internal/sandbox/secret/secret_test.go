@@ -1,13 +1,7 @@
 package secret_test
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
 	"testing"
-
-	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -15,17 +9,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
-
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
-
-func newStore(t *testing.T, users *[]string) secret.Store {
-	return secret.Store{Dir: filepath.Join(t.TempDir(), "secrets"), Files: hostfile.OS{}, Users: func(string) ([]string, error) { return *users, nil }}
-}
-
-func newClaims(t *testing.T) *claim.Registry {
-	return &claim.Registry{Dir: t.TempDir(), Files: hostfile.OS{}}
-}
 
 func TestNamesThatWouldSteerMsbAreRefused(t *testing.T) {
 	for name, refused := range map[string]bool{
@@ -63,51 +47,6 @@ func TestABindingCarriesEveryOption(t *testing.T) {
 	assert.True(t, problems.Touch("options") && problems.Touch("revision"), problems)
 }
 
-func TestBadValuesAreRefusedAndNeverShown(t *testing.T) {
-	for _, value := range []string{"", "marked\nvalue", "marked\x00", "marked\xff", strings.Repeat("marked", 20000)} {
-		source := secret.Source{Value: value}
-		err := source.Check(t.Context())
-		require.Error(t, err)
-		assert.NotErrorIs(t, err, secret.ErrUnavailable)
-		assert.NotContains(t, fmt.Sprintf("%v %+v", err, source), "marked")
-	}
-}
-
-func TestAValueDeliveredOutOfTurnIsRotatedNextTime(t *testing.T) {
-	store, source := newStore(t, new([]string)), secret.Source{File: filepath.Join(t.TempDir(), "token")}
-	require.NoError(t, os.WriteFile(source.File, []byte("one\n"), 0o600))
-	revision, err := store.Create(t.Context(), newClaims(t), "me", "A", source)
-	require.NoError(t, err)
-
-	require.NoError(t, os.WriteFile(source.File, []byte("two\r\n"), 0o600))
-	value, err := store.Value(t.Context(), secret.Binding{Revision: revision})
-	require.NoError(t, err)
-	assert.Equal(t, "two", value)
-
-	require.NoError(t, os.WriteFile(source.File, []byte("one\n"), 0o600))
-	changed, err := store.Changed(t.Context(), revision, source)
-	require.NoError(t, err)
-	assert.True(t, changed)
-}
-
-func TestAReleasedSecretStaysUntilItsLastUserGoes(t *testing.T) {
-	users := []string{"dev"}
-	store := newStore(t, &users)
-	revision, err := store.Create(t.Context(), newClaims(t), "me", "A", secret.Source{Value: "v"})
-	require.NoError(t, err)
-	waitsFor, err := store.Release(t.Context(), revision)
-	require.NoError(t, err)
-	assert.Equal(t, users, waitsFor)
-
-	require.NoError(t, store.Sweep(t.Context()))
-	_, err = store.Value(t.Context(), secret.Binding{Revision: revision})
-	require.NoError(t, err)
-	users = nil
-	require.NoError(t, store.Sweep(t.Context()))
-	_, err = store.Value(t.Context(), secret.Binding{Revision: revision})
-	assert.ErrorContains(t, err, "no record")
-}
-
 func TestATokenInPlaceOfAVariableIsRefusedUnquoted(t *testing.T) {
 	const token = "ghp_FAKEfakeFAKEfake0123456789"
 	_, problems := secret.Config{Name: "A", Hosts: []string{"a.test"}, FromEnv: new(token)}.Use()
@@ -117,20 +56,47 @@ func TestATokenInPlaceOfAVariableIsRefusedUnquoted(t *testing.T) {
 	require.Empty(t, problems)
 }
 
-func TestAValueInPlaceOfItsSourceIsNotQuoted(t *testing.T) {
-	for _, value := range []string{"hunter2", "f3a9c0d27b6e41858d02", "JBSWY3DPEHPK3PXPJBSW", strings.Repeat("a", 300)} {
-		for _, source := range []secret.Source{{Env: value}, {File: "/nowhere/" + value}, {File: "/" + value}} {
-			err := source.Check(t.Context())
-			require.ErrorIs(t, err, secret.ErrUnavailable)
-			assert.NotContains(t, err.Error(), value)
-		}
-	}
-}
-
 func TestAWholeResourceInPlaceOfABindingIsOneMistake(t *testing.T) {
 	for _, text := range []string{"GITHUB_TOKEN", "{binding: {}, name: A, owner: b}"} {
 		var node yaml.Node
 		require.NoError(t, yaml.Unmarshal([]byte(text), &node))
 		require.EqualError(t, strict.Decode("", &node, &secret.Binding{}).Problems, "must be the binding of an msb_secret, such as msb_secret.github.binding")
 	}
+}
+
+func TestAServiceGivesWhatIsLeftOut(t *testing.T) {
+	use, problems := secret.Config{Service: new("gitlab"), Hosts: []string{"git.corp.test"}}.Use()
+	require.Empty(t, problems)
+	again, problems := secret.Bind(use, "aaaaaaaaaaaaaaaa.bbbbbbbbbb").Use()
+	require.Empty(t, problems)
+	assert.Equal(t, []string{"GITLAB_TOKEN", "git.corp.test", "oauth2"}, []string{again.Name, again.Hosts[0], again.GitUser})
+	for _, name := range secret.ServiceNames() {
+		_, problems := secret.Config{Service: &name}.Use()
+		assert.Empty(t, problems, name)
+	}
+
+	github := new("github")
+	for wanted, config := range map[string]secret.Config{
+		`service: "antropic" is not a service. Did you mean "anthropic"?`: {Service: new("antropic")},
+		"name: is missing: set it, or set service":                        {Hosts: []string{"a.test"}},
+		"hosts: is empty":                              {Service: github, Hosts: []string{}},
+		"from_command[0]: is a whole line":             {Service: github, FromCommand: []string{"gh auth token"}},
+		"from_command[0]: is missing":                  {Service: github, FromCommand: []string{}},
+		"command_timeout: is not a duration":           {Service: github, FromCommand: []string{"gh"}, CommandTimeout: new("30")},
+		"command_timeout: goes only with from_command": {Service: github, CommandTimeout: new("30s")},
+	} {
+		_, problems := config.Use()
+		assert.ErrorContains(t, problems.Err(), wanted)
+	}
+	forged := secret.Binding{Name: "A", Hosts: []string{"a.test"}, Options: `{"version":1,"headers":true,"git_user":"a;id"}`, Revision: "aaaaaaaaaaaaaaaa.bbbbbbbbbb"}
+	_, problems = forged.Use()
+	assert.ErrorContains(t, problems.Err(), "git_user is not a plain name")
+}
+
+func TestAHostOfOneLabelSurvivesItsBinding(t *testing.T) {
+	use, problems := secret.Config{Name: "A", Hosts: []string{"domain=wiki"}, PassthroughHosts: []string{"domain=host"}}.Use()
+	require.Empty(t, problems)
+	again, problems := secret.Bind(use, "aaaaaaaaaaaaaaaa.bbbbbbbbbb").Use()
+	require.Empty(t, problems)
+	assert.Equal(t, use, again)
 }

@@ -1,3 +1,4 @@
+// Package volume describes a named volume as a user writes it.
 package volume
 
 import (

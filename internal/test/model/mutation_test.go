@@ -13,18 +13,18 @@ import (
 
 // mutants each take one clause of the rule "honest status" out of the product. In mutated, %s is true when that is asked for.
 var mutants = []struct{ clause, file, original, mutated, caughtBy string }{
-	{"it is enabled", "status.go", `s.Problem == "" && r.Spec.Enabled`, `s.Problem == "" && (r.Spec.Enabled || %s)`, "model"},
-	{"the last apply had no error", "record.go", `case r.Failure != "":`, `case r.Failure != "" && !%s:`, "model"},
+	{"it is enabled", "state/status.go", `s.Problem == "" && r.Spec.Enabled`, `s.Problem == "" && (r.Spec.Enabled || %s)`, "model"},
+	{"the last apply had no error", "state/record.go", `case r.Failure != "":`, `case r.Failure != "" && !%s:`, "model"},
 	// Every apply that leaves them unequal also leaves an error, so only a record made by hand shows this one.
-	{"the revisions are equal", "record.go", `case r.AppliedRevision != r.DesiredRevision:`, `case r.AppliedRevision != r.DesiredRevision && !%s:`, "sandbox"},
-	{"there is a VM", "status.go", `case vm == nil && r.Spec.Enabled:`, `case vm == nil && r.Spec.Enabled && !%s:`, "model"},
-	{"it is the same VM", "compare.go", `known.CreatedAt != vm.CreatedAt`, `known.CreatedAt != vm.CreatedAt && !%s`, "model"},
-	{"it is running", "status.go", `case r.Spec.Enabled && vm.Status != microvm.StatusRunning,`, `case r.Spec.Enabled && vm.Status != microvm.StatusRunning && !%s,`, "model"},
-	{"a failed apply is not recorded as applied", "apply_failure.go", `a.record.Failure = firstLine(cause)`,
-		"a.record.Failure = firstLine(cause)\nif %s { a.record.AppliedRevision, a.record.Failure = a.record.DesiredRevision, \"\" }", "model"},
-	{"a failed rotation is a failed apply", "apply.go", `if !msb.NeedsRestart(err) {`,
-		"if %s { a.record.VM.Boot.Secrets = a.spec.secretRevisions(); return nil }\nif !msb.NeedsRestart(err) {", "model"},
-	{"the shell runs on the host only when told to", "run.go", `case !r.Spec.Enabled && r.Spec.HostWhenOff:`, `case !r.Spec.Enabled && (r.Spec.HostWhenOff || %s):`, "model"},
+	{"the revisions are equal", "state/record.go", `case r.AppliedRevision != r.DesiredRevision:`, `case r.AppliedRevision != r.DesiredRevision && !%s:`, "state"},
+	{"there is a VM", "state/status.go", `case vm == nil && r.Spec.Enabled:`, `case vm == nil && r.Spec.Enabled && !%s:`, "model"},
+	{"it is the same VM", "plan/compare.go", `known.CreatedAt != vm.CreatedAt`, `known.CreatedAt != vm.CreatedAt && !%s`, "model"},
+	{"it is running", "state/status.go", `case r.Spec.Enabled && vm.Status != microvm.StatusRunning,`, `case r.Spec.Enabled && vm.Status != microvm.StatusRunning && !%s,`, "model"},
+	{"a failed apply is not recorded as applied", "failure.go", `a.Record.Failure = state.FirstLine(cause)`,
+		"a.Record.Failure = state.FirstLine(cause)\nif %s { a.Record.AppliedRevision, a.Record.Failure = a.Record.DesiredRevision, \"\" }", "model"},
+	{"a failed rotation is a failed apply", "steps.go", `if !msb.NeedsRestart(err) {`,
+		"if %s { boot.Secrets = a.goal.SecretRevisions(); return nil }\nif !msb.NeedsRestart(err) {", "model"},
+	{"the shell runs on the host only when told to", "access/attach.go", `case !r.Spec.Enabled && r.Spec.HostWhenOff:`, `case !r.Spec.Enabled && (r.Spec.HostWhenOff || %s):`, "model"},
 }
 
 // All the mutants are built into one program, and a variable chooses among them.
@@ -33,7 +33,10 @@ func TestBreakingAClauseOfHonestStatusFailsATest(t *testing.T) {
 		t.Skip("set MSB_SOAK=1")
 	}
 	dir, product := t.TempDir(), must(filepath.Abs("../../sandbox"))
-	sources := map[string]string{"mutant.go": "package sandbox\nimport \"os\"\nfunc broken(clause string) bool { return os.Getenv(\"BROKEN_CLAUSE\") == clause }\n"}
+	sources := map[string]string{}
+	for _, pkg := range []string{".", "state", "plan", "access"} {
+		sources[pkg+"/mutant.go"] = "package " + filepath.Base(filepath.Join(product, pkg)) + "\nimport \"os\"\nfunc broken(clause string) bool { return os.Getenv(\"BROKEN_CLAUSE\") == clause }\n"
+	}
 	for _, m := range mutants {
 		if sources[m.file] == "" {
 			sources[m.file] = string(must(os.ReadFile(filepath.Join(product, m.file))))
@@ -43,11 +46,12 @@ func TestBreakingAClauseOfHonestStatusFailsATest(t *testing.T) {
 	}
 	overlay := struct{ Replace map[string]string }{map[string]string{}}
 	for file, source := range sources {
-		overlay.Replace[filepath.Join(product, file)] = filepath.Join(dir, file)
-		check(os.WriteFile(filepath.Join(dir, file), []byte(source), 0o600))
+		mutated := filepath.Join(dir, strings.ReplaceAll(file, "/", "_"))
+		overlay.Replace[filepath.Join(product, file)] = mutated
+		check(os.WriteFile(mutated, []byte(source), 0o600))
 	}
 	check(os.WriteFile(filepath.Join(dir, "overlay.json"), encode(overlay), 0o600))
-	out, err := exec.Command("go", "test", "-c", "-vet=off", "-overlay", filepath.Join(dir, "overlay.json"), "-o", dir+"/", product, ".").CombinedOutput()
+	out, err := exec.Command("go", "test", "-c", "-vet=off", "-overlay", filepath.Join(dir, "overlay.json"), "-o", dir+"/", product+"/state", ".").CombinedOutput()
 	require.NoError(t, err, "%s", out)
 
 	run := func(tests, clause string) (string, error) {
@@ -56,7 +60,7 @@ func TestBreakingAClauseOfHonestStatusFailsATest(t *testing.T) {
 		out, err := cmd.CombinedOutput()
 		return string(out), err
 	}
-	for _, tests := range []string{"model", "sandbox"} {
+	for _, tests := range []string{"model", "state"} {
 		out, err := run(tests, "none")
 		require.NoError(t, err, out)
 	}

@@ -14,12 +14,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/caller"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell"
 )
 
 // verdict is what the test itself saw of the sandbox's last apply. Nothing in it comes from the provider's records.
@@ -51,12 +53,12 @@ func (w *world) machineID() string {
 	return ""
 }
 
-func (w *world) manager() *sandbox.Manager {
-	return sandbox.New(must(msb.New(w.system(), standIn, w.msb.Home)))
+func (w *world) host() *host.Host {
+	return must(host.Open(w.system(), host.Settings{MsbPath: standIn, MsbHome: w.msb.Home}))
 }
 
 func (w *world) shellPath() string {
-	return w.manager().Shell(sandbox.Identity{Name: name, Claimant: claim.Claimant{Claim: claim.Claim{Owner: owner}}}).Path()
+	return shell.Script{Msb: must(msb.New(w.system(), standIn, w.msb.Home)), Sandbox: name, Owner: owner}.Path()
 }
 
 func (w *world) programPath() string {
@@ -229,7 +231,7 @@ const (
 
 // shell says where a command would run. The host lacks its program, so that this process stays.
 func (w *world) shell() place {
-	_, err := w.manager().Run(w.ctx, sandbox.Command{Sandbox: name, Owner: owner, Args: []string{"no-such-program"}})
+	_, err := caller.Run(w.ctx, w.host(), host.Command{Sandbox: name, Owner: owner, Args: []string{"no-such-program"}})
 	require.Error(w.t, err)
 	w.requireNoSecret("the shell's error", err.Error())
 	switch {
@@ -322,7 +324,7 @@ func (w *world) requireNoOrphans(spared ...string) {
 		case "msb_sandbox":
 			kept = append(kept, w.records("sandboxes", name+".json"), w.programPath(), must(filepath.EvalSymlinks(w.programPath())))
 			if roots := must(filepath.Glob(w.records("disks", name, "root-*.img"))); len(roots) > 0 {
-				kept = append(kept, roots[0], w.records("disks", name, "disk.json"), w.records("disks", name, msb.PinFile))
+				kept = append(kept, roots[0], w.records("disks", name, "disk.json"), w.records("disks", name, disk.PinFile))
 			}
 		}
 	}

@@ -11,16 +11,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/provider"
-
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
+	"github.com/msb-terraform/terraform-provider-msb/internal/provider"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -106,7 +105,7 @@ func TestTheFullBlocksLackNoKey(t *testing.T) {
 				require.True(w.t, slices.Contains(keys, attribute.Name) || (!attribute.Optional && !attribute.Required), "%s.%s", kind, attribute.Name)
 			}
 		}
-		require.Subset(w.t, given["msb_sandbox"], keysOf(reflect.TypeFor[sandbox.Config](), ""))
+		require.Subset(w.t, given["msb_sandbox"], keysOf(reflect.TypeFor[spec.Config](), ""))
 		require.Subset(w.t, given["msb_secret"], keysOf(reflect.TypeFor[secret.Config](), ""))
 		require.Subset(w.t, given["msb_egress_policy"], keysOf(reflect.TypeFor[egress.Config](), ""))
 	})

@@ -30,6 +30,8 @@ import (
 // that it has. The acceptance tests run the same routes on the real one.
 type FakeImages struct {
 	Client *msb.Client
+	// System opens the same store again, at the home of Client.
+	System msb.System
 
 	mu      sync.Mutex
 	digests map[string]string
@@ -43,6 +45,7 @@ func NewFakeImages(t testing.TB) *FakeImages {
 	f := &FakeImages{digests: map[string]string{}, layers: map[v1.Hash]bool{}, refused: map[string]bool{}}
 	system := msb.Local()
 	system.Runner = msb.RunnerFunc(f.run)
+	f.System = system
 	program, err := os.Executable() // it must exist, and is never run
 	require.NoError(t, err)
 	f.Client, err = msb.New(system, program, t.TempDir())

@@ -13,9 +13,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
@@ -187,9 +187,9 @@ func TestABuilderThatGoesAwayInMidBuild(t *testing.T) {
 				fail(line)
 			}
 		}()
-		client, err := msb.New(msb.Local(), store.Binary, store.Home)
+		door, err := host.Open(host.Local(), host.Settings{MsbPath: store.Binary, MsbHome: store.Home})
 		require.NoError(t, err)
-		images, err := image.New(image.Options{Msb: client, BuildKitAddress: line.address, CacheDir: testenv.Dir(t)})
+		images, err := image.New(image.Options{Host: door, BuildKitAddress: line.address, CacheDir: testenv.Dir(t)})
 		require.NoError(t, err)
 		if strings.HasPrefix(cause, "no answer") {
 			images.Finder.Timeout = 10 * time.Second
@@ -199,7 +199,7 @@ func TestABuilderThatGoesAwayInMidBuild(t *testing.T) {
 		}}, &strict.Document{}, testenv.Dir(t))
 		plan, err := images.Plan(t.Context(), source, image.ResolvedBase{})
 		require.NoError(t, err)
-		_, err = images.Apply(t.Context(), plan, image.Target{Name: "agent"})
+		_, err = images.Apply(t.Context(), plan, image.Target{Name: "agent", Holder: host.Ref{Claim: host.CommandLineClaim("test", "agent")}})
 		require.ErrorContains(t, err, cause)
 		require.Empty(t, store.Images(t))
 	}

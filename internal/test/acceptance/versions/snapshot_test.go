@@ -1,12 +1,15 @@
 package versions_test
 
 import (
+	"maps"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/store/usage"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
@@ -18,16 +21,16 @@ func TestTheImageOfASnapshotIsInUse(t *testing.T) {
 			configure(t, store, `{"paths": {"snapshots": %q}}`, testenv.Dir(t))
 		}
 		client := open(t, store)
-		inUse := func() map[string]bool {
-			digests, err := client.DigestsInUse(t.Context())
+		inUse := func() []string {
+			users, err := usage.Reader{Msb: client}.Images(t.Context())
 			require.NoError(t, err)
-			return digests
+			return slices.Collect(maps.Keys(users))
 		}
 		load(t, client)
 		digest := create(t, client, msb.NewSandbox{Name: "a"}).ImageDigest
 		store.WithoutKVM(t).Run(t, "snapshot", "create", "backup", from, "a")
 		store.Run(t, "rm", "a")
-		assert.Equal(t, map[string]bool{digest: true}, inUse(), version)
+		assert.Equal(t, []string{digest}, inUse(), version)
 		store.Run(t, "snapshot", "rm", map[string]string{testenv.PinnedMsb: "a:backup", "0.6.18": "backup"}[version])
 		assert.Empty(t, inUse(), version)
 	}

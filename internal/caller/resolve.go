@@ -1,0 +1,90 @@
+package caller
+
+import (
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+)
+
+// Resolve checks a Config by itself, its mounts against the host, and its clones against this machine's repositories. It changes nothing.
+func Resolve(ctx context.Context, h *host.Host, config spec.Config, owner string) host.Resolution {
+	wanted, k := config.Check(owner)
+	r := h.Sandboxes.Resolve(ctx, wanted, owner, config.Mounts, *k)
+	k.Problems = r.Problems
+	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
+	defer cancel()
+	// A Place keeps what it has searched for hard links, so each mount is located once.
+	mounted := map[microvm.Mount]*hostfile.Place{}
+	for _, mount := range r.Goal.Mounts {
+		if len(r.Goal.Clones) > 0 && mount.Host != "" && !mount.ReadOnly {
+			mounted[mount] = hostfile.Locate(mount.Host)
+		}
+	}
+	for i := range r.Goal.Clones {
+		at, c := strict.Path("clones").Index(i), &r.Goal.Clones[i]
+		var err error
+		c.Host, err = hostfile.Absolute("", c.Host)
+		if k.Add(at.Key("host"), err); !r.Goal.Enabled || !k.Known("", "enabled") || k.Touch(at) || !k.Known(at, "host", "guest", "ref") {
+			continue
+		}
+		if checkApart(ctx, k, at, *c, r.Goal.Mounts, mounted); !k.Touch(at) {
+			checkRepository(ctx, k, at, *c, r)
+		}
+	}
+	r.Problems = k.Problems
+	return r
+}
+
+func checkRepository(ctx context.Context, k *spec.Checker, at strict.Path, c spec.Clone, r host.Resolution) {
+	// The guest's clone outlives the host's branch, and even its repository.
+	if !slices.Contains(r.Given, c) {
+		key, err := clone.Spec(c).Check(ctx)
+		k.Add(at.Key(key), err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.SecretFiles)) {
+		if file := r.SecretFiles[name]; isCommitted(ctx, file, clone.Spec(c)) {
+			k.Addf(at, "would show the guest %s, the value of the secret %s, because that file has been committed: keep a new value in a file outside the repository", file, name)
+		}
+	}
+}
+
+// isCommitted reports whether the clone's history has file, under any name that it has in the checkout.
+func isCommitted(ctx context.Context, file string, c clone.Spec) bool {
+	checkout := hostfile.Locate(c.Host)
+	return slices.ContainsFunc(hostfile.Locate(file).NamesIn(checkout), func(name string) bool { return c.Holds(ctx, filepath.Join(checkout.Path, name)) })
+}
+
+// checkApart refuses a mount that would join the guest's clone to the host again.
+func checkApart(ctx context.Context, k *spec.Checker, at strict.Path, c spec.Clone, mounts []microvm.Mount, mounted map[microvm.Mount]*hostfile.Place) {
+	var closest microvm.Mount
+	for _, mount := range mounts {
+		if mounted[mount] != nil && writesRepository(ctx, mounted[mount], c.Host) {
+			k.Addf(at.Key("host"), "the guest could write this repository through the mount of %s: remove that mount, or make it read-only", mount.Host)
+		}
+		if lexical.Within(c.Guest, mount.Guest) && len(mount.Guest) > len(closest.Guest) {
+			closest = mount
+		}
+	}
+	if closest.Host != "" || closest.ReadOnly {
+		k.Addf(at.Key("guest"), "%s lies in what is mounted at %s, and a clone needs the guest's own disk or a writable volume: choose another path", c.Guest, closest.Guest)
+	}
+}
+
+// writesRepository reports whether a writable mount reaches a checkout's repository. git trusts what it reads in
+// .git, so git is asked only after the paths have shown that the guest cannot write there.
+func writesRepository(ctx context.Context, mounted *hostfile.Place, checkout string) bool {
+	if dotGit := hostfile.Locate(filepath.Join(checkout, ".git")); dotGit.Overlaps(mounted) || dotGit.LinkIn(mounted) != "" {
+		return true
+	}
+	gitDir, err := clone.GitDir(ctx, checkout)
+	return err == nil && (hostfile.Locate(gitDir).Overlaps(mounted) || hostfile.Locate(filepath.Join(gitDir, "config")).HardLinksIn(mounted) != nil)
+}

@@ -1,0 +1,117 @@
+// Package host is the one door to a machine's msb store: its sandboxes, volumes, secrets and images.
+//
+// The store may be on another machine than its caller. So each operation is whole, takes its own locks, and
+// takes and gives plain data. It holds no callback and no open file, and it reads no path of the
+// caller's. Bytes cross as a stream, and an operation that needs the caller's help on its way is an Exchange.
+package host
+
+import (
+	"context"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/access"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state"
+	"github.com/msb-terraform/terraform-provider-msb/internal/store/imagestore"
+	"github.com/msb-terraform/terraform-provider-msb/internal/store/secretstore"
+	"github.com/msb-terraform/terraform-provider-msb/internal/store/volumestore"
+)
+
+// System is the machine that a store is on. Tests pass in their own.
+type System = msb.System
+
+// Local is this machine.
+func Local() System { return msb.Local() }
+
+// MinMsbVersion is the oldest msb that a host may have.
+const MinMsbVersion = msb.MinVersion
+
+// Settings choose a store. An empty path means msb's own default.
+type Settings struct {
+	MsbPath, MsbHome string
+	// TakeOver is the user's word that the holders of existing objects are gone.
+	TakeOver bool
+}
+
+// Host is one store. It is safe for concurrent use.
+type Host struct {
+	Sandboxes Sandboxes
+	Volumes   Volumes
+	Secrets   Secrets
+	Images    Images
+	Streams   Streams
+	store     *store
+}
+
+// store is what lies behind the door.
+type store struct {
+	sandbox.Stores
+	images *imagestore.Store
+	claims *claim.Registry
+}
+
+// Open runs nothing and writes nothing.
+func Open(system System, settings Settings) (*Host, error) {
+	client, err := msb.New(system, settings.MsbPath, settings.MsbHome)
+	if err != nil {
+		return nil, err
+	}
+	s := &store{
+		Stores: sandbox.Stores{Msb: client, Records: state.Store{Msb: client}, Secrets: secretstore.Store{Msb: client}, Volumes: volumestore.Store{Msb: client}},
+		images: imagestore.New(client),
+		claims: &claim.Registry{Dir: client.RecordsDir(), Parts: client.DataElsewhere(), Files: client.Files(), TakeOver: settings.TakeOver},
+	}
+	return &Host{Sandboxes{s}, Volumes{s}, Secrets{s}, Images{s}, Streams{access.Store{Store: s.Records}}, s}, nil
+}
+
+// Close says that Terraform has ended the run in order, and so has every resource that was created.
+func (h *Host) Close() error { return h.store.claims.Close() }
+
+// Paths are directories on the host.
+type Paths struct{ Home, Records, Volumes string }
+
+// Paths says where the store is.
+func (h *Host) Paths() Paths {
+	return Paths{Home: h.store.Msb.Home(), Records: h.store.Msb.RecordsDir(), Volumes: h.store.Msb.VolumePath("")}
+}
+
+// Identify gives the store's location, which a resource keeps in its state.
+func (h *Host) Identify(ctx context.Context) (claim.Location, error) { return h.store.claims.Here(ctx) }
+
+// Locate is nil unless an object was surely made in another store.
+func (h *Host) Locate(object claim.Object, made claim.Location) (*claim.Elsewhere, error) {
+	return h.store.claims.Locate(object, made)
+}
+
+// Ref is a resource that speaks of its object.
+type Ref struct {
+	Name string
+	// Claim has no holder until the resource has been created.
+	claim.Claim
+	// Adopt identifies an object that the user has imported, until an apply has taken it from Predecessor.
+	Adopt, Predecessor string
+}
+
+func (s *store) claimant(ref Ref) claim.Claimant {
+	return s.claims.Claimant(ref.Claim, ref.Predecessor)
+}
+
+// confirm notes that a state has ref's holder. A state of 0.1.0 has its holder only in a part that Terraform
+// drops when a provider dies. Such a ref gets the holder on record, if that record is its owner's.
+func (s *store) confirm(ref Ref, recorded claim.Claim) Ref {
+	if ref.Holder == "" {
+		if ref.Holder = recorded.Holder; recorded.Owner != ref.Owner || recorded.Holder == "" {
+			ref.Holder = claim.NewHolder()
+		}
+	}
+	s.claims.Confirm(ref.Holder)
+	return ref
+}
+
+func textOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}

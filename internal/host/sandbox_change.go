@@ -1,0 +1,164 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state"
+)
+
+// The messages of a change to a sandbox.
+type (
+	Need    = sandbox.Need
+	Answer  = sandbox.Answer
+	Fetched = sandbox.Fetched
+	Outcome = sandbox.Outcome
+	Change  = Exchange[Need, Answer, Outcome]
+)
+
+// CleanupTimeout limits a Need that is part of a cleanup.
+const CleanupTimeout = sandbox.CleanupTimeout
+
+// SandboxRequest asks that a sandbox be brought to a spec.
+type SandboxRequest struct {
+	Ref
+	// Create is for a new resource, whose claim is in the Outcome.
+	Create   bool
+	Spec     spec.Spec
+	Accepted plan.Accepted
+}
+
+// Apply brings a sandbox to its spec by the least disruptive means, and does no more than is accepted. After a
+// failure the sandbox is not active until an Apply succeeds. A create that fails leaves only a log and a shell that refuses.
+func (s Sandboxes) Apply(ctx context.Context, request SandboxRequest) *Change {
+	return begin(func(ask func(Need, io.Writer) Answer) (Outcome, error) {
+		apply := func(id state.Identity) (Outcome, error) {
+			return s.change(ctx, request.Name, id, ask, func(box *sandbox.Sandbox) error { return s.apply(ctx, box, request) })
+		}
+		if !request.Create {
+			return apply(s.identity(request.Ref))
+		}
+		var outcome Outcome
+		held, err := s.store.claims.Create(ctx, claim.Creation{
+			Object: state.Object(request.Name), Owner: request.Owner,
+			Make: func(who claim.Claimant, _ []string) (err error) {
+				outcome, err = apply(state.Identity{Claimant: who})
+				return err
+			},
+			Left: func(who claim.Claimant) bool {
+				entry, err := s.store.Records.Open(ctx, request.Name, state.Unlocked)
+				return err != nil || entry.HasRecordOf(state.Identity{Claimant: who})
+			},
+		})
+		if err != nil {
+			return outcome, err
+		}
+		if err := s.store.Secrets.ReleaseLost(ctx, s.store.claims.Claimant(held, ""), request.Spec.Secrets); err != nil {
+			outcome.Warnings = append(outcome.Warnings, fmt.Sprintf("A secret that the state has lost could not be removed: %v", err))
+		}
+		return outcome, nil
+	})
+}
+
+// change makes do the one writer of a sandbox.
+func (s Sandboxes) change(ctx context.Context, name string, id state.Identity, ask func(Need, io.Writer) Answer, do func(*sandbox.Sandbox) error) (Outcome, error) {
+	box, err := s.open(ctx, name, id, state.ForChange)
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer box.Close()
+	box.Ask = func(need Need) Answer { return ask(need, nil) }
+	err = do(box)
+	return box.Outcome, err
+}
+
+func (s Sandboxes) apply(ctx context.Context, box *sandbox.Sandbox, request SandboxRequest) error {
+	apply := box.Apply(request.Spec)
+	cause := apply.Begin(ctx, request.Create)
+	if cause == nil {
+		cause = s.finish(ctx, apply, request.Accepted)
+	}
+	if cause == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), CleanupTimeout)
+	defer cancel()
+	undone, err := apply.Fail(ctx, cause, request.Create)
+	if undone {
+		err = errors.Join(err, s.forget(ctx, box))
+	} else if apply.MayHaveFreedImage() {
+		box.Warn(s.store.tidyImages(ctx))
+	}
+	return errors.Join(cause, err)
+}
+
+// finish collects before it commits, because once the record says done, no later plan would come back for what is left.
+func (s Sandboxes) finish(ctx context.Context, apply *sandbox.Apply, accepted plan.Accepted) error {
+	if err := apply.Converge(ctx, accepted); err != nil {
+		return err
+	}
+	if apply.Warn(s.store.tidyAttachments(ctx, apply.ID.Owner)); apply.MayHaveFreedImage() {
+		apply.Warn(s.store.tidyImages(ctx))
+	}
+	return apply.Commit(ctx)
+}
+
+// Fail records that the caller could not begin an apply, and stops a VM that has more than the request's spec gives.
+func (s Sandboxes) Fail(ctx context.Context, request SandboxRequest, cause string) error {
+	_, err := s.change(ctx, request.Name, s.identity(request.Ref), nil, func(box *sandbox.Sandbox) error {
+		return box.Fail(ctx, request.Spec, errors.New(cause))
+	})
+	return err
+}
+
+// Start brings a sandbox back to its last apply, after a reboot or a crash. It makes no VM.
+func (s Sandboxes) Start(ctx context.Context, name string) *Change {
+	return begin(func(ask func(Need, io.Writer) Answer) (Outcome, error) {
+		return s.change(ctx, name, state.Identity{}, ask, func(box *sandbox.Sandbox) error {
+			apply, err := box.Reapply(ctx)
+			if err != nil {
+				return err
+			}
+			return s.finish(ctx, apply, plan.Accepted{Restart: true})
+		})
+	})
+}
+
+// Remove deletes a sandbox's VM, disk and record, and whatever only they kept. It first saves the work
+// in the clones, unless last, the spec in Terraform's state, has ForceDestroy.
+func (s Sandboxes) Remove(ctx context.Context, ref Ref, last spec.Spec) *Change {
+	return begin(func(ask func(Need, io.Writer) Answer) (Outcome, error) {
+		return s.change(ctx, ref.Name, s.identity(ref), ask, func(box *sandbox.Sandbox) error {
+			if box.Record != nil && !box.HasRecordOf(box.ID) {
+				box.Warn(fmt.Sprintf("The sandbox %q was left alone, because another resource holds it now.", ref.Name))
+				return nil
+			}
+			if err := box.Remove(ctx, last); err != nil {
+				return err
+			}
+			// The record stays until the secrets and volumes that only it kept are gone, so that a second destroy comes back for them.
+			if box.Record != nil && box.Record.Spec.HasAttachments() {
+				if err := s.store.collectAttachments(ctx, ref.Owner, ref.Name); err != nil {
+					return fmt.Errorf("its VM is gone, but a secret or volume that goes with it is not: %w", err)
+				}
+			}
+			return s.forget(ctx, box)
+		})
+	})
+}
+
+func (s Sandboxes) forget(ctx context.Context, box *sandbox.Sandbox) error {
+	box.Warn(s.store.tidyImages(ctx))
+	if err := box.Forget(ctx); err != nil {
+		return err
+	}
+	// Two sandboxes that go at once may each have left something for the other's sake.
+	box.Warn(s.store.tidyAttachments(ctx, box.ID.Owner))
+	return nil
+}

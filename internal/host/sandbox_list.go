@@ -1,0 +1,75 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state"
+)
+
+const listWorkers = 4
+
+// Summary is one sandbox of a list.
+type Summary struct {
+	Name   string `json:"name"`
+	Active bool   `json:"active"`
+	// Why says why it is not active.
+	Why    string         `json:"why,omitempty"`
+	Status string         `json:"status"`
+	Image  string         `json:"image"`
+	Owner  string         `json:"owner"`
+	Ports  []microvm.Port `json:"ports"`
+}
+
+// Names are those of the sandboxes that have a record. It runs nothing.
+func (s Sandboxes) Names() ([]string, error) { return s.store.Records.Names() }
+
+// List has every sandbox that msb or a record knows, by name. A sandbox that cannot be read says so in its Why.
+func (s Sandboxes) List(ctx context.Context) ([]Summary, error) {
+	names, err := s.store.Msb.SandboxNames(ctx)
+	if err != nil {
+		return nil, err
+	}
+	recorded, err := s.Names()
+	if err != nil {
+		return nil, err
+	}
+	names = slices.Compact(slices.Sorted(slices.Values(append(names, recorded...))))
+	summaries := make([]Summary, len(names))
+	var workers errgroup.Group
+	workers.SetLimit(listWorkers)
+	for i, name := range names {
+		workers.Go(func() error {
+			summaries[i] = s.summarise(ctx, name)
+			return ctx.Err()
+		})
+	}
+	return summaries, workers.Wait()
+}
+
+func (s Sandboxes) summarise(ctx context.Context, name string) Summary {
+	summary := Summary{Name: name, Status: "unknown", Ports: []microvm.Port{}}
+	report, err := s.report(ctx, name, state.ForList, (*state.Entry).Holder)
+	if err != nil {
+		summary.Why = state.FirstLine(err)
+		return summary
+	}
+	summary.Active, summary.Status, summary.Owner = report.Active, report.VMStatus, report.Claim.Owner
+	if report.Spec != nil {
+		summary.Image = report.Spec.Image
+	}
+	if vm := report.VM; vm != nil {
+		summary.Image, summary.Ports = vm.Image, append(summary.Ports, vm.Ports...)
+	}
+	switch {
+	case summary.Owner == "":
+		summary.Why = "Terraform did not make it"
+	case !report.Active:
+		summary.Why = cmp.Or(report.Problem, "it is disabled")
+	}
+	return summary
+}

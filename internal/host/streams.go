@@ -1,0 +1,88 @@
+package host
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/access"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell"
+)
+
+// Streams are the operations that open a stream to a guest or to its logs.
+type Streams struct{ sandboxes access.Store }
+
+// The messages of the streams.
+type (
+	Command = access.Command
+	Ending  = access.Ending
+	LogLine = access.LogLine
+)
+
+// ExitRefused is the status of a shell or an exec that did not run its command.
+const ExitRefused = shell.ExitRefused
+
+// ShellName is the name of the executable that an agent uses as its shell.
+const ShellName = shell.Name
+
+// Attach runs a user's command in an active sandbox. Its stream is the input, the output, the terminal and
+// the signals of the process that has opened the host.
+func (s Streams) Attach(ctx context.Context, command Command) (Ending, error) {
+	return s.sandboxes.Attach(ctx, command)
+}
+
+// Program is one of our own programs, for a guest.
+type Program struct {
+	VM   string
+	Args []string
+	Root bool
+	// InChange says that the program serves a Need. That change has the sandbox's lock, and has seen to it that the VM runs.
+	InChange bool
+}
+
+// Exec runs a program in a running guest, and carries its streams byte for byte. stdin must not be nil.
+func (s Streams) Exec(ctx context.Context, program Program, stdin io.Reader, stdout, stderr io.Writer) error {
+	command := msb.GuestCommand{Sandbox: program.VM, Args: program.Args, Workdir: "/"}
+	if program.Root {
+		command.User = "root"
+	}
+	if program.InChange {
+		return s.sandboxes.Msb.Stream(ctx, command, stdin, stdout, stderr)
+	}
+	return s.sandboxes.Stream(ctx, command, stdin, stdout, stderr)
+}
+
+// Logs gives the boot log and then what each on_start command printed, or only the log that is named. With
+// follow it goes on until ctx ends.
+func (s Streams) Logs(ctx context.Context, name, only string, follow bool) *Exchange[LogLine, struct{}, struct{}] {
+	return begin(func(send func(LogLine, io.Writer) struct{}) (struct{}, error) {
+		return struct{}{}, s.sandboxes.Logs(ctx, name, only, follow, func(line LogLine) { send(line, nil) })
+	})
+}
+
+// Refusals are what a sandbox's policy has refused since msb's log begins, the latest first.
+type Refusals struct {
+	Since   time.Time
+	Entries []blocked.Entry
+}
+
+// Blocked counts the refusals of a sandbox's VM. With follow it sends each entry whose count has risen, until ctx ends.
+func (s Streams) Blocked(ctx context.Context, name string, follow bool) *Exchange[blocked.Entry, struct{}, Refusals] {
+	return begin(func(send func(blocked.Entry, io.Writer) struct{}) (Refusals, error) {
+		tally, err := s.sandboxes.Blocked(ctx, name, follow, func(entry blocked.Entry) { send(entry, nil) })
+		if err != nil {
+			return Refusals{}, err
+		}
+		return Refusals{tally.Since, tally.Entries()}, nil
+	})
+}
+
+// Receive is Serve for an exchange whose messages need no answer.
+func Receive[Message, Result any](e *Exchange[Message, struct{}, Result], each func(Message)) (Result, error) {
+	return Serve(e, func(message Message, _ io.Writer) struct{} {
+		each(message)
+		return struct{}{}
+	})
+}

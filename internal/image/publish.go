@@ -1,0 +1,86 @@
+package image
+
+import (
+	"cmp"
+	"context"
+	"io"
+
+	"github.com/containerd/containerd/v2/core/content"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+)
+
+// worthStaging is the size below which a layer costs less than a run of msb.
+const worthStaging = 1 << 20
+
+// publish offers the image to the host, which asks for a build and for layers only if it lacks them.
+func (a *applier) publish(ctx context.Context) error {
+	request := host.PublishRequest{Ref: a.target.Holder, ImageName: a.target.Name, Aliases: a.target.Aliases, NoBuild: a.target.AlreadyRegistered}
+	request.Name = spec.Reference(a.target.Name, a.plan.SourceHash)
+	a.staged = &host.Traffic{}
+	var own oci.Image
+	var buildErr error
+	published, err := host.Serve(a.host.Images.Publish(ctx, request), func(need host.ImageNeed, stream io.Writer) (answer host.ImageAnswer) {
+		switch {
+		case need.Image:
+			own, answer.Documents, buildErr = a.obtainForMsb(ctx)
+			answer.Staged, answer.Error = *a.staged, textOf(buildErr)
+		case need.Layer != nil:
+			answer.Error = textOf(sendLayer(ctx, own.Store, *need.Layer, stream))
+		case need.Archive:
+			answer.Error = textOf(a.writeArchive(ctx, stream, a.plan.Recipe.Platform))
+		default:
+			a.notef("%s", need.Note)
+		}
+		return answer
+	})
+	a.result.Reference, a.result.Digest, a.result.Claim, a.result.Leftover = request.Name, published.Digest, published.Claim, published.Leftover
+	// The host knows only the words of a failed build, and the caller wants its step and its line.
+	return cmp.Or(buildErr, err)
+}
+
+// obtainForMsb gives one platform's manifest, so that no index or attestation can upset msb.
+func (a *applier) obtainForMsb(ctx context.Context) (own oci.Image, documents host.Documents, err error) {
+	if err := a.obtain(ctx, []*recipe2llb.Job{a.plan.Job}, spec.Push{}); err != nil {
+		return own, documents, err
+	}
+	if own, err = a.image.Platform(ctx, a.plan.Recipe.Platform); err == nil {
+		documents.Manifest, documents.Config, err = own.Documents(ctx)
+	}
+	return own, documents, err
+}
+
+// stage has msb convert finished layers while the build goes on.
+func (a *applier) stage(ctx context.Context, layers oci.Layers) error {
+	if layers.Size() < worthStaging {
+		return nil
+	}
+	var documents host.Documents
+	documents.Manifest, documents.Config = layers.Documents()
+	sent, err := host.Serve(a.host.Images.Stage(ctx, documents), func(need host.ImageNeed, stream io.Writer) host.ImageAnswer {
+		return host.ImageAnswer{Error: textOf(sendLayer(ctx, layers.Store, *need.Layer, stream))}
+	})
+	*a.staged = a.staged.Plus(sent)
+	return err
+}
+
+func sendLayer(ctx context.Context, blobs content.Provider, layer ocispec.Descriptor, to io.Writer) error {
+	blob, err := oci.Open(ctx, blobs, layer)
+	if err != nil {
+		return err
+	}
+	defer blob.Close()
+	_, err = io.Copy(to, blob)
+	return err
+}
+
+func textOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}

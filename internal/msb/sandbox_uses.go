@@ -1,0 +1,33 @@
+package msb
+
+import (
+	"context"
+)
+
+// Uses is the part of a sandbox that bears on others: whose it is, and what it needs from the store.
+type Uses struct {
+	Labels map[string]string
+	Digest string `json:"manifest_digest"`
+	// Mounts have a name if they are volumes.
+	Mounts []struct{ Name string }
+}
+
+// SandboxUses gives those of every sandbox in the store, by its name. It reads no other key, so a
+// sandbox that a far older msb made for someone else stands in nobody's way.
+func (c *Client) SandboxUses(ctx context.Context) (map[string]Uses, error) {
+	names, err := c.SandboxNames(ctx)
+	if err != nil {
+		return nil, err
+	}
+	uses := map[string]Uses{}
+	for _, name := range names {
+		report, err := inspect[struct{ Config Uses }](ctx, c, name, func(report shape) { checkUsesShape(report.has("config").at("config")) })
+		if err != nil {
+			return nil, err
+		}
+		if report != nil {
+			uses[name] = report.Config
+		}
+	}
+	return uses, nil
+}

@@ -1,0 +1,77 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state"
+)
+
+// Need is something that only the caller's machine has or can do. Exactly one of the pointers is set.
+type Need struct {
+	// Secret asks for the value that a source has now.
+	Secret *secret.Source
+	// Author asks for the caller's name and address in git, in place of those that are empty.
+	Author *spec.GitIdentity
+	// Find asks whether a clone's repository is still there. If it is not, the Answer has an Error.
+	Find *spec.Clone
+	// Place asks that the sandbox's running guest be given a clone.
+	Place *spec.Clone
+	// Fetch asks that the work in some clones be brought into their repositories.
+	Fetch *Fetch
+	// Cleanup means that the operation has failed, so that the need outlasts a cancel.
+	Cleanup bool
+}
+
+// Fetch is the last fetch of some clones.
+type Fetch struct {
+	// VM runs, and is the sandbox's own or a helper. The refs go below msb/Namespace.
+	VM, Namespace string
+	Clones        []spec.Clone
+	Limit         time.Duration
+}
+
+// Answer has the fields that go with its Need.
+type Answer struct {
+	Error  string
+	Value  string
+	Author spec.GitIdentity
+	// Made is false where the guest already had a repository in a clone's place.
+	Made     bool
+	Warnings []string
+	Fetched  []Fetched
+}
+
+// Fetched is what a fetch did for one repository: a clone, or a repository inside the clone.
+type Fetched struct {
+	Clone spec.Clone
+	// Saved says where the work now is, and Unsaved what of it is only in the guest.
+	Saved, Unsaved []string
+}
+
+func (a Answer) err() error {
+	if a.Error == "" {
+		return nil
+	}
+	return errors.New(a.Error)
+}
+
+// destinations are the clones on record, each with the repository that its work must go to.
+func (s *Sandbox) destinations(r *state.Record) []spec.Clone {
+	return spec.Destinations(r.Clones, r.Spec.Clones, func(c spec.Clone) bool { return s.Ask(Need{Find: &c}).Error != "" })
+}
+
+// fetch leaves half of the time to the stop that follows it.
+func (s *Sandbox) fetch(ctx context.Context, vm, namespace string, clones []spec.Clone) []Fetched {
+	return s.Ask(Need{Fetch: &Fetch{VM: vm, Namespace: namespace, Clones: clones, Limit: halfTheTime(ctx)}}).Fetched
+}
+
+func halfTheTime(ctx context.Context) time.Duration {
+	if deadline, limited := ctx.Deadline(); limited {
+		return time.Until(deadline) / 2
+	}
+	return CleanupTimeout
+}
