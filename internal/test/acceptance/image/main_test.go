@@ -51,10 +51,17 @@ func (m *module) buildLog() string {
 	return string(data)
 }
 
-// ran reports whether the last build did the work of a step whose name holds text.
+// ran reports whether the last build did the work of a step whose name holds text. BuildKit
+// shares a step among the builds that run at once, and reports its work to all of them. So a test
+// that expects a step of the shared builder to be cached must not be parallel.
 func (m *module) ran(text string) bool {
 	m.t.Helper()
 	log := m.buildLog()
+	m.t.Cleanup(func() {
+		if m.t.Failed() {
+			m.t.Logf("the log that was searched for %q:\n%s", text, log)
+		}
+	})
 	steps := regexp.MustCompile(`(?m)^(#\d+) \S+: .*`+regexp.QuoteMeta(text)).FindAllStringSubmatch(log, -1)
 	require.NotEmpty(m.t, steps, "no step %q in:\n%s", text, log)
 	return slices.ContainsFunc(steps, func(step []string) bool { return !strings.Contains(log, "\n"+step[1]+" CACHED\n") })

@@ -50,7 +50,6 @@ func publish(t *testing.T, dir, url, name, more string, versions ...string) (int
 }
 
 func TestPrebakeOfAWholeNpmProject(t *testing.T) {
-	t.Parallel()
 	const token = "marked-npm-token"
 	m := newModule(t)
 	served, url := serveDir(t)
@@ -195,7 +194,6 @@ wheels = [{ url = "%[1]s/wheels/greeting-1.0-py3-none-any.whl", hash = "sha256:%
 }
 
 func TestPrebakedStoresInstallWithTheNetworkShut(t *testing.T) {
-	t.Parallel()
 	m := newModule(t)
 	served, url := serveDir(t)
 	m.writeStoreProjects(served, url)

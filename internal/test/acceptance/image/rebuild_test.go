@@ -16,7 +16,6 @@ import (
 )
 
 func TestARebuildCostsOnlyWhatChanged(t *testing.T) {
-	t.Parallel()
 	testenv.EachMsb(t, func(t *testing.T, store testenv.Msb) {
 		m := newModuleOn(t, store)
 		const steps = `steps = [{ copy = "runtime", to = "/app/runtime" }, { copy = "assets", to = "/app/assets" }]`

@@ -18,7 +18,6 @@ import (
 )
 
 func TestTheAgentImage(t *testing.T) {
-	t.Parallel()
 	m := newModule(t)
 	// The ready spec, with node and uv from a source that a closed network can have too.
 	const image = `spec_file = %q
@@ -122,7 +121,6 @@ func privateRegistry(t *testing.T, token string) (url string, locked func(name s
 }
 
 func TestPrebakeFromAPrivateRegistry(t *testing.T) {
-	t.Parallel()
 	const token = "marked-npm-token"
 	registry, locked := privateRegistry(t, token)
 	m := newModule(t)
