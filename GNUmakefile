@@ -14,8 +14,12 @@ SCHEMA = images/spec.schema.json
 DOCS = PATH="$$(dirname "$$(realpath "$(TOOLS)/terraform-newest")"):$$PATH" CHECKPOINT_DISABLE=1 "$(TOOLS)/tfplugindocs" generate --provider-name msb
 # As in a release. It also lets the linters, the tests and the frontend share one compilation.
 export CGO_ENABLED = 0
-RACE = CGO_ENABLED=1 go test -short -race -count=1
+# make lint runs go vet. Nothing is taken from Go's cache of results, which cannot see the programs that the tests run.
+TEST = go test -vet=off -count=1
+RACE = CGO_ENABLED=1 $(TEST) -short -race
 ACCEPTANCE = internal/test/acceptance
+# Go starts packages in the order given. With these first, short ones fill the end of the run.
+SLOWEST = $(addprefix ./$(ACCEPTANCE)/,sandbox agent image pipeline survival) ./internal/test/model
 # An acceptance test has a long form only if its own file asks for one. The others would repeat make test.
 LONG_TESTS = $(shell git grep -lE 'Soak|Rounds|onEachVMHost' -- $(ACCEPTANCE) | xargs sed -nE 's/^func (Test[A-Za-z0-9_]+).*/\1/p' | paste -sd '|' -)
 
@@ -49,9 +53,8 @@ test:
 	go build ./...
 	@# The other packages would compile BuildKit and Terraform's libraries once more, so make soak has them.
 	$(RACE) ./internal/claim ./internal/hostfile ./internal/msb ./internal/sandbox/...
-	@# One package at a time, because each fills the processors by itself. Nothing is taken from
-	@# Go's cache, which cannot see the programs that the tests run.
-	go test -count=1 -p 1 -timeout 60m ./...
+	@# Two packages at a time, so that one works while the other waits. More would starve the emulated guests.
+	$(TEST) -p 2 -timeout 60m $(SLOWEST) ./...
 
 # Apart from make test, because it compiles every platform.
 test-release:

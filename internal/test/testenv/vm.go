@@ -109,9 +109,10 @@ func vmHostCommand(t *testing.T, programDir string, command ...string) *exec.Cmd
 	if os.Getenv(UseKVM) == "1" {
 		return withLoopbackAlone([]string{"--map-root-user"}, command)
 	}
-	args := []string{"--read", Root(), "--read", Tool(t, "."), "--read", filepath.Dir(Terraform(t)),
-		"--read", programDir, "--copy", shared.dir, "--"}
-	return exec.Command(filepath.Join(Root(), "scripts", "emulated-host"), append(args, command...)...)
+	// msb's time limits in a guest are made for hardware, so the emulator goes before other tests' work.
+	args := []string{"-n", "-5", filepath.Join(Root(), "scripts", "emulated-host"),
+		"--read", Root(), "--read", Tool(t, "."), "--read", filepath.Dir(Terraform(t)), "--read", programDir, "--copy", shared.dir, "--"}
+	return exec.Command("nice", append(args, command...)...)
 }
 
 // relayTest logs the inner run as it goes, and returns all that it printed.

@@ -82,6 +82,7 @@ test -f .opencode/package-lock.json -a ! -e .opencode/node_modules`, "greet"},
 }
 
 func TestOpenCodeWithoutThePrebakeAsksTheRegistry(t *testing.T) {
+	t.Parallel()
 	seen := buildImage(t, false).firstRequest(t, `add_tool .opencode`)
 	seen.requireTool(t, "greet")
 	require.Contains(t, seen.RegistryRequests, "/@opencode-ai/plugin")
