@@ -70,7 +70,7 @@ func benchLimits(t *testing.T) {
 }
 
 func planOf(t *testing.T, module string, length int, onlyPlanned bool) func() {
-	w := testenv.NewWorkspace(t, testenv.NewMsb(t, testenv.MsbVersions[0]).Bootless(t))
+	w := testenv.NewWorkspace(t, testenv.NewMsb(t, testenv.MsbVersions[0]).Bootless(t)).WithPluginTLS()
 	w.Write("src/file", "")
 	w.Write("main.tf", fmt.Sprintf(module, length, testenv.Base(t)))
 	if onlyPlanned {

@@ -24,7 +24,6 @@ func benchLog(t *testing.T) {
 		defer outside.Close()
 		outside.Handle("big.test", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 20<<20)) }))
 		w := testenv.NewWorkspace(t, image.Store)
-		w.Env = append(w.Env, "TF_DISABLE_PLUGIN_TLS=1")
 		w.Write("main.tf", fmt.Sprintf(`
 resource "msb_egress_policy" "p" {
   internal_hosts = ["big.test"]

@@ -53,7 +53,7 @@ func slowRounds(n int) int {
 
 func newWorkspace(t *testing.T) (*testenv.Workspace, testenv.Msb) {
 	store := testenv.NewMsb(t, testenv.MsbVersions[0])
-	return testenv.NewWorkspace(t, store), store
+	return testenv.NewWorkspace(t, store).WithPluginTLS(), store
 }
 
 // run gives the output of a command that must succeed.

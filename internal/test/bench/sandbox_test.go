@@ -30,7 +30,6 @@ func buildImage(t *testing.T, arguments string) storeWithImage {
 func benchAllow(t *testing.T) {
 	testenv.OnVMHost(t, func() storeWithImage { return buildImage(t, "sudo = false") }, func(t *testing.T, built storeWithImage) {
 		w := testenv.NewWorkspace(t, built.Store)
-		w.Env = append(w.Env, "TF_DISABLE_PLUGIN_TLS=1")
 		hosts := 0
 		allow := func() {
 			hosts++
@@ -81,7 +80,7 @@ func benchFleet(t *testing.T) {
 			name := fmt.Sprintf("of-%d-%d", count, n)
 			require.NotZero(t, testenv.Run(t, store.Command("create", "--name", name, "--pull", "never", built.Image)).Status)
 		}
-		w := testenv.NewWorkspace(t, built.Store.Bootless(t))
+		w := testenv.NewWorkspace(t, built.Store.Bootless(t)).WithPluginTLS()
 		w.Write("main.tf", fmt.Sprintf(`
 locals { names = toset([for n in range(%d) : "of-%[1]d-${n}"]) }
 import {

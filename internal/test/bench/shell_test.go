@@ -25,7 +25,7 @@ echo "$1" >>"$0.calls"
 MSB_PATH=$REAL_MSB exec "$REAL_MSB" "$@"
 `), 0o755))
 		w := testenv.NewWorkspace(t, testenv.Msb{Binary: counting, Home: image.Store.Home})
-		w.Env = append(w.Env, "REAL_MSB="+image.Store.Binary, "TF_DISABLE_PLUGIN_TLS=1")
+		w.Env = append(w.Env, "REAL_MSB="+image.Store.Binary)
 		w.Write("main.tf", fmt.Sprintf(`
 resource "msb_sandbox" "dev" {
   name  = "dev"

@@ -48,9 +48,16 @@ func NewWorkspace(t testing.TB, store Msb) *Workspace {
 		"TF_CLI_CONFIG_FILE="+filepath.Join(private, "terraformrc"),
 		"XDG_CACHE_HOME="+filepath.Join(private, "cache"),
 		"DOCKER_CONFIG="+filepath.Join(private, "docker"),
-		"CHECKPOINT_DISABLE=1", "TF_IN_AUTOMATION=1", "TF_INPUT=0", "TF_CLI_ARGS=-no-color",
+		"CHECKPOINT_DISABLE=1", "TF_IN_AUTOMATION=1", "TF_INPUT=0", "TF_CLI_ARGS=-no-color", "TF_DISABLE_PLUGIN_TLS=1",
 	)}
 	w.Write("versions.tf", "terraform {\n  required_providers {\n    msb = { source = \"registry.terraform.io/msb-terraform/msb\" }\n  }\n}\n")
+	return w
+}
+
+// WithPluginTLS has Terraform talk to the provider over TLS, as it does for users. A workspace
+// otherwise goes without, because making the keys doubles the time of a short run.
+func (w *Workspace) WithPluginTLS() *Workspace {
+	w.Env = append(w.Env, "TF_DISABLE_PLUGIN_TLS=")
 	return w
 }
 
@@ -145,7 +152,7 @@ func (w *Workspace) Output(name string) string {
 func EachTerraform(t *testing.T, test func(*testing.T, *Workspace)) {
 	for _, name := range Terraforms {
 		t.Run(name, func(t *testing.T) {
-			w := NewWorkspace(t, NewMsb(t, MsbVersions[0]).Bootless(t))
+			w := NewWorkspace(t, NewMsb(t, MsbVersions[0]).Bootless(t)).WithPluginTLS()
 			w.Terraform = Tool(t, "bin/"+name)
 			test(t, w)
 		})

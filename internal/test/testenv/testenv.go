@@ -72,7 +72,8 @@ func Dir(t testing.TB) string {
 }
 
 var buildProvider = sync.OnceValues(func() ([]byte, error) {
-	cmd := exec.Command("go", "build", "-o", providerPath(), ".")
+	// Each package links it again, which is quicker without debugging information.
+	cmd := exec.Command("go", "build", "-ldflags=-w", "-o", providerPath(), ".")
 	cmd.Dir = Root()
 	return cmd.CombinedOutput()
 })

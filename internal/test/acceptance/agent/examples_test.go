@@ -78,7 +78,7 @@ func TestTheReferenceExamples(t *testing.T) {
 
 func TestTheReadme(t *testing.T) {
 	t.Parallel()
-	w, readme := newBootless(t), repositoryFile(t, "README.md")
+	w, readme := newBootless(t).WithPluginTLS(), repositoryFile(t, "README.md")
 	block := func(language string) string {
 		return regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(readme)[1]
 	}

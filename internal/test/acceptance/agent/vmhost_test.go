@@ -43,8 +43,8 @@ func (e example) open(t *testing.T, name string) *testenv.Workspace {
 // newOnVMHost is an empty module, whose sandbox will have this name.
 func newOnVMHost(t *testing.T, store testenv.Msb, name string) *testenv.Workspace {
 	w := testenv.NewWorkspace(t, store)
-	// Making keys for the plugin's TLS, and collecting garbage, take seconds under emulation.
-	w.Env = append(w.Env, "TF_DISABLE_PLUGIN_TLS=1", "GOGC=800")
+	// Collecting garbage takes seconds under emulation.
+	w.Env = append(w.Env, "GOGC=800")
 	// On this machine's own KVM, nothing else would end the VM.
 	t.Cleanup(func() { testenv.Run(t, w.Command(store.Binary, "rm", "--force", name)) })
 	return w

@@ -68,8 +68,8 @@ func newVMModule(t *testing.T, image built, version string) *vmModule {
 	require.NoError(t, err)
 	t.Cleanup(outside.Close)
 	m := &vmModule{module: newModule(t, image.Store), built: image, version: version, internet: outside, began: time.Now()}
-	// Making keys for the plugin's TLS, and collecting garbage, take seconds under emulation.
-	m.Env = append(m.Env, "TF_DISABLE_PLUGIN_TLS=1", "GOGC=800")
+	// Collecting garbage takes seconds under emulation.
+	m.Env = append(m.Env, "GOGC=800")
 	m.Write("ca.pem", m.internet.CA)
 	// On this machine's own KVM, nothing else would end the VMs of a failed test.
 	t.Cleanup(func() {

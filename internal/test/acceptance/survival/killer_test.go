@@ -42,7 +42,7 @@ type killer struct {
 func newKiller(t *testing.T, store testenv.Msb, seed uint64) *killer {
 	k := &killer{Workspace: testenv.NewWorkspace(t, store), t: t, cache: testenv.Dir(t), random: rand.New(rand.NewPCG(seed, 0)), exitTimeout: 2 * time.Minute}
 	k.mark = "TMPDIR=" + testenv.Dir(t)
-	k.Env = append(k.Env, k.mark, "XDG_CACHE_HOME="+k.cache, "TF_DISABLE_PLUGIN_TLS=1")
+	k.Env = append(k.Env, k.mark, "XDG_CACHE_HOME="+k.cache)
 	t.Cleanup(func() {
 		for _, process := range testenv.ProcessesWith(k.mark) {
 			_ = syscall.Kill(process.ID, syscall.SIGTERM)
