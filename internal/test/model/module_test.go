@@ -15,7 +15,7 @@ const mark = "s3cr3t-"
 // module is a configuration. Its zero value has no resources.
 type module struct {
 	Sandbox, Enabled, HostWhenOff, KeepImage, KeepNothing, PreventRecreate bool
-	Volume, Docker, OnStart                                                bool
+	Volume, Docker, OnStart, Pull                                          bool
 	Image, Mode, Memory, RootDisk                                          string
 	CPUs                                                                   int64
 	Allow, Deny                                                            []string
@@ -120,11 +120,11 @@ func (w *world) configure(m module) (blocks []block) {
 		"name": %q, "enabled": %t, "when_off": %q, "image": %q, "on_image_change": %q, "prevent_recreate": %t,
 		"cpus": %d, "max_cpus": 2, "memory": %q, "max_memory": "2G", "root_disk": %q, "env": {"MODE": %q},
 		"egress": "ref:msb_egress_policy.dev.policy", "secrets": %s, "volumes": %s, "docker": %s, "on_start": %s, "keep": %s, "mounts": %s,
-		"clones": %s, "force_destroy": %t}`,
+		"clones": %s, "force_destroy": %t, "pull": %t}`,
 		name, m.Enabled, choose(m.HostWhenOff, "host", "refuse"), m.Image, choose(m.KeepImage, "keep", "recreate"), m.PreventRecreate,
 		m.CPUs, m.Memory, m.RootDisk, m.Mode, encode(bindings),
 		choose(m.Volume, fmt.Sprintf(`[{"name": "ref:msb_volume.data.name", "guest": %q}]`, m.volumeGuest()), "null"), choose(m.Docker, "{}", "null"),
 		choose(m.OnStart, `[{"run": "agent", "ready": "pgrep agent"}]`, "null"), choose(m.KeepNothing, "[]", "null"),
 		choose(m.Mount != "", fmt.Sprintf(`[{"host": %q, "guest": "/workspace", "read_only": %t, "expose": [".git"]}]`, m.Mount, m.ReadOnly), "null"),
-		choose(m.CloneHost != "", fmt.Sprintf(`[{"host": %q, "guest": %q}]`, m.CloneHost, m.CloneGuest), "null"), m.ForceDestroy))
+		choose(m.CloneHost != "", fmt.Sprintf(`[{"host": %q, "guest": %q}]`, m.CloneHost, m.CloneGuest), "null"), m.ForceDestroy, m.Pull))
 }

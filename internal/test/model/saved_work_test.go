@@ -226,40 +226,58 @@ func TestAFailedFirstBootSavesWhatOnStartDid(t *testing.T) {
 	})
 }
 
-// Each fault strikes each call and write of a change that gives the disk up, from a VM that runs and from one that does not.
-func TestNoFaultLosesWorkThatIsNotSaved(t *testing.T) {
-	kinds, stride, seed := slices.Concat(kills, failures), count(29, 1), 0
-	for _, way := range slices.Sorted(maps.Keys(losses)) {
-		for _, running := range []bool{true, false} {
-			t.Run(fmt.Sprint(way, ",running=", running), func(t *testing.T) {
-				withClone(t, func(c *cloneWorld, m module) {
-					if c.start(m); !running {
-						c.converge(m.with(func(m *module) { m.Enabled = false }))
-					}
-					disk, start, to := c.work(), c.snapshot(), losses[way](m)
-					c.sh(c.dir, "cp -a app pristine")
-					c.converge(to)
-					for at := range c.points {
-						for _, kind := range kinds {
-							if seed++; seed%stride != 0 {
-								continue
-							}
-							c.restore(start)
-							c.sh(c.dir, "rm -rf app && cp -a pristine app")
-							struck := fault{kind: kind, at: at + 1, lasting: seed%2 == 0}
-							c.fault = struck
-							err := c.apply(c.configure(to))
-							require.True(c.t, c.work() == disk || c.isSaved(), "saved work: the disk is gone after %+v", struck)
-							if err != nil && !errors.Is(err, errKilled) && strings.Contains(err.Error(), "could not all be saved") {
-								c.requireNothingRuns()
-							}
-							require.NoError(c.t, c.apply(c.configure(to)), "%+v", struck)
-							require.True(c.t, c.isSaved(), "%+v", struck)
-							c.requireNoOrphans()
-						}
-					}
-				})
-			})
+// cloneTransitions each give a sandbox some work, and then the configuration that must save that work.
+func cloneTransitions() map[string]func(*cloneWorld, module) module {
+	all := map[string]func(*cloneWorld, module) module{
+		"a clone that is dropped": func(c *cloneWorld, m module) module { c.start(m); return plain() },
+		"a volume that is dropped": func(c *cloneWorld, m module) module {
+			c.start(m.with(func(m *module) { m.Volume, m.VolumeGuest = true, filepath.Dir(c.guest) }))
+			return plain()
+		},
+	}
+	for way, lose := range losses {
+		all[way] = func(c *cloneWorld, m module) module { c.start(m); return lose(m) }
+		all[way+", while off"] = func(c *cloneWorld, m module) module {
+			c.start(m)
+			c.converge(m.with(func(m *module) { m.Enabled = false }))
+			return lose(m)
 		}
 	}
+	return all
+}
+
+func TestNoKillLosesWorkThatIsNotSaved(t *testing.T) {
+	strikeClones(t, &striker{kinds: kills, stride: 1})
+}
+
+func TestNoFailureLosesWorkThatIsNotSaved(t *testing.T) {
+	strikeClones(t, &striker{kinds: failures, stride: count(29, 1)})
+}
+
+func strikeClones(t *testing.T, s *striker) {
+	all := cloneTransitions()
+	for _, way := range slices.Sorted(maps.Keys(all)) {
+		t.Run(way, func(t *testing.T) {
+			withClone(t, func(c *cloneWorld, m module) {
+				to := all[way](c, m)
+				disk, volumes, pristine := c.work(), len(c.msb.Volumes), filepath.Join(c.dir, "pristine")
+				check(os.CopyFS(pristine, os.DirFS(c.host)))
+				reset := func() { check(errors.Join(os.RemoveAll(c.host), os.CopyFS(c.host, os.DirFS(pristine)))) }
+				s.strikeEach(c.world, to, reset, func(err error) {
+					require.True(c.t, (c.work() == disk && len(c.msb.Volumes) == volumes) || c.isSaved(), "saved work: the storage is gone")
+					if err != nil && !errors.Is(err, errKilled) && strings.Contains(err.Error(), "could not all be saved") {
+						c.requireNothingRuns()
+					}
+					require.NoError(c.t, c.apply(c.configure(to)))
+					// A clone whose last fetch has failed stays on record until the next change.
+					if to.Sandbox && to.CloneHost == "" && !c.isSaved() {
+						c.converge(to.with(func(m *module) { m.Mode = "b" }))
+					}
+					require.True(c.t, c.isSaved())
+					c.requireNoOrphans()
+				})
+			})
+		})
+	}
+	t.Logf("%d of %d faults", s.tried, s.seed)
 }
