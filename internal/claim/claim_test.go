@@ -89,9 +89,9 @@ func TestAStoreIsKnownByItsID(t *testing.T) {
 		return found
 	}
 	assert.Nil(t, locate(r, ""))
-	assert.ErrorContains(t, locate(r, LocationAt(home)), "empty or another store")
+	assert.ErrorContains(t, locate(r, Location("@"+home)), "empty or another store")
 	require.NoError(t, hostfile.Save(r.Files, filepath.Join(r.Dir, "volumes", "any.json"), storeRecord{"any"}))
-	assert.Nil(t, locate(r, LocationAt(home)))
+	assert.Nil(t, locate(r, Location("@"+home)))
 
 	moved := &Registry{Dir: filepath.Join(home+"2", "terraform")}
 	assert.ErrorContains(t, locate(moved, made), home+", and this run has")

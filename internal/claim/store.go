@@ -14,7 +14,7 @@ import (
 )
 
 // Location is the store that an object was made in, as ID@HOST:PATH. The ID tells the store when
-// its machine's name or its path has changed. A state from before locations has none.
+// its machine's name or its path has changed. A location from a state of 0.1.0 is only @PATH.
 // Each of the store's Parts can be missing by itself, so it adds its own ID after a plus sign.
 type Location string
 
@@ -22,9 +22,6 @@ func (l Location) parts() (id, place string) {
 	id, place, _ = strings.Cut(string(l), "@")
 	return id, place
 }
-
-// LocationAt is that of a store of which a state shows only the path.
-func LocationAt(home string) Location { return Location("@" + home) }
 
 type storeRecord struct {
 	ID string `json:"id"`

@@ -25,16 +25,8 @@ const invalidPolicy = "Invalid egress policy"
 
 type egressPolicyResource struct{ hostResource }
 
-// policyHolder is claim.Unknown in a state from before that attribute, whose file names no holder either.
-func policyHolder(ctx context.Context, state attributeSource, diags *diag.Diagnostics) types.String {
-	if holder := getAttribute[types.String](ctx, state, "holder", diags); !holder.IsNull() {
-		return holder
-	}
-	return types.StringValue(claim.Unknown)
-}
-
 func (r *egressPolicyResource) claimant(ctx context.Context, state attributeSource, diags *diag.Diagnostics) claim.Claimant {
-	return r.host.policyFiles.Claims.Claimant(claim.Claim{Owner: r.host.owner, Holder: policyHolder(ctx, state, diags).ValueString()}, "")
+	return r.host.policyFiles.Claims.Claimant(claim.Claim{Owner: r.host.owner, Holder: getText(ctx, state, "holder", diags)}, "")
 }
 
 func (r *egressPolicyResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
@@ -86,7 +78,7 @@ func (r *egressPolicyResource) ModifyPlan(ctx context.Context, req resource.Modi
 	}
 	addWarnings(diags, "An egress rule cannot do what it says", warnings)
 	file := getAttribute[types.String](ctx, req.Plan, "path", diags)
-	values := policyValues(policy, file, policyHolder(ctx, req.Plan, diags))
+	values := policyValues(policy, file, getAttribute[types.String](ctx, req.Plan, "holder", diags))
 	if _, omitted := policy.NetConf(); len(omitted) > 0 && !file.IsNull() {
 		diags.AddAttributeWarning(path.Root("path"), "The file "+file.String()+" cannot hold the whole policy",
 			fmt.Sprintf("msb's --net-conf format has no way to say: %s. Give those to `msb run` as flags. An msb_sandbox gets all of the policy.", strings.Join(omitted, "; ")))
@@ -132,7 +124,7 @@ func (r *egressPolicyResource) write(ctx context.Context, plan tfsdk.Plan, state
 	}
 	state.Raw = plan.Raw
 	attributeValues{"holder": holder}.setIn(ctx, state, diags)
-	policyValues(policy, file, policyHolder(ctx, state, diags)).setIn(ctx, state, diags)
+	policyValues(policy, file, holder).setIn(ctx, state, diags)
 }
 
 func (r *egressPolicyResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {

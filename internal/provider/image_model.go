@@ -74,7 +74,7 @@ type imageResults struct {
 	Holder     types.String `tfsdk:"holder"`
 	RepoTag    types.String `tfsdk:"repo_tag"`
 	RepoDigest types.String `tfsdk:"repo_digest"`
-	// These two are null in a state of 0.1.0, and stay so until the image is replaced.
+
 	RebuildReason types.String `tfsdk:"rebuild_reason"`
 	Pulled        types.Bool   `tfsdk:"pulled"`
 }

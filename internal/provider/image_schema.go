@@ -68,7 +68,7 @@ func (r *imageResource) Schema(ctx context.Context, _ resource.SchemaRequest, re
 		"rebuild_reason": computedText("Why the plan rebuilds the image, which a saved plan keeps. It is null until the first rebuild, and then stays until the next."),
 		"pulled": schema.BoolAttribute{
 			Computed:            true,
-			MarkdownDescription: "Whether the apply that delivered the image took it from `pull_from`. It is null for an image that was imported, or built by version 0.1.0.",
+			MarkdownDescription: "Whether the apply that delivered the image took it from `pull_from`. It is null for an image that was imported.",
 		},
 		"inputs": schema.MapAttribute{
 			Computed: true, ElementType: types.StringType,

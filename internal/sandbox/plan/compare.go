@@ -23,12 +23,9 @@ func Differences(goal Goal, known *VMRecord, vm *microvm.Sandbox) (cost Cost, wh
 // compare goes by what msb reports wherever it can, so that a change made by hand counts like
 // a change in the configuration.
 func (p *planner) compare(known *VMRecord, vm *microvm.Sandbox) {
-	goal, machine := p.goal, p.goal.Machine()
+	goal := p.goal
 	p.note(known.CreatedAt != vm.CreatedAt, Recreate, "the VM was recreated outside Terraform")
-	p.compareMachine(machine, vm.Machine)
-	if goal.LogBlocked != nil || known.Unlogged {
-		p.note(machine.DebugLog != vm.DebugLog, Recreate, "log_blocked becomes %t", !vm.DebugLog)
-	}
+	p.compareMachine(goal.Machine(), vm.Machine)
 	p.compareResources(known, vm)
 	p.compareEnvironment(known, vm)
 	p.compareSecrets(known, vm)

@@ -146,22 +146,14 @@ func TestWhatTakesSomethingFromARunningVM(t *testing.T) {
 	}
 }
 
-func TestTheDebugLogRestartsOnlyAVMWhoseUserAsks(t *testing.T) {
-	goal, seen := goalOf(t, baseConfig()), applied(t, baseConfig())
-	for _, c := range []struct {
-		what              string
-		wanted            *bool
-		logs, madeQuietly bool
-		cost              Cost
-	}{
-		{"a VM from before the setting", nil, false, false, Nothing},
-		{"the same, asked", new(true), false, false, Recreate},
-		{"turned off", new(false), true, false, Recreate},
-		{"staying off", new(false), false, true, Nothing},
-		{"the setting removed again", nil, false, true, Recreate},
-	} {
-		goal.LogBlocked, seen.VM.DebugLog, seen.Known.Unlogged = c.wanted, c.logs, c.madeQuietly
-		assert.Equal(t, c.cost, Make(goal, seen).Cost, c.what)
+func TestAnotherLogBlockedTakesANewVM(t *testing.T) {
+	quiet := edited(baseConfig(), func(c *spec.Config) { c.LogBlocked = new(false) })
+	assert.Equal(t, "log_blocked becomes false", Make(goalOf(t, quiet), applied(t, baseConfig())).Why())
+	assert.Equal(t, Nothing, Make(goalOf(t, quiet), applied(t, quiet)).Cost)
+	for _, wanted := range []*bool{nil, new(true)} {
+		loud := goalOf(t, edited(baseConfig(), func(c *spec.Config) { c.LogBlocked = wanted }))
+		assert.Equal(t, Recreate, Make(loud, applied(t, quiet)).Cost)
+		assert.Equal(t, Nothing, Make(loud, applied(t, baseConfig())).Cost)
 	}
 }
 

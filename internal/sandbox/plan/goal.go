@@ -42,7 +42,7 @@ func (g Goal) Machine() microvm.Machine {
 	for _, certificate := range p.UpstreamCAs {
 		network.UpstreamCAs = append(network.UpstreamCAs, g.CAPath(certificate))
 	}
-	return microvm.Machine{Image: g.Image, Network: network, Mounts: g.Mounts, Ports: g.Ports, DebugLog: g.LogBlocked == nil || *g.LogBlocked}
+	return microvm.Machine{Image: g.Image, Network: network, Mounts: g.Mounts, Ports: g.Ports, DebugLog: !bool(g.Unlogged)}
 }
 
 // Settings are those of a new VM on an image with the given variables.
@@ -98,7 +98,7 @@ func (g Goal) RecordOfNew(vm *microvm.Sandbox, image microvm.ImageDefaults) *VMR
 	if g.Workdir == "" {
 		image.Workdir = vm.Workdir
 	}
-	return &VMRecord{CreatedAt: vm.CreatedAt, Defaults: image, Passthrough: g.Passthrough, Unlogged: !g.Machine().DebugLog}
+	return &VMRecord{CreatedAt: vm.CreatedAt, Defaults: image, Passthrough: g.Passthrough}
 }
 
 // RecordOfFound describes a VM that was imported, or whose record is lost. Its boot counts as another's.

@@ -51,8 +51,6 @@ type VMRecord struct {
 	CreatedAt   string                `json:"created_at"`
 	Defaults    microvm.ImageDefaults `json:"defaults"`
 	Passthrough []string              `json:"env_passthrough,omitempty"`
-	// Unlogged means that it was made with log_blocked = false.
-	Unlogged bool `json:"unlogged,omitempty"`
 	// Outdated is the creation time of a VM that stays for Plan.KeepsOutdatedVM.
 	Outdated string `json:"spared,omitempty"`
 	// Boot is nil unless the provider booted the VM, and all that follows a boot succeeded.

@@ -105,6 +105,8 @@ func (p *planner) findCost(shape string) {
 	} else {
 		p.compare(seen.Known, vm)
 		p.Running, p.Paused, p.Image, p.Narrows = vm.Booted(), vm.Status == microvm.StatusPaused, vm.Image, goal.Narrows(vm)
+		// The log is no part of Differences, because a VM that logs otherwise than it was asked to is still safe to use.
+		p.note(bool(goal.Unlogged) == vm.DebugLog, Recreate, "log_blocked becomes %t", !vm.DebugLog)
 		staysOn := p.Running && goal.Enabled
 		p.note(staysOn && seen.Unready, Restart, "what on_start or docker started is not ready")
 		p.note(staysOn && seen.Known.Boot != nil && seen.Known.Boot.RestartFor == shape, Restart, "the last apply found that it takes a restart")

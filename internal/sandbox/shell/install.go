@@ -39,9 +39,6 @@ func (s Script) Path() string {
 	return filepath.Join(s.Msb.RecordsDir(), "shells", fmt.Sprintf("%s-%.8s", s.Sandbox, lexical.Key(s.Owner)), Name)
 }
 
-// HomeOf is the msb home that has the script at path.
-func HomeOf(path string) string { return filepath.Join(path, "../../../..") }
-
 func (s Script) link() string { return filepath.Join(filepath.Dir(s.Path()), programName) }
 
 func (s Script) programsDir() string { return filepath.Join(s.Msb.RecordsDir(), "programs") }

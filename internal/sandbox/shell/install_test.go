@@ -47,7 +47,7 @@ func TestTheStoreHasOneCopyOfEachVersionThatIsInUse(t *testing.T) {
 		require.NoError(t, script(i).Retire(t.Context()))
 	}
 	require.Equal(t, []string{"new"}, copies())
-	require.Equal(t, client.Home(), HomeOf(script(0).Path()))
+	require.Equal(t, client.Home(), filepath.Join(script(0).Path(), "../../../.."), "the upgrade of a state finds the home so")
 	require.NoError(t, script(0).Retire(t.Context()))
 	require.Empty(t, copies())
 }

@@ -55,15 +55,15 @@ func (c Config) Check(owner string) (Spec, *Checker) {
 		k.Addf("image", "%q is not an image reference: use an msb_image's reference, or NAME:TAG", c.Image)
 	}
 	s := Spec{
-		Name: c.Name, Enabled: valueOr(c.Enabled, true), Image: c.Image, Pull: c.Pull, PreventRecreate: c.PreventRecreate, LogBlocked: c.LogBlocked,
-		ForceDestroy: c.ForceDestroy,
-		HostWhenOff:  k.choice("when_off", c.WhenOff, "refuse", "host") == "host",
-		KeepImage:    k.choice("on_image_change", c.OnImageChange, "recreate", "keep") == "keep",
-		Keep:         k.keep(c.Keep),
-		Labels:       k.labels(c.Labels),
-		Ports:        k.ports(c.Ports),
-		OnStart:      k.onStart(c.OnStart),
-		Clones:       k.clones(c.Clones),
+		Name: c.Name, Enabled: valueOr(c.Enabled, true), Image: c.Image, Pull: c.Pull, PreventRecreate: c.PreventRecreate, ForceDestroy: c.ForceDestroy,
+		Unlogged:    Off(!valueOr(c.LogBlocked, true)),
+		HostWhenOff: k.choice("when_off", c.WhenOff, "refuse", "host") == "host",
+		KeepImage:   k.choice("on_image_change", c.OnImageChange, "recreate", "keep") == "keep",
+		Keep:        k.keep(c.Keep),
+		Labels:      k.labels(c.Labels),
+		Ports:       k.ports(c.Ports),
+		OnStart:     k.onStart(c.OnStart),
+		Clones:      k.clones(c.Clones),
 	}
 	if c.Workdir != nil {
 		s.Workdir = k.absolute("workdir", *c.Workdir)

@@ -32,7 +32,7 @@ type Config struct {
 	EnvPassthrough   []string          `yaml:"env_passthrough" doc:"Names of variables to copy from Terraform's environment when the VM is created. Their values stay out of the state and of command lines, but msb stores them and the guest reads them. ‹shell› and ‹exec› pass on their caller's newer values."`
 	Labels           map[string]string `yaml:"labels" doc:"Labels for msb's listings and metrics."`
 	Egress           *string           `yaml:"egress" doc:"An ‹msb_egress_policy›'s ‹policy›. Without one the sandbox reaches its secrets' hosts and nothing else."`
-	LogBlocked       *bool             `yaml:"log_blocked" doc:"Have msb write its debug log, from which ‹msbtf blocked› reads what the policy refused. A change restarts the VM. Default: true, except that a VM which 0.1.0 made gets it only with its next new policy or image."`
+	LogBlocked       *bool             `yaml:"log_blocked" doc:"Have msb write its debug log, from which ‹msbtf blocked› reads what the policy refused. A change restarts the VM. Default: true."`
 	Secrets          []secret.Binding  `yaml:"secrets" doc:"The ‹binding› of each ‹msb_secret› to use."`
 	PassthroughHosts []string          `yaml:"passthrough_hosts" doc:"More hosts that may receive the secrets' placeholders as they are, such as a model that needs no key. The hosts of all the sandbox's secrets always may, and msb cuts such a request to any other. This opens no host, and gives none a real value. ‹host› is the machine that the sandbox runs on."`
 	Git              *GitConfig        `yaml:"git" doc:"Who commits in the guest."`

@@ -36,10 +36,9 @@ type Spec struct {
 	Passthrough     []string          `json:"env_passthrough,omitempty"`
 	Labels          map[string]string `json:"labels,omitempty"`
 	// Policy includes the secrets' hosts.
-	Policy  egress.Policy    `json:"policy"`
-	Secrets []secret.Binding `json:"secrets,omitempty"`
-	// LogBlocked is nil for the default, which is on for a new VM, and no reason to restart one from before the setting.
-	LogBlocked *bool `json:"log_blocked,omitempty"`
+	Policy   egress.Policy    `json:"policy"`
+	Secrets  []secret.Binding `json:"secrets,omitempty"`
+	Unlogged Off              `json:"log_blocked,omitempty"`
 	// PassthroughHosts may receive every secret's placeholder.
 	PassthroughHosts []string     `json:"passthrough_hosts,omitempty"`
 	Git              *GitIdentity `json:"git,omitempty"`
@@ -49,6 +48,19 @@ type Spec struct {
 	Ports      []microvm.Port  `json:"ports,omitempty"`
 	DockerDisk microvm.MiB     `json:"docker_disk_mib,omitempty"`
 	OnStart    []StartCommand  `json:"on_start,omitempty"`
+}
+
+// Off is a setting that is on by default, and has been turned off. Its JSON is the setting's own value,
+// which is left out while it is the default.
+type Off bool
+
+// MarshalJSON writes the setting's value.
+func (o Off) MarshalJSON() ([]byte, error) { return json.Marshal(!bool(o)) }
+
+// UnmarshalJSON reads the setting's value.
+func (o *Off) UnmarshalJSON(text []byte) error {
+	*o = string(text) == "false"
+	return nil
 }
 
 // StartCommand is a checked StartConfig.

@@ -55,3 +55,14 @@ func checked(t *testing.T, config Config) Spec {
 	require.Empty(t, k.Problems)
 	return s
 }
+
+func TestLogBlockedKeepsItsStoredForm(t *testing.T) {
+	text, err := json.Marshal(checked(t, Config{Name: "dev", Image: "a:1", LogBlocked: new(false)}))
+	require.NoError(t, err)
+	assert.Contains(t, string(text), `"log_blocked":false`)
+	for stored, off := range map[string]Off{`{}`: false, `{"log_blocked": true}`: false, `{"log_blocked": false}`: true} {
+		var s Spec
+		require.NoError(t, json.Unmarshal([]byte(stored), &s))
+		assert.Equal(t, off, s.Unlogged, stored)
+	}
+}

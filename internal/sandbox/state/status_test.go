@@ -9,6 +9,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 )
@@ -62,4 +63,16 @@ func TestActiveNeedsEveryCondition(t *testing.T) {
 		assert.False(t, found.Active, wanted)
 		assert.Contains(t, found.Problem, wanted)
 	}
+}
+
+func TestAVMFromBeforeTheDebugLogStaysActiveAndNeedsNoSuccessorToStart(t *testing.T) {
+	r, vm, status := applied(t)
+	vm.DebugLog = false
+	assert.True(t, status(r.Identity(), r, vm).Active)
+	cost := func() plan.Cost {
+		return plan.Make(plan.Goal{Spec: r.Spec, Owner: r.Owner}, plan.Observation{VM: vm, Known: r.VM}).Cost
+	}
+	require.Equal(t, plan.Recreate, cost())
+	(&Entry{Record: r, VM: vm}).upgrade()
+	assert.Equal(t, plan.Nothing, cost())
 }

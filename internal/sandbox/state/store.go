@@ -108,8 +108,17 @@ func (e *Entry) Inspect(ctx context.Context) error {
 	vm, err := e.store.Msb.InspectSandbox(ctx, e.Name)
 	if err == nil {
 		e.VM = vm
+		e.upgrade()
 	}
 	return err
+}
+
+// A record of 0.1.0 reads like one that asks for msb's debug log, although its VM has no such log. msb cannot
+// change the log of a VM, so upgrade lets the VM of a finished apply say what that apply asked for.
+func (e *Entry) upgrade() {
+	if r := e.Record; r != nil && r.Failure == "" && r.VM != nil && e.VM != nil && r.VM.CreatedAt == e.VM.CreatedAt && !e.VM.DebugLog {
+		r.Spec.Unlogged = true
+	}
 }
 
 // Settle is Inspect for a change. If the VM is id's, Settle waits for it to leave a transient status.

@@ -82,7 +82,7 @@ func TestASavedPlanTellsAReviewerWhatItDoes(t *testing.T) {
 	require.NotContains(t, h.Run("plan"), "msb_image.agent will be", "a state of 0.1.0 has neither attribute")
 	image(`aliases = ["agent:${later}"]`)
 	_, applied, _ := h.review()
-	require.Equal(t, told{Reference: first.Reference}, applied)
+	require.Equal(t, told{Reference: first.Reference, Pulled: new(false)}, applied)
 
 	h.Write("large/7", "two")
 	image(`labels = { a = "b" }`)

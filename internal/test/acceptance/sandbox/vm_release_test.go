@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -81,8 +82,10 @@ func openRunningRelease(t *testing.T, trial releaseTrial) {
 	m.requireActive()
 	assert.Equal(t, boot, m.guest(printBootID))
 
-	m.step("without strict mode, as the release had it, an apply keeps its VM")
-	m.Write("strict_override.tf", `resource "msb_egress_policy" "dev" { strict = false }`)
+	m.step("with strict mode and the log as the release had them, an apply keeps its VM")
+	logged := slices.Contains(slices.Concat(fixture.Calls...), "--log-level=debug")
+	m.Write("strict_override.tf", fmt.Sprintf(`resource "msb_egress_policy" "dev" { strict = false }
+		resource "msb_sandbox" "dev" { log_blocked = %t }`, logged))
 	created, applied := m.vm().CreatedAt, m.Apply()
 	assertAll(t, applied, "0 added", "0 destroyed")
 	assert.Equal(t, created, m.vm().CreatedAt)
