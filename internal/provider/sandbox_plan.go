@@ -170,7 +170,7 @@ func (p *sandboxPlan) foresee(ctx context.Context, expected plan.Plan, complete 
 	switch {
 	case !settled:
 	case !complete && (!boots || expected.Cost < plan.Restart): // A secret may or may not be rotated.
-	case !p.edited && !p.goal.Portable() && expected.Cost == plan.Nothing: // A path may resolve to another place.
+	case !p.edited && !p.goal.Portable() && expected.Cost == plan.Nothing && (expected.Running || !boots): // A path may resolve to another place, which takes a restart.
 	default:
 		values["last_change"] = types.StringValue(expected.Summary)
 	}

@@ -281,3 +281,13 @@ func strikeClones(t *testing.T, s *striker) {
 	}
 	t.Logf("%d of %d faults", s.tried, s.seed)
 }
+
+func TestAPlanKnowsThatAStoppedVMWithACloneOnlyStarts(t *testing.T) {
+	withClone(t, func(c *cloneWorld, m module) {
+		c.converge(m)
+		c.machine().halt("Stopped")
+		changes := must(c.plan(c.configure(m)))
+		require.Equal(c.t, "start, disk kept", changes[len(changes)-1].planned.text("last_change"))
+		c.converge(m)
+	})
+}
