@@ -8,6 +8,7 @@ linters:
     - copyloopvar
     - depguard
     - errorlint
+    - forbidigo
     - gocritic
     - misspell
     - nilerr
@@ -20,6 +21,10 @@ linters:
     errcheck:
       exclude-functions:
         - errors.AsType
+    forbidigo:
+      forbid:
+        - {pattern: '^time\.(Now|Since|Until|Sleep|After|AfterFunc|NewTimer|Tick)$', msg: a pure package reads no clock}
+        - {pattern: '^(filepath\.(Abs|EvalSymlinks|Glob|Walk.*)|net\.(Dial|Listen|Lookup).*)$', msg: a pure package touches no file and no network}
     gocritic:
       enabled-checks: [ruleguard]
       settings:
@@ -36,10 +41,38 @@ linters:
             - {pkg: github.com/moby/buildkit, desc: spec and recipe know nothing of LLB or of a daemon}
         only-these-run-programs:
           files: ["**/internal/**", "!**/internal/msb/**", "!**/internal/image/builder/**", "!**/internal/sandbox/shell/**", "!**/internal/sandbox/clone/**",
-            "!**/internal/child/**", "!**/internal/image/frontend/secrets.go",
-            "!**/internal/cli/lock.go", "!**/internal/sandbox/run.go", "!**/internal/sandbox/secret/command.go", "!**/internal/sandbox/gitconfig.go", "!**/internal/test/**", "!$test"]
+            "!**/internal/child/**", "!**/internal/image/frontend/secrets.go", "!**/internal/cli/lock.go",
+            "!**/internal/caller/**", "!**/internal/sandbox/secret/source/**", "!**/internal/test/**", "!$test"]
           deny:
-            - {pkg: os/exec, desc: "only msb runs msb, builder buildkitd, the frontend a step, the command lock Terraform, and a sandbox git or a user's command"}
+            - {pkg: os/exec, desc: "only msb runs msb, builder buildkitd, the frontend a step, the command lock Terraform, and the caller git or a user's command"}
+        one-door:
+          files: ["**/internal/provider/**", "**/internal/cli/**", "**/internal/caller/**", "**/internal/image/**", "!$test"]
+          deny:
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/msb$, desc: a store is reached only through host}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/store/, desc: a store is reached only through host}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/sandbox$, desc: a store is reached only through host}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/sandbox/access, desc: a store is reached only through host}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk, desc: a store is reached only through host}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/sandbox/guest, desc: a store is reached only through host}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/sandbox/mount, desc: a store is reached only through host}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell, desc: a store is reached only through host}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state, desc: a store is reached only through host}
+        # These packages are plan, spec and all of ours that those two import. The forbidigo rule below has the same list.
+        pure:
+          files: ["**/internal/sandbox/{plan,spec,egress,secret,session,trust,volume}/*.go", "**/internal/{msb/microvm,lexical,strict}/*.go", "!$test"]
+          deny:
+            - {pkg: os, desc: "a pure package touches no file, process or clock"}
+            - {pkg: io/fs, desc: "a pure package touches no file, process or clock"}
+            - {pkg: context, desc: "a pure package touches no file, process or clock"}
+            - {pkg: syscall, desc: "a pure package touches no file, process or clock"}
+            - {pkg: net/http, desc: "a pure package touches no file, process or clock"}
+            - {pkg: crypto/rand, desc: "a pure package touches no file, process or clock"}
+            - {pkg: math/rand, desc: "a pure package touches no file, process or clock"}
+            - {pkg: golang.org/x/sys, desc: "a pure package touches no file, process or clock"}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/hostfile, desc: "a pure package touches no file, process or clock"}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/child, desc: "a pure package touches no file, process or clock"}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/claim, desc: "a pure package touches no file, process or clock"}
+            - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/msb$, desc: "a pure package touches no file, process or clock"}
         core-packages-log-through-hclog:
           files: ["**/internal/**", "!**/internal/test/**", "!$test"]
           deny:
@@ -536,6 +569,9 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      - {linters: [forbidigo], path-except: 'internal/(sandbox/(plan|spec|egress|secret|session|trust|volume)|msb/microvm|lexical|strict)/[^/]+\.go$'}
+      - {linters: [forbidigo], path: '_test\.go$'}
 formatters:
   enable:
     - gofmt

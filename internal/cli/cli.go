@@ -23,8 +23,8 @@ const (
 	exitInterrupted = 130
 )
 
-// insistAfter is how long after the first signal another one counts.
-const insistAfter = 2 * time.Second
+// secondSignalAfter is how long after the first signal another one counts.
+const secondSignalAfter = 2 * time.Second
 
 // exitStatus is an error that has already been reported, or needs no report.
 type exitStatus int
@@ -40,7 +40,7 @@ func Main(version string, args []string) int {
 	defer stop()
 	// A wait on a pipe ignores a context, so a later signal ends the program outright. A wrapper such as
 	// timeout may pass the first signal on twice.
-	context.AfterFunc(ctx, func() { time.AfterFunc(insistAfter, stop) })
+	context.AfterFunc(ctx, func() { time.AfterFunc(secondSignalAfter, stop) })
 	level := hclog.LevelFromString(os.Getenv("TF_LOG"))
 	if level == hclog.NoLevel {
 		level = hclog.Off

@@ -35,7 +35,7 @@ func (p Plan) Within(accepted Accepted) Plan {
 	case p.Loss > accepted.Loss && !p.DiskGone:
 		p.Steps, p.Refusal = shutOff, fmt.Sprintf("the root disk would be %s (%s), which the plan did not say. Make a new plan, with a refresh", p.Lost, p.Why())
 	case p.Running && p.Status == microvm.StatusRunning && p.Cost >= Restart && !accepted.Restart:
-		p.Steps, p.Refusal = append(shutOff, DeferRestart), UnplannedRestart(p.Why())
+		p.Steps, p.Refusal = slices.Concat(shutOff, []Step{DeferRestart}), UnplannedRestart(p.Why())
 	}
 	return p
 }

@@ -221,5 +221,5 @@ func (w *world) modify(m microvm.Modification) {
 	maps.DeleteFunc(vm.Env, func(name, _ string) bool { return slices.Contains(m.RemoveEnv, name) })
 	maps.DeleteFunc(vm.Labels, func(name, _ string) bool { return slices.Contains(m.RemoveLabels, name) })
 	kept := slices.DeleteFunc(slices.Clone(vm.Secrets), func(s microvm.Secret) bool { return m.Sets(s.Name) || slices.Contains(m.RemoveSecrets, s.Name) })
-	vm.Secrets = append(kept, set.Secrets...)
+	vm.Secrets = slices.Concat(kept, set.Secrets)
 }
