@@ -54,7 +54,7 @@ func FuzzMount(f *testing.F) {
 		})
 		simulated, err := msb.New(msb.System{Runner: runner}, "/bin/sh", client.Home())
 		require.NoError(t, err)
-		require.NoError(t, simulated.CreateSandbox(t.Context(), msb.NewSandbox{Name: "dev", Machine: plan.Goal{Spec: s}.Machine()}, nil))
+		require.NoError(t, simulated.Sandboxes.Create(t.Context(), msb.NewSandbox{Name: "dev", Machine: plan.Goal{Spec: s}.Machine()}, nil))
 		require.Len(t, flags, 1)
 		parts := strings.Split(flags[0], ":")
 		require.Equal(t, []string{host, path.Clean(guest)}, parts[:len(parts)-1])

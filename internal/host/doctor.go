@@ -49,7 +49,7 @@ func (h *Host) Check(ctx context.Context) error {
 func checkMsb(ctx context.Context, client *msb.Client) Finding {
 	binary, version, err := client.Check(ctx)
 	if err == nil {
-		_, err = client.ImageDigests(ctx)
+		_, err = client.Images.Digests(ctx)
 	}
 	if err != nil {
 		return Finding{"msb", Failed, err.Error()}

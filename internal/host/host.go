@@ -73,7 +73,7 @@ type Paths struct{ Home, Records, Volumes string }
 
 // Paths says where the store is.
 func (h *Host) Paths() Paths {
-	return Paths{Home: h.store.Msb.Home(), Records: h.store.Msb.RecordsDir(), Volumes: h.store.Msb.VolumePath("")}
+	return Paths{Home: h.store.Msb.Home(), Records: h.store.Msb.RecordsDir(), Volumes: h.store.Msb.Volumes.Path("")}
 }
 
 // Identify gives the store's location, which a resource keeps in its state.

@@ -35,7 +35,7 @@ func CommandLineClaim(owner, name string) claim.Claim {
 
 // Digests maps each reference in the store to the digest of its manifest.
 func (i Images) Digests(ctx context.Context) (map[string]string, error) {
-	return i.store.Msb.ImageDigests(ctx)
+	return i.store.Msb.Images.Digests(ctx)
 }
 
 // Image is an image in msb.
@@ -49,7 +49,7 @@ type Image struct {
 
 // Lookup describes an image, which must exist.
 func (i Images) Lookup(ctx context.Context, reference string) (Image, error) {
-	found, err := i.store.Msb.RequireImage(ctx, reference)
+	found, err := i.store.Msb.Images.Require(ctx, reference)
 	if err != nil {
 		return Image{}, err
 	}
@@ -192,7 +192,7 @@ func (i Images) Export(ctx context.Context, reference string, to io.Writer) erro
 	}
 	defer remove()
 	path := filepath.Join(dir, "image.tar")
-	if err := i.store.Msb.SaveImage(ctx, reference, path); err != nil {
+	if err := i.store.Msb.Images.Save(ctx, reference, path); err != nil {
 		return err
 	}
 	archive, err := os.Open(path)

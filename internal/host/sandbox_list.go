@@ -30,7 +30,7 @@ func (s Sandboxes) Names() ([]string, error) { return s.store.Records.Names() }
 
 // List has every sandbox that msb or a record knows, by name. A sandbox that cannot be read says so in its Why.
 func (s Sandboxes) List(ctx context.Context) ([]Summary, error) {
-	names, err := s.store.Msb.SandboxNames(ctx)
+	names, err := s.store.Msb.Sandboxes.Names(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ func (s Streams) Exec(ctx context.Context, program Program, stdin io.Reader, std
 		command.User = "root"
 	}
 	if program.InChange {
-		return s.sandboxes.Msb.Stream(ctx, command, stdin, stdout, stderr)
+		return s.sandboxes.Msb.Sandboxes.Stream(ctx, command, stdin, stdout, stderr)
 	}
 	return s.sandboxes.Stream(ctx, command, stdin, stdout, stderr)
 }

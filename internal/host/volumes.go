@@ -26,7 +26,7 @@ func (v Volumes) identity(volume Volume) volumestore.Identity {
 }
 
 func (v Volumes) describe(found microvm.Volume, held claim.Claim) Volume {
-	return Volume{Ref{Name: found.Name, Claim: held}, found.CreatedAt, found.Kind, v.store.Msb.VolumePath(found.Name), found.Size()}
+	return Volume{Ref{Name: found.Name, Claim: held}, found.CreatedAt, found.Kind, v.store.Msb.Volumes.Path(found.Name), found.Size()}
 }
 
 // Observe reports whether a resource still holds its volume, and under which claim.

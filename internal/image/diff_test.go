@@ -67,7 +67,7 @@ func TestAPlanSaysWhyItRebuilds(t *testing.T) {
 			prior.Digest = ""
 		},
 		"is missing from msb": func(h *checkout, prior *State, _ *Desired) {
-			require.NoError(t, h.fake.Client.RemoveImage(t.Context(), prior.Reference))
+			require.NoError(t, h.fake.Client.Images.Remove(t.Context(), prior.Reference))
 		},
 		"the imported image was built from other inputs": func(h *checkout, prior *State, _ *Desired) {
 			prior.BaseName, prior.Inputs = "", nil

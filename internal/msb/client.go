@@ -26,6 +26,11 @@ const installCommand = "curl -fsSL https://install.microsandbox.dev | sh"
 
 // Client runs one msb program on one store.
 type Client struct {
+	// These are msb's commands, by the kind of object.
+	Sandboxes Sandboxes
+	Volumes   Volumes
+	Images    Images
+
 	system  System
 	home    string
 	setting string
@@ -59,20 +64,25 @@ func New(system System, binary, home string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{
+	return withCommands(&Client{
 		system: system, home: home, setting: binary,
 		configFile: cmp.Or(os.Getenv("MSB_CONFIG_PATH"), filepath.Join(home, "config.json")), managedFile: managedFile,
-	}, nil
+	}), nil
+}
+
+func withCommands(c *Client) *Client {
+	c.Sandboxes.msb, c.Volumes.msb, c.Images.msb = c, c, c
+	return c
 }
 
 // Trusted is a client that runs msb without first checking it. It is for commands in a VM that a
 // checked msb has booted, whose rules no later msb can change. Its Check gives no version.
 func (c *Client) Trusted() *Client {
-	return &Client{system: c.system, home: c.home, setting: c.setting, configFile: c.configFile, managedFile: c.managedFile, trusted: true}
+	return withCommands(&Client{system: c.system, home: c.home, setting: c.setting, configFile: c.configFile, managedFile: c.managedFile, trusted: true})
 }
 
 // Home is the store's directory, MSB_HOME. msb's config file can put its data elsewhere: ask
-// SandboxDir and VolumePath.
+// Sandboxes.Dir and Volumes.Path.
 func (c *Client) Home() string { return c.home }
 
 // RecordsDir holds our records and locks. It is inside the store, so that all who share the

@@ -20,25 +20,25 @@ const pullNever = "--pull=never"
 // runCreate runs a create of image. From 0.8.2 msb boots a cached image unchecked only if it has
 // noted the image as public or as loaded. It has no such note of what an earlier release cached,
 // nor of what was pulled with a login. That refusal comes before msb makes anything.
-func (c *Client) runCreate(ctx context.Context, features Features, image string, request call, values SecretValues) error {
-	refusal := c.runWithSecrets(ctx, request, values)
+func (s Sandboxes) runCreate(ctx context.Context, features Features, image string, request call, values SecretValues) error {
+	refusal := s.runWithSecrets(ctx, request, values)
 	if !features.notesImageOrigin || !said(refusal, "image not cached") {
 		return refusal
 	}
-	cached, err := c.RequireImage(ctx, image)
+	cached, err := s.msb.Images.Require(ctx, image)
 	if err != nil {
 		return err
 	}
-	if documents, loaded := c.loadedDocuments(cached.Digest); loaded {
-		err = c.loadAgain(ctx, image, documents)
+	if documents, loaded := s.msb.Images.loadedDocuments(cached.Digest); loaded {
+		err = s.msb.Images.loadAgain(ctx, image, documents)
 	} else {
-		err = c.checkWithRegistry(ctx, *cached, image)
+		err = s.msb.Images.checkWithRegistry(ctx, *cached, image)
 		request.args[slices.Index(request.args, pullNever)] = "--pull=if-missing"
 	}
 	if err != nil {
 		return fmt.Errorf("msb %s does not boot the image %s until it knows where that came from, and could not be shown: %w", features.Version, image, err)
 	}
-	return c.runWithSecrets(ctx, request, values)
+	return s.runWithSecrets(ctx, request, values)
 }
 
 // cachedDocuments are an image's entry in msb's cache.
@@ -50,8 +50,8 @@ type cachedDocuments struct {
 
 // loadedDocuments finds those of an image that came from an archive. msb keeps an archive's manifest
 // byte for byte, and encodes a registry's anew.
-func (c *Client) loadedDocuments(imageDigest string) (documents cachedDocuments, found bool) {
-	dir := filepath.Join(c.layout().cache, "manifests")
+func (i Images) loadedDocuments(imageDigest string) (documents cachedDocuments, found bool) {
+	dir := filepath.Join(i.msb.layout().cache, "manifests")
 	entries, _ := os.ReadDir(dir) // A cache that cannot be read has none.
 	for _, entry := range entries {
 		data, err := os.ReadFile(filepath.Join(dir, entry.Name()))
@@ -65,8 +65,8 @@ func (c *Client) loadedDocuments(imageDigest string) (documents cachedDocuments,
 }
 
 // loadAgain keeps the image's digest, which `msb save` and a load of its archive would not.
-func (c *Client) loadAgain(ctx context.Context, image string, documents cachedDocuments) error {
-	err := c.LoadImage(ctx, image, os.TempDir(), func(_ context.Context, w io.Writer) error {
+func (i Images) loadAgain(ctx context.Context, image string, documents cachedDocuments) error {
+	err := i.Load(ctx, image, os.TempDir(), func(_ context.Context, w io.Writer) error {
 		return WriteStub(w, []byte(documents.Manifest), []byte(documents.Config))
 	})
 	if err != nil {
@@ -76,11 +76,11 @@ func (c *Client) loadAgain(ctx context.Context, image string, documents cachedDo
 }
 
 // checkWithRegistry lets msb ask the registry with the user's login, and makes sure that the tag has not moved.
-func (c *Client) checkWithRegistry(ctx context.Context, cached microvm.Image, image string) error {
-	if err := c.FetchImage(ctx, image); err != nil {
+func (i Images) checkWithRegistry(ctx context.Context, cached microvm.Image, image string) error {
+	if err := i.Pull(ctx, image); err != nil {
 		return err
 	}
-	fetched, err := c.RequireImage(ctx, image)
+	fetched, err := i.Require(ctx, image)
 	if err == nil && fetched.Digest != cached.Digest {
 		err = errors.New("its registry now has another image of that name. A disk that the sandbox had is kept: make a new plan")
 	}

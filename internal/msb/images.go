@@ -20,15 +20,18 @@ const layered = "--materialize=layered"
 // ErrImageInUse is msb's refusal to remove an image while a sandbox, even a stopped one, has the same digest.
 var ErrImageInUse = errors.New("a sandbox uses the image")
 
-// ImageDigests maps each reference in the store to its manifest's digest. Callers that ask at
+// Images are msb's commands for images.
+type Images struct{ msb *Client }
+
+// Digests maps each reference in the store to its manifest's digest. Callers that ask at
 // the same time share one run of msb.
-func (c *Client) ImageDigests(ctx context.Context) (map[string]string, error) {
-	digests, err := c.listings.Do(ctx, struct{}{}, func() (map[string]string, error) { return c.listImages(ctx) })
+func (i Images) Digests(ctx context.Context) (map[string]string, error) {
+	digests, err := i.msb.listings.Do(ctx, struct{}{}, func() (map[string]string, error) { return i.list(ctx) })
 	return maps.Clone(digests), err
 }
 
-func (c *Client) listImages(ctx context.Context) (map[string]string, error) {
-	out, err := c.run(ctx, call{args: []string{"images", "--format", "json"}})
+func (i Images) list(ctx context.Context) (map[string]string, error) {
+	out, err := i.msb.run(ctx, call{args: []string{"images", "--format", "json"}})
 	if err != nil {
 		return nil, err
 	}
@@ -46,9 +49,9 @@ func (c *Client) listImages(ctx context.Context) (map[string]string, error) {
 	return digests, nil
 }
 
-// InspectImage describes one image. It is nil only when msb says that there is no such image.
-func (c *Client) InspectImage(ctx context.Context, reference string) (*microvm.Image, error) {
-	out, err := c.run(ctx, call{args: []string{"image", "inspect", "--format", "json", "--", reference}})
+// Inspect describes one image. It is nil only when msb says that there is no such image.
+func (i Images) Inspect(ctx context.Context, reference string) (*microvm.Image, error) {
+	out, err := i.msb.run(ctx, call{args: []string{"image", "inspect", "--format", "json", "--", reference}})
 	if said(err, "image not found") {
 		return nil, nil
 	}
@@ -64,24 +67,24 @@ func (c *Client) InspectImage(ctx context.Context, reference string) (*microvm.I
 	return &image, err
 }
 
-// RequireImage is InspectImage for an image that must exist.
-func (c *Client) RequireImage(ctx context.Context, reference string) (*microvm.Image, error) {
-	image, err := c.InspectImage(ctx, reference)
+// Require is Images.Inspect for an image that must exist.
+func (i Images) Require(ctx context.Context, reference string) (*microvm.Image, error) {
+	image, err := i.Inspect(ctx, reference)
 	if err == nil && image == nil {
-		err = fmt.Errorf("msb has no image %q in %s. See what it has with: msb images", reference, c.Home())
+		err = fmt.Errorf("msb has no image %q in %s. See what it has with: msb images", reference, i.msb.Home())
 	}
 	return image, err
 }
 
-// SaveImage writes an image as an OCI archive.
-func (c *Client) SaveImage(ctx context.Context, reference, file string) error {
-	_, err := c.run(ctx, call{args: []string{"save", "--format", "oci", "--output", file, "--", reference}, timeout: transferTimeout})
+// Save writes an image as an OCI archive.
+func (i Images) Save(ctx context.Context, reference, file string) error {
+	_, err := i.msb.run(ctx, call{args: []string{"save", "--format", "oci", "--output", file, "--", reference}, timeout: transferTimeout})
 	return err
 }
 
 // PullFromLoopback pulls, over plain HTTP, the layers that the store lacks.
-func (c *Client) PullFromLoopback(ctx context.Context, reference string) error {
-	_, err := c.run(ctx, call{
+func (i Images) PullFromLoopback(ctx context.Context, reference string) error {
+	_, err := i.msb.run(ctx, call{
 		args:    []string{"pull", "--quiet", layered, "--insecure", "--", reference},
 		env:     []string{"NO_PROXY=127.0.0.1", "no_proxy=127.0.0.1"},
 		timeout: transferTimeout,
@@ -89,8 +92,8 @@ func (c *Client) PullFromLoopback(ctx context.Context, reference string) error {
 	return err
 }
 
-// LoadImage registers the OCI archive that write produces. msb spools it into tempDir.
-func (c *Client) LoadImage(ctx context.Context, reference, tempDir string, write func(context.Context, io.Writer) error) error {
+// Load registers the OCI archive that write produces. msb spools it into tempDir.
+func (i Images) Load(ctx context.Context, reference, tempDir string, write func(context.Context, io.Writer) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	reader, writer := io.Pipe()
@@ -103,7 +106,7 @@ func (c *Client) LoadImage(ctx context.Context, reference, tempDir string, write
 		}
 		_ = writer.Close()
 	}()
-	_, err := c.run(ctx, call{
+	_, err := i.msb.run(ctx, call{
 		args:    []string{"load", "--quiet", "--tag=" + reference},
 		env:     []string{"TMPDIR=" + tempDir},
 		stdin:   reader,
@@ -115,19 +118,19 @@ func (c *Client) LoadImage(ctx context.Context, reference, tempDir string, write
 	return err
 }
 
-// RemoveImage removes references, and an image's layers with its last one. One that is gone is no error.
-func (c *Client) RemoveImage(ctx context.Context, references ...string) error {
-	return c.removeImage(ctx, append([]string{"--"}, references...)...)
+// Remove removes references, and an image's layers with its last one. One that is gone is no error.
+func (i Images) Remove(ctx context.Context, references ...string) error {
+	return i.remove(ctx, append([]string{"--"}, references...)...)
 }
 
 // Untag removes a reference even if a sandbox has its digest. Another reference must have that
 // digest too, or the sandbox loses its layers.
-func (c *Client) Untag(ctx context.Context, reference string) error {
-	return c.removeImage(ctx, "--force", "--", reference)
+func (i Images) Untag(ctx context.Context, reference string) error {
+	return i.remove(ctx, "--force", "--", reference)
 }
 
-func (c *Client) removeImage(ctx context.Context, args ...string) error {
-	_, err := c.run(ctx, call{args: append([]string{"image", "rm"}, args...)})
+func (i Images) remove(ctx context.Context, args ...string) error {
+	_, err := i.msb.run(ctx, call{args: append([]string{"image", "rm"}, args...)})
 	switch {
 	case said(err, "image not found"):
 		return nil

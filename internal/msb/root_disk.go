@@ -35,8 +35,8 @@ func FileSize(path string) microvm.MiB {
 // ManagedDisk finds the file of a sandbox's managed root disk. From 0.7 a journal names it, and
 // growing the disk leaves a stale file under the usual name. Until 0.7.12 the guest can write
 // that journal, so it may name only a plain file of this sandbox.
-func (c *Client) ManagedDisk(name string) (string, error) {
-	dir, err := os.OpenRoot(c.SandboxDir(name))
+func (s Sandboxes) ManagedDisk(name string) (string, error) {
+	dir, err := os.OpenRoot(s.Dir(name))
 	if err != nil {
 		return "", err
 	}

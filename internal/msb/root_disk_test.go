@@ -33,7 +33,7 @@ func TestTheRootDiskIsFoundInEachLayout(t *testing.T) {
 		"a later journal":              {mark: ready, journal: `{"schema":"microsandbox.runtime-root-disk/2"}`, undecided: ErrUnknownShape},
 	} {
 		client := &Client{home: t.TempDir()}
-		dir := client.SandboxDir("a")
+		dir := client.Sandboxes.Dir("a")
 		require.NoError(t, os.MkdirAll(dir+"/runtime", 0o700))
 		for file, text := range map[string]string{
 			"upper.ext4": "disk", "grown.raw": "disk", "state-layout.json": c.mark, "root-disk.json": c.journal, "runtime/root-disk.json": c.oldJournal,
@@ -42,7 +42,7 @@ func TestTheRootDiskIsFoundInEachLayout(t *testing.T) {
 				require.NoError(t, os.WriteFile(filepath.Join(dir, file), []byte(text), 0o600))
 			}
 		}
-		file, err := client.ManagedDisk("a")
+		file, err := client.Sandboxes.ManagedDisk("a")
 		assert.Equal(t, c.undecided != nil, Undecided(err), name)
 		switch {
 		case c.file != "":

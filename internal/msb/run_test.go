@@ -52,7 +52,7 @@ func TestNoPartOfASecretIsInAnError(t *testing.T) {
 		_, err := fmt.Fprint(cmd.Stderr, "error: ", values["LONG"], " ", values["SHORT"], " ", values["SPACED"])
 		return 1, err
 	})
-	assert.EqualError(t, client.StartSandbox(ctx, "a", values), "`msb start` exited with status 1: error: $MSB_LONG $MSB_SHORT $MSB_SPACED")
+	assert.EqualError(t, client.Sandboxes.Start(ctx, "a", values), "`msb start` exited with status 1: error: $MSB_LONG $MSB_SHORT $MSB_SPACED")
 }
 
 func TestAWarningDoesNotHideWhyAChangeWasRefused(t *testing.T) {
@@ -61,5 +61,5 @@ func TestAWarningDoesNotHideWhyAChangeWasRefused(t *testing.T) {
 		_, err := fmt.Fprint(cmd.Stdout, `{"changes":[{"field":"secret","disposition":"requires restart"}]}`)
 		return 1, err
 	})
-	assert.True(t, NeedsRestart(client.ModifySandbox(ctx, "a", microvm.Modification{RemoveSecrets: []string{"TOK"}}, nil)))
+	assert.True(t, NeedsRestart(client.Sandboxes.Modify(ctx, "a", microvm.Modification{RemoveSecrets: []string{"TOK"}}, nil)))
 }

@@ -13,6 +13,9 @@ import (
 // shutdownSeconds is how long a guest has to write out its disks.
 const shutdownSeconds = "60"
 
+// Sandboxes are msb's commands for sandboxes.
+type Sandboxes struct{ msb *Client }
+
 func modifyFlags(m microvm.Modification, features Features) []string {
 	flags := settingsFlags(m.Set, features)
 	remove := func(flag string, names []string) {
@@ -26,10 +29,10 @@ func modifyFlags(m microvm.Modification, features Features) []string {
 	return flags
 }
 
-// ModifySandbox changes a running sandbox live, or a stopped one for its next boot. It never
+// Modify changes a running sandbox live, or a stopped one for its next boot. It never
 // restarts one. values must hold each secret that is set.
-func (c *Client) ModifySandbox(ctx context.Context, name string, change microvm.Modification, values SecretValues) error {
-	features, err := c.Features(ctx)
+func (s Sandboxes) Modify(ctx context.Context, name string, change microvm.Modification, values SecretValues) error {
+	features, err := s.msb.Features(ctx)
 	if err != nil {
 		return err
 	}
@@ -37,7 +40,7 @@ func (c *Client) ModifySandbox(ctx context.Context, name string, change microvm.
 	if len(flags) == 0 {
 		return nil
 	}
-	err = c.runWithSecrets(ctx, call{args: slices.Concat([]string{"modify", name, "--format", "json"}, flags), timeout: diskTimeout}, values)
+	err = s.runWithSecrets(ctx, call{args: slices.Concat([]string{"modify", name, "--format", "json"}, flags), timeout: diskTimeout}, values)
 	return orIncomplete(name, orNeedsRepair(name, err))
 }
 
@@ -58,52 +61,52 @@ func refusal(report []byte) string {
 	return strings.Join(reasons, "; ")
 }
 
-// StartSandbox boots a stopped or crashed sandbox. values must hold all of its secrets.
-func (c *Client) StartSandbox(ctx context.Context, name string, values SecretValues) error {
-	err := c.runWithSecrets(ctx, call{args: []string{"start", name}, timeout: bootTimeout}, values)
+// Start boots a stopped or crashed sandbox. values must hold all of its secrets.
+func (s Sandboxes) Start(ctx context.Context, name string, values SecretValues) error {
+	err := s.runWithSecrets(ctx, call{args: []string{"start", name}, timeout: bootTimeout}, values)
 	return orIncomplete(name, orNeedsRepair(name, err))
 }
 
-// ResumeSandbox lets a paused sandbox run on. It needs Features.Resume.
-func (c *Client) ResumeSandbox(ctx context.Context, name string) error {
-	_, err := c.run(ctx, call{args: []string{"resume", name}})
+// Resume lets a paused sandbox run on. It needs Features.Resume.
+func (s Sandboxes) Resume(ctx context.Context, name string) error {
+	_, err := s.msb.run(ctx, call{args: []string{"resume", name}})
 	return err
 }
 
-// StopSandbox shuts a sandbox down, and cuts its power if it does not comply in time.
-func (c *Client) StopSandbox(ctx context.Context, name string) error {
+// Stop shuts a sandbox down, and cuts its power if it does not comply in time.
+func (s Sandboxes) Stop(ctx context.Context, name string) error {
 	shutDown := call{args: []string{"stop", name, "--timeout=" + shutdownSeconds}}
-	_, err := c.run(ctx, shutDown)
+	_, err := s.msb.run(ctx, shutDown)
 	// A paused guest cannot write out its disks.
-	if said(err, "cannot gracefully stop paused sandbox") && c.ResumeSandbox(ctx, name) == nil {
-		_, err = c.run(ctx, shutDown)
+	if said(err, "cannot gracefully stop paused sandbox") && s.Resume(ctx, name) == nil {
+		_, err = s.msb.run(ctx, shutDown)
 	}
 	if err != nil && ctx.Err() == nil {
-		_, err = c.run(ctx, call{args: []string{"stop", name, "--quiet", "--force"}})
+		_, err = s.msb.run(ctx, call{args: []string{"stop", name, "--quiet", "--force"}})
 	}
 	return err
 }
 
-// RemoveSandbox deletes a sandbox that is not running, with its root disk.
-func (c *Client) RemoveSandbox(ctx context.Context, name string) error {
-	_, err := c.run(ctx, call{args: []string{"rm", name}, timeout: diskTimeout})
+// Remove deletes a sandbox that is not running, with its root disk.
+func (s Sandboxes) Remove(ctx context.Context, name string) error {
+	_, err := s.msb.run(ctx, call{args: []string{"rm", name}, timeout: diskTimeout})
 	if said(err, "sandbox not found") {
 		return nil
 	}
 	return err
 }
 
-// SandboxDir holds a sandbox's root disk. msb makes it before it lists the sandbox, and a create
+// Dir holds a sandbox's root disk. msb makes it before it lists the sandbox, and a create
 // that ends in between leaves it there, where it blocks the name and no command of msb removes it.
-func (c *Client) SandboxDir(name string) string { return filepath.Join(c.layout().sandboxes, name) }
+func (s Sandboxes) Dir(name string) string { return filepath.Join(s.msb.layout().sandboxes, name) }
 
 // NameTaken reports whether msb refused to make a sandbox or volume because it, or only its directory, exists.
 func NameTaken(err error) bool {
 	return said(err, "already exists") || said(err, "has an incomplete creation")
 }
 
-// DiskGone reports whether StartSandbox found the sandbox half removed.
+// DiskGone reports whether Sandboxes.Start found the sandbox half removed.
 func DiskGone(err error) bool { return said(err, "sandbox state missing") }
 
-// NeedsRestart reports whether ModifySandbox changed nothing because a change cannot be made live.
+// NeedsRestart reports whether Sandboxes.Modify changed nothing because a change cannot be made live.
 func NeedsRestart(err error) bool { return said(err, "requires restart") }

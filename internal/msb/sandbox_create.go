@@ -28,7 +28,7 @@ const (
 // SecretValues holds secrets by name, on their way into msb's environment.
 type SecretValues map[string]string
 
-// NewSandbox is everything that CreateSandbox needs.
+// NewSandbox is everything that Sandboxes.Create needs.
 type NewSandbox struct {
 	Name string
 	microvm.Machine
@@ -43,17 +43,17 @@ type NewSandbox struct {
 	Disks map[string]string
 }
 
-// CreateSandbox makes a sandbox from an image in the store, and boots it. When it fails, a
+// Create makes a sandbox from an image in the store, and boots it. When it fails, a
 // sandbox of that name may be left.
-func (c *Client) CreateSandbox(ctx context.Context, sandbox NewSandbox, values SecretValues) error {
-	features, err := c.Features(ctx)
+func (s Sandboxes) Create(ctx context.Context, sandbox NewSandbox, values SecretValues) error {
+	features, err := s.msb.Features(ctx)
 	if err != nil {
 		return err
 	}
-	if err := c.CheckSandbox(ctx, sandbox.Machine, sandbox.Settings); err != nil {
+	if err := s.msb.CheckSandbox(ctx, sandbox.Machine, sandbox.Settings); err != nil {
 		return err
 	}
-	if err := c.stateDefaults(ctx, &sandbox); err != nil {
+	if err := s.stateDefaults(ctx, &sandbox); err != nil {
 		return err
 	}
 	args := slices.Concat([]string{"create", sandbox.Image, "--name=" + sandbox.Name, pullNever, "--quiet"},
@@ -82,12 +82,12 @@ func (c *Client) CreateSandbox(ctx context.Context, sandbox NewSandbox, values S
 	for _, port := range sandbox.Ports {
 		args = append(args, fmt.Sprintf("--port=%s:%d/%s", port.HostAddress(), port.Guest, port.Protocol))
 	}
-	return c.runCreate(ctx, features, sandbox.Image, call{args: args, timeout: bootTimeout}, values)
+	return s.runCreate(ctx, features, sandbox.Image, call{args: args, timeout: bootTimeout}, values)
 }
 
 // stateDefaults fills in what msb would otherwise take from its config file.
-func (c *Client) stateDefaults(ctx context.Context, sandbox *NewSandbox) error {
-	config, err := c.config()
+func (s Sandboxes) stateDefaults(ctx context.Context, sandbox *NewSandbox) error {
+	config, err := s.msb.config()
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (c *Client) stateDefaults(ctx context.Context, sandbox *NewSandbox) error {
 	if sandbox.Workdir != "" || config.Defaults.Workdir == nil {
 		return nil
 	}
-	image, err := c.RequireImage(ctx, sandbox.Image)
+	image, err := s.msb.Images.Require(ctx, sandbox.Image)
 	if err == nil {
 		sandbox.Workdir = cmp.Or(image.Config.Workdir, "/")
 	}
@@ -107,11 +107,11 @@ func (c *Client) stateDefaults(ctx context.Context, sandbox *NewSandbox) error {
 }
 
 // runWithSecrets is the only way by which a secret's value reaches msb.
-func (c *Client) runWithSecrets(ctx context.Context, request call, values SecretValues) error {
+func (s Sandboxes) runWithSecrets(ctx context.Context, request call, values SecretValues) error {
 	for name, value := range values {
 		request.env = append(request.env, name+"="+value)
 	}
-	_, err := c.run(ctx, request)
+	_, err := s.msb.run(ctx, request)
 	if failure, ok := errors.AsType[*Error](err); ok {
 		failure.Stderr = strings.TrimSpace(failure.Stderr + "\n" + refusal(failure.Stdout))
 		failure.Stdout = nil

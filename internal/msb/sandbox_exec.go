@@ -40,9 +40,9 @@ func (g GuestCommand) args(mode string) []string {
 }
 
 // Exec runs a command to its end and returns its standard output. A failure carries all its output.
-func (c *Client) Exec(ctx context.Context, command GuestCommand, timeout time.Duration) (string, error) {
+func (s Sandboxes) Exec(ctx context.Context, command GuestCommand, timeout time.Duration) (string, error) {
 	// With a standard input the call is never repeated, whatever the guest's program prints.
-	out, err := c.run(ctx, call{args: command.args("--no-tty"), stdin: strings.NewReader(command.Input), timeout: timeout})
+	out, err := s.msb.run(ctx, call{args: command.args("--no-tty"), stdin: strings.NewReader(command.Input), timeout: timeout})
 	if failure, ok := errors.AsType[*Error](err); ok {
 		failure.Stderr = clip(plainText(string(failure.Stdout) + failure.Stderr))
 	}
@@ -50,16 +50,16 @@ func (c *Client) Exec(ctx context.Context, command GuestCommand, timeout time.Du
 }
 
 // Stream runs a command until it ends or ctx does, and carries its streams byte for byte. stdin must not be nil.
-func (c *Client) Stream(ctx context.Context, command GuestCommand, stdin io.Reader, stdout, stderr io.Writer) error {
-	_, err := c.run(ctx, call{args: command.args("--stream"), stdin: stdin, stdout: stdout, stderr: stderr, timeout: math.MaxInt64})
+func (s Sandboxes) Stream(ctx context.Context, command GuestCommand, stdin io.Reader, stdout, stderr io.Writer) error {
+	_, err := s.msb.run(ctx, call{args: command.args("--stream"), stdin: stdin, stdout: stdout, stderr: stderr, timeout: math.MaxInt64})
 	return err
 }
 
 // Attach prepares a command whose streams the caller connects, and which runs for as long as its
 // user wants. msb answers a signal by killing the guest's program, so without a terminal it is
 // made to ignore those that the caller should pass on instead.
-func (c *Client) Attach(ctx context.Context, command GuestCommand, terminal bool) (*exec.Cmd, error) {
-	binary, _, err := c.Check(ctx)
+func (s Sandboxes) Attach(ctx context.Context, command GuestCommand, terminal bool) (*exec.Cmd, error) {
+	binary, _, err := s.msb.Check(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func (c *Client) Attach(ctx context.Context, command GuestCommand, terminal bool
 		ignoring := []string{"-c", `trap "" HUP INT QUIT TERM USR1 USR2; exec "$@"`, "sh", binary}
 		cmd = exec.Command("/bin/sh", append(ignoring, command.args("--stream")...)...)
 	}
-	cmd.Env = slices.Concat(os.Environ(), localBackend, []string{"MSB_HOME=" + c.home})
+	cmd.Env = slices.Concat(os.Environ(), localBackend, []string{"MSB_HOME=" + s.msb.home})
 	cmd.SysProcAttr = endsWithUs()
 	return cmd, nil
 }

@@ -36,24 +36,24 @@ func FuzzOutput(f *testing.F) {
 			_, err := cmd.Stdout.Write(printed)
 			return 0, err
 		})
-		if sandbox, err := client.InspectSandbox(ctx, "a"); err == nil {
+		if sandbox, err := client.Sandboxes.Inspect(ctx, "a"); err == nil {
 			require.Equal(t, "a", sandbox.Name)
 			require.NotEmpty(t, sandbox.Status)
 			require.NotEmpty(t, sandbox.CreatedAt)
 		}
-		if names, err := client.SandboxNames(ctx); err == nil {
+		if names, err := client.Sandboxes.Names(ctx); err == nil {
 			require.Contains(t, string(printed), "[")
 			for _, name := range names {
 				require.NoError(t, microvm.CheckObjectName(name))
 			}
 		}
-		if volumes, err := client.Volumes(ctx); err == nil {
+		if volumes, err := client.Volumes.List(ctx); err == nil {
 			require.Contains(t, string(printed), "[")
 			for _, volume := range volumes {
 				require.NotEmpty(t, volume.CreatedAt)
 			}
 		}
-		if defaults, err := client.DefaultsOf(ctx, "a:1"); err == nil {
+		if defaults, err := client.Images.Defaults(ctx, "a:1"); err == nil {
 			require.NotContains(t, defaults.Labels, "service.name")
 		}
 		refusal(printed)

@@ -12,9 +12,9 @@ import (
 
 const fetchTimeout = time.Hour
 
-// DefaultsOf reads an image's defaults. It gives nil when msb says that it has no such image.
-func (c *Client) DefaultsOf(ctx context.Context, reference string) (*microvm.ImageDefaults, error) {
-	image, err := c.InspectImage(ctx, reference)
+// Defaults reads an image's defaults. It gives nil when msb says that it has no such image.
+func (i Images) Defaults(ctx context.Context, reference string) (*microvm.ImageDefaults, error) {
+	image, err := i.Inspect(ctx, reference)
 	if image == nil || err != nil {
 		return nil, err
 	}
@@ -31,8 +31,8 @@ func (c *Client) DefaultsOf(ctx context.Context, reference string) (*microvm.Ima
 	return defaults, nil
 }
 
-// FetchImage pulls an image from its registry, with the user's own settings for msb.
-func (c *Client) FetchImage(ctx context.Context, reference string) error {
-	_, err := c.run(ctx, call{args: []string{"pull", reference, "--quiet", layered}, timeout: fetchTimeout})
+// Pull pulls an image from its registry, with the user's own settings for msb.
+func (i Images) Pull(ctx context.Context, reference string) error {
+	_, err := i.msb.run(ctx, call{args: []string{"pull", reference, "--quiet", layered}, timeout: fetchTimeout})
 	return err
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
 
-// InspectSandbox reports a sandbox, or nil when msb says that there is none of that name. Of a
+// Inspect reports a sandbox, or nil when msb says that there is none of that name. Of a
 // running or paused one it reports what runs, not what the next boot would use.
-func (c *Client) InspectSandbox(ctx context.Context, name string) (*microvm.Sandbox, error) {
-	report, err := inspect[sandboxReport](ctx, c, name, checkSandboxShape)
+func (s Sandboxes) Inspect(ctx context.Context, name string) (*microvm.Sandbox, error) {
+	report, err := inspect[sandboxReport](ctx, s.msb, name, checkSandboxShape)
 	if report == nil || err != nil {
 		return nil, err
 	}
@@ -41,9 +41,9 @@ func inspect[Report any](ctx context.Context, c *Client, name string, check func
 	return parseReport[*Report]("inspect "+name, out, check)
 }
 
-// SandboxNames lists every sandbox in the store.
-func (c *Client) SandboxNames(ctx context.Context) ([]string, error) {
-	out, err := c.run(ctx, call{args: []string{"ls", "--format", "json"}})
+// Names lists every sandbox in the store.
+func (s Sandboxes) Names(ctx context.Context) ([]string, error) {
+	out, err := s.msb.run(ctx, call{args: []string{"ls", "--format", "json"}})
 	if err != nil {
 		return nil, err
 	}

@@ -24,8 +24,8 @@ const (
 // maxLogLine is where a line is cut, since a guest can write to the kernel's log without end.
 const maxLogLine = 16 << 10
 
-// SandboxLogDir holds the logs of a sandbox's kernel and runtime, until it is removed.
-func (c *Client) SandboxLogDir(name string) string { return filepath.Join(c.SandboxDir(name), "logs") }
+// LogDir holds the logs of a sandbox's kernel and runtime, until it is removed.
+func (s Sandboxes) LogDir(name string) string { return filepath.Join(s.Dir(name), "logs") }
 
 // Log reads one log from its oldest line on, through msb's rotations. `msb logs` reads only the newest file.
 type Log struct {
@@ -37,8 +37,8 @@ type Log struct {
 }
 
 // OpenLog takes KernelLog or RuntimeLog. It need not exist yet.
-func (c *Client) OpenLog(sandbox, name string) *Log {
-	path := filepath.Join(c.SandboxLogDir(sandbox), name)
+func (s Sandboxes) OpenLog(sandbox, name string) *Log {
+	path := filepath.Join(s.LogDir(sandbox), name)
 	return &Log{path: path, older: []string{path + ".4", path + ".3", path + ".2", path + ".1"}}
 }
 

@@ -12,16 +12,16 @@ type Uses struct {
 	Mounts []struct{ Name string }
 }
 
-// SandboxUses gives those of every sandbox in the store, by its name. It reads no other key, so a
+// Uses gives those of every sandbox in the store, by its name. It reads no other key, so a
 // sandbox that a far older msb made for someone else stands in nobody's way.
-func (c *Client) SandboxUses(ctx context.Context) (map[string]Uses, error) {
-	names, err := c.SandboxNames(ctx)
+func (s Sandboxes) Uses(ctx context.Context) (map[string]Uses, error) {
+	names, err := s.Names(ctx)
 	if err != nil {
 		return nil, err
 	}
 	uses := map[string]Uses{}
 	for _, name := range names {
-		report, err := inspect[struct{ Config Uses }](ctx, c, name, func(report shape) { checkUsesShape(report.has("config").at("config")) })
+		report, err := inspect[struct{ Config Uses }](ctx, s.msb, name, func(report shape) { checkUsesShape(report.has("config").at("config")) })
 		if err != nil {
 			return nil, err
 		}

@@ -73,7 +73,7 @@ func TestASettingWorksOrIsNamed(t *testing.T) {
 			assert.NoError(t, client.CheckSandbox(t.Context(), c.machine, settings), "%+v", c)
 			continue
 		}
-		err := client.CreateSandbox(t.Context(), NewSandbox{Name: "a", Machine: c.machine, Settings: settings}, nil)
+		err := client.Sandboxes.Create(t.Context(), NewSandbox{Name: "a", Machine: c.machine, Settings: settings}, nil)
 		require.Error(t, err, "%+v", c)
 		assert.Regexp(t, c.refusal, err.Error())
 	}
@@ -82,8 +82,8 @@ func TestASettingWorksOrIsNamed(t *testing.T) {
 func TestTheAdministratorsPathsWinFromTheVersionThatReadsThem(t *testing.T) {
 	for version, volume := range map[string]string{"0.7.2": "/user/volumes/a", "0.7.3": "/managed/volumes/a"} {
 		client := configured(t, version, `{"home":"/user","paths":{"sandboxes":"/disks"}}`, `{"home":"/managed"}`)
-		assert.Equal(t, volume, client.VolumePath("a"))
-		assert.Equal(t, "/disks/a", client.SandboxDir("a"))
+		assert.Equal(t, volume, client.Volumes.Path("a"))
+		assert.Equal(t, "/disks/a", client.Sandboxes.Dir("a"))
 		assert.Equal(t, "/store/terraform", client.RecordsDir())
 	}
 }

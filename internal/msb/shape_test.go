@@ -62,7 +62,7 @@ func TestARenamedOrRetypedKeyIsRefusedOrChangesNothing(t *testing.T) {
 		read := func() (*microvm.Sandbox, error) {
 			text, err := json.Marshal(report)
 			require.NoError(t, err)
-			return printing(t, text).InspectSandbox(t.Context(), "a")
+			return printing(t, text).Sandboxes.Inspect(t.Context(), "a")
 		}
 		want, err := read()
 		require.NoError(t, err)
@@ -107,7 +107,7 @@ func TestNewKeysAndPartsThatAreUnusedAreNoUnknownShape(t *testing.T) {
 		config["network"] = json.RawMessage(network)
 		text, err := json.Marshal(report)
 		require.NoError(t, err)
-		sandbox, err := printing(t, text).InspectSandbox(t.Context(), "a")
+		sandbox, err := printing(t, text).Sandboxes.Inspect(t.Context(), "a")
 		require.NoError(t, err, name)
 		assert.True(t, sandbox.Network.OpenByDefault, name)
 	}
@@ -122,14 +122,14 @@ func TestAFarOlderSandboxOfSomeoneElsesStillTellsWhatItUses(t *testing.T) {
 		}[cmd.Args[1]])
 		return 0, err
 	})
-	uses, err := client.SandboxUses(ctx)
+	uses, err := client.Sandboxes.Uses(ctx)
 	require.NoError(t, err)
 	assert.Equal(t, map[string]Uses{"old": {Labels: map[string]string{}, Digest: "sha256:1", Mounts: []struct{ Name string }{{"data"}}}}, uses)
 }
 
 func TestAListOfAnotherShapeIsNotAnEmptyOne(t *testing.T) {
 	for _, printed := range []string{`{"sandboxes": []}`, `[{"id": "a"}]`, `[null]`, `["a"]`} {
-		_, err := printing(t, []byte(printed)).SandboxNames(t.Context())
+		_, err := printing(t, []byte(printed)).Sandboxes.Names(t.Context())
 		assert.ErrorIs(t, err, ErrUnknownShape, printed)
 	}
 	// A disk of no size would be replaced, and its data lost.
@@ -137,6 +137,6 @@ func TestAListOfAnotherShapeIsNotAnEmptyOne(t *testing.T) {
 		_, err := printing(t, []byte(`[{"name": "a", "created_at": "now", `+printed+`}]`)).Volumes(t.Context())
 		assert.ErrorIs(t, err, ErrUnknownShape, printed)
 	}
-	_, err := printing(t, []byte(`{"digest": "sha256:0", "config": {"user": null, "workdir": "/w", "env": [], "labels": {}}}`)).InspectImage(t.Context(), "a:1")
+	_, err := printing(t, []byte(`{"digest": "sha256:0", "config": {"user": null, "workdir": "/w", "env": [], "labels": {}}}`)).Images.Inspect(t.Context(), "a:1")
 	assert.ErrorContains(t, err, ".config.working_dir is missing")
 }

@@ -9,8 +9,8 @@ import (
 
 // SnapshotDigests are those of the images that the store's snapshots lie on. msb removes such an
 // image without a word, and its own list of snapshots has no digests.
-func (c *Client) SnapshotDigests() map[string]bool {
-	digests, snapshots := map[string]bool{}, os.DirFS(c.layout().snapshots)
+func (i Images) SnapshotDigests() map[string]bool {
+	digests, snapshots := map[string]bool{}, os.DirFS(i.msb.layout().snapshots)
 	// What cannot be read here, msb cannot restore either.
 	_ = fs.WalkDir(snapshots, ".", func(dir string, _ fs.DirEntry, _ error) error {
 		var snapshot struct {

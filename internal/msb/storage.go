@@ -26,12 +26,12 @@ func orIncomplete(name string, err error) error {
 
 // CheckStorage says why msb would not start a sandbox again, and changes nothing. It finds no fault
 // where msb cannot tell, because a start that msb refuses loses nothing either.
-func (c *Client) CheckStorage(ctx context.Context, name string) error {
-	features, err := c.Features(ctx)
+func (s Sandboxes) CheckStorage(ctx context.Context, name string) error {
+	features, err := s.msb.Features(ctx)
 	if err != nil || !features.diagnosesStorage {
 		return err
 	}
-	out, err := c.run(ctx, call{args: []string{"doctor", "--sandbox", name, "--format", "json"}})
+	out, err := s.msb.run(ctx, call{args: []string{"doctor", "--sandbox", name, "--format", "json"}})
 	// msb prints its report and exits with 2 when it has found something.
 	if failure, exited := errors.AsType[*Error](err); exited {
 		out = failure.Stdout

@@ -46,7 +46,7 @@ func TestEachVersionGetsItsOwnSpelling(t *testing.T) {
 	for version, want := range versions {
 		client, args := recording(t, version)
 		create := func(network microvm.Network) []string {
-			require.NoError(t, client.CreateSandbox(t.Context(), NewSandbox{Name: "a", Machine: microvm.Machine{Image: "a:1", Network: network}}, nil))
+			require.NoError(t, client.Sandboxes.Create(t.Context(), NewSandbox{Name: "a", Machine: microvm.Machine{Image: "a:1", Network: network}}, nil))
 			return *args
 		}
 		var got spelling
@@ -55,7 +55,7 @@ func TestEachVersionGetsItsOwnSpelling(t *testing.T) {
 		got.connections = withPrefix(create(microvm.Network{Limits: microvm.RateLimits{Connections: 9}}), "--max-")
 		assert.Contains(t, *args, "--root-disk=4G", version)
 		rotation := microvm.Modification{Set: microvm.Settings{Secrets: []microvm.Secret{{Name: "TOK", Hosts: []string{"a.test"}, Headers: true}}}}
-		require.NoError(t, client.ModifySandbox(t.Context(), "a", rotation, nil))
+		require.NoError(t, client.Sandboxes.Modify(t.Context(), "a", rotation, nil))
 		got.secret = withPrefix(*args, "--secret")
 		assert.Equal(t, want, got, version)
 		assert.Equal(t, version != "1.0.0", FeaturesOf(version).Known(), version)
@@ -87,7 +87,7 @@ func TestAPausedSandboxIsResumedToShutDown(t *testing.T) {
 		}
 		return 0, nil
 	})
-	require.NoError(t, client.StopSandbox(ctx, "a"))
+	require.NoError(t, client.Sandboxes.Stop(ctx, "a"))
 	assert.Equal(t, []string{"stop a --timeout=60", "resume a", "stop a --timeout=60"}, calls)
 }
 
@@ -101,7 +101,7 @@ func TestSandboxUsesSkipsASandboxThatHasJustGone(t *testing.T) {
 		_, err := fmt.Fprint(cmd.Stdout, answer)
 		return 0, err
 	})
-	uses, err := client.SandboxUses(ctx)
+	uses, err := client.Sandboxes.Uses(ctx)
 	require.NoError(t, err)
 	require.Len(t, uses, 1)
 	assert.Equal(t, "sha256:1", uses["a"].Digest)

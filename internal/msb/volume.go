@@ -12,12 +12,15 @@ import (
 // diskTimeout is for calls that format, grow or delete a disk.
 const diskTimeout = 10 * time.Minute
 
-// VolumePath is the directory that holds a volume's data.
-func (c *Client) VolumePath(name string) string { return filepath.Join(c.layout().volumes, name) }
+// Volumes are msb's commands for named volumes.
+type Volumes struct{ msb *Client }
 
-// Volumes lists the store's volumes by name.
-func (c *Client) Volumes(ctx context.Context) (map[string]microvm.Volume, error) {
-	out, err := c.run(ctx, call{args: []string{"volume", "ls", "--format", "json"}})
+// Path is the directory that holds a volume's data.
+func (v Volumes) Path(name string) string { return filepath.Join(v.msb.layout().volumes, name) }
+
+// List lists the store's volumes by name.
+func (v Volumes) List(ctx context.Context) (map[string]microvm.Volume, error) {
+	out, err := v.msb.run(ctx, call{args: []string{"volume", "ls", "--format", "json"}})
 	if err != nil {
 		return nil, err
 	}
@@ -41,43 +44,43 @@ func (c *Client) Volumes(ctx context.Context) (map[string]microvm.Volume, error)
 	return volumes, nil
 }
 
-// CreateVolume makes a disk of the given size, or a directory when that is zero.
-func (c *Client) CreateVolume(ctx context.Context, name string, size microvm.MiB) error {
-	if _, err := c.checkedConfig(ctx); err != nil {
+// Create makes a disk of the given size, or a directory when that is zero.
+func (v Volumes) Create(ctx context.Context, name string, size microvm.MiB) error {
+	if _, err := v.msb.checkedConfig(ctx); err != nil {
 		return err
 	}
 	args := []string{"volume", "create", name, "--quiet"}
 	if size > 0 {
 		args = append(args, "--kind="+microvm.VolumeDisk, "--size="+size.String())
 	}
-	_, err := c.run(ctx, call{args: args, timeout: diskTimeout})
+	_, err := v.msb.run(ctx, call{args: args, timeout: diskTimeout})
 	return err
 }
 
-// RemoveVolume deletes a volume. msb does so even when a stopped sandbox still needs it.
-func (c *Client) RemoveVolume(ctx context.Context, name string) error {
-	_, err := c.run(ctx, call{args: []string{"volume", "rm", name}, timeout: diskTimeout})
+// Remove deletes a volume. msb does so even when a stopped sandbox still needs it.
+func (v Volumes) Remove(ctx context.Context, name string) error {
+	_, err := v.msb.run(ctx, call{args: []string{"volume", "rm", name}, timeout: diskTimeout})
 	if said(err, "volume not found") {
 		return nil
 	}
 	return err
 }
 
-// FinishVolume makes a volume anew if its create was cut short. From 0.7.12 msb lists such a volume,
+// Finish makes a volume anew if its create was cut short. From 0.7.12 msb lists such a volume,
 // lets nothing use it, and tells of that only by its answer to another create.
-func (c *Client) FinishVolume(ctx context.Context, name string, size microvm.MiB) error {
-	features, err := c.Features(ctx)
+func (v Volumes) Finish(ctx context.Context, name string, size microvm.MiB) error {
+	features, err := v.msb.Features(ctx)
 	if err != nil || !features.keepsIncomplete {
 		return err
 	}
-	switch err := c.CreateVolume(ctx, name, size); {
+	switch err := v.Create(ctx, name, size); {
 	case NameTaken(err):
 		return nil
 	case !said(err, "volume creation is incomplete"):
 		return err
 	}
-	if err := c.RemoveVolume(ctx, name); err != nil {
+	if err := v.Remove(ctx, name); err != nil {
 		return err
 	}
-	return c.CreateVolume(ctx, name, size)
+	return v.Create(ctx, name, size)
 }

@@ -74,7 +74,7 @@ func (a *Apply) undoCreate(ctx context.Context) error {
 func keepLog(client *msb.Client, name string, cause error) error {
 	const tailBytes = 256 << 10
 	log := bytes.NewBufferString(cause.Error() + "\n")
-	dir := client.SandboxLogDir(name)
+	dir := client.Sandboxes.LogDir(name)
 	entries, _ := os.ReadDir(dir) // A VM that failed early has no logs.
 	for _, entry := range entries {
 		if content, err := os.ReadFile(filepath.Join(dir, entry.Name())); err == nil {

@@ -97,7 +97,7 @@ func (s *Sandbox) digestsFor(ctx context.Context, wanted string, root plan.Disk)
 	if root.Digest == "" {
 		return nil, nil
 	}
-	digests, err := s.Msb.ImageDigests(ctx)
+	digests, err := s.Msb.Images.Digests(ctx)
 	maps.DeleteFunc(digests, func(reference, digest string) bool {
 		return reference != wanted && reference != root.Image && digest != root.Digest
 	})
@@ -115,6 +115,6 @@ func (s *Sandbox) vmRecord(ctx context.Context, id state.Identity, goal plan.Goa
 		// The VM boots from a directory or a disk, and will be recreated.
 		return goal.RecordOfFound(s.VM, microvm.ImageDefaults{}), nil
 	}
-	defaults, err := s.Msb.DefaultsOf(ctx, s.VM.Image)
+	defaults, err := s.Msb.Images.Defaults(ctx, s.VM.Image)
 	return goal.RecordOfFound(s.VM, *cmp.Or(defaults, &microvm.ImageDefaults{})), err
 }

@@ -91,7 +91,7 @@ func (r *rescuer) stopAll(ctx context.Context) (err error) {
 		err = r.Inspect(ctx)
 	}
 	if err != nil || (r.VM != nil && !r.VM.Halted()) {
-		if err = r.Msb.StopSandbox(ctx, r.Name); err == nil {
+		if err = r.Msb.Sandboxes.Stop(ctx, r.Name); err == nil {
 			err = r.Settle(ctx, r.ID)
 		}
 	}
@@ -112,7 +112,7 @@ func (r *rescuer) quietVM(ctx context.Context) (string, error) {
 		return "", errNoDisk
 	}
 	// Stopping a paused VM would lose what it has in memory.
-	if r.VM != nil && r.VM.Status == microvm.StatusPaused && r.mayBoot() && r.Msb.ResumeSandbox(ctx, r.Name) == nil && r.quiesce(ctx) {
+	if r.VM != nil && r.VM.Status == microvm.StatusPaused && r.mayBoot() && r.Msb.Sandboxes.Resume(ctx, r.Name) == nil && r.quiesce(ctx) {
 		return r.Name, nil
 	}
 	if err := r.stopAll(ctx); err != nil {
@@ -147,7 +147,7 @@ func (r *rescuer) startOwnVM(ctx context.Context, root plan.Disk) error {
 	for _, use := range r.VM.Secrets {
 		values[use.Name] = rand.Text()
 	}
-	err := r.Msb.StartSandbox(ctx, r.Name, values)
+	err := r.Msb.Sandboxes.Start(ctx, r.Name, values)
 	if msb.DiskGone(err) {
 		return errNoDisk
 	}
@@ -156,7 +156,7 @@ func (r *rescuer) startOwnVM(ctx context.Context, root plan.Disk) error {
 
 // startHelper boots a helper VM, which needs neither the policy nor the host's mounts.
 func (r *rescuer) startHelper(ctx context.Context, root plan.Disk) (string, error) {
-	digests, err := r.Msb.ImageDigests(ctx)
+	digests, err := r.Msb.Images.Digests(ctx)
 	if err != nil {
 		return "", err
 	}

@@ -94,7 +94,7 @@ func (s *Sandbox) clearLeftovers(id state.Identity) error {
 	if s.VM != nil || !s.HasRecordOf(id) || !s.Record.Creating {
 		return nil
 	}
-	return os.RemoveAll(s.Msb.SandboxDir(s.Name))
+	return os.RemoveAll(s.Msb.Sandboxes.Dir(s.Name))
 }
 
 // destroyVM removes the VM, if there is one. It first shuts the guest down in good order, for the volumes' sake.
@@ -103,11 +103,11 @@ func (s *Sandbox) destroyVM(ctx context.Context) error {
 		return nil
 	}
 	if !s.VM.Halted() {
-		if err := s.Msb.StopSandbox(ctx, s.Name); err != nil {
+		if err := s.Msb.Sandboxes.Stop(ctx, s.Name); err != nil {
 			return err
 		}
 	}
-	return s.Msb.RemoveSandbox(ctx, s.Name)
+	return s.Msb.Sandboxes.Remove(ctx, s.Name)
 }
 
 // errShutOff ends the error of an apply that could not narrow what a VM had.
@@ -118,7 +118,7 @@ func (s *Sandbox) shutOff(ctx context.Context, goal plan.Goal) error {
 	if !s.HasVMOf(s.ID) || !goal.Narrows(s.VM) {
 		return nil
 	}
-	if err := s.Msb.StopSandbox(ctx, s.Name); err != nil {
+	if err := s.Msb.Sandboxes.Stop(ctx, s.Name); err != nil {
 		return fmt.Errorf("the VM may still run with more than was asked for (%w). Stop it with: msb stop --force %s", err, s.Name)
 	}
 	s.VM.Status = microvm.StatusStopped

@@ -33,7 +33,7 @@ func (a *Apply) do(ctx context.Context, step plan.Step) (err error) {
 	case plan.FindImage:
 		return a.boot.findImage(ctx, a.Msb, a.goal, a.plan.Target.Image)
 	case plan.CheckStorage:
-		return a.Msb.CheckStorage(ctx, a.Name)
+		return a.Msb.Sandboxes.CheckStorage(ctx, a.Name)
 	case plan.PrepareBoot:
 		return a.boot.gather(ctx, a.Sandbox, a.goal)
 	case plan.Probe:
@@ -43,7 +43,7 @@ func (a *Apply) do(ctx context.Context, step plan.Step) (err error) {
 		return nil
 
 	case plan.Resume:
-		if err := a.Msb.ResumeSandbox(ctx, a.Name); err != nil {
+		if err := a.Msb.Sandboxes.Resume(ctx, a.Name); err != nil {
 			return fmt.Errorf("the VM is paused, and stays so (%w). Try: msb resume %s", err, a.Name)
 		}
 		return a.reinspect(ctx)
@@ -76,7 +76,7 @@ func (a *Apply) do(ctx context.Context, step plan.Step) (err error) {
 	case plan.ModifyStopped:
 		return a.modifyStopped(ctx)
 	case plan.StartVM:
-		return a.Msb.StartSandbox(ctx, a.Name, a.boot.secrets)
+		return a.Msb.Sandboxes.Start(ctx, a.Name, a.boot.secrets)
 	case plan.KeepDisk:
 		return a.keepDisk()
 	case plan.RemoveVM, plan.DiscardVM:
@@ -150,7 +150,7 @@ func (a *Apply) stop(ctx context.Context) error {
 	if a.VM == nil || !a.VM.Booted() {
 		return saved
 	}
-	if err := cmp.Or(a.Msb.StopSandbox(ctx, a.Name), saved); err != nil {
+	if err := cmp.Or(a.Msb.Sandboxes.Stop(ctx, a.Name), saved); err != nil {
 		return err
 	}
 	return a.reinspect(ctx)
@@ -170,7 +170,7 @@ func (a *Apply) modifyLive(ctx context.Context) error {
 	if err := a.Save(); err != nil {
 		return err
 	}
-	if err := a.Msb.ModifySandbox(ctx, a.Name, change, values); err != nil {
+	if err := a.Msb.Sandboxes.Modify(ctx, a.Name, change, values); err != nil {
 		if !msb.NeedsRestart(err) {
 			return err
 		}
@@ -185,13 +185,13 @@ func (a *Apply) modifyLive(ctx context.Context) error {
 }
 
 func (a *Apply) modifyStopped(ctx context.Context) error {
-	if err := a.Msb.ModifySandbox(ctx, a.Name, microvm.Modification{RemoveSecrets: a.plan.Narrowed}, nil); err != nil {
+	if err := a.Msb.Sandboxes.Modify(ctx, a.Name, microvm.Modification{RemoveSecrets: a.plan.Narrowed}, nil); err != nil {
 		return err
 	}
 	// The report of a VM with no secret does not show whether msb has passthrough hosts, so the plan could not know.
 	change := a.plan.Modification
 	change.Set.Secrets = slices.DeleteFunc(a.goal.SecretsFor(a.boot.features.SecretOptions), func(use microvm.Secret) bool { return !change.Sets(use.Name) })
-	if err := a.Msb.ModifySandbox(ctx, a.Name, change, a.boot.secrets); err != nil {
+	if err := a.Msb.Sandboxes.Modify(ctx, a.Name, change, a.boot.secrets); err != nil {
 		return err
 	}
 	return a.reinspect(ctx)
@@ -206,20 +206,20 @@ func (a *Apply) keepDisk() error {
 }
 
 func (a *Apply) createVM(ctx context.Context) error {
-	_, err := os.Lstat(a.Msb.SandboxDir(a.Name))
+	_, err := os.Lstat(a.Msb.Sandboxes.Dir(a.Name))
 	a.Record.Creating = errors.Is(err, fs.ErrNotExist)
 	if err := a.Save(); err != nil {
 		return err
 	}
 	machine := a.goal.Machine()
 	machine.Image = a.plan.Target.Image
-	err = a.Msb.CreateSandbox(ctx, msb.NewSandbox{
+	err = a.Msb.Sandboxes.Create(ctx, msb.NewSandbox{
 		Name: a.Name, Machine: machine, Settings: a.goal.Settings(a.boot.image.Env, a.boot.features.SecretOptions),
 		Passthrough: a.goal.Passed(), Volumes: a.boot.volumes, RootDiskFile: a.boot.rootDisk,
 	}, a.boot.secrets)
 	if msb.NameTaken(err) {
 		a.Record.Creating = false
-		return fmt.Errorf("%w\nIf `msb ls` does not list it, it is the directory %s that blocks the name: move that away", err, a.Msb.SandboxDir(a.Name))
+		return fmt.Errorf("%w\nIf `msb ls` does not list it, it is the directory %s that blocks the name: move that away", err, a.Msb.Sandboxes.Dir(a.Name))
 	}
 	if err != nil {
 		return err

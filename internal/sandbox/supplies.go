@@ -85,10 +85,10 @@ func (s *Sandbox) secretValues(ctx context.Context, bindings []secret.Binding) (
 }
 
 func (b *supplies) findImage(ctx context.Context, client *msb.Client, goal plan.Goal, image string) error {
-	defaults, err := client.DefaultsOf(ctx, image)
+	defaults, err := client.Images.Defaults(ctx, image)
 	if defaults == nil && err == nil && goal.Pull {
-		if err = client.FetchImage(ctx, image); err == nil {
-			defaults, err = client.DefaultsOf(ctx, image)
+		if err = client.Images.Pull(ctx, image); err == nil {
+			defaults, err = client.Images.Defaults(ctx, image)
 		}
 	}
 	switch {

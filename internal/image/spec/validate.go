@@ -2,7 +2,6 @@ package spec
 
 import (
 	"maps"
-	"net/url"
 	"path"
 	"reflect"
 	"regexp"
@@ -28,7 +27,7 @@ var (
 )
 
 type checker struct {
-	strict.Problems
+	valueChecker
 	image    Image
 	supplied *[]string
 }
@@ -77,12 +76,6 @@ func (c *checker) base(image Image) {
 		c.Addf("base", "is not a Dockerfile, and the key dockerfile is set: write dockerfile://FILE, or remove that key")
 	}
 	c.env("dockerfile.args", image.Dockerfile.Args)
-}
-
-func (c *checker) platform(at strict.Path, platform string) {
-	if PlatformName(platform) == "" {
-		c.Addf(at, "msb cannot run %q: use linux/amd64 or linux/arm64", platform)
-	}
 }
 
 func (c *checker) contexts(at strict.Path, contexts map[string]string) {
@@ -143,14 +136,6 @@ func (c *checker) apt(at strict.Path, apt Apt) {
 	}
 }
 
-func (c *checker) aptWords(at strict.Path, words []string) {
-	for n, word := range words {
-		if !aptWord.MatchString(word) {
-			c.Addf(at.Index(n), "%q is not one name: give one in each entry, such as \"noble\" or \"main\"", word)
-		}
-	}
-}
-
 func (c *checker) env(at strict.Path, env map[string]string) {
 	for _, name := range sortedKeys(env) {
 		if !envName.MatchString(name) {
@@ -194,56 +179,6 @@ func (c *checker) guestPath(at strict.Path, p string) {
 	case belowAny(c.image.GuestPath(p), kernelTree):
 		c.Addf(at, "%s belongs to the kernel and is not part of an image: choose another path", p)
 	}
-}
-
-func (c *checker) contextPath(at strict.Path, p string) {
-	switch clean := path.Clean(p); {
-	case path.IsAbs(p) || strings.HasPrefix(p, "~/"):
-		c.Addf(at, "%q is not relative: give a path inside the context, or set context to a directory that holds it", p)
-	case clean == ".." || strings.HasPrefix(clean, "../"):
-		c.Addf(at, "%q leaves the context: move it inside, or set context to a directory that holds it", p)
-	default:
-		c.text(at, p)
-	}
-}
-
-// url never repeats the URL, which may hold a password.
-func (c *checker) url(at strict.Path, text string) {
-	parsed, err := url.Parse(text)
-	switch {
-	case err != nil || (parsed.Scheme != "http" && parsed.Scheme != "https") || parsed.Hostname() == "" || strings.ContainsFunc(text, unicode.IsSpace):
-		c.Addf(at, "is not a URL: start it with https:// or http://, and write a space as %%20")
-	case parsed.User != nil:
-		c.Addf(at, "holds a login, which would be kept in the state and the build's log: remove it")
-	}
-}
-
-func (c *checker) checksum(at strict.Path, key, sum string) {
-	switch {
-	case sum == "":
-		c.Addf(at, "needs %s, so that the image cannot change unnoticed. Get it with: curl -fsSL URL | sha256sum", key)
-	case !checksum.MatchString(sum):
-		c.Addf(at.Key(key), "%q is not a SHA-256 checksum: give 64 hexadecimal digits", sum)
-	}
-}
-
-func (c *checker) plainName(at strict.Path, name string) {
-	if !plainName.MatchString(name) {
-		c.Addf(at, "%q is not a valid name: use up to 64 letters, digits and the characters _ . -", name)
-	}
-}
-
-func (c *checker) text(at strict.Path, text string) {
-	if strings.ContainsRune(text, 0) {
-		c.Addf(at, "holds a NUL character: remove it")
-	}
-}
-
-func (c *checker) required(at strict.Path, key string, given bool) bool {
-	if !given {
-		c.Addf(at, "needs the key %q", key)
-	}
-	return given
 }
 
 func belowAny(p string, dirs []string) bool {

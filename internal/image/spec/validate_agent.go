@@ -20,15 +20,6 @@ var (
 	npmRegistryURL = regexp.MustCompile(`^https?://[A-Za-z0-9._~:/%@+-]+$`)
 )
 
-func (c *checker) version(at strict.Path, version string) {
-	switch {
-	case version == "":
-		c.Addf(at, "needs a version: give an exact one, such as \"1.2.3\"")
-	case !exactVersion.MatchString(version):
-		c.Addf(at.Key("version"), "%q is not an exact version: give all three numbers, in quotes and with no v, such as \"1.2.3\"", version)
-	}
-}
-
 func (c *checker) openCode(at strict.Path, openCode *OpenCode) {
 	if openCode == nil {
 		return

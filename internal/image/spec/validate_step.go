@@ -10,8 +10,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/moby/patternmatcher"
-
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -172,23 +170,5 @@ func (c *checker) run(at strict.Path, step Step) {
 			c.Addf(at, "%q cannot be a cache: give the absolute path of a directory of its own, such as /root/.cache/pip", dir)
 		}
 		c.guestPath(at, dir)
-	}
-}
-
-func (c *checker) user(at strict.Path, user string) {
-	if user != "" && !userAndGroup.MatchString(user) {
-		c.Addf(at, "%q is not USER or USER:GROUP: write it like \"agent\" or \"1000:1000\"", user)
-	}
-}
-
-func (c *checker) patterns(at strict.Path, patterns []string) {
-	for n, pattern := range patterns {
-		matcher, err := patternmatcher.New([]string{pattern})
-		if err == nil {
-			_, err = matcher.MatchesOrParentMatches("x") // some mistakes show only when it is first used
-		}
-		if err != nil {
-			c.Addf(at.Index(n), "%q is not a pattern (%v): write it as in .dockerignore", pattern, err)
-		}
 	}
 }

@@ -63,5 +63,5 @@ func (s Store) Stream(ctx context.Context, command msb.GuestCommand, stdin io.Re
 	}
 	defer e.Close()
 	defer time.AfterFunc(startGrace, e.Close).Stop()
-	return s.Msb.Stream(ctx, command, stdin, stdout, stderr)
+	return s.Msb.Sandboxes.Stream(ctx, command, stdin, stdout, stderr)
 }

@@ -104,7 +104,7 @@ func poll(ctx context.Context, follow bool, read func() error) error {
 }
 
 func (s Store) readBootLog(ctx context.Context, name string, follow bool, emit func(string)) error {
-	kernel, runtime := s.Msb.OpenLog(name, msb.KernelLog), s.Msb.OpenLog(name, msb.RuntimeLog)
+	kernel, runtime := s.Msb.Sandboxes.OpenLog(name, msb.KernelLog), s.Msb.Sandboxes.OpenLog(name, msb.RuntimeLog)
 	defer kernel.Close()
 	defer runtime.Close()
 	return poll(ctx, follow, func() error {
@@ -148,7 +148,7 @@ func (s Store) Blocked(ctx context.Context, name string, follow bool, each func(
 		return nil, errors.New("its VM does not log what it refuses. Set log_blocked = true, and run terraform apply")
 	}
 	tally := &blocked.Tally{Policy: e.Record.Spec.Policy, Secrets: e.VM.Secrets}
-	log := s.Msb.OpenLog(name, msb.RuntimeLog)
+	log := s.Msb.Sandboxes.OpenLog(name, msb.RuntimeLog)
 	defer log.Close()
 	return tally, poll(ctx, follow, func() error {
 		var risen []*blocked.Entry

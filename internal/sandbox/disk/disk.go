@@ -145,7 +145,7 @@ func (s Store) isOf(vm *microvm.Sandbox, r record) bool {
 func (s Store) fileOf(vm *microvm.Sandbox) (string, error) {
 	switch vm.RootDiskKind {
 	case microvm.RootDiskManaged:
-		return s.Msb.ManagedDisk(vm.Name)
+		return s.Msb.Sandboxes.ManagedDisk(vm.Name)
 	case microvm.RootDiskImage:
 		// A file in our directory is the sandbox's even if its record is lost.
 		path := s.path(filepath.Base(vm.RootDiskFile))

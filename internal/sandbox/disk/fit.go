@@ -73,7 +73,7 @@ func (s Store) Fit(ctx context.Context, t plan.DiskTarget, workdir string) (file
 func (s Store) prune(ctx context.Context, r *record, t plan.DiskTarget, workdir string) error {
 	// Asking for the home also shows that the new image can run the script, before anything is deleted.
 	ask := msb.GuestCommand{Sandbox: r.Helper, Args: []string{"/bin/sh", "-c", `command -v rm stat readlink >/dev/null && printf %s "$HOME"`}}
-	home, err := s.Msb.Exec(ctx, ask, pruneTimeout)
+	home, err := s.Msb.Sandboxes.Exec(ctx, ask, pruneTimeout)
 	if err != nil {
 		return fmt.Errorf("the image %s cannot run a POSIX shell and its usual tools: %w", t.Image, err)
 	}
@@ -83,7 +83,7 @@ func (s Store) prune(ctx context.Context, r *record, t plan.DiskTarget, workdir 
 		return err
 	}
 	args := append([]string{"/bin/sh", "-c", pruneScript, "prune", path.Join(mountPoint, msb.UpperDir), ""}, keptPaths(t, r.Origin, next)...)
-	if out, err := s.Msb.Exec(ctx, msb.GuestCommand{Sandbox: r.Helper, User: "root", Args: args}, pruneTimeout); err != nil || out != "pruned\n" {
+	if out, err := s.Msb.Sandboxes.Exec(ctx, msb.GuestCommand{Sandbox: r.Helper, User: "root", Args: args}, pruneTimeout); err != nil || out != "pruned\n" {
 		return errors.Join(errors.New("what the old image left could not be removed"), err)
 	}
 	if err := s.pin(t.Digest); err != nil {
@@ -113,10 +113,10 @@ func keptPaths(t plan.DiskTarget, origins ...Origin) (paths []string) {
 
 // msb grows only a root disk that it has made, so grow puts the kept disk in the place of the helper's own.
 func (s Store) grow(ctx context.Context, r record, size microvm.MiB) error {
-	if err := s.Msb.StopSandbox(ctx, r.Helper); err != nil {
+	if err := s.Msb.Sandboxes.Stop(ctx, r.Helper); err != nil {
 		return err
 	}
-	lent, err := s.Msb.ManagedDisk(r.Helper)
+	lent, err := s.Msb.Sandboxes.ManagedDisk(r.Helper)
 	if err != nil {
 		return err
 	}
@@ -126,10 +126,10 @@ func (s Store) grow(ctx context.Context, r record, size microvm.MiB) error {
 	if err := link(s.path(r.File), lent); err != nil {
 		return err
 	}
-	if err := s.Msb.ModifySandbox(ctx, r.Helper, microvm.Modification{Set: microvm.Settings{RootDisk: size}}, nil); err != nil {
+	if err := s.Msb.Sandboxes.Modify(ctx, r.Helper, microvm.Modification{Set: microvm.Settings{RootDisk: size}}, nil); err != nil {
 		return err
 	}
-	grown, err := s.Msb.ManagedDisk(r.Helper)
+	grown, err := s.Msb.Sandboxes.ManagedDisk(r.Helper)
 	if err == nil && msb.FileSize(grown) != size {
 		err = fmt.Errorf("msb did not grow it to %s: set root_disk back", size)
 	}

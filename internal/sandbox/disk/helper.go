@@ -25,7 +25,7 @@ func (s Store) startHelper(ctx context.Context, r *record, vm msb.NewSandbox) er
 		return err
 	}
 	vm.Name, vm.Settings = r.Helper, s.Msb.WithOverrides(microvm.Settings{CPUs: 1, Memory: cmp.Or(vm.Memory, helperMemory), RootDisk: helperDisk, Workdir: "/"})
-	return s.Msb.CreateSandbox(ctx, vm, nil)
+	return s.Msb.Sandboxes.Create(ctx, vm, nil)
 }
 
 // BootHelper boots a helper VM from the kept disk, or from a displaced disk that vm names, and gives the
@@ -49,15 +49,15 @@ func (s Store) RemoveHelper(ctx context.Context) error {
 	if r.Helper == "" {
 		return err
 	}
-	vm, err := s.Msb.InspectSandbox(ctx, r.Helper)
+	vm, err := s.Msb.Sandboxes.Inspect(ctx, r.Helper)
 	if vm != nil && !vm.Halted() {
-		err = s.Msb.StopSandbox(ctx, r.Helper)
+		err = s.Msb.Sandboxes.Stop(ctx, r.Helper)
 	}
 	if vm != nil && err == nil {
-		err = s.Msb.RemoveSandbox(ctx, r.Helper)
+		err = s.Msb.Sandboxes.Remove(ctx, r.Helper)
 	}
 	if err == nil {
-		err = os.RemoveAll(s.Msb.SandboxDir(r.Helper))
+		err = os.RemoveAll(s.Msb.Sandboxes.Dir(r.Helper))
 	}
 	if err != nil {
 		return fmt.Errorf("the helper VM %s could not be removed: %w", r.Helper, err)

@@ -52,7 +52,7 @@ func Answered(err error) bool {
 
 // run gives a command's output. Its error is what the command printed.
 func (g Guest) run(ctx context.Context, command msb.GuestCommand, timeout time.Duration) (string, error) {
-	out, err := g.Msb.Exec(ctx, command, timeout)
+	out, err := g.Msb.Sandboxes.Exec(ctx, command, timeout)
 	if failure, ok := errors.AsType[*msb.Error](err); ok && failure.Stderr != "" {
 		if err = errors.New(failure.Stderr); len(failure.Stdout) > 0 {
 			err = refusal{err}

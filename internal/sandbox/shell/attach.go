@@ -60,7 +60,7 @@ func Attach(ctx context.Context, client *msb.Client, command msb.GuestCommand, s
 	}
 
 	command.Args = wrapped("pipes", command.Args)
-	cmd, err := client.Attach(ctx, command, false)
+	cmd, err := client.Sandboxes.Attach(ctx, command, false)
 	if err != nil {
 		return 0, err
 	}
@@ -98,7 +98,7 @@ func Attach(ctx context.Context, client *msb.Client, command msb.GuestCommand, s
 	go relay(ctx, signals, func(received syscall.Signal) {
 		name := strings.TrimPrefix(unix.SignalName(received), "SIG")
 		kill := msb.GuestCommand{Sandbox: command.Sandbox, Workdir: "/", Args: []string{"/bin/sh", "-c", fmt.Sprintf("kill -%s -%d", name, group)}}
-		if _, err := client.Exec(ctx, kill, signalTimeout); err != nil && !errors.Is(err, context.Canceled) {
+		if _, err := client.Sandboxes.Exec(ctx, kill, signalTimeout); err != nil && !errors.Is(err, context.Canceled) {
 			if _, guestAnswered := errors.AsType[*msb.Error](err); !guestAnswered {
 				_ = cmd.Process.Kill()
 			}
@@ -130,7 +130,7 @@ func killOnSignal(process *os.Process, signals <-chan os.Signal) (end func() sys
 // attachTerminal leaves the keys that make signals to the guest's own terminal.
 func attachTerminal(ctx context.Context, client *msb.Client, command msb.GuestCommand, signals <-chan os.Signal, started func()) (int, error) {
 	command.Args = wrapped("terminal", command.Args)
-	cmd, err := client.Attach(ctx, command, true)
+	cmd, err := client.Sandboxes.Attach(ctx, command, true)
 	if err != nil {
 		return 0, err
 	}

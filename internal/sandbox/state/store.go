@@ -105,7 +105,7 @@ func (e *Entry) Delete() error { return e.store.Msb.Files().Remove(e.path(".json
 
 // Inspect asks msb for the VM. After a failure, VM stays as it was.
 func (e *Entry) Inspect(ctx context.Context) error {
-	vm, err := e.store.Msb.InspectSandbox(ctx, e.Name)
+	vm, err := e.store.Msb.Sandboxes.Inspect(ctx, e.Name)
 	if err == nil {
 		e.VM = vm
 		e.upgrade()

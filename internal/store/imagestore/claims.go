@@ -68,7 +68,7 @@ func (s *Store) CheckAliases(ctx context.Context, who claim.Claimant, aliases []
 	if len(aliases) == 0 {
 		return nil
 	}
-	digests, err := s.msb.ImageDigests(ctx)
+	digests, err := s.msb.Images.Digests(ctx)
 	if err != nil {
 		return err
 	}

@@ -61,7 +61,7 @@ func (s *Store) publish(ctx context.Context, request Request, built *Answer) (di
 		return "", err
 	}
 	defer unlock()
-	digests, err := s.msb.ImageDigests(ctx)
+	digests, err := s.msb.Images.Digests(ctx)
 	if err != nil {
 		return "", err
 	}

@@ -78,7 +78,7 @@ func (s *Store) pull(ctx context.Context, image *Documents, ask Ask) (Traffic, e
 	if err != nil {
 		return Traffic{}, err
 	}
-	err = s.msb.PullFromLoopback(ctx, registry.reference)
+	err = s.msb.Images.PullFromLoopback(ctx, registry.reference)
 	return registry.close(), err
 }
 
@@ -88,7 +88,7 @@ func (s *Store) loadArchive(ctx context.Context, reference string, write func(co
 		return err
 	}
 	defer os.RemoveAll(s.spoolDir())
-	return s.msb.LoadImage(ctx, reference, s.spoolDir(), write)
+	return s.msb.Images.Load(ctx, reference, s.spoolDir(), write)
 }
 
 // spoolDir needs no unique name, because only the holder of the store's lock loads.
@@ -99,7 +99,7 @@ func (s *Store) dropLoopbackNames(ctx context.Context) (digests map[string]strin
 	// The tidying must finish after a Ctrl-C or a time-out too.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
-	if digests, err = s.msb.ImageDigests(ctx); err != nil {
+	if digests, err = s.msb.Images.Digests(ctx); err != nil {
 		return nil, err
 	}
 	if err := s.removeLoopbackNames(ctx, digests); err != nil {

@@ -59,7 +59,7 @@ func (s *Store) rewrite(who claim.Claimant, except []string, change func(record)
 // Unheld lists our references that nobody claims, after what a killed registration has left. With all, the claims
 // of the command line and of keep_on_destroy do not count. The caller must hold the lock.
 func (s *Store) Unheld(ctx context.Context, all bool) ([]usage.Unheld, error) {
-	digests, err := s.msb.ImageDigests(ctx)
+	digests, err := s.msb.Images.Digests(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func (s *Store) Unheld(ctx context.Context, all bool) ([]usage.Unheld, error) {
 			continue
 		}
 		unheld = append(unheld, usage.Unheld{Name: r.Reference, Key: r.Digest, Remove: func(ctx context.Context) error {
-			if err := s.msb.RemoveImage(ctx, r.Reference); err != nil {
+			if err := s.msb.Images.Remove(ctx, r.Reference); err != nil {
 				return err
 			}
 			return hostfile.Remove(s.recordPath(r.Reference))
@@ -97,13 +97,13 @@ func (s *Store) removeLoopbackNames(ctx context.Context, digests map[string]stri
 		switch {
 		case !loopbackName.MatchString(reference):
 		case named[digest]:
-			failures = append(failures, s.msb.Untag(ctx, reference))
+			failures = append(failures, s.msb.Images.Untag(ctx, reference))
 		default:
 			unnamed = append(unnamed, reference)
 		}
 	}
 	if len(unnamed) > 0 {
-		failures = append(failures, s.msb.RemoveImage(ctx, unnamed...))
+		failures = append(failures, s.msb.Images.Remove(ctx, unnamed...))
 	}
 	return errors.Join(failures...)
 }

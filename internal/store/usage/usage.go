@@ -74,7 +74,7 @@ func (r Reader) Volumes(ctx context.Context) (Users, error) {
 			users.add(mount.Volume, User{record.Spec.Name, record.Owner})
 		}
 	}
-	vms, err := r.Msb.SandboxUses(ctx)
+	vms, err := r.Msb.Sandboxes.Uses(ctx)
 	for name, uses := range vms {
 		for _, mount := range uses.Mounts {
 			users.add(mount.Name, User{name, uses.Labels[plan.OwnerLabel]})
@@ -86,14 +86,14 @@ func (r Reader) Volumes(ctx context.Context) (Users, error) {
 // Images are keyed by their digests. Every VM counts, whoever owns it, and so does every snapshot and kept disk.
 func (r Reader) Images(ctx context.Context) (Users, error) {
 	users := Users{}
-	vms, err := r.Msb.SandboxUses(ctx)
+	vms, err := r.Msb.Sandboxes.Uses(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for name, uses := range vms {
 		users.add(uses.Digest, User{name, uses.Labels[plan.OwnerLabel]})
 	}
-	for digest := range r.Msb.SnapshotDigests() {
+	for digest := range r.Msb.Images.SnapshotDigests() {
 		users.add(digest, User{})
 	}
 	// A disk pins its image before its VM goes, so reading the pins after the VMs misses neither.

@@ -40,7 +40,7 @@ func (s Store) List(ctx context.Context) (map[string]microvm.Volume, error) {
 		return nil, err
 	}
 	defer unlock()
-	return s.Msb.Volumes(ctx)
+	return s.Msb.Volumes.List(ctx)
 }
 
 // look gives the named volume and its record. Each is nil if it does not exist.
@@ -49,7 +49,7 @@ func (s Store) look(ctx context.Context, name string) (*microvm.Volume, *record,
 	if err != nil {
 		return nil, nil, err
 	}
-	volumes, err := s.Msb.Volumes(ctx)
+	volumes, err := s.Msb.Volumes.List(ctx)
 	volume, exists := volumes[name]
 	switch {
 	case !exists:
@@ -105,7 +105,7 @@ func (s Store) forget(name, owner string) error {
 		return err
 	}
 	if stored.Removing || stored.CreatedAt == "" {
-		if err := os.RemoveAll(s.Msb.VolumePath(name)); err != nil {
+		if err := os.RemoveAll(s.Msb.Volumes.Path(name)); err != nil {
 			return fmt.Errorf("the files of the volume %q cannot be removed (%w): delete them, and try again", name, err)
 		}
 	}
@@ -190,13 +190,13 @@ func (s Store) make(ctx context.Context, stored record, size microvm.MiB) (*micr
 	if err := s.forget(stored.Name, stored.Owner); err != nil {
 		return nil, err
 	}
-	if _, err := os.Lstat(s.Msb.VolumePath(stored.Name)); err == nil {
-		return nil, fmt.Errorf("msb lists no volume %q, but %s exists and may hold someone's data: move it away, or choose another name", stored.Name, s.Msb.VolumePath(stored.Name))
+	if _, err := os.Lstat(s.Msb.Volumes.Path(stored.Name)); err == nil {
+		return nil, fmt.Errorf("msb lists no volume %q, but %s exists and may hold someone's data: move it away, or choose another name", stored.Name, s.Msb.Volumes.Path(stored.Name))
 	}
 	if err := s.save(stored); err != nil {
 		return nil, err
 	}
-	if err := s.Msb.CreateVolume(ctx, stored.Name, size); err != nil && (!resumed || !msb.NameTaken(err)) {
+	if err := s.Msb.Volumes.Create(ctx, stored.Name, size); err != nil && (!resumed || !msb.NameTaken(err)) {
 		// Unless msb got as far as making our volume, the claim must not stay to cover a later volume.
 		if msb.NameTaken(err) {
 			return nil, errors.Join(err, s.Msb.Files().Remove(s.path(stored.Name)))
@@ -211,7 +211,7 @@ func (s Store) make(ctx context.Context, stored record, size microvm.MiB) (*micr
 
 // finish is for a volume that an earlier apply asked for, and did not see made.
 func (s Store) finish(ctx context.Context, name string, size microvm.MiB) (*microvm.Volume, error) {
-	if err := s.Msb.FinishVolume(ctx, name, size); err != nil {
+	if err := s.Msb.Volumes.Finish(ctx, name, size); err != nil {
 		return nil, err
 	}
 	return s.made(ctx, name)
@@ -265,7 +265,7 @@ func (s Store) remove(ctx context.Context, stored record) error {
 	// On a full disk this note cannot be made, and the removal is what frees space.
 	stored.Removing = true
 	_ = s.save(stored)
-	if err := s.Msb.RemoveVolume(ctx, stored.Name); err != nil {
+	if err := s.Msb.Volumes.Remove(ctx, stored.Name); err != nil {
 		return err
 	}
 	return s.forget(stored.Name, stored.Owner)

@@ -15,9 +15,9 @@ func TestWeHearWhyMsbRefusesARemoval(t *testing.T) {
 		client, err := msb.New(msb.Local(), store.Binary, store.Home)
 		require.NoError(t, err)
 		// What is gone already is no error, which we can tell only from msb's words.
-		require.NoError(t, client.RemoveImage(t.Context(), "absent:v1"))
-		require.NoError(t, client.RemoveSandbox(t.Context(), "absent"))
-		require.NoError(t, client.RemoveVolume(t.Context(), "absent"))
+		require.NoError(t, client.Images.Remove(t.Context(), "absent:v1"))
+		require.NoError(t, client.Sandboxes.Remove(t.Context(), "absent"))
+		require.NoError(t, client.Volumes.Remove(t.Context(), "absent"))
 	})
 }
 

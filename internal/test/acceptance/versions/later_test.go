@@ -21,18 +21,18 @@ func TestACreateThatWasCutShortIsKnownAsSuch(t *testing.T) {
 		client, ctx := open(t, store.As(t, version)), t.Context()
 		load(t, client)
 		store.CutShortNextCreate(t)
-		require.ErrorContains(t, client.CreateSandbox(ctx, msb.NewSandbox{Name: "a", Machine: microvm.Machine{Image: reference}}, nil), "killed by a signal")
+		require.ErrorContains(t, client.Sandboxes.Create(ctx, msb.NewSandbox{Name: "a", Machine: microvm.Machine{Image: reference}}, nil), "killed by a signal")
 
-		err := client.StartSandbox(ctx, "a", nil)
+		err := client.Sandboxes.Start(ctx, "a", nil)
 		require.ErrorIs(t, err, msb.ErrIncomplete)
 		assert.NotRegexp(t, "remove|replace", err.Error())
-		assert.ErrorIs(t, client.ModifySandbox(ctx, "a", microvm.Modification{Set: microvm.Settings{CPUs: 1}}, nil), msb.ErrIncomplete)
+		assert.ErrorIs(t, client.Sandboxes.Modify(ctx, "a", microvm.Modification{Set: microvm.Settings{CPUs: 1}}, nil), msb.ErrIncomplete)
 		if diagnosed {
-			assert.ErrorIs(t, client.CheckStorage(ctx, "a"), msb.ErrIncomplete)
+			assert.ErrorIs(t, client.Sandboxes.CheckStorage(ctx, "a"), msb.ErrIncomplete)
 		}
-		require.NoError(t, client.RemoveSandbox(ctx, "a"))
+		require.NoError(t, client.Sandboxes.Remove(ctx, "a"))
 		create(t, client, msb.NewSandbox{Name: "a"})
-		assert.NoError(t, client.CheckStorage(ctx, "a"))
+		assert.NoError(t, client.Sandboxes.CheckStorage(ctx, "a"))
 	}
 }
 
@@ -49,9 +49,9 @@ func TestAnApplyMakesAgainJustTheVolumeThatMsbCallsIncomplete(t *testing.T) {
 	assert.Contains(t, testenv.Run(t, later.Command("volume", "create", "a")).Stderr, "already exists")
 
 	client := open(t, later)
-	testenv.WriteFiles(t, client.VolumePath("a"), map[string]string{"work": "kept"})
-	require.NoError(t, client.FinishVolume(t.Context(), "a", 0))
-	assert.FileExists(t, client.VolumePath("a")+"/work")
+	testenv.WriteFiles(t, client.Volumes.Path("a"), map[string]string{"work": "kept"})
+	require.NoError(t, client.Volumes.Finish(t.Context(), "a", 0))
+	assert.FileExists(t, client.Volumes.Path("a")+"/work")
 }
 
 func TestTheDiskOfAVMThatNeverBootedIsFound(t *testing.T) {
@@ -59,8 +59,8 @@ func TestTheDiskOfAVMThatNeverBootedIsFound(t *testing.T) {
 	client := open(t, testenv.NewMsb(t, testenv.PinnedMsb).As(t, "0.7.12"))
 	load(t, client)
 	create(t, client, msb.NewSandbox{Name: "a"})
-	require.Contains(t, testenv.ReadFile(t, client.SandboxDir("a")+"/runtime/root-disk.json"), "upgrade-required")
-	file, err := client.ManagedDisk("a")
+	require.Contains(t, testenv.ReadFile(t, client.Sandboxes.Dir("a")+"/runtime/root-disk.json"), "upgrade-required")
+	file, err := client.Sandboxes.ManagedDisk("a")
 	require.NoError(t, err)
 	assert.Equal(t, microvm.MiB(4096), msb.FileSize(file))
 }
@@ -71,14 +71,14 @@ func TestASandboxThatNeedsARepairIsToldFromOneThatMsbUpgradesItself(t *testing.T
 	earlier, macOS := open(t, store), store.AsOnMacOS(t, msb.NewestKnown)
 	load(t, earlier)
 	create(t, earlier, msb.NewSandbox{Name: "a"})
-	require.NoError(t, open(t, store.As(t, msb.NewestKnown)).CheckStorage(ctx, "a"))
+	require.NoError(t, open(t, store.As(t, msb.NewestKnown)).Sandboxes.CheckStorage(ctx, "a"))
 
 	client := open(t, macOS)
-	assert.ErrorContains(t, client.CheckStorage(ctx, "a"), "Run `msb self repair --sandbox a`")
-	assert.ErrorIs(t, client.StartSandbox(ctx, "a", nil), msb.ErrNeedsRepair)
+	assert.ErrorContains(t, client.Sandboxes.CheckStorage(ctx, "a"), "Run `msb self repair --sandbox a`")
+	assert.ErrorIs(t, client.Sandboxes.Start(ctx, "a", nil), msb.ErrNeedsRepair)
 	macOS.Run(t, "self", "repair", "--sandbox", "a")
-	assert.NoError(t, client.CheckStorage(ctx, "a"))
-	assert.ErrorContains(t, client.StartSandbox(ctx, "a", nil), "failed to start", "only KVM is missing")
+	assert.NoError(t, client.Sandboxes.CheckStorage(ctx, "a"))
+	assert.ErrorContains(t, client.Sandboxes.Start(ctx, "a", nil), "failed to start", "only KVM is missing")
 }
 
 func TestAnImageThatAnEarlierMsbLoadedStillBootsUnderItsDigest(t *testing.T) {
@@ -92,7 +92,7 @@ func TestAnImageThatAnEarlierMsbLoadedStillBootsUnderItsDigest(t *testing.T) {
 	offline := later.Behind(t, `case "$*" in pull* | *--pull=if-missing*) echo "error: this test may not pull" >&2; exit 1 ;; esac`)
 	assert.Equal(t, digest, create(t, open(t, offline), msb.NewSandbox{Name: "a"}).ImageDigest)
 	assert.Equal(t, map[string]string{reference: digest}, store.Images(t))
-	assert.ErrorContains(t, open(t, offline).CreateSandbox(t.Context(), msb.NewSandbox{Name: "b", Machine: microvm.Machine{Image: "absent:1"}}, nil), "msb has no image")
+	assert.ErrorContains(t, open(t, offline).Sandboxes.Create(t.Context(), msb.NewSandbox{Name: "b", Machine: microvm.Machine{Image: "absent:1"}}, nil), "msb has no image")
 }
 
 func TestAnImageFromARegistryIsCheckedThereAndAMovedTagDoesNotBoot(t *testing.T) {
@@ -105,15 +105,15 @@ func TestAnImageFromARegistryIsCheckedThereAndAMovedTagDoesNotBoot(t *testing.T)
 	// With a login, a pull always asks the registry.
 	later := store.Behind(t, `[ "$1" != pull ] || set -- "$@" --force`).As(t, "0.8.2")
 	client := open(t, later)
-	require.NoError(t, client.FetchImage(t.Context(), pushed))
+	require.NoError(t, client.Images.Pull(t.Context(), pushed))
 	sandbox := msb.NewSandbox{Name: "a", Machine: microvm.Machine{Image: pushed}}
-	require.ErrorContains(t, client.CreateSandbox(t.Context(), sandbox, nil), "failed to start")
+	require.ErrorContains(t, client.Sandboxes.Create(t.Context(), sandbox, nil), "failed to start")
 	assert.Equal(t, store.Images(t)[pushed], inspect(t, client, "a").ImageDigest)
 
 	require.NoError(t, crane.Push(testenv.SmallImage(t, v1.Config{}, map[string]string{"other": "text"}), pushed))
 	sandbox.Name = "b"
-	require.ErrorContains(t, client.CreateSandbox(t.Context(), sandbox, nil), "now has another image of that name")
-	_, err := os.Stat(client.SandboxDir("b"))
+	require.ErrorContains(t, client.Sandboxes.Create(t.Context(), sandbox, nil), "now has another image of that name")
+	_, err := os.Stat(client.Sandboxes.Dir("b"))
 	assert.ErrorIs(t, err, os.ErrNotExist)
 }
 

@@ -44,7 +44,7 @@ func load(t *testing.T, client *msb.Client) {
 	tag, err := name.NewTag(reference)
 	require.NoError(t, err)
 	image := smallImage(t)
-	require.NoError(t, client.LoadImage(t.Context(), reference, t.TempDir(), func(_ context.Context, w io.Writer) error {
+	require.NoError(t, client.Images.Load(t.Context(), reference, t.TempDir(), func(_ context.Context, w io.Writer) error {
 		return tarball.Write(tag, image, w)
 	}))
 }
@@ -53,13 +53,13 @@ func load(t *testing.T, client *msb.Client) {
 func create(t *testing.T, client *msb.Client, sandbox msb.NewSandbox) *microvm.Sandbox {
 	t.Helper()
 	sandbox.Image = reference
-	require.ErrorContains(t, client.CreateSandbox(t.Context(), sandbox, values), "failed to start")
+	require.ErrorContains(t, client.Sandboxes.Create(t.Context(), sandbox, values), "failed to start")
 	return inspect(t, client, sandbox.Name)
 }
 
 func inspect(t *testing.T, client *msb.Client, name string) *microvm.Sandbox {
 	t.Helper()
-	made, err := client.InspectSandbox(t.Context(), name)
+	made, err := client.Sandboxes.Inspect(t.Context(), name)
 	require.NoError(t, err)
 	require.NotNil(t, made)
 	return made

@@ -33,8 +33,8 @@ func TestWeFindDataWhereTheConfigFilePutsIt(t *testing.T) {
 			client := open(t, store)
 			load(t, client)
 			create(t, client, msb.NewSandbox{Name: "a"})
-			require.NoError(t, client.CreateVolume(t.Context(), "a", 0))
-			for _, dir := range []string{client.SandboxLogDir("a"), client.VolumePath("a")} {
+			require.NoError(t, client.Volumes.Create(t.Context(), "a", 0))
+			for _, dir := range []string{client.Sandboxes.LogDir("a"), client.Volumes.Path("a")} {
 				assert.DirExists(t, dir)
 				assert.Contains(t, dir, elsewhere)
 			}
@@ -66,8 +66,8 @@ func TestAPullIsLayeredWhateverTheDefault(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, remote.Write(tag, smallImage(t)))
 	for _, pull := range []func(*msb.Client) error{
-		func(client *msb.Client) error { return client.PullFromLoopback(t.Context(), pushed) },
-		func(client *msb.Client) error { return client.FetchImage(t.Context(), pushed) },
+		func(client *msb.Client) error { return client.Images.PullFromLoopback(t.Context(), pushed) },
+		func(client *msb.Client) error { return client.Images.Pull(t.Context(), pushed) },
 	} {
 		testenv.EachMsb(t, func(t *testing.T, store testenv.Msb) {
 			configure(t, store, `{"sandbox_defaults": {"oci": {"root_disk": {"kind": "flat"}}}, "registries": {"hosts": {%q: {"insecure": true}}}}`, registry.Host)

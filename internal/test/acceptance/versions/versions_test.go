@@ -52,7 +52,7 @@ func TestEachVersionMakesTheSandboxThatWeAskFor(t *testing.T) {
 				{Headers: true, Passthrough: []string{"a.test", "z.test"}},
 			} {
 				secret.Name, secret.Hosts = plain.Name, plain.Hosts
-				require.NoError(t, client.ModifySandbox(t.Context(), "true", microvm.Modification{Set: microvm.Settings{Secrets: []microvm.Secret{secret}}}, values))
+				require.NoError(t, client.Sandboxes.Modify(t.Context(), "true", microvm.Modification{Set: microvm.Settings{Secrets: []microvm.Secret{secret}}}, values))
 				assert.Equal(t, []microvm.Secret{secret}, inspect(t, client, "true").Secrets)
 			}
 		})
@@ -70,7 +70,7 @@ func TestTheStandInPunishesTheOldSpelling(t *testing.T) {
 
 	narrow := microvm.Settings{Secrets: slices.Clone(wide.Secrets)}
 	narrow.Secrets[0].Body = false
-	require.NoError(t, client.ModifySandbox(t.Context(), "a", microvm.Modification{Set: narrow}, values))
+	require.NoError(t, client.Sandboxes.Modify(t.Context(), "a", microvm.Modification{Set: narrow}, values))
 	assert.Equal(t, wide.Secrets, inspect(t, client, "a").Secrets)
 }
 
