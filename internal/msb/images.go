@@ -67,7 +67,7 @@ func (i Images) Inspect(ctx context.Context, reference string) (*microvm.Image, 
 	return &image, err
 }
 
-// Require is Images.Inspect for an image that must exist.
+// Require is Inspect for an image that must exist.
 func (i Images) Require(ctx context.Context, reference string) (*microvm.Image, error) {
 	image, err := i.Inspect(ctx, reference)
 	if err == nil && image == nil {
@@ -118,7 +118,7 @@ func (i Images) Load(ctx context.Context, reference, tempDir string, write func(
 	return err
 }
 
-// Remove removes references, and an image's layers with its last one. One that is gone is no error.
+// Remove removes references. An image's layers go with its last reference. A reference that is gone is no error.
 func (i Images) Remove(ctx context.Context, references ...string) error {
 	return i.remove(ctx, append([]string{"--"}, references...)...)
 }

@@ -12,7 +12,7 @@ type Uses struct {
 	Mounts []struct{ Name string }
 }
 
-// Uses gives those of every sandbox in the store, by its name. It reads no other key, so a
+// Uses gives the Uses of every sandbox in the store, by its name. It reads no other key, so a
 // sandbox that a far older msb made for someone else stands in nobody's way.
 func (s Sandboxes) Uses(ctx context.Context) (map[string]Uses, error) {
 	names, err := s.Names(ctx)

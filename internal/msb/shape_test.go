@@ -134,7 +134,7 @@ func TestAListOfAnotherShapeIsNotAnEmptyOne(t *testing.T) {
 	}
 	// A disk of no size would be replaced, and its data lost.
 	for _, printed := range []string{`"kind": "disk", "capacity_mib": 128`, `"kind": "disk", "capacity_bytes": null`, `"kind": "block"`} {
-		_, err := printing(t, []byte(`[{"name": "a", "created_at": "now", `+printed+`}]`)).Volumes(t.Context())
+		_, err := printing(t, []byte(`[{"name": "a", "created_at": "now", `+printed+`}]`)).Volumes.List(t.Context())
 		assert.ErrorIs(t, err, ErrUnknownShape, printed)
 	}
 	_, err := printing(t, []byte(`{"digest": "sha256:0", "config": {"user": null, "workdir": "/w", "env": [], "labels": {}}}`)).Images.Inspect(t.Context(), "a:1")

@@ -58,7 +58,7 @@ func (s Store) Logs(ctx context.Context, name, only string, follow bool, each fu
 	all, ctx := errgroup.WithContext(ctx)
 	var known []string
 	var readers []func() error
-	// A command that is called boot has the name to itself.
+	// A user may name an on_start command "boot". That name then means the command's log, and not the boot log.
 	if only == "" || (only == BootLog && !slices.ContainsFunc(e.Record.Spec.OnStart, func(c spec.StartCommand) bool { return c.Name == only })) {
 		readers = append(readers, func() error { return s.readBootLog(ctx, name, follow, emitter(BootLog)) })
 	}

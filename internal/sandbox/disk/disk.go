@@ -70,7 +70,7 @@ type record struct {
 	// From is the creation time of the last VM that gave the disk up.
 	From string `json:"from"`
 	Origin
-	// Pruning means that some of what Image left may be gone, so that the rest must go too.
+	// Pruning means that the deletion of the old image's files has begun. The disk no longer fits that image, so the deletion must be finished.
 	Pruning bool `json:"pruning,omitempty"`
 	// Helper names a VM of ours that may still exist.
 	Helper string `json:"helper,omitempty"`
@@ -157,7 +157,7 @@ func (s Store) fileOf(vm *microvm.Sandbox) (string, error) {
 	return "", errors.New("it is of a kind that Terraform does not make")
 }
 
-// Take makes the disk of a stopped VM outlive it. aside names a kept disk that had to make way for it.
+// Take makes the disk of a stopped VM outlive the VM. If another disk was kept before, that disk is renamed, and aside is its path.
 func (s Store) Take(vm *microvm.Sandbox, origin Origin) (aside string, err error) {
 	r, found, err := s.load()
 	if err != nil {
@@ -166,7 +166,7 @@ func (s Store) Take(vm *microvm.Sandbox, origin Origin) (aside string, err error
 	file := s.path(r.File)
 	switch {
 	case found && s.isOf(vm, r):
-		// A move that has begun knows better than the VM what the disk was written on.
+		// An earlier apply may have pruned the disk for another image already. The record then has the true origin, and the VM does not.
 		if r.Pruning || !r.isOn(origin.Image, origin.Digest) {
 			origin = r.Origin
 		}
@@ -216,7 +216,7 @@ func (s Store) removeSuperseded(r record) error {
 	return err
 }
 
-// link gives a disk a second name. Only where msb's sandboxes have a file system of their own does that take a copy.
+// link gives a disk a second name. A hard link cannot cross file systems, so link copies where msb's sandboxes have their own.
 func link(from, to string) error {
 	err := os.Link(from, to)
 	if errors.Is(err, syscall.EXDEV) {
@@ -228,7 +228,7 @@ func link(from, to string) error {
 	return os.Chmod(to, 0o600)
 }
 
-// Displaced gives the files of the disks that are kept beside the sandbox's present one, since a VM was made by hand. vm may be nil.
+// A VM that a user makes by hand brings its own disk. Displaced gives the files of the earlier disks, which stay beside it. vm may be nil.
 func (s Store) Displaced(vm *microvm.Sandbox) (files []string, err error) {
 	r, found, err := s.load()
 	if !found {

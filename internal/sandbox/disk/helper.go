@@ -14,7 +14,7 @@ import (
 
 const (
 	helperMemory microvm.MiB = 512
-	// helperDisk is the least that msb formats, so that any larger disk is a growth to it.
+	// msb only grows disks. helperDisk is the least that msb formats, so every size that a user asks for is larger than the helper's.
 	helperDisk microvm.MiB = 128
 )
 

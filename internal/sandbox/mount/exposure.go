@@ -128,7 +128,7 @@ func describeHazards(hazards []hazard) string {
 }
 
 // refuseSecrets refuses the ways by which a secret's real value would get into the guest after all.
-// No entry of expose allows them.
+// No entry of expose allows any of those ways.
 func (g Guard) refuseSecrets(k *spec.Checker, s spec.Spec, places map[string]*hostfile.Place) {
 	records, values := hostfile.Locate(g.Msb.RecordsDir()), hostfile.Locate(g.Secrets.Dir())
 	for _, mount := range s.Mounts {

@@ -19,8 +19,8 @@ import (
 type table []microvm.Mount
 
 // addGitMounts adds what a mounted checkout needs: a worktree's common directory, and the hooks
-// as read-only. A guest may have written anything that is read here, so no link is followed
-// and no pointer is believed unless the place that it points to points back.
+// as read-only. A guest may have written anything that is read here. So no link is followed, and a
+// worktree's .git file is believed only if the repository that it names lists that worktree.
 func (t *table) addGitMounts(checkout microvm.Mount, writableHooks bool) (warning string) {
 	repository := microvm.Mount{Host: filepath.Join(checkout.Host, ".git"), Guest: path.Join(checkout.Guest, ".git"), ReadOnly: checkout.ReadOnly}
 	info, err := os.Lstat(repository.Host)

@@ -41,7 +41,7 @@ func (p *planner) compare(known *VMRecord, vm *microvm.Sandbox) {
 
 func (p *planner) compareMachine(want, have microvm.Machine) {
 	p.note(want.Image != have.Image && !p.goal.KeepImage, Recreate, imageChanges, have.Image, want.Image)
-	// Interception that only a removed secret needed widens nothing, and may stay.
+	// Only a new VM can turn interception off. It gives the guest no more access, so a VM keeps it when its last secret is removed.
 	p.note(want.Network.InterceptTLS && !have.Network.InterceptTLS, Recreate, "TLS interception must be turned on")
 	p.note(!sameNetwork(want.Network, have.Network), Recreate, policyDiffers)
 	p.note(!slices.Equal(want.Mounts, microvm.SortedMounts(have.Mounts)), Recreate, "the mounts or volumes differ")
@@ -105,7 +105,7 @@ func (p *planner) compareEnvironment(known *VMRecord, vm *microvm.Sandbox) {
 	}
 }
 
-// difference is what turns have into want, and all the keys that this touches.
+// difference gives the entries to set and the keys to remove, so that have becomes want. keys has the keys of both kinds.
 func difference(want, have map[string]string) (set map[string]string, remove, keys []string) {
 	set = map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(spec.Merged(want, have))) {

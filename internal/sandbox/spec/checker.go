@@ -51,7 +51,7 @@ func (k *Checker) between(at strict.Path, number, most int) int {
 	return number
 }
 
-// Size reads a size of at least least. A size that is left out is fallback.
+// Size reads a size, which must not be below least. It gives fallback for a size that is left out.
 func (k *Checker) Size(at strict.Path, text *string, fallback, least microvm.MiB) microvm.MiB {
 	if text == nil {
 		return fallback

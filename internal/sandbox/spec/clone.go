@@ -54,7 +54,7 @@ func CheckRef(ref string) error {
 	return nil
 }
 
-// clones keeps the order of the clones, which decides the names of two that share a repository.
+// clones keeps the order of the clones, because the order names the refs of two clones that share a repository.
 // Each Host stays as it is written, because only the caller's machine can make it absolute.
 func (k *Checker) clones(configs []CloneConfig) (clones []Clone) {
 	taken := map[string]strict.Path{}

@@ -39,7 +39,7 @@ func (s Spec) IsDockerDisk(mount microvm.Mount) bool {
 	return s.DockerDisk > 0 && mount.Guest == dockerDir
 }
 
-// DropsDockerDisk reports whether have is a volume that we made for Docker, and that s does without.
+// DropsDockerDisk reports whether a VM's mount is a volume that we made for Docker, and that s no longer has.
 func (s Spec) DropsDockerDisk(have microvm.Mount) bool {
 	return have.Guest == dockerDir && strings.HasPrefix(have.Volume, s.dockerDiskPrefix()) && !slices.Contains(s.Mounts, have)
 }

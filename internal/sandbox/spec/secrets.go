@@ -10,7 +10,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
-// maxSharedPassthrough is the part of msb's command line that the default may take.
+// maxSharedPassthrough is how much of msb's command line the hosts of all secrets may take as passthrough hosts.
 const maxSharedPassthrough = 100 << 10
 
 // An agent shows its environment to its model and resends its history, so a single request that msb cuts

@@ -30,7 +30,8 @@ type Record struct {
 	Clones []spec.Clone `json:"clones,omitempty"`
 	// LeavingVolumes hold clones, and are no longer asked for. They stay until their clones have been fetched.
 	LeavingVolumes []microvm.Mount `json:"leaving_volumes,omitempty"`
-	// Creating means that msb was asked for a VM when the name had no directory, so that a directory of that name is ours.
+	// A create that is cut short leaves a directory that msb does not list. Creating means that the name had no
+	// directory when msb was asked for the VM, so a directory of that name is ours to remove.
 	Creating bool `json:"creating,omitempty"`
 }
 
@@ -56,7 +57,7 @@ func (r Record) unapplied() string {
 	return ""
 }
 
-// Advice is for a sandbox that should be active and is not.
+// Advice tells a user what to do about a sandbox that should be active and is not.
 func (r Record) Advice() string {
 	if r.unapplied() != "" {
 		return "Run terraform apply"

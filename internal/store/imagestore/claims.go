@@ -9,7 +9,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 )
 
-// with adds who's claim, in place of those that who succeeds. Other owners share an image, and are never displaced.
+// with adds who's claim, and drops the claims that who has inherited or taken over. Several owners can share an image, so another owner's claim always stays.
 func (r record) with(who claim.Claimant) record {
 	r = r.without(func(c claim.Claim) bool {
 		return who.Holds(c) || who.Inherits(c) || (c.Owner == who.Owner && who.TakesOver(c))
@@ -62,7 +62,7 @@ func (s *Store) Registered(reference, digest string) bool {
 	return r.Digest == digest
 }
 
-// CheckAliases tells a plan why who may not have one of the aliases. A resource of the same
+// CheckAliases tells a plan why a resource may not have one of the aliases. A resource of the same
 // owner is no reason yet, because the apply may release the alias or share it.
 func (s *Store) CheckAliases(ctx context.Context, who claim.Claimant, aliases []string) error {
 	if len(aliases) == 0 {
@@ -80,7 +80,7 @@ func (s *Store) CheckAliases(ctx context.Context, who claim.Claimant, aliases []
 	return errors.Join(refusals...)
 }
 
-// acquireAlias gives the alias's record for when who has moved it from one digest to another.
+// acquireAlias gives the record that an alias has once who has moved the alias between the digests from and to.
 // One owner's resources share an alias for as long as they agree on its image.
 func (s *Store) acquireAlias(who claim.Claimant, alias, from, to string) (record, error) {
 	object := claim.Object{Kind: claim.Alias, Name: alias}

@@ -29,7 +29,7 @@ var errNeedsBuild = errors.New("the store lacks the image")
 // Publish makes the request true, and returns the image's digest. It asks for a build only if the store
 // lacks the image. After a failure, what it has added has no claim, and is for the collector.
 func (s *Store) Publish(ctx context.Context, request Request) (string, error) {
-	// Whoever wants the same image waits here, and then finds it built. A lock whose file
+	// A second caller that wants the same image waits here, and then finds the image built. A lock whose file
 	// can be removed cannot be trusted, so the lock files are a fixed set.
 	unlock, err := hostfile.Lock(ctx, filepath.Join(s.msb.RecordsDir(), "building", lexical.Key(request.Reference)[:3]+".lock"))
 	if err != nil {
@@ -74,7 +74,7 @@ func (s *Store) publish(ctx context.Context, request Request, built *Answer) (di
 	} else if image.Digest == "" || digests[request.Reference] != image.Digest {
 		image.Digest = ""
 	}
-	// An alias that is another's is refused before the build.
+	// A build can take long, so an alias that another resource holds is refused first.
 	for _, alias := range request.Aliases {
 		if _, err := s.acquireAlias(request.Claimant, alias, digests[alias], image.Digest); err != nil {
 			return "", err

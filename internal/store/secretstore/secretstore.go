@@ -128,7 +128,7 @@ func (s Store) Create(ctx context.Context, claims *claim.Registry, owner, name s
 	return revision, err
 }
 
-// lost lists the secrets that who takes over: those of its owner and name that no state has ever shown.
+// lost lists the secrets that a claimant takes over. They have its owner and the given name, and no state has ever shown them.
 // Without take_over, such a secret may be in a state that has not been planned since, beside `terraform test`.
 func (s Store) lost(who claim.Claimant, name string) (ids []string) {
 	records, _ := hostfile.LoadAll[record](s.Dir()) // A record that cannot be read is not known to be lost.

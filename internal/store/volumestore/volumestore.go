@@ -60,7 +60,7 @@ func (s Store) look(ctx context.Context, name string) (*microvm.Volume, *record,
 	return &volume, &stored, nil
 }
 
-// Holds reports whether the volume that held names is still there, and its claimant's to keep. A destroy
+// Holds reports whether a resource's volume still exists, and is still that resource's. A destroy
 // whose end Terraform did not see may have released the volume.
 func (s Store) Holds(ctx context.Context, held Identity) (bool, error) {
 	unlock, err := s.Lock(ctx)
@@ -228,7 +228,7 @@ func (s Store) made(ctx context.Context, name string) (*microvm.Volume, error) {
 // ErrNotOurs marks a volume that Release left alone, because it is no longer the holder's.
 var ErrNotOurs = errors.New("it is no longer this resource's, so it was left alone")
 
-// Release removes the volume that held names. While sandboxes of the same owner need the volume, Release
+// Release removes a resource's volume. While sandboxes of the same owner need the volume, Release
 // names them, and leaves the volume to the collector. A sandbox of another owner is an error.
 func (s Store) Release(ctx context.Context, held Identity) (waitsFor []string, err error) {
 	unlock, err := s.Lock(ctx)

@@ -72,7 +72,7 @@ func (f Files) Create(ctx context.Context, owner string, p egress.Policy, path s
 	})
 }
 
-// Move keeps the policy at path, where it was kept at previous. Either may be empty.
+// Move writes the policy to path, and removes the file at previous. Either path may be empty.
 func (f Files) Move(ctx context.Context, who claim.Claimant, p egress.Policy, previous, path string) error {
 	if path == "" {
 		return f.Remove(who, previous)

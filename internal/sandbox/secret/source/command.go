@@ -69,7 +69,7 @@ func run(ctx context.Context, c *secret.Command) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
-	// Most commands need no directory, and a sandbox outlives the checkout that applied it.
+	// A sandbox outlives the checkout that applied it. If that directory is gone, a program whose path is not relative runs in / instead.
 	if _, err := os.Stat(c.Dir); err == nil || strings.Contains(c.Args[0], "/") && !strings.HasPrefix(c.Args[0], "/") {
 		cmd.Dir = c.Dir
 	} else {

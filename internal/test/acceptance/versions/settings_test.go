@@ -106,7 +106,7 @@ func TestAProfileForTheCloudIsNamed(t *testing.T) {
 		testenv.RequireAll(t, err.Error(), "active_profile in "+store.Home+"/config.json", "set MSB_BACKEND=local")
 
 		t.Setenv("MSB_BACKEND", "local")
-		require.NoError(t, open(t, store).CreateVolume(t.Context(), "a", 0))
+		require.NoError(t, open(t, store).Volumes.Create(t.Context(), "a", 0))
 	})
 }
 
