@@ -3,9 +3,9 @@ package base
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"sync"
 
 	"github.com/opencontainers/go-digest"
 
@@ -85,10 +85,17 @@ func (r Resolver) Save(ctx context.Context, base spec.Base, dir string) (spec.Ba
 		return base, err
 	}
 	archive, into := io.Pipe()
-	var export sync.WaitGroup
-	export.Go(func() { into.CloseWithError(r.Images.Export(ctx, base.Location, into)) })
-	defer export.Wait()
-	defer archive.Close()
+	exported := make(chan error, 1)
+	go func() {
+		err := r.Images.Export(ctx, base.Location, into)
+		exported <- err
+		_ = into.Close()
+	}()
 	saved, err := oci.Unpack(ctx, dir, archive)
+	_ = archive.Close()
+	// An export that has failed looks like a damaged archive to Unpack, so the export's error comes first.
+	if failure := <-exported; failure != nil && !errors.Is(failure, io.ErrClosedPipe) {
+		return base, failure
+	}
 	return spec.Base{Kind: spec.FromOCILayout, Location: dir, Digest: saved.Root.Digest}, err
 }

@@ -83,6 +83,7 @@ func makePlan(goal Goal, shape string, seen Observation) Plan {
 		}
 		rest := makePlan(goal, shape, seen)
 		rest.Steps = append([]Step{DiscardVM, Observe}, rest.Steps...)
+		rest.Reasons = append(rest.Reasons, "the creation of its VM was cut short")
 		return rest
 	}
 	p := planner{Plan: Plan{Disk: seen.Disk, Target: goal.diskTarget(seen), Status: microvm.StatusRunning}, goal: goal, seen: seen}

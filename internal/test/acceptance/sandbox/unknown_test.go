@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// internal/sandbox/model tries each key of each resource. These are the parts that Terraform itself decides.
+// internal/test/model tries each key of each resource. These are the parts that Terraform itself decides.
 func TestTheDataSourceAndFunctionsTakeUnknownAndNull(t *testing.T) {
 	m := bootless(t, newest)
 	m.main(`
