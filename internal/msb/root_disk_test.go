@@ -32,7 +32,7 @@ func TestTheRootDiskIsFoundInEachLayout(t *testing.T) {
 		"a later layout":               {mark: `{"schema":"microsandbox.protected-layout/2"}`, oldJournal: guard, undecided: ErrUnknownShape},
 		"a later journal":              {mark: ready, journal: `{"schema":"microsandbox.runtime-root-disk/2"}`, undecided: ErrUnknownShape},
 	} {
-		client := &Client{home: t.TempDir()}
+		client := withCommands(&Client{home: t.TempDir()})
 		dir := client.Sandboxes.Dir("a")
 		require.NoError(t, os.MkdirAll(dir+"/runtime", 0o700))
 		for file, text := range map[string]string{

@@ -19,7 +19,7 @@ import (
 
 func TestAnMsbThatNeverStopsPrintingIsEnded(t *testing.T) {
 	pidFile := filepath.Join(t.TempDir(), "pid")
-	client := &Client{system: Local(), home: t.TempDir(), binary: "/bin/sh"}
+	client := withCommands(&Client{system: Local(), home: t.TempDir(), binary: "/bin/sh"})
 	_, err := client.run(t.Context(), call{args: []string{"-c", `echo $$ >"$0"; exec yes`, pidFile}})
 	require.ErrorContains(t, err, "it printed more than 32 MiB")
 	text, err := os.ReadFile(pidFile)
@@ -31,7 +31,7 @@ func TestAnMsbThatNeverStopsPrintingIsEnded(t *testing.T) {
 
 func TestAnMsbThatHasJustStartedIsNotSignalled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	client := &Client{system: Local(), home: t.TempDir(), binary: "/bin/sh"}
+	client := withCommands(&Client{system: Local(), home: t.TempDir(), binary: "/bin/sh"})
 	// Its output cancels the call, as an interrupt would while msb holds the lease.
 	released := filepath.Join(t.TempDir(), "released")
 	_, err := client.run(ctx, call{args: []string{"-c", `echo; i=0; while [ $((i += 1)) -lt 3000 ]; do :; done; : >"$0"; exec sleep 60`, released}, stdout: cancelling(cancel)})

@@ -13,7 +13,7 @@ import (
 
 // answering gives a client whose calls simulator answers.
 func answering(t *testing.T, simulator RunnerFunc) (*Client, context.Context) {
-	return &Client{system: System{Runner: simulator}, home: "/store", binary: "/msb", version: "0.7.2"}, t.Context()
+	return withCommands(&Client{system: System{Runner: simulator}, home: "/store", binary: "/msb", version: "0.7.2"}), t.Context()
 }
 
 // Whatever msb prints, an answer is either an error or complete, and only msb's own words mean "there is none".
