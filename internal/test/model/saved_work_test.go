@@ -268,9 +268,10 @@ func strikeClones(t *testing.T, s *striker) {
 					if err != nil && !errors.Is(err, errKilled) && strings.Contains(err.Error(), "could not all be saved") {
 						c.requireNothingRuns()
 					}
+					uncollected := c.collectorFailed()
 					require.NoError(c.t, c.apply(c.configure(to)))
-					// A clone whose last fetch has failed stays on record until the next change.
-					if to.Sandbox && to.CloneHost == "" && !c.isSaved() {
+					// A clone whose last fetch has failed stays until the next change, and so does what the collector could not remove.
+					if to.Sandbox && ((to.CloneHost == "" && !c.isSaved()) || uncollected) {
 						c.converge(to.with(func(m *module) { m.Mode = "b" }))
 					}
 					require.True(c.t, c.isSaved())

@@ -83,7 +83,7 @@ func sweep(t *testing.T, kinds []faultKind, stride int) {
 				c.prepare(w)
 				recovered := 0
 				s.strikeEach(w, c.to, func() {}, func(error) {
-					warned := strings.Contains(w.warnings, "the next change to a sandbox tries again")
+					warned := w.collectorFailed()
 					w.checkRules()
 					if recovered++; recovered%3 == 0 {
 						w.converge(c.from) // The user changes their mind first.
@@ -98,6 +98,11 @@ func sweep(t *testing.T, kinds []faultKind, stride int) {
 		})
 	}
 	t.Logf("%d of %d faults", s.tried, s.seed)
+}
+
+// collectorFailed reports whether the last apply warned of a secret or a volume that it could not remove.
+func (w *world) collectorFailed() bool {
+	return strings.Contains(w.warnings, "the next change to a sandbox tries again")
 }
 
 // striker strikes each call and write of an apply with each kind of fault, or every stride-th of those.
