@@ -19,7 +19,7 @@ TEST = go test -vet=off -count=1
 RACE = CGO_ENABLED=1 $(TEST) -short -race
 ACCEPTANCE = internal/test/acceptance
 # Go starts packages in the order given. With these first, short ones fill the end of the run.
-SLOWEST = $(addprefix ./$(ACCEPTANCE)/,sandbox agent image pipeline survival) ./internal/test/model
+SLOWEST = $(addprefix ./$(ACCEPTANCE)/,sandbox agent image pipeline) ./internal/test/model ./$(ACCEPTANCE)/survival
 # An acceptance test has a long form only if its own file asks for one. The others would repeat make test.
 LONG_TESTS = $(shell git grep -lE 'Soak|Rounds|onEachVMHost' -- $(ACCEPTANCE) | xargs sed -nE 's/^func (Test[A-Za-z0-9_]+).*/\1/p' | paste -sd '|' -)
 
