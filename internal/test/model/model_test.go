@@ -125,6 +125,7 @@ func (s *walk) editAndApply() {
 	s.fault, s.removeLast, s.replan = planned, m.Sandbox && s.random.IntN(2) == 0, s.random.IntN(4) == 0
 	s.note("apply %+v with the fault %+v", m, planned)
 	s.points = 0
+	paused := s.machine() != nil && s.machine().Status == "Paused"
 	err := s.apply(s.configure(m))
 	s.fault = fault{}
 	s.note("  gave: %v", err)
@@ -140,6 +141,9 @@ func (s *walk) editAndApply() {
 		s.takeOver = true
 		s.converge(everything())
 		s.takeOver = false
+	case paused && !struck && strings.Contains(fmt.Sprint(err), "is not ready. Make a new plan"):
+		// A plan cannot ask a paused guest whether it is ready, so only the next plan shows the restart.
+		s.converge(m)
 	case m.PreventRecreate && !struck:
 		require.ErrorContains(s.t, err, "prevent_recreate")
 	default:
