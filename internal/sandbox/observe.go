@@ -41,7 +41,7 @@ func (s *Sandbox) Report(ctx context.Context) (report Report, err error) {
 		}
 	}
 	// A plan must show the restart of a guest that is not ready, also after an apply that failed.
-	if report.Active || (report.Seen != nil && report.VMStatus == microvm.StatusRunning && s.Record.VM.Boot != nil) {
+	if (report.Active || report.Seen != nil) && report.VMStatus == microvm.StatusRunning && s.Record.VM.Boot != nil {
 		boot := s.Record.VM.Boot
 		if err := s.guest().Probe(ctx, boot.ID, boot.OnStart, s.Record.Spec.DockerDisk > 0); err != nil {
 			if report.Active, report.Problem = false, cmp.Or(report.Problem, state.FirstLine(err)); report.Seen != nil {
