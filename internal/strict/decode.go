@@ -240,7 +240,8 @@ func (d *Document) decodeStruct(node *yaml.Node, path Path, out reflect.Value) {
 		d.reject(path, "must be a map of keys to values, not %s. Write it in { }, with these keys: %s", describe(node), strings.Join(keys, ", "))
 		return
 	}
-	for _, e := range d.entries(node, path) {
+	entries := d.entries(node, path)
+	for _, e := range entries {
 		index, ok := fields[e.key]
 		if !ok && isGenerated {
 			d.reject(path, "must be %s", generated.Origin())
@@ -251,6 +252,10 @@ func (d *Document) decodeStruct(node *yaml.Node, path Path, out reflect.Value) {
 		}
 		if !ok {
 			d.reject(path.Key(e.key), "unknown key. %s", Suggest(e.key, keys))
+			// The key that was meant is missing only because of this mistake.
+			if meant := nearest(e.key, keys); meant != "" && !slices.ContainsFunc(entries, func(other entry) bool { return other.key == meant }) {
+				d.skipped = append(d.skipped, path.Key(meant))
+			}
 			continue
 		}
 		field := out.FieldByIndex(index)
@@ -271,16 +276,21 @@ func Fields(t reflect.Type) []reflect.StructField {
 // Suggest lists the known names, led by the one that name is probably a misspelling of.
 func Suggest(name string, known []string) string {
 	list := "Known: " + strings.Join(known, ", ") + "."
+	if meant := nearest(name, known); meant != "" {
+		return "Did you mean " + strconv.Quote(meant) + "? " + list
+	}
+	return list
+}
+
+// nearest is empty if name is no likely misspelling of a known name.
+func nearest(name string, known []string) string {
 	best, bestDistance := "", 3
 	for _, candidate := range known {
 		if distance := levenshtein.Distance(strings.ToLower(name), candidate, nil); distance < bestDistance {
 			best, bestDistance = candidate, distance
 		}
 	}
-	if best == "" {
-		return list
-	}
-	return "Did you mean " + strconv.Quote(best) + "? " + list
+	return best
 }
 
 func (d *Document) reject(path Path, format string, args ...any) {

@@ -139,6 +139,13 @@ func TestWhatFollowsFromAnUnknownOrBadValueIsNotReported(t *testing.T) {
 	assert.ElementsMatch(t, []string{"item.size: is wrong", "items2: is wrong"}, strings.Split(doc.Problems.Error(), "\n"))
 }
 
+func TestAMisspeltKeyIsNotAlsoReportedAsMissing(t *testing.T) {
+	_, doc := decode(t, terraform, "items: [{nme: a}, {nme: a, name: ''}]")
+	doc.Add(Problems{{Path: "items[0].name", Message: "is empty"}, {Path: "items[1].name", Message: "is empty"}})
+	assert.NotContains(t, doc.Problems.Error(), "items[0].name: is empty")
+	assert.Contains(t, doc.Problems.Error(), "items[1].name: is empty")
+}
+
 func TestProblemsComeInTheFilesOrderAndAreBounded(t *testing.T) {
 	_, doc := decode(t, file, "item:\n  size: 1\nsize: a")
 	doc.Add(Problems{{Path: "item.name", Message: "is required"}})
