@@ -111,7 +111,7 @@ func (s *Sandbox) destroyVM(ctx context.Context) error {
 }
 
 // errShutOff ends the error of an apply that could not narrow what a VM had.
-var errShutOff = errors.New("so that it does not run on with more than was asked for, the VM was stopped, and its disk is kept")
+var errShutOff = errors.New("\nThis apply takes access away, so the VM was stopped, and its disk is kept")
 
 // shutOff follows an apply that has failed. It gives errShutOff if it stopped the VM.
 func (s *Sandbox) shutOff(ctx context.Context, goal plan.Goal) error {

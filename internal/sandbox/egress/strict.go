@@ -58,10 +58,14 @@ func (r Rule) checkStrict() error {
 		return nil
 	}
 	byAddress := Rule{group: "ADDRESS", protocol: cmp.Or(r.protocol, tcp), ports: r.ports}
+	var forGit string
+	if traffic == otherProtocols[sshPort] {
+		forGit = ". git needs no such rule for the host of an msb_secret, because its SSH remotes then go over HTTPS"
+	}
 	return fmt.Errorf("%q cannot work in strict mode, because %s carries no host name for msb to check. "+
 		"Write %q in its place, so that the name resolves, and add %q to allow with the server's address or CIDR. "+
-		"Or set strict = false in this policy and in each that it includes, which lets the guest reach other sites at an allowed name's address",
-		r, traffic, r.target(), byAddress)
+		"Or set strict = false in this policy and in each that it includes, which lets the guest reach other sites at an allowed name's address%s",
+		r, traffic, r.target(), byAddress, forGit)
 }
 
 // CheckRules refuses a policy that has an allow which its mode rules out.

@@ -43,7 +43,7 @@ func TestOneStrictPolicyMakesAnIncludeStrict(t *testing.T) {
 func TestARuleThatStrictModeCannotCheckSaysWhatToWrite(t *testing.T) {
 	for written, wanted := range map[string]string{
 		"github.com:22":    `SSH carries no host name for msb to check. Write "github.com" in its place, so that the name resolves, and add "ADDRESS:tcp:22"`,
-		"ssh://github.com": "SSH", "git://a.test": "git's own", "*.db.test:tcp:5432": `Write "*.db.test"`, "a.test:udp": `"ADDRESS:udp"`, "a.test:443/udp": "UDP", "a.test:icmp": "ICMP",
+		"ssh://github.com": "its SSH remotes then go over HTTPS", "git://a.test": "git's own", "*.db.test:tcp:5432": `Write "*.db.test"`, "a.test:udp": `"ADDRESS:udp"`, "a.test:443/udp": "UDP", "a.test:icmp": "ICMP",
 	} {
 		for _, config := range []egress.Config{{Allow: []string{written}}, {InternalHosts: []string{written}}} {
 			_, problems := config.Policy()

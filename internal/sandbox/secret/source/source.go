@@ -44,7 +44,7 @@ func Read(ctx context.Context, s secret.Source) (string, error) {
 	case s.Env != "":
 		// CI systems set a variable to nothing when a job may not see it.
 		if value = os.Getenv(s.Env); value == "" {
-			return "", fmt.Errorf("%w: %s is not set, or is empty. Export it where Terraform runs", ErrUnavailable, s)
+			return "", fmt.Errorf("%w: %s is not set, or is empty. Export it where you run Terraform or msbtf", ErrUnavailable, s)
 		}
 	case s.File != "":
 		content, err := hostfile.ReadAtMost(s.File, maxFileBytes)
