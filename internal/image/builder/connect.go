@@ -45,6 +45,8 @@ type Finder struct {
 	Idle time.Duration
 	// DockerDir holds what is needed to clean a Docker engine after a kill.
 	DockerDir string
+	// KeysDir holds the copyKeys that no build is using.
+	KeysDir string
 	// Timeout is how long a connected builder may be silent. Zero is for ever.
 	Timeout time.Duration
 	Network outbound.Network
@@ -56,6 +58,7 @@ func NewFinder(setting, cacheDir string, network outbound.Network) Finder {
 		Address:   cmp.Or(setting, os.Getenv("BUILDKIT_HOST")),
 		Dir:       filepath.Join(cacheDir, "buildkit"),
 		DockerDir: filepath.Join(cacheDir, "docker"),
+		KeysDir:   filepath.Join(cacheDir, "sent"),
 		Idle:      DefaultIdle,
 		Timeout:   2 * time.Minute,
 		Network:   network,
@@ -81,6 +84,7 @@ type Builder struct {
 	// docker is nil for a plain buildkitd.
 	docker  *engine
 	network outbound.Network
+	keysDir string
 	release func()
 	// watch ends with Close, or when the builder falls silent.
 	watch   context.Context
@@ -143,7 +147,7 @@ func (f Finder) dial(ctx context.Context, address string, options ...client.Clie
 		_ = c.Close()
 		return nil, plainError(err)
 	}
-	builder := &Builder{Address: address, client: c, network: f.Network, release: func() {}}
+	builder := &Builder{Address: address, client: c, network: f.Network, keysDir: f.KeysDir, release: func() {}}
 	builder.startWatch(ctx, f.Timeout)
 	return builder, nil
 }

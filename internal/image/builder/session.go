@@ -117,7 +117,7 @@ type sessionSupply struct {
 func (s sessionSupply) Files(selection *recipe.Selection) llb.State {
 	name := localName(s.job, selection)
 	label := recipe.Label{Name: "send " + selection.Path, Origin: selection.Origin}
-	return llb.Local(name, llb.SessionID(s.client.BuildOpts().SessionID), llb.SharedKeyHint(name), recipe2llb.VertexName(label))
+	return llb.Local(name, llb.SessionID(s.client.BuildOpts().SessionID), llb.SharedKeyHint(s.request.keys[name]), recipe2llb.VertexName(label))
 }
 
 func (sessionSupply) URL(file *recipe.Download) string { return uploadURL(file.Digest, file.URL) }

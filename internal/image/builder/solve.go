@@ -50,6 +50,8 @@ type Request struct {
 
 	// ahead serves TakeAhead.
 	ahead *ahead
+	// keys name the builder's copies of the files.
+	keys copyKeys
 	// ask takes the place of the build.
 	ask func(recipe2llb.Asker) error
 	// noLayouts is set for Docker's classic image store, which is sent a layout as one tar.
@@ -69,6 +71,7 @@ func (b *Builder) solve(ctx context.Context, request Request, exports ...client.
 	if err != nil {
 		return nil, err
 	}
+	request.keys = takeCopyKeys(b.keysDir, request)
 	var stepErr *recipe2llb.StepError // the trip through BuildKit would keep only its text
 	response, err := b.client.Build(ctx, options, product, func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
 		result, err := request.build(ctx, c)
@@ -83,6 +86,7 @@ func (b *Builder) solve(ctx context.Context, request Request, exports ...client.
 	}
 	switch {
 	case err == nil:
+		request.keys.putBack(b.keysDir)
 		return response, nil
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
