@@ -43,9 +43,8 @@ func takeCopyKey(dir string, free []os.DirEntry, prefix string) string {
 
 // putBack ignores errors, because the keys only save time.
 func (keys copyKeys) putBack(dir string) {
+	_ = hostfile.MakeDir(dir)
 	for _, key := range keys {
-		if hostfile.MakeDir(dir) == nil {
-			_ = os.WriteFile(filepath.Join(dir, key), nil, 0o600)
-		}
+		_ = os.WriteFile(filepath.Join(dir, key), nil, 0o600)
 	}
 }

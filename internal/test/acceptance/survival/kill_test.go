@@ -2,7 +2,6 @@ package survival_test
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -175,7 +174,7 @@ func TestKills(t *testing.T) {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			k := newKiller(t, testenv.NewMsb(t, testenv.MsbVersions[0]), uint64(i))
-			k.Env = append(k.Env, "BUILDKIT_HOST=private", "PATH="+testenv.Tool(t, "bin")+":"+os.Getenv("PATH"))
+			k.usePrivateBuilder()
 			s.trial(k, testenv.Rounds(2, s.points))
 		})
 	}

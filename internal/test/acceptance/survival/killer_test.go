@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -50,6 +51,11 @@ func newKiller(t *testing.T, store testenv.Msb, seed uint64) *killer {
 		require.Eventually(t, func() bool { return len(testenv.ProcessesWith(k.mark)) == 0 }, k.exitTimeout, 50*time.Millisecond)
 	})
 	return k
+}
+
+// usePrivateBuilder gives the module a buildkitd that can be killed without harm to other tests.
+func (k *killer) usePrivateBuilder() {
+	k.Env = append(k.Env, "BUILDKIT_HOST=private", "PATH="+testenv.Tool(k.t, "bin")+":"+os.Getenv("PATH"))
 }
 
 // lasting reports a process that is meant to outlive a run: the private buildkitd, its supervisor and a VM.

@@ -17,7 +17,7 @@ import (
 func TestABuilderThatIsKilledWhileItReceivesFilesGivesNoStaleImage(t *testing.T) {
 	t.Parallel()
 	k := newKiller(t, testenv.NewMsb(t, testenv.MsbVersions[0]), 0)
-	k.Env = append(k.Env, "BUILDKIT_HOST=private", "PATH="+testenv.Tool(t, "bin")+":"+os.Getenv("PATH"))
+	k.usePrivateBuilder()
 	k.Write("main.tf", imageOf(t, `steps = [{ copy = "src", to = "/src" }]`))
 	k.Write("src/edited", "old")
 	k.Apply()
