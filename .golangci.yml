@@ -191,7 +191,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         image-credential:
           <<: *only-these
-          files: ["**/internal/image/credential/*.go", "!$test"]
+          files: ["**/internal/credential/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
         image-dockerfile:
@@ -222,7 +222,7 @@ linters:
           files: ["**/internal/image/hash/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
-            - github.com/msb-terraform/terraform-provider-msb/internal/image/credential$
+            - github.com/msb-terraform/terraform-provider-msb/internal/credential$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/gitindex$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/project$

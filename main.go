@@ -7,11 +7,15 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/cli"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host/daemon"
 	"github.com/msb-terraform/terraform-provider-msb/internal/provider"
 )
 
 func main() {
-	paceHeap()
+	// The monitor lives for weeks, and must stay small.
+	if len(os.Args) < 2 || os.Args[1] != daemon.Command {
+		paceHeap()
+	}
 	if len(os.Args) > 1 || os.Getenv("TF_PLUGIN_MAGIC_COOKIE") == "" {
 		os.Exit(cli.Main(buildVersion(), os.Args[1:]))
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/child"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret/source"
@@ -22,8 +23,31 @@ import (
 // gitTimeout is for the calls of git that read next to nothing.
 const gitTimeout = 3 * time.Minute
 
-// Finish answers the needs of a change to the named sandbox, until that change has ended.
+// Finish answers the needs of a change to the named sandbox, until that change has ended. If the sandbox
+// then runs, it sees to it that the monitor does too.
 func Finish(ctx context.Context, h *host.Host, sandbox string, change *host.Change) (host.Outcome, error) {
+	environments := map[string][]string{}
+	outcome, err := FinishWith(ctx, h, sandbox, change, func(from secret.Source) (source.Value, secret.Reader, error) {
+		reader, env := source.Surroundings(from)
+		if env != nil {
+			environments[reader.Environment] = env
+		}
+		value, err := source.Read(ctx, from)
+		return value, reader, err
+	})
+	if outcome.VMStatus == microvm.StatusRunning {
+		if err := h.Monitor.Ensure(context.WithoutCancel(ctx), environments); err != nil {
+			outcome.Warnings = append(outcome.Warnings, fmt.Sprintf("The monitor could not be started, so nothing renews its tokens or starts it after a crash: %v", err))
+		}
+	}
+	return outcome, err
+}
+
+// Secrets gives a source's value, and says who has read it.
+type Secrets func(secret.Source) (source.Value, secret.Reader, error)
+
+// FinishWith is Finish for a caller that has the secrets' values from elsewhere. It starts no monitor.
+func FinishWith(ctx context.Context, h *host.Host, sandbox string, change *host.Change, secrets Secrets) (host.Outcome, error) {
 	return host.Serve(change, func(need host.Need, _ io.Writer) host.Answer {
 		ctx := ctx
 		if need.Cleanup {
@@ -31,7 +55,7 @@ func Finish(ctx context.Context, h *host.Host, sandbox string, change *host.Chan
 			ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), host.CleanupTimeout)
 			defer cancel()
 		}
-		answer, err := serve(ctx, h, sandbox, need)
+		answer, err := serve(ctx, guest{h, sandbox, true}, need, secrets)
 		if err != nil {
 			answer.Error = err.Error()
 		}
@@ -39,25 +63,34 @@ func Finish(ctx context.Context, h *host.Host, sandbox string, change *host.Chan
 	})
 }
 
-func serve(ctx context.Context, h *host.Host, sandbox string, need host.Need) (answer host.Answer, err error) {
+func serve(ctx context.Context, g guest, need host.Need, secrets Secrets) (answer host.Answer, err error) {
 	switch {
 	case need.Secret != nil:
-		answer.Value, err = source.Read(ctx, *need.Secret)
+		value, reader, err := secrets(*need.Secret)
+		return host.Answer{Value: value.Text, Delivery: secret.Delivery{Reader: reader, At: value.At, Due: value.Due}}, err
 	case need.Author != nil:
 		answer.Author = author(ctx, *need.Author)
 	case need.Find != nil:
 		err = clone.Spec(*need.Find).Find(ctx)
 	case need.Place != nil:
-		placed, err := clone.Spec(*need.Place).Place(ctx, guest{h, sandbox, true})
-		return host.Answer{Made: placed.Made, Warnings: placed.Warnings}, err
+		placed, err := clone.Spec(need.Place.Clone).Place(ctx, g, clone.Wishes{Git: need.Place.Git, Withholds: guardOf(g.host).Withholds})
+		return host.Answer{Made: placed.Made, Warnings: placed.Warnings, Author: placed.Author}, err
+	case need.Files != nil:
+		answer.Warnings, err = copyFiles(ctx, g, need.Files.All)
 	case need.Fetch != nil:
-		ctx, cancel := context.WithTimeoutCause(ctx, need.Fetch.Limit, fmt.Errorf("it took more than %s", need.Fetch.Limit.Round(time.Second)))
-		defer cancel()
-		for _, report := range clone.Fetch(ctx, guest{h, need.Fetch.VM, true}, need.Fetch.Namespace, need.Fetch.Clones, clone.DefaultMaxBytes) {
-			answer.Fetched = append(answer.Fetched, describe(report))
-		}
+		_, answer = fetch(ctx, g.host, need, clone.DefaultMaxBytes)
 	}
 	return answer, err
+}
+
+func fetch(ctx context.Context, h *host.Host, need host.Need, maxBytes int64) (reports []clone.Report, answer host.Answer) {
+	ctx, cancel := context.WithTimeoutCause(ctx, need.Fetch.Limit, fmt.Errorf("it took more than %s", need.Fetch.Limit.Round(time.Second)))
+	defer cancel()
+	reports = clone.Fetch(ctx, guest{h, need.Fetch.VM, !need.Fetch.Unlocked}, need.Fetch.Namespace, need.Fetch.Clones, maxBytes)
+	for _, report := range reports {
+		answer.Fetched = append(answer.Fetched, describe(report))
+	}
+	return reports, answer
 }
 
 func describe(report clone.Report) host.Fetched {
@@ -77,7 +110,7 @@ func ReadSecret(ctx context.Context, from secret.Source) (host.Reading, error) {
 	if err != nil {
 		return host.Reading{Source: from, Failure: err.Error()}, err
 	}
-	return host.Reading{Source: from, Value: value}, nil
+	return host.Reading{Source: from, Value: value.Text}, nil
 }
 
 // author fills in the name and the address of this machine's user.

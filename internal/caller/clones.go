@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
@@ -26,13 +27,17 @@ func destinations(ctx context.Context, clones host.Clones) []spec.Clone {
 	return spec.Destinations(clones.Given, clones.Wanted, func(c spec.Clone) bool { return clone.Spec(c).Find(ctx) != nil })
 }
 
-// Fetch brings the work in a running sandbox's clones into their repositories.
-func Fetch(ctx context.Context, h *host.Host, sandbox string, maxBytes int64) ([]clone.Report, error) {
-	clones, err := h.Sandboxes.Clones(ctx, sandbox)
-	if err != nil {
-		return nil, err
-	}
-	return clone.Fetch(ctx, guest{h, sandbox, false}, sandbox, destinations(ctx, clones), maxBytes), nil
+// Fetch brings the work in a sandbox's clones into their repositories. The sandbox need not run.
+func Fetch(ctx context.Context, h *host.Host, sandbox string, maxBytes int64) (reports []clone.Report, err error) {
+	_, err = host.Serve(h.Sandboxes.Fetch(ctx, sandbox), func(need host.Need, _ io.Writer) (answer host.Answer) {
+		if need.Fetch != nil {
+			reports, answer = fetch(ctx, h, need, maxBytes)
+		} else if err := clone.Spec(*need.Find).Find(ctx); err != nil {
+			answer.Error = err.Error()
+		}
+		return answer
+	})
+	return reports, err
 }
 
 // Offer gives a running sandbox's clones the newer commits of their repositories. An empty ref means each clone's

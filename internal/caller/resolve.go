@@ -15,7 +15,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
-// Resolve checks a Config by itself, its mounts against the host, and its clones against this machine's repositories. It changes nothing.
+// Resolve checks a Config by itself, its mounts against the host, and its clones and files against this machine. It changes nothing.
 func Resolve(ctx context.Context, h *host.Host, config spec.Config, owner string) host.Resolution {
 	wanted, k := config.Check(owner)
 	r := h.Sandboxes.Resolve(ctx, wanted, owner, config.Mounts, *k)
@@ -25,7 +25,7 @@ func Resolve(ctx context.Context, h *host.Host, config spec.Config, owner string
 	// A Place keeps what it has searched for hard links, so each mount is located once.
 	mounted := map[microvm.Mount]*hostfile.Place{}
 	for _, mount := range r.Goal.Mounts {
-		if len(r.Goal.Clones) > 0 && mount.Host != "" && !mount.ReadOnly {
+		if len(r.Goal.Clones)+len(r.Goal.Files) > 0 && mount.Host != "" && !mount.ReadOnly {
 			mounted[mount] = hostfile.Locate(mount.Host)
 		}
 	}
@@ -40,6 +40,7 @@ func Resolve(ctx context.Context, h *host.Host, config spec.Config, owner string
 			checkRepository(ctx, k, at, *c, r)
 		}
 	}
+	resolveFiles(h, k, &r, mounted)
 	r.Problems = k.Problems
 	return r
 }

@@ -13,16 +13,16 @@ import (
 
 // Run runs a command in its sandbox if that is active, and gives its exit status. If the sandbox was
 // disabled with when_off = "host", this process becomes the command. All else is an error.
-func Run(ctx context.Context, h *host.Host, command host.Command) (int, error) {
+func Run(ctx context.Context, h *host.Host, command host.Command) (host.Ending, error) {
 	// The host refuses a command that needs a working directory and has none.
 	if dir, err := os.Getwd(); err == nil {
 		command.Dir = hostfile.Canonical(dir)
 	}
 	ending, err := h.Streams.Attach(ctx, command)
 	if ending.OnHost {
-		return 0, become(command)
+		return ending, become(command)
 	}
-	return ending.Status, err
+	return ending, err
 }
 
 func become(command host.Command) error {

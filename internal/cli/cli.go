@@ -61,7 +61,7 @@ func rootCommand(version string) *cobra.Command {
 		Long: "The Terraform provider for microsandbox, and its command line.\n\n" +
 			"Results go to standard output, and progress and warnings to standard error.\n" +
 			"Exit status: 0 for success, 1 for a failure, 2 for wrong usage, 130 when interrupted.\n" +
-			"exec and shell pass on their command's, and give 125 when they refuse to run it.",
+			"attach, exec and shell pass on their command's, and give 125 when they refuse to run it.",
 		Version:       version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -73,9 +73,11 @@ func rootCommand(version string) *cobra.Command {
 		}
 		root.AddCommand(commands...)
 	}
-	group("Sandboxes:", lsCommand(), shellCommand(), execCommand(), startCommand(), logsCommand(), blockedCommand(), fetchCommand(), offerCommand())
+	group("Work in a sandbox:", attachCommand(), shellCommand(), execCommand(), cpCommand(), forwardCommand(), sshConfigCommand(), fetchCommand(), offerCommand())
+	group("Look after sandboxes:", lsCommand(), startCommand(), stopCommand(), refreshCommand(), logsCommand(), eventsCommand(), blockedCommand(),
+		backupCommand(), restoreCommand(), autostartCommand())
 	group("Images:", buildCommand(), lockCommand(), sbomCommand(), diffCommand(), hashCommand(), pinCommand(), hostsCommand(), pruneCommand(), schemaCommand())
-	root.AddCommand(doctorCommand(), installCommand(), versionCommand(version), superviseCommand())
+	root.AddCommand(doctorCommand(), installCommand(), versionCommand(version), superviseCommand(), monitorCommand(), sshProxyCommand())
 	return root
 }
 

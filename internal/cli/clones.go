@@ -43,9 +43,10 @@ func fetchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "fetch SANDBOX",
 		Short: "Bring the work in a sandbox's clones into the host's repositories",
-		Long: "Bring the branches of a running sandbox's clones into the host's repositories, as msb/SANDBOX/BRANCH.\n" +
+		Long: "Bring the branches of a sandbox's clones into the host's repositories, as msb/SANDBOX/BRANCH.\n" +
 			"Tags, stashes and what is not committed come too, as msb/SANDBOX/@tags/NAME, @stash/ID and @uncommitted.\n" +
 			"It changes no local branch, tag, file or setting, checks every object, and runs nothing that the guest wrote.\n" +
+			"For a sandbox that is stopped or disabled, it boots a VM from the disk, with no network and no secret.\n" +
 			"Standard output has each ref that changed. It fails if anything could not be fetched.",
 		Example: "  fetch dev && git log -p ..msb/dev/main",
 		Args:    cobra.ExactArgs(1),
@@ -58,8 +59,9 @@ func fetchCommand() *cobra.Command {
 			return usageError{fmt.Errorf("--max-size: %q is not a size such as 500M or 4G", *maxSize)}
 		}
 		return f.with(cmd, func(ctx context.Context, h *host.Host) error {
+			_, stop := showProgress(cmd, "fetching from "+args[0])
 			reports, err := caller.Fetch(ctx, h, args[0], maxBytes)
-			if err != nil {
+			if stop(); err != nil {
 				return fmt.Errorf("cannot fetch from the sandbox %q: %w", args[0], err)
 			}
 			return printFetch(cmd, *f.asJSON, reports)

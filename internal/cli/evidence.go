@@ -13,7 +13,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/inventory"
 )
 
-const whereImagesAre = "An image is one in msb, an OCI archive, or a reference that starts with its registry."
+const whereImagesAre = "An image is one in msb, by its reference or its bare name, an OCI archive, or a reference that starts with its registry."
 
 func addPlatformFlag(cmd *cobra.Command) *string {
 	return cmd.Flags().String("platform", "", "the platform to take of an index (default: this machine's)")
@@ -24,7 +24,7 @@ func sbomCommand() *cobra.Command {
 		Use:     "sbom IMAGE",
 		Short:   "Print an image's debs, tools and npm packages as SPDX JSON",
 		Long:    "Print the debs, tools and npm packages that are in an image's layers, as SPDX JSON.\n" + whereImagesAre,
-		Example: "  sbom agent:1fb41a826655 >sbom.json && grype sbom:sbom.json",
+		Example: "  sbom agent >sbom.json && grype sbom:sbom.json",
 		Args:    cobra.ExactArgs(1),
 	}
 	platform := addPlatformFlag(cmd)
@@ -48,10 +48,11 @@ func sbomCommand() *cobra.Command {
 
 func diffCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "diff IMAGE IMAGE",
-		Short: "Say what differs between two images",
-		Long:  "Say what differs between two images: packages, settings, and then files, by the step that made each.\n" + whereImagesAre,
-		Args:  cobra.ExactArgs(2),
+		Use:     "diff IMAGE IMAGE",
+		Short:   "Say what differs between two images",
+		Long:    "Say what differs between two images: packages, settings, and then files, by the step that made each.\n" + whereImagesAre,
+		Example: "  diff before.tar agent",
+		Args:    cobra.ExactArgs(2),
 	}
 	platform, asJSON := addPlatformFlag(cmd), addJSONFlag(cmd)
 	limit := cmd.Flags().Uint("max-files", 20, "how many files to list for each step. --json has them all")

@@ -21,6 +21,7 @@ input, output, signals and exit status passed through.
 
 If the sandbox is disabled and has when_off = "host", the command runs on this machine. In
 every other case it is not run, and the exit status is %d.`, host.ExitRefused),
+		Example: "  exec dev -- npm test",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() != 1 || (len(args) < 2 && !command.Shell) {
 				return errors.New("give a sandbox's name, then --, then the command")
@@ -51,7 +52,8 @@ func shellCommand() *cobra.Command {
 		Short: "Open an interactive shell in a sandbox",
 		Long: fmt.Sprintf("Open a login shell in an active sandbox. It never opens one on this machine: for a sandbox that is\n"+
 			"not active, the exit status is %d. To run one command, use exec.", host.ExitRefused),
-		Args: cobra.ExactArgs(1),
+		Example: "  shell dev",
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			command.Sandbox = args[0]
 			return runInSandbox(cmd, store, command)
@@ -63,14 +65,14 @@ func shellCommand() *cobra.Command {
 }
 
 func runInSandbox(cmd *cobra.Command, store storeFlags, command host.Command) error {
-	status := 0
+	var ending host.Ending
 	h, err := store.open()
 	if err == nil {
-		status, err = caller.Run(cmd.Context(), h, command)
+		ending, err = caller.Run(cmd.Context(), h, command)
 	}
 	if err != nil {
 		cmd.PrintErrf("error: refusing to run the command in the sandbox %q: %v\n", command.Sandbox, err)
-		status = host.ExitRefused
+		ending.Status = host.ExitRefused
 	}
-	return exitStatus(status)
+	return exitStatus(ending.Status)
 }

@@ -17,11 +17,11 @@ type hostsEntry struct {
 func hostsCommand() *cobra.Command {
 	var host hostFlags
 	cmd := &cobra.Command{
-		Use:   "hosts REFERENCE",
+		Use:   "hosts IMAGE",
 		Short: "Print the policy's lines for an image's package registries",
 		Long: "Ask the package managers of an image in msb which registries they use, and print the lines that an\n" +
 			"msb_egress_policy needs for them. They run in a container of BuildKit's, with no network.",
-		Example: "  hosts agent:1fb41a826655",
+		Example: "  hosts agent",
 		Args:    cobra.ExactArgs(1),
 	}
 	host.addTo(cmd)

@@ -2,15 +2,14 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
-	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 )
 
 func addFollowFlag(cmd *cobra.Command) *bool {
@@ -33,7 +32,8 @@ func logsCommand() *cobra.Command {
 		Short: "Print a sandbox's boot log, and what on_start printed",
 		Long: "Print a sandbox's boot log, and what each on_start command has printed since the last boot.\n" +
 			"COMMAND is the name of one of those, or boot. Only the boot log can be read while the VM is not running.",
-		Args: cobra.RangeArgs(1, 2),
+		Example: "  logs dev --follow",
+		Args:    cobra.RangeArgs(1, 2),
 	}
 	store.addTo(cmd)
 	asJSON, follow := addJSONFlag(cmd), addFollowFlag(cmd)
@@ -54,62 +54,59 @@ func logsCommand() *cobra.Command {
 	return cmd
 }
 
-type blockedResult struct {
-	Since   time.Time       `json:"since"`
-	Blocked []blocked.Entry `json:"blocked"`
-	Lines   []string        `json:"lines"`
+// sinceFlag is a time in the past.
+type sinceFlag struct{ time.Time }
+
+func addSinceFlag(cmd *cobra.Command) *sinceFlag {
+	since := &sinceFlag{}
+	cmd.Flags().Var(since, "since", "only from this time on: an age such as 8h or 7d, a date, or a date and a time")
+	return since
 }
 
-func blockedCommand() *cobra.Command {
+func (*sinceFlag) Type() string { return "time" }
+
+func (*sinceFlag) String() string { return "" }
+
+func (f *sinceFlag) Set(text string) error {
+	age, err := time.ParseDuration(text)
+	if number, inDays := strings.CutSuffix(text, "d"); inDays {
+		age, err = time.ParseDuration(number + "h")
+		age *= 24
+	}
+	if f.Time = time.Now().Add(-age); err == nil && age >= 0 {
+		return nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", time.DateOnly} {
+		if f.Time, err = time.ParseInLocation(layout, text, time.Local); err == nil {
+			return nil
+		}
+	}
+	return errors.New(`write it like 8h, 7d, 2026-03-01 or "2026-03-01 18:00"`)
+}
+
+func eventsCommand() *cobra.Command {
 	var store storeFlags
 	cmd := &cobra.Command{
-		Use:   "blocked SANDBOX",
-		Short: "Show what a sandbox's policy refused, and the lines that would allow it",
-		Long: "Show what a sandbox's policy refused, and the lines that would allow it. It changes nothing: add those that\n" +
-			"you want to the configuration, and apply it. The guest chose these names, so read them first.\n\n" +
-			"msb does not log a refused address, a wrong port on an allowed name, or UDP other than DNS.",
-		Args: cobra.ExactArgs(1),
+		Use:     "events SANDBOX",
+		Short:   "Print what has happened to a sandbox",
+		Long:    "Print a sandbox's applies, boots, stops, crashes, renewals, fetches, backups and restores, the oldest first.",
+		Example: "  events dev --since 12h",
+		Args:    cobra.ExactArgs(1),
 	}
 	store.addTo(cmd)
-	asJSON, follow := addJSONFlag(cmd), addFollowFlag(cmd)
+	asJSON, follow, since := addJSONFlag(cmd), addFollowFlag(cmd), addSinceFlag(cmd)
 	cmd.RunE = store.run(func(cmd *cobra.Command, h *host.Host, args []string) error {
-		refusals, err := host.Receive(h.Streams.Blocked(cmd.Context(), args[0], *follow), func(entry blocked.Entry) {
-			printLine(cmd, *asJSON, entry, table([][]string{append(blockedRow(entry), egress.Lines([]egress.Suggestion{entry.Suggestion})...)}))
+		_, err := host.Receive(h.Streams.Events(cmd.Context(), args[0], since.Time, *follow), func(event host.Event) {
+			text := event.Text
+			if event.Failed {
+				text = "failed: " + text
+			}
+			printLine(cmd, *asJSON, event, fmt.Sprintf("%s  %-7s  %s", event.Time.Local().Format(time.DateTime), event.Kind, text))
 		})
 		if err != nil {
-			return fmt.Errorf("cannot tell what the sandbox %q was refused: %w", args[0], err)
+			return fmt.Errorf("cannot read the events of the sandbox %q: %w", args[0], err)
 		}
-		return printBlocked(cmd, *asJSON, refusals)
+		return nil
 	})
 	return cmd
-}
-
-func blockedRow(entry blocked.Entry) []string {
-	reason := string(entry.Reason)
-	if entry.Secret != "" {
-		reason += " of " + entry.Secret
-	}
-	return []string{entry.Host, strconv.Itoa(entry.Count), entry.Last.Local().Format(time.DateTime), reason}
-}
-
-func printBlocked(cmd *cobra.Command, asJSON bool, refusals host.Refusals) error {
-	result := blockedResult{Since: refusals.Since, Blocked: refusals.Entries}
-	rows := [][]string{{"HOST", "COUNT", "LAST", "REASON"}}
-	var suggestions []egress.Suggestion
-	for _, entry := range result.Blocked {
-		rows, suggestions = append(rows, blockedRow(entry)), append(suggestions, entry.Suggestion)
-	}
-	result.Lines = append([]string{}, egress.Lines(suggestions)...)
-	since := "since " + refusals.Since.Local().Format(time.DateTime) + ", where msb's log begins"
-	lines := []string{"Nothing was refused " + since + "."}
-	if len(result.Blocked) > 0 {
-		lines = []string{"Refused " + since + ":", "", table(rows)}
-	}
-	if len(result.Lines) > 0 {
-		lines = append(append(lines, "", "To allow them, add to the msb_egress_policy:", ""), result.Lines...)
-	}
-	if advice := blocked.Advice(result.Blocked); advice != "" {
-		lines = append(lines, "", advice)
-	}
-	return printResult(cmd.OutOrStdout(), asJSON, result, lines...)
 }

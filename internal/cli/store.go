@@ -7,22 +7,49 @@ import (
 )
 
 // storeFlags say where the sandboxes are.
-type storeFlags struct{ binary, home string }
+type storeFlags struct {
+	binary, home string
+	cmd          *cobra.Command
+}
 
 // addTo also completes a first argument with the sandboxes' names.
 func (f *storeFlags) addTo(cmd *cobra.Command) {
+	f.cmd = cmd
 	cmd.Flags().StringVar(&f.binary, "msb-path", "", "the msb program (default: MSB_PATH, then PATH)")
 	cmd.Flags().StringVar(&f.home, "msb-home", "", "msb's store (default: MSB_HOME, then ~/.microsandbox)")
-	cmd.ValidArgsFunction = func(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-		if h, err := f.open(); err == nil && len(args) == 0 {
-			names, _ = h.Sandboxes.Names() // There is nowhere to show an error.
+	cmd.ValidArgsFunction = func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		return names, cobra.ShellCompDirectiveNoFileComp
+		return f.names(), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// completeFile lets a file follow the sandbox's name.
+func (f *storeFlags) completeFile(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	return f.names(), cobra.ShellCompDirectiveNoFileComp
+}
+
+func (f *storeFlags) names() (names []string) {
+	if h, err := f.open(); err == nil {
+		names, _ = h.Sandboxes.Names() // A completion has nowhere to show an error.
+	}
+	return names
+}
+
+func warn(cmd *cobra.Command, warnings ...string) {
+	for _, warning := range warnings {
+		if warning != "" {
+			cmd.PrintErrln("warning:", warning)
+		}
 	}
 }
 
 func (f *storeFlags) open() (*host.Host, error) {
-	return host.Open(host.Local(), host.Settings{MsbPath: f.binary, MsbHome: f.home})
+	return host.Open(host.Local(), host.Settings{MsbPath: f.binary, MsbHome: f.home, Version: f.cmd.Root().Version})
 }
 
 // run is the RunE of a command about sandboxes.

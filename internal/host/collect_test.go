@@ -49,7 +49,7 @@ func newMachine(t *testing.T) *machine {
 		return 0, err
 	})
 	var err error
-	m.Host, err = Open(system, Settings{MsbPath: "/bin/sh", MsbHome: t.TempDir()})
+	m.Host, err = Open(System{System: system}, Settings{MsbPath: "/bin/sh", MsbHome: t.TempDir()})
 	require.NoError(t, err)
 	return m
 }

@@ -9,9 +9,11 @@ import (
 	"context"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host/daemon"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/access"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/sshproxy"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state"
 	"github.com/msb-terraform/terraform-provider-msb/internal/store/imagestore"
 	"github.com/msb-terraform/terraform-provider-msb/internal/store/secretstore"
@@ -19,10 +21,16 @@ import (
 )
 
 // System is the machine that a store is on. Tests pass in their own.
-type System = msb.System
+type System struct {
+	msb.System
+	// BootID names this boot of the machine.
+	BootID string
+	// Summon reaches the store's monitor, and starts it if need be.
+	Summon func(context.Context, daemon.Summons) error
+}
 
 // Local is this machine.
-func Local() System { return msb.Local() }
+func Local() System { return System{System: msb.Local(), BootID: bootID(), Summon: daemon.Summon} }
 
 // MinMsbVersion is the oldest msb that a host may have.
 const MinMsbVersion = msb.MinVersion
@@ -32,6 +40,8 @@ type Settings struct {
 	MsbPath, MsbHome string
 	// TakeOver is the user's word that the holders of existing objects are gone.
 	TakeOver bool
+	// Version is that of this program, by which a newer monitor replaces an older one.
+	Version string
 }
 
 // Host is one store. It is safe for concurrent use.
@@ -41,6 +51,8 @@ type Host struct {
 	Secrets   Secrets
 	Images    Images
 	Streams   Streams
+	Monitor   Monitor
+	Backups   Backups
 	store     *store
 }
 
@@ -53,27 +65,27 @@ type store struct {
 
 // Open runs nothing and writes nothing.
 func Open(system System, settings Settings) (*Host, error) {
-	client, err := msb.New(system, settings.MsbPath, settings.MsbHome)
+	client, err := msb.New(system.System, settings.MsbPath, settings.MsbHome)
 	if err != nil {
 		return nil, err
 	}
 	s := &store{
-		Stores: sandbox.Stores{Msb: client, Records: state.Store{Msb: client}, Secrets: secretstore.Store{Msb: client}, Volumes: volumestore.Store{Msb: client}},
+		Stores: sandbox.Stores{Msb: client, Records: state.Store{Msb: client}, Secrets: secretstore.Store{Msb: client}, Volumes: volumestore.Store{Msb: client}, HostBoot: system.BootID},
 		images: imagestore.New(client),
 		claims: &claim.Registry{Dir: client.RecordsDir(), Parts: client.DataElsewhere(), Files: client.Files(), TakeOver: settings.TakeOver},
 	}
-	return &Host{Sandboxes{s}, Volumes{s}, Secrets{s}, Images{s}, Streams{access.Store{Store: s.Records}}, s}, nil
+	return &Host{Sandboxes{s}, Volumes{s}, Secrets{s}, Images{s}, Streams{access.Store{Store: s.Records}}, Monitor{s, system.Summon, settings.Version}, Backups{s}, s}, nil
 }
 
 // Close says that Terraform has ended the run in order, and so has every resource that was created.
 func (h *Host) Close() error { return h.store.claims.Close() }
 
-// Paths are directories on the host.
-type Paths struct{ Home, Records, Volumes string }
+// Paths are places on the host. KnownHosts has the key that Streams.SSH shows.
+type Paths struct{ Home, Records, Volumes, KnownHosts string }
 
 // Paths says where the store is.
 func (h *Host) Paths() Paths {
-	return Paths{Home: h.store.Msb.Home(), Records: h.store.Msb.RecordsDir(), Volumes: h.store.Msb.Volumes.Path("")}
+	return Paths{Home: h.store.Msb.Home(), Records: h.store.Msb.RecordsDir(), Volumes: h.store.Msb.Volumes.Path(""), KnownHosts: sshproxy.KnownHosts(h.store.Msb)}
 }
 
 // Identify gives the store's location, which a resource keeps in its state.

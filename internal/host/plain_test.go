@@ -17,7 +17,7 @@ import (
 )
 
 // streams are the only interfaces that an operation may have, beside its context and its error.
-var streams = map[string]bool{"Streams.Exec": true, "Images.Export": true, "Exchange.Stream": true}
+var streams = map[string]bool{"Streams.Exec": true, "Images.Export": true, "Exchange.Stream": true, "Streams.SSH": true, "Backups.Write": true, "Backups.Restore": true}
 
 // notPlain says what of a type could not be sent to another machine.
 func notPlain(kind reflect.Type, at string, seen map[reflect.Type]bool) (faults []string) {

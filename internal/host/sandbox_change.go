@@ -68,7 +68,11 @@ func (s Sandboxes) Apply(ctx context.Context, request SandboxRequest) *Change {
 
 // change makes do the one writer of a sandbox.
 func (s Sandboxes) change(ctx context.Context, name string, id state.Identity, ask func(Need, io.Writer) Answer, do func(*sandbox.Sandbox) error) (Outcome, error) {
-	box, err := s.open(ctx, name, id, state.ForChange)
+	return s.changeAs(ctx, name, id, state.ForChange, ask, do)
+}
+
+func (s Sandboxes) changeAs(ctx context.Context, name string, id state.Identity, access state.Access, ask func(Need, io.Writer) Answer, do func(*sandbox.Sandbox) error) (Outcome, error) {
+	box, err := s.open(ctx, name, id, access)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -117,17 +121,40 @@ func (s Sandboxes) Fail(ctx context.Context, request SandboxRequest, cause strin
 	return err
 }
 
-// Start brings a sandbox back to its last apply, after a reboot or a crash. It makes no VM.
+// Start brings a sandbox back to its last apply, after a stop, a reboot or a crash. It makes no VM.
 func (s Sandboxes) Start(ctx context.Context, name string) *Change {
 	return begin(func(ask func(Need, io.Writer) Answer) (Outcome, error) {
 		return s.change(ctx, name, state.Identity{}, ask, func(box *sandbox.Sandbox) error {
-			apply, err := box.Reapply(ctx)
-			if err != nil {
-				return err
+			// A user's start begins the count of crashes anew.
+			if box.Record != nil {
+				box.Record.Recovery = state.Recovery{}
 			}
-			return s.finish(ctx, apply, plan.Accepted{Restart: true})
+			return s.reapply(ctx, box)
 		})
 	})
+}
+
+func (s Sandboxes) reapply(ctx context.Context, box *sandbox.Sandbox) error {
+	apply, err := box.Reapply(ctx)
+	if err != nil {
+		return err
+	}
+	return s.finish(ctx, apply, plan.Accepted{Restart: true})
+}
+
+// Renew gives a running VM a secret's new value, once no apply is under way.
+func (s Sandboxes) Renew(ctx context.Context, name string, renewal Renewal) error {
+	_, err := s.change(ctx, name, state.Identity{}, nil, func(box *sandbox.Sandbox) error { return box.Renew(ctx, renewal) })
+	return err
+}
+
+// Stop shuts a sandbox down until Start or the next apply. It names the sessions that it has ended.
+func (s Sandboxes) Stop(ctx context.Context, name string) (sessions []string, err error) {
+	_, err = s.change(ctx, name, state.Identity{}, nil, func(box *sandbox.Sandbox) (err error) {
+		sessions, err = box.Stop(ctx)
+		return err
+	})
+	return sessions, err
 }
 
 // Remove deletes a sandbox's VM, disk and record, and whatever only they kept. It first saves the work

@@ -18,11 +18,14 @@ type Summary struct {
 	Name   string `json:"name"`
 	Active bool   `json:"active"`
 	// Why says why it is not active.
-	Why    string         `json:"why,omitempty"`
-	Status string         `json:"status"`
-	Image  string         `json:"image"`
-	Owner  string         `json:"owner"`
-	Ports  []microvm.Port `json:"ports"`
+	Why      string         `json:"why,omitempty"`
+	Status   string         `json:"status"`
+	Image    string         `json:"image"`
+	Owner    string         `json:"owner"`
+	Ports    []microvm.Port `json:"ports"`
+	Sessions []string       `json:"sessions"`
+	// Troubles say which of its secrets are not being renewed.
+	Troubles []string `json:"troubles,omitempty"`
 }
 
 // Names are those of the sandboxes that have a record. It runs nothing.
@@ -52,13 +55,14 @@ func (s Sandboxes) List(ctx context.Context) ([]Summary, error) {
 }
 
 func (s Sandboxes) summarise(ctx context.Context, name string) Summary {
-	summary := Summary{Name: name, Status: "unknown", Ports: []microvm.Port{}}
+	summary := Summary{Name: name, Status: "unknown", Ports: []microvm.Port{}, Sessions: []string{}}
 	report, err := s.report(ctx, name, state.ForList, (*state.Entry).Holder)
 	if err != nil {
 		summary.Why = state.FirstLine(err)
 		return summary
 	}
 	summary.Active, summary.Status, summary.Owner = report.Active, report.VMStatus, report.Claim.Owner
+	summary.Sessions, summary.Troubles = append(summary.Sessions, report.Sessions...), report.Troubles
 	if report.Spec != nil {
 		summary.Image = report.Spec.Image
 	}

@@ -3,13 +3,11 @@ package host
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/access"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/mount"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell"
@@ -42,6 +40,8 @@ type Resolution struct {
 	Goal     plan.Goal
 	Problems strict.Problems
 	Warnings []string
+	// LeftOut says what of the caller's files stays behind.
+	LeftOut []string
 	// Shell is the path of the sandbox's shell.
 	Shell string
 	// Given are the clones that the guest has, and SecretFiles the file of each of the goal's secrets that has one,
@@ -133,25 +133,4 @@ func (s Sandboxes) Import(ctx context.Context, name, owner string) (Ref, Report,
 	ref.Claim, err = s.store.claims.Import(state.Object(name), owner, recorded)
 	report.Shell = shell.Script{Msb: s.store.Msb, Sandbox: name, Owner: owner}.Path()
 	return ref, report, err
-}
-
-// Clones are the repositories of a sandbox.
-type Clones struct {
-	// Given are in the guest, and Wanted in the last apply's spec.
-	Given, Wanted []spec.Clone
-}
-
-// Clones gives those of a sandbox that runs with them.
-func (s Sandboxes) Clones(ctx context.Context, name string) (Clones, error) {
-	if e, err := s.store.Records.Open(ctx, name, state.Unlocked); err == nil && e.Record != nil && len(e.Record.Clones)+len(e.Record.Spec.Clones) == 0 {
-		return Clones{}, errors.New("it has no clones. Add one to its msb_sandbox, and run terraform apply")
-	}
-	e, err := access.Store{Store: s.store.Records}.OpenRunning(ctx, name)
-	if err != nil {
-		return Clones{}, err
-	}
-	if e.Close(); len(e.Record.Clones) == 0 {
-		return Clones{}, errors.New("it is not running with its clones. Run terraform apply")
-	}
-	return Clones{Given: e.Record.Clones, Wanted: e.Record.Spec.Clones}, nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/access"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/journal"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell"
 )
 
@@ -16,9 +17,12 @@ type Streams struct{ sandboxes access.Store }
 
 // The messages of the streams.
 type (
-	Command = access.Command
-	Ending  = access.Ending
-	LogLine = access.LogLine
+	Command  = access.Command
+	Ending   = access.Ending
+	LogLine  = access.LogLine
+	Session  = access.Session
+	Refusals = access.Refusals
+	Event    = journal.Event
 )
 
 // ExitRefused is the status of a shell or an exec that did not run its command.
@@ -38,6 +42,8 @@ type Program struct {
 	VM   string
 	Args []string
 	Root bool
+	// InWorkdir starts it in the sandbox's workdir, and not in /.
+	InWorkdir bool
 	// InChange says that the program serves a Need. That change has the sandbox's lock, and has seen to it that the VM runs.
 	InChange bool
 }
@@ -47,6 +53,9 @@ func (s Streams) Exec(ctx context.Context, program Program, stdin io.Reader, std
 	command := msb.GuestCommand{Sandbox: program.VM, Args: program.Args, Workdir: "/"}
 	if program.Root {
 		command.User = "root"
+	}
+	if program.InWorkdir {
+		command.Workdir = ""
 	}
 	if program.InChange {
 		return s.sandboxes.Msb.Sandboxes.Stream(ctx, command, stdin, stdout, stderr)
@@ -62,21 +71,23 @@ func (s Streams) Logs(ctx context.Context, name, only string, follow bool) *Exch
 	})
 }
 
-// Refusals are what a sandbox's policy has refused since msb's log begins, the latest first.
-type Refusals struct {
-	Since   time.Time
-	Entries []blocked.Entry
+// Events gives a sandbox's events from since on, the oldest first. With follow it goes on until ctx ends.
+func (s Streams) Events(ctx context.Context, name string, since time.Time, follow bool) *Exchange[Event, struct{}, struct{}] {
+	return begin(func(send func(Event, io.Writer) struct{}) (struct{}, error) {
+		return struct{}{}, s.sandboxes.Events(ctx, name, since, follow, func(event Event) { send(event, nil) })
+	})
 }
 
-// Blocked counts the refusals of a sandbox's VM. With follow it sends each entry whose count has risen, until ctx ends.
-func (s Streams) Blocked(ctx context.Context, name string, follow bool) *Exchange[blocked.Entry, struct{}, Refusals] {
+// Blocked gives what a sandbox has been refused from since on. With follow it sends each entry whose count has risen, until ctx ends.
+func (s Streams) Blocked(ctx context.Context, name string, since time.Time, follow bool) *Exchange[blocked.Entry, struct{}, Refusals] {
 	return begin(func(send func(blocked.Entry, io.Writer) struct{}) (Refusals, error) {
-		tally, err := s.sandboxes.Blocked(ctx, name, follow, func(entry blocked.Entry) { send(entry, nil) })
-		if err != nil {
-			return Refusals{}, err
-		}
-		return Refusals{tally.Since, tally.Entries()}, nil
+		return s.sandboxes.Blocked(ctx, name, since, follow, func(entry blocked.Entry) { send(entry, nil) })
 	})
+}
+
+// SSH serves one SSH connection to an active sandbox. It asks for no login, since whoever can open the store can enter the guest.
+func (s Streams) SSH(ctx context.Context, name string, in io.Reader, out io.Writer) error {
+	return s.sandboxes.SSH(ctx, name, in, out)
 }
 
 // Receive is Serve for an exchange whose messages need no answer.

@@ -44,7 +44,7 @@ func newHost(t *testing.T) *checkout {
 
 // restart begins another process.
 func (h *checkout) restart(cacheDir string) {
-	door, err := host.Open(h.fake.System, host.Settings{MsbPath: "/bin/sh", MsbHome: h.fake.Client.Home()})
+	door, err := host.Open(host.System{System: h.fake.System}, host.Settings{MsbPath: "/bin/sh", MsbHome: h.fake.Client.Home()})
 	require.NoError(h.t, err)
 	h.Manager, err = New(Options{
 		Host: door, CacheDir: cacheDir, Network: outbound.Network{CAFiles: []string{}},

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -45,7 +47,11 @@ func (m *Manager) open(ctx context.Context, reference, dir string) (oci.Image, e
 	if info, err := os.Stat(reference); (err == nil && !info.IsDir()) || strings.HasSuffix(reference, ".tar") {
 		return m.openArchive(ctx, reference, dir)
 	}
-	_, err := m.host.Images.Lookup(ctx, reference)
+	reference, err := m.complete(ctx, reference)
+	if err != nil {
+		return oci.Image{}, err
+	}
+	_, err = m.host.Images.Lookup(ctx, reference)
 	// A bare name is never sent to Docker Hub.
 	if host, _, hosted := strings.Cut(reference, "/"); err != nil && hosted && (strings.ContainsAny(host, ".:") || host == "localhost") {
 		return m.registry.Open(ctx, reference)
@@ -59,6 +65,28 @@ func (m *Manager) open(ctx context.Context, reference, dir string) (oci.Image, e
 		return oci.Image{}, err
 	}
 	return oci.OpenLayout(ctx, dir, saved.Digest)
+}
+
+// complete gives the reference of the one image in msb that has a bare name. Any other text stays as it is.
+func (m *Manager) complete(ctx context.Context, name string) (string, error) {
+	if strings.ContainsAny(name, ":@") {
+		return name, nil
+	}
+	digests, _ := m.host.Images.Digests(ctx) // The lookup that follows reports an msb that fails.
+	byDigest := map[string]string{}
+	for _, reference := range slices.Sorted(maps.Keys(digests)) {
+		if reference == name || reference == name+":latest" {
+			return reference, nil
+		}
+		if strings.HasPrefix(reference, name+":") && !strings.Contains(reference[len(name):], "/") && byDigest[digests[reference]] == "" {
+			byDigest[digests[reference]] = reference
+		}
+	}
+	found := slices.Sorted(maps.Values(byDigest))
+	if len(found) > 1 {
+		return "", fmt.Errorf("msb has several images of that name: give one of %s", strings.Join(found, ", "))
+	}
+	return append(found, name)[0], nil
 }
 
 func (m *Manager) openArchive(ctx context.Context, file, dir string) (oci.Image, error) {

@@ -53,7 +53,11 @@ func parseRegistries(answer string) (found []Registry) {
 
 // query runs a script in a container of an image in msb, which needs no KVM.
 func (m *Manager) query(ctx context.Context, reference, script string) (string, error) {
-	if _, err := m.host.Images.Lookup(ctx, reference); err != nil {
+	reference, err := m.complete(ctx, reference)
+	if err == nil {
+		_, err = m.host.Images.Lookup(ctx, reference)
+	}
+	if err != nil {
 		return "", err
 	}
 	connection, err := m.Finder.Connect(ctx)

@@ -12,3 +12,12 @@ var terminalCodes = regexp.MustCompile(`\x1b\[[0-9;?]*[ -/]*[@-~]|[\x00-\x08\x0b
 func PlainText(output string) string {
 	return terminalCodes.ReplaceAllString(strings.ToValidUTF8(output, "?"), "")
 }
+
+// Head keeps the start of a stream, and drops the rest.
+type Head []byte
+
+func (h *Head) Write(data []byte) (int, error) {
+	const most = 8 << 10
+	*h = append(*h, data[:min(len(data), most-len(*h))]...)
+	return len(data), nil
+}

@@ -67,6 +67,12 @@ func (s Sandboxes) Start(ctx context.Context, name string, values SecretValues) 
 	return orIncomplete(name, orNeedsRepair(name, err))
 }
 
+// Pause has the guest write out its disks, and then holds it still. It needs Features.Resume.
+func (s Sandboxes) Pause(ctx context.Context, name string) error {
+	_, err := s.msb.run(ctx, call{args: []string{"pause", name, "--guest-flush=required"}, timeout: diskTimeout})
+	return err
+}
+
 // Resume lets a paused sandbox run on. It needs Features.Resume.
 func (s Sandboxes) Resume(ctx context.Context, name string) error {
 	_, err := s.msb.run(ctx, call{args: []string{"resume", name}})

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -43,24 +44,30 @@ func inspect[Report any](ctx context.Context, c *Client, name string, check func
 
 // Names lists every sandbox in the store.
 func (s Sandboxes) Names(ctx context.Context) ([]string, error) {
+	statuses, err := s.Statuses(ctx)
+	return slices.Sorted(maps.Keys(statuses)), err
+}
+
+// Statuses gives the status of every sandbox in the store by its name, from one run of msb.
+func (s Sandboxes) Statuses(ctx context.Context) (map[string]string, error) {
 	out, err := s.msb.run(ctx, call{args: []string{"ls", "--format", "json"}})
 	if err != nil {
 		return nil, err
 	}
-	listed, err := parseReport[[]struct{ Name string }]("ls", out, func(list shape) {
+	listed, err := parseReport[[]struct{ Name, Status string }]("ls", out, func(list shape) {
 		list.each(func(sandbox shape) { sandbox.has("name") })
 	})
 	if err != nil {
 		return nil, err
 	}
-	var names []string
+	statuses := map[string]string{}
 	for _, sandbox := range listed {
 		if microvm.CheckObjectName(sandbox.Name) != nil {
 			return nil, fmt.Errorf("cannot read the output of `msb ls`: %.128q is not a sandbox's name", sandbox.Name)
 		}
-		names = append(names, sandbox.Name)
+		statuses[sandbox.Name] = strings.ToLower(sandbox.Status)
 	}
-	return names, nil
+	return statuses, nil
 }
 
 type sandboxReport struct {

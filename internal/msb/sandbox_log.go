@@ -2,13 +2,11 @@ package msb
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 )
@@ -125,51 +123,25 @@ func ParseLogEntry(line string) (entry LogEntry, ok bool) {
 // IsProblem reports whether e is a warning or an error.
 func (e LogEntry) IsProblem() bool { return e.Level == "WARN" || e.Level == "ERROR" }
 
-// RefusalKind is why msb stopped a request.
-type RefusalKind string
-
-// The kinds that msb logs.
-const (
-	RefusedName    RefusalKind = "not allowed"
-	RefusedAnswer  RefusalKind = "private address"
-	RefusedAddress RefusalKind = "address without its name"
-	RefusedSecret  RefusalKind = "placeholder"
-	// RefusedTLS and RefusedProtocol are strict mode's.
-	RefusedTLS      RefusalKind = "HTTPS on another port"
-	RefusedProtocol RefusalKind = "not HTTP or HTTPS"
-)
-
-// Refusal is a request that msb stopped. Target, Port and Secret are unchecked.
-type Refusal struct {
-	Kind                 RefusalKind
-	Target, Port, Secret string
+// FellOver reports whether a VM that msb lists as stopped was asked by nobody to stop. msb gives that
+// status also after a panic of the guest's kernel, and after a signal, as when the host shuts down.
+func (s Sandboxes) FellOver(name string) bool {
+	log := s.endOfLog(name, RuntimeLog)
+	thisBoot := log[max(strings.LastIndex(log, "sandbox starting"), 0):]
+	// `msb stop --force` leaves the VM no time for its last line.
+	return strings.Contains(thisBoot, "Vmm is stopping") && !strings.Contains(thisBoot, "core.shutdown") &&
+		!strings.Contains(s.endOfLog(name, KernelLog), "reboot: Power down")
 }
 
-// refusalLines are no API of msb's. A guest's own text comes after what each one matches.
-var refusalLines = []struct {
-	kind    RefusalKind
-	pattern *regexp.Regexp
-}{
-	{RefusedName, regexp.MustCompile(`^DNS query denied by network policy domain=(?P<target>.*)`)},
-	{RefusedName, regexp.MustCompile(`^TLS egress denied by (domain|default) policy sni=(?P<target>\S*) dst=`)},
-	{RefusedAnswer, regexp.MustCompile(`^DNS rebind protection: response contains private IP domain=(?P<target>.*)`)},
-	{RefusedTLS, regexp.MustCompile(`^(TCP egress|TLS bypass|CONNECT tunnel) denied by strict hostname policy sni=(Some\()?"?(?P<target>.*?)"?\)? dst=\S*:(?P<port>\d+)$`)},
-	{RefusedProtocol, regexp.MustCompile(`^TCP egress denied by strict hostname policy dst=(?P<target>\S*)`)},
-	{RefusedAddress, regexp.MustCompile(`^TCP egress denied by domain policy dst=(?P<target>\S*)`)},
-	{RefusedSecret, regexp.MustCompile(`^secret violation: placeholder detected for disallowed host.*? secret_env_var=(?P<secret>\S*) .*? sni=(?P<target>\S*) host=(?P<fallback>\S*)`)},
-}
-
-// Refusal is false for any other entry.
-func (e LogEntry) Refusal() (Refusal, bool) {
-	if !strings.HasPrefix(e.Source, "microsandbox_network") {
-		return Refusal{}, false
+// endOfLog is empty for a log that cannot be read.
+func (s Sandboxes) endOfLog(sandbox, name string) string {
+	const size = 1 << 20
+	file, err := os.Open(filepath.Join(s.LogDir(sandbox), name))
+	if err != nil {
+		return ""
 	}
-	for _, line := range refusalLines {
-		if match := line.pattern.FindStringSubmatchIndex(e.Text); match != nil {
-			field := func(name string) string { return string(line.pattern.ExpandString(nil, "$"+name, e.Text, match)) }
-			// Plain HTTP has no SNI.
-			return Refusal{line.kind, cmp.Or(field("target"), field("fallback")), field("port"), field("secret")}, true
-		}
-	}
-	return Refusal{}, false
+	defer file.Close()
+	_, _ = file.Seek(-size, io.SeekEnd) // A shorter log is read from its start.
+	end, _ := io.ReadAll(io.LimitReader(file, size))
+	return string(end)
 }

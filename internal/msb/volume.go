@@ -3,6 +3,7 @@ package msb
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -83,4 +84,22 @@ func (v Volumes) Finish(ctx context.Context, name string, size microvm.MiB) erro
 		return err
 	}
 	return v.Create(ctx, name, size)
+}
+
+// IsUnused reports whether a volume has never held data: an empty directory, or a disk that no guest has mounted.
+func (v Volumes) IsUnused(volume microvm.Volume) bool {
+	if volume.Kind != microvm.VolumeDisk {
+		entries, err := os.ReadDir(v.Path(volume.Name))
+		return err == nil && len(entries) == 0
+	}
+	disk, err := os.Open(filepath.Join(v.Path(volume.Name), "disk.raw"))
+	if err != nil {
+		return false
+	}
+	defer disk.Close()
+	// ext4 counts its mounts in its superblock.
+	const mountCountAt = 1024 + 0x34
+	var count [2]byte
+	_, err = disk.ReadAt(count[:], mountCountAt)
+	return err == nil && count == [2]byte{}
 }

@@ -116,7 +116,7 @@ func (r *imageResource) ValidateConfig(ctx context.Context, req resource.Validat
 	err := source.Problems().Err()
 	// Files are the plan's business. But no plan follows a mistake, so look at them now and report all at once.
 	if err != nil && !source.deferred && source.unreadable == nil {
-		if defaults, hostErr := (settings{}).open(host.Local()); hostErr == nil {
+		if defaults, hostErr := (settings{}).open(host.Local(), ""); hostErr == nil {
 			_, err = defaults.builds.Plan(withLog(ctx), source.Source, image.ResolvedBase{})
 		}
 	}

@@ -41,12 +41,13 @@ func (d *sandboxDataSource) Schema(_ context.Context, _ datasource.SchemaRequest
 			"cpus":             schema.Int64Attribute{Computed: true, MarkdownDescription: "The VM's processors."},
 			"memory":           text("The VM's memory, such as `2G`."),
 			"blocked": schema.ListNestedAttribute{
-				Computed: true, MarkdownDescription: "What its policy has refused, the latest first, as `msbtf blocked` shows it. It is null where the VM keeps no such log.",
+				Computed: true, MarkdownDescription: "What it has been refused in all its life and still would be, the latest first, as `msbtf blocked` shows it. It is null where the VM keeps no such log.",
 				NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
 					"host":      text("The name or address. The guest chose it, so never pass it on to a policy unread."),
 					"reason":    text("`not allowed`, `private address`, `address without its name`, `HTTPS on another port`, `not HTTP or HTTPS` or `placeholder`."),
 					"secret":    text("With `placeholder`: the secret's name."),
 					"count":     schema.Int64Attribute{Computed: true, MarkdownDescription: "How often msb logged it."},
+					"first":     text("The first time, in RFC 3339."),
 					"last":      text("The last time, in RFC 3339."),
 					"attribute": text("The attribute that would allow it, or null if none would."),
 					"entry":     text("What to add to that attribute."),
@@ -81,7 +82,7 @@ func (d *sandboxDataSource) Read(ctx context.Context, req datasource.ReadRequest
 	}
 	values.setIn(ctx, &resp.State, diags)
 	if status.Spec != nil && status.VM != nil && status.VM.DebugLog {
-		refusals, err := host.Receive(d.host.Streams.Blocked(ctx, name, false), func(blocked.Entry) {})
+		refusals, err := host.Receive(d.host.Streams.Blocked(ctx, name, time.Time{}, false), func(blocked.Entry) {})
 		if report(diags, "Cannot read what the sandbox was refused", err); err == nil {
 			diags.Append(resp.State.SetAttribute(ctx, path.Root("blocked"), blockedModels(refusals.Entries))...)
 		}
@@ -93,6 +94,7 @@ type blockedModel struct {
 	Reason    string       `tfsdk:"reason"`
 	Secret    types.String `tfsdk:"secret"`
 	Count     int          `tfsdk:"count"`
+	First     string       `tfsdk:"first"`
 	Last      string       `tfsdk:"last"`
 	Attribute types.String `tfsdk:"attribute"`
 	Entry     types.String `tfsdk:"entry"`
@@ -102,7 +104,7 @@ func blockedModels(entries []blocked.Entry) []blockedModel {
 	models := []blockedModel{}
 	for _, e := range entries {
 		models = append(models, blockedModel{
-			e.Host, string(e.Reason), textOrNull(e.Secret), e.Count, e.Last.Format(time.RFC3339), textOrNull(e.Suggestion.Attribute), textOrNull(e.Suggestion.Entry),
+			e.Host, string(e.Reason), textOrNull(e.Secret), e.Count, e.First.Format(time.RFC3339), e.Last.Format(time.RFC3339), textOrNull(e.Suggestion.Attribute), textOrNull(e.Suggestion.Entry),
 		})
 	}
 	return models

@@ -113,6 +113,7 @@ func (r *sandboxResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	values.setIn(ctx, &resp.Plan, diags)
 	if problem == nil && p.ref.Name != "" {
 		addWarnings(diags, "The sandbox "+p.ref.Name+" cannot be enabled as things are", problemTexts(res.standing))
+		addWarnings(diags, "Some files are not copied to the sandbox "+p.ref.Name, res.LeftOut)
 		p.explain(ctx)
 	}
 }
@@ -140,7 +141,15 @@ func warnOfRemoval(ctx context.Context, req resource.ModifyPlanRequest, fate str
 	default:
 		detail = "The work in its clones is fetched first. Only if that works is its root disk lost, with all else that was written outside mounts and volumes."
 	}
-	diags.AddWarning("The sandbox "+getText(ctx, req.State, "name", diags)+" "+fate, detail)
+	diags.AddWarning("The sandbox "+getText(ctx, req.State, "name", diags)+" "+fate, detail+p.endsSessions(""))
+}
+
+// endsSessions is a sentence to add to a warning, with after following it. It is empty if the last refresh found no session.
+func (p private) endsSessions(after string) string {
+	if p.Seen == nil || len(p.Seen.Sessions) == 0 {
+		return ""
+	}
+	return " This ends " + plan.NameSessions(p.Seen.Sessions) + "." + after
 }
 
 // foresee settles what an update cannot change, and last_change. complete means that even the secrets' revisions are known.
@@ -222,12 +231,15 @@ func (p *sandboxPlan) explain(ctx context.Context) {
 func (p *sandboxPlan) explainCost(preview plan.Plan) {
 	name := "The sandbox " + p.ref.Name
 	waitsFor := fmt.Sprintf("That depends on %s, which only the apply will know.", strings.Join(p.unknown, ", "))
+	ends := p.private.endsSessions(" Afterwards, `msbtf attach " + p.ref.Name + "` brings an agent back in its last conversation.")
 	switch {
+	case !p.goal.Enabled && ends != "" && !slices.Contains(p.unknown, "enabled"):
+		p.diags.AddWarning(name+" will be stopped", "Its disk is kept."+p.private.endsSessions(""))
 	case !p.goal.Enabled:
 	case slices.ContainsFunc(p.unknown, preview.MayLose) && p.goal.PreventRecreate:
 		p.diags.AddWarning(name+" may fail to apply", "It may need to be recreated, which prevent_recreate forbids. "+waitsFor)
 	case slices.ContainsFunc(p.unknown, preview.MayLose):
-		p.diags.AddWarning(name+" may be recreated", waitsFor+" With a new image its root disk is lost outside the paths in keep. If it shrinks, or msb cannot move it, all of it is lost.")
+		p.diags.AddWarning(name+" may be recreated", waitsFor+" With a new image its root disk is lost outside the paths in keep. If it shrinks, or msb cannot move it, all of it is lost."+ends)
 	case preview.Refusal != "":
 		p.refuse("Cannot change the sandbox "+p.ref.Name, errors.New(preview.Refusal))
 	case preview.Loss != plan.LosesNothing:
@@ -235,12 +247,12 @@ func (p *sandboxPlan) explainCost(preview plan.Plan) {
 		if preview.Why() != "" && len(p.unknown) == 0 {
 			why = fmt.Sprintf("msb cannot change this in place: %s. ", preview.Why())
 		}
-		p.diags.AddWarning(name+" will be recreated", fmt.Sprintf("%sIts root disk is %s.", why, preview.Lost))
+		p.diags.AddWarning(name+" will be recreated", fmt.Sprintf("%sIts root disk is %s.", why, preview.Lost)+ends)
 	case !preview.Running:
 	case len(p.unknown) > 0:
-		p.diags.AddWarning(name+" may be restarted", waitsFor+" Its disk is kept.")
+		p.diags.AddWarning(name+" may be restarted", waitsFor+" Its disk is kept."+ends)
 	case preview.Cost >= plan.Restart:
-		p.diags.AddWarning(name+" will be restarted", fmt.Sprintf("msb cannot change this live: %s. Its processes end, and its disk is kept.", preview.Why()))
+		p.diags.AddWarning(name+" will be restarted", fmt.Sprintf("msb cannot change this live: %s. Its processes end, and its disk is kept.", preview.Why())+ends)
 	case preview.Cost == plan.Live:
 		p.diags.AddWarning(name+" will be changed live", fmt.Sprintf("It keeps running while %s.", preview.Why()))
 	case preview.Paused:

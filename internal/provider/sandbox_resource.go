@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -204,6 +205,13 @@ func (r *sandboxResource) Read(ctx context.Context, req resource.ReadRequest, re
 	}
 	if status.Problem == "" && (!status.ShellInstalled || status.Shell != getText(ctx, req.State, "shell", diags)) {
 		status.Problem = "its shell has been removed, or its store has moved"
+	}
+	if len(status.Troubles) > 0 {
+		diags.AddWarning("A secret of the sandbox "+ref.Name+" is not being renewed", strings.Join(status.Troubles, "\n\n")+"\n\nThe sandbox keeps the old value. To try now, run: msbtf refresh "+ref.Name)
+	}
+	// An apply that has nothing to change calls the provider only here. A plan must also work where it cannot start anything.
+	if status.Active {
+		_ = r.host.Monitor.Ensure(ctx, nil)
 	}
 	sandboxStatusValues(status).setIn(ctx, &resp.State, diags)
 	claimValues(status.Claim).setIn(ctx, &resp.State, diags)

@@ -8,11 +8,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 )
 
 func TestEverythingIsDescribed(t *testing.T) {
-	schemas, err := New("test", msb.Local()).Server().GetProviderSchema(t.Context(), &tfprotov6.GetProviderSchemaRequest{})
+	schemas, err := New("test", host.Local()).Server().GetProviderSchema(t.Context(), &tfprotov6.GetProviderSchemaRequest{})
 	require.NoError(t, err)
 	require.Empty(t, schemas.Diagnostics)
 
@@ -47,7 +47,7 @@ func TestEverythingIsDescribed(t *testing.T) {
 
 // A list would show a diff for a new order, and would not take what a released configuration gives it.
 func TestTerraformSeesTheLargeSetsAsSets(t *testing.T) {
-	schemas, err := New("test", msb.Local()).Server().GetProviderSchema(t.Context(), &tfprotov6.GetProviderSchemaRequest{})
+	schemas, err := New("test", host.Local()).Server().GetProviderSchema(t.Context(), &tfprotov6.GetProviderSchemaRequest{})
 	require.NoError(t, err)
 	for resource, names := range largeSets {
 		kinds := schemas.ResourceSchemas[resource].ValueType().(tftypes.Object).AttributeTypes

@@ -57,7 +57,7 @@ func (r *secretResource) Schema(_ context.Context, _ resource.SchemaRequest, res
 		Optional:            true,
 		MarkdownDescription: "When set, `value_wo` is taken only when this number changes. Use it for a value that differs on every run.",
 	}
-	attributes["revision"] = computedText("Changes when the value does. It is random, and says nothing about the value.")
+	attributes["revision"] = computedText("Changes when an apply gives the secret another value, and not at a renewal. It is random, and says nothing about the value.")
 	attributes["store"] = fixedText(storeDoc)
 	attributes["placeholder"] = computedText("What the guest sees in place of the value. Use it wherever a guest's configuration needs the credential.")
 	attributes["binding"] = schema.SingleNestedAttribute{
@@ -71,14 +71,15 @@ func (r *secretResource) Schema(_ context.Context, _ resource.SchemaRequest, res
 	}
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "A credential that a sandbox can use and cannot read. The guest holds a placeholder, and msb puts the value in its place in " +
-			"HTTPS requests to `hosts`. Set exactly one of `from_env`, `from_file`, `from_command` and `value_wo`.",
+			"HTTPS requests to `hosts`. Set exactly one of `from_env`, `from_file`, `from_command`, `github_app` and `value_wo`.",
 		Attributes: attributes,
 	}
 }
 
 func (r *secretResource) ConfigValidators(context.Context) []resource.ConfigValidator {
 	return []resource.ConfigValidator{
-		resourcevalidator.ExactlyOneOf(path.MatchRoot("from_env"), path.MatchRoot("from_file"), path.MatchRoot("from_command"), path.MatchRoot("value_wo")),
+		resourcevalidator.ExactlyOneOf(path.MatchRoot("from_env"), path.MatchRoot("from_file"), path.MatchRoot("from_command"), path.MatchRoot("github_app"), path.MatchRoot("value_wo")),
+		resourcevalidator.Conflicting(path.MatchRoot("value_wo_version"), path.MatchRoot("github_app")),
 		resourcevalidator.Conflicting(path.MatchRoot("value_wo_version"), path.MatchRoot("from_env")),
 		resourcevalidator.Conflicting(path.MatchRoot("value_wo_version"), path.MatchRoot("from_file")),
 		resourcevalidator.Conflicting(path.MatchRoot("value_wo_version"), path.MatchRoot("from_command")),
@@ -113,8 +114,9 @@ func readSecret(ctx context.Context, plan tfsdk.Plan, config tfsdk.Config, diags
 	use, problems := written.Use()
 	// An unknown value reads as one that is left out, which must not count against another key.
 	doc.Add(slices.DeleteFunc(problems, func(p strict.Problem) bool {
-		return (slices.Contains(doc.Unknown, "service") && slices.Contains(fromService, string(p.Path))) ||
-			(slices.Contains(doc.Unknown, "from_command") && p.Path == "command_timeout")
+		isUnknown := func(name strict.Path) bool { return slices.Contains(doc.Unknown, name) }
+		return ((isUnknown("service") || isUnknown("github_app")) && slices.Contains(fromService, string(p.Path))) ||
+			(isUnknown("from_command") && p.Path == "command_timeout") || ((isUnknown("from_command") || isUnknown("from_file")) && p.Path == "refresh")
 	}))
 	if slices.Contains(doc.Unknown, "name") {
 		use.Name = ""
@@ -124,10 +126,10 @@ func readSecret(ctx context.Context, plan tfsdk.Plan, config tfsdk.Config, diags
 	from, err := source.Of(written, value.ValueString())
 	report(diags, invalidSecret, err)
 	in := secretInput{use: use, fromService: fromService, useKnown: true, source: from, sourceKnown: !value.IsUnknown(), version: getAttribute[types.Int64](ctx, plan, "value_wo_version", diags)}
-	in.ignored = value.IsNull() && written.FromEnv == nil && written.FromFile == nil && written.FromCommand == nil
+	in.ignored = value.IsNull() && written.FromEnv == nil && written.FromFile == nil && written.FromCommand == nil && written.GitHubApp == nil
 	for _, unknown := range doc.Unknown {
-		if slices.Contains([]string{"from_env", "from_file", "from_command", "command_timeout"}, unknown.Root()) {
-			in.sourceKnown = false
+		if slices.Contains([]string{"from_env", "from_file", "from_command", "command_timeout", "refresh", "github_app"}, unknown.Root()) {
+			in.sourceKnown, in.useKnown = false, in.useKnown && unknown != "github_app"
 		} else {
 			in.useKnown = false
 		}
@@ -172,8 +174,8 @@ func revisionIn(ctx context.Context, state tfsdk.State, diags *diag.Diagnostics)
 }
 
 func (r *secretResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	if in := readSecret(ctx, tfsdk.Plan(req.Config), req.Config, &resp.Diagnostics); in.source.File != "" {
-		declared.Note(in.source.File, strings.TrimSpace("secret "+in.use.Name))
+	if in := readSecret(ctx, tfsdk.Plan(req.Config), req.Config, &resp.Diagnostics); in.source.Path() != "" {
+		declared.Note(in.source.Path(), strings.TrimSpace("secret "+in.use.Name))
 	}
 }
 
@@ -187,9 +189,12 @@ func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 		return
 	}
 	// An image finds the file of a secret that is applied in the host's records.
-	if in.source.File != "" && r.host != nil && (previous == "" || getText(ctx, req.State, "from_file", diags) != getText(ctx, req.Plan, "from_file", diags)) {
-		if err := r.host.builds.KeepOut(in.source.File, in.use.Name); err != nil {
-			diags.AddAttributeError(path.Root("from_file"), invalidSecret, err.Error())
+	for _, attribute := range []string{"from_file", "github_app"} {
+		given := !getAttribute[attr.Value](ctx, req.Plan, attribute, diags).IsNull()
+		if given && in.source.Path() != "" && r.host != nil && (previous == "" || !sameArguments(req.Plan.Raw, req.State.Raw, attribute)) {
+			if err := r.host.builds.KeepOut(in.source.Path(), in.use.Name); err != nil {
+				diags.AddAttributeError(path.Root(attribute), invalidSecret, err.Error())
+			}
 		}
 	}
 	keep := in.pinned(ctx, req.State, diags) || (previous != "" && in.ignored && in.sourceKnown)
@@ -198,13 +203,7 @@ func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 		keep = keep || r.host.elsewhere(locate(ctx, claim.Secret, req.State, diags), diags) != nil
 	}
 	if !keep && in.sourceKnown {
-		read, err := caller.ReadSecret(ctx, in.source)
-		changed := true
-		if previous != "" && r.host != nil {
-			var unreadable error
-			changed, unreadable = r.host.Secrets.Preview(previous, read)
-			err = cmp.Or(unreadable, err)
-		}
+		changed, err := r.compare(ctx, previous, in.source)
 		switch unavailable := errors.Is(err, source.ErrUnavailable); {
 		case unavailable && previous == "":
 			diags.AddWarning("Cannot read the secret "+in.use.Name, fmt.Sprintf("The apply will fail unless it can read the value. At present %v.", err))
@@ -222,6 +221,23 @@ func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 		revision = types.StringValue(string(previous))
 	}
 	in.values(revision).setIn(ctx, &resp.Plan, diags)
+}
+
+// compare reports whether a source differs from what the host has on record.
+func (r *secretResource) compare(ctx context.Context, previous secret.Revision, from secret.Source) (changed bool, err error) {
+	onRecord := previous != "" && r.host != nil
+	// Another value of a source that renews is no change, so a plan need not mint one.
+	if onRecord && from.Renews() {
+		if changed, err := r.host.Secrets.Preview(previous, host.Reading{Source: from}); !changed {
+			return false, err
+		}
+	}
+	read, err := caller.ReadSecret(ctx, from)
+	if !onRecord {
+		return true, err
+	}
+	changed, unreadable := r.host.Secrets.Preview(previous, read)
+	return changed, cmp.Or(unreadable, err)
 }
 
 func (r *secretResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -293,5 +309,5 @@ func (r *secretResource) Delete(ctx context.Context, req resource.DeleteRequest,
 
 func (r *secretResource) ImportState(_ context.Context, _ resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	resp.Diagnostics.AddError("A secret cannot be imported",
-		"Its value cannot be recovered: nothing gives it back. Declare the msb_secret with from_env, from_file, from_command or value_wo, and apply.")
+		"Its value cannot be recovered: nothing gives it back. Declare the msb_secret with from_env, from_file, from_command, github_app or value_wo, and apply.")
 }

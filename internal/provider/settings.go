@@ -136,7 +136,7 @@ func (p *Provider) Configure(ctx context.Context, req provider.ConfigureRequest,
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &config)...); resp.Diagnostics.HasError() {
 		return
 	}
-	h, err := config.open(p.system)
+	h, err := config.open(p.system, p.version)
 	if err != nil {
 		report(&resp.Diagnostics, "Cannot configure the msb provider", err)
 		return
@@ -145,10 +145,10 @@ func (p *Provider) Configure(ctx context.Context, req provider.ConfigureRequest,
 	resp.ResourceData, resp.DataSourceData = h, h
 }
 
-func (s settings) open(system host.System) (*setup, error) {
+func (s settings) open(system host.System, version string) (*setup, error) {
 	h := &setup{owner: s.Owner.ValueString(), takeOver: s.TakeOver.ValueBool()}
 	var err error
-	if h.Host, err = host.Open(system, host.Settings{MsbPath: s.MsbPath.ValueString(), MsbHome: s.MsbHome.ValueString(), TakeOver: h.takeOver}); err != nil {
+	if h.Host, err = host.Open(system, host.Settings{MsbPath: s.MsbPath.ValueString(), MsbHome: s.MsbHome.ValueString(), TakeOver: h.takeOver, Version: version}); err != nil {
 		return nil, err
 	}
 	// A policy's file is the caller's and in no store, so it has claims of its own.

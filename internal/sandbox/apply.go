@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/journal"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state"
 )
@@ -31,6 +34,8 @@ type Apply struct {
 	// found is what there was before the apply.
 	found struct{ storage, failure bool }
 	boot  supplies
+	// again means that the recorded spec is applied once more, by start or by the monitor.
+	again bool
 }
 
 // Apply needs a sandbox that is open for a change.
@@ -48,6 +53,8 @@ func (a *Apply) Begin(ctx context.Context, creating bool) error {
 	next := &state.Record{Claim: id.Claim, Spec: a.goal.Spec, DesiredRevision: a.goal.Revision(), Failure: state.Interrupted}
 	if earlier != nil {
 		next.AppliedRevision, next.Clones, a.found.failure = earlier.AppliedRevision, earlier.Clones, earlier.Failure != ""
+		next.HasFiles, next.HostBoot, next.Deliveries = earlier.HasFiles, earlier.HostBoot, maps.Clone(earlier.Deliveries)
+		maps.DeleteFunc(next.Deliveries, func(name string, _ secret.Delivery) bool { return a.goal.SecretRevisions()[name] == "" })
 		next.LeavingVolumes = slices.DeleteFunc(earlier.CloneVolumes(), a.goal.Attaches)
 	} else if a.found.storage {
 		next.Clones = a.goal.Clones // The record is lost, and the disk may have any of the clones.
@@ -110,7 +117,9 @@ func (s *Sandbox) Reapply(ctx context.Context) (*Apply, error) {
 	if s.Record.VM == nil || !s.HasVMOf(s.ID) {
 		return nil, fmt.Errorf("%s. Run terraform apply", s.Status(s.ID).Problem)
 	}
-	return s.Apply(s.Record.Spec), nil
+	a := s.Apply(s.Record.Spec)
+	a.again = true
+	return a, nil
 }
 
 // Converge observes, plans and carries the steps out, until a plan has run to its end. It decides
@@ -213,8 +222,12 @@ func (a *Apply) applied() *state.Entry {
 // Commit records the apply as done. Only now does the sandbox's shell run commands again.
 func (a *Apply) Commit(ctx context.Context) error {
 	done := a.applied()
+	done.Record.Stopped, done.Record.Paused, done.Record.Recovery = false, false, done.Record.Recovery.Done()
 	if err := done.Save(); err != nil {
 		return err
+	}
+	if !a.again {
+		a.Journal().Note(journal.Apply, "%s", a.Outcome.Summary)
 	}
 	a.Record = done.Record
 	a.Outcome.Report = a.describe(ctx)

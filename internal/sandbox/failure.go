@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/journal"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state"
 )
@@ -26,6 +27,7 @@ func (a *Apply) Fail(ctx context.Context, cause error, creating bool) (undone bo
 		return false, nil
 	}
 	a.Record.Failure = state.FirstLine(cause)
+	a.Journal().NoteFailure(journal.Apply, "%s", a.Record.Failure)
 	// A full disk must not stop the removal that would free it, so the rest follows a failed write too.
 	saved, inspected := a.Save(), a.Inspect(ctx)
 	off := a.shutOff(ctx, a.goal)

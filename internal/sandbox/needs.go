@@ -1,10 +1,13 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/journal"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state"
@@ -19,26 +22,42 @@ type Need struct {
 	// Find asks whether a clone's repository is still there. If it is not, the Answer has an Error.
 	Find *spec.Clone
 	// Place asks that the sandbox's running guest be given a clone.
-	Place *spec.Clone
+	Place *Place
+	// Files asks that the running guest be given these files, and lose the copies of any others.
+	Files *Files
 	// Fetch asks that the work in some clones be brought into their repositories.
 	Fetch *Fetch
 	// Cleanup means that the operation has failed, so that the need outlasts a cancel.
 	Cleanup bool
 }
 
-// Fetch is the last fetch of some clones.
+// Place is a clone for the guest.
+type Place struct {
+	spec.Clone
+	// Git is what the configuration says of the author. The clone's repository may give the rest.
+	Git spec.GitIdentity
+}
+
+// Files is all that the guest is to have a copy of.
+type Files struct{ All []spec.File }
+
+// Fetch is a fetch of some clones.
 type Fetch struct {
 	// VM runs, and is the sandbox's own or a helper. The refs go below msb/Namespace.
 	VM, Namespace string
 	Clones        []spec.Clone
 	Limit         time.Duration
+	// Unlocked means that the operation does not hold the sandbox's lock, so that the VM may be stopped meanwhile.
+	Unlocked bool
 }
 
 // Answer has the fields that go with its Need.
 type Answer struct {
-	Error  string
-	Value  string
-	Author spec.GitIdentity
+	Error string
+	Value string
+	// Delivery says how Value was read.
+	Delivery secret.Delivery
+	Author   spec.GitIdentity
 	// Made is false where the guest already had a repository in a clone's place.
 	Made     bool
 	Warnings []string
@@ -66,7 +85,24 @@ func (s *Sandbox) destinations(r *state.Record) []spec.Clone {
 
 // fetch leaves half of the time to the stop that follows it.
 func (s *Sandbox) fetch(ctx context.Context, vm, namespace string, clones []spec.Clone) []Fetched {
-	return s.Ask(Need{Fetch: &Fetch{VM: vm, Namespace: namespace, Clones: clones, Limit: halfTheTime(ctx)}}).Fetched
+	fetched := s.Ask(Need{Fetch: &Fetch{VM: vm, Namespace: namespace, Clones: clones, Limit: halfTheTime(ctx)}}).Fetched
+	s.NoteFetch(fetched)
+	return fetched
+}
+
+// NoteFetch adds a fetch to the log of events.
+func (s *Sandbox) NoteFetch(all []Fetched) {
+	var saved, unsaved []string
+	for _, fetched := range all {
+		saved, unsaved = append(saved, fetched.Saved...), append(unsaved, fetched.Unsaved...)
+	}
+	switch {
+	case s.Record == nil:
+	case len(unsaved) > 0:
+		s.Journal().NoteFailure(journal.Fetch, "%s", strings.Join(unsaved, "; "))
+	default:
+		s.Journal().Note(journal.Fetch, "%s", cmp.Or(strings.Join(saved, " "), "there is no work to save"))
+	}
 }
 
 func halfTheTime(ctx context.Context) time.Duration {

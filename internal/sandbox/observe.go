@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
@@ -13,6 +14,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/tmux"
 )
 
 // Report is how a sandbox stands.
@@ -27,6 +29,10 @@ type Report struct {
 	// Shell is the path of the script that runs commands in the sandbox.
 	Shell          string
 	ShellInstalled bool
+	// Sessions name those that run in the guest.
+	Sessions []string
+	// Troubles say which of a running VM's secrets are not being renewed.
+	Troubles []string
 }
 
 // Report follows Inspect. It changes nothing.
@@ -47,6 +53,12 @@ func (s *Sandbox) Report(ctx context.Context) (report Report, err error) {
 			if report.Active, report.Problem = false, cmp.Or(report.Problem, state.FirstLine(err)); report.Seen != nil {
 				report.Seen.Unready = guest.Answered(err)
 			}
+		}
+	}
+	if report.VMStatus == microvm.StatusRunning && report.Spec != nil {
+		report.Troubles = s.Record.Troubles(time.Now())
+		if report.Sessions = tmux.Running(ctx, s.Msb, s.Entry); report.Seen != nil {
+			report.Seen.Sessions = report.Sessions
 		}
 	}
 	return report, ctx.Err()

@@ -154,21 +154,27 @@ func (r *rescuer) startOwnVM(ctx context.Context, root plan.Disk) error {
 	return err
 }
 
-// startHelper boots a helper VM, which needs neither the policy nor the host's mounts.
-func (r *rescuer) startHelper(ctx context.Context, root plan.Disk) (string, error) {
+// helperOn describes a VM for the sandbox's disk, which needs neither the policy nor the host's mounts.
+func (r *rescuer) helperOn(ctx context.Context, root plan.Disk) (helper msb.NewSandbox, err error) {
 	digests, err := r.Msb.Images.Digests(ctx)
 	if err != nil {
-		return "", err
+		return helper, err
 	}
 	image, found := plan.ImageDigests(digests).NameOf(root)
 	if !found && digests[image] == "" {
 		image = r.record.Spec.Image // Any image that has git will do, since the helper only reads.
 	}
-	helper := r.helper(image, "")
-	if helper.Volumes, err = r.Volumes.List(ctx); err != nil {
+	helper = r.helper(image, "")
+	helper.Volumes, err = r.Volumes.List(ctx)
+	helper.Mounts = slices.DeleteFunc(r.record.CloneVolumes(), func(m microvm.Mount) bool { _, exists := helper.Volumes[m.Volume]; return !exists })
+	return helper, err
+}
+
+func (r *rescuer) startHelper(ctx context.Context, root plan.Disk) (string, error) {
+	helper, err := r.helperOn(ctx, root)
+	if err != nil {
 		return "", err
 	}
-	helper.Mounts = slices.DeleteFunc(r.record.CloneVolumes(), func(m microvm.Mount) bool { _, exists := helper.Volumes[m.Volume]; return !exists })
 	if r.VM != nil {
 		if _, err := r.disk().Take(r.VM, disk.OriginOf(r.record.VM, r.VM)); err != nil {
 			return "", err

@@ -13,9 +13,12 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/guest"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/journal"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state"
@@ -32,6 +35,8 @@ type Stores struct {
 	Records state.Store
 	Secrets secretstore.Store
 	Volumes volumestore.Store
+	// HostBoot names this boot of the store's machine.
+	HostBoot string
 }
 
 // Sandbox is one sandbox that has been opened for one operation.
@@ -43,6 +48,8 @@ type Sandbox struct {
 	Ask func(Need) Answer
 	// Outcome grows as the operation goes on.
 	Outcome Outcome
+	// read describes the secrets' values that this operation has read.
+	read map[string]secret.Delivery
 }
 
 // Outcome is what a change left, whether or not it succeeded.
@@ -110,6 +117,13 @@ func (s *Sandbox) destroyVM(ctx context.Context) error {
 	return s.Msb.Sandboxes.Remove(ctx, s.Name)
 }
 
+// keepRefusals comes before msb's log goes, or is emptied by a boot.
+func (s *Sandbox) keepRefusals(ctx context.Context) {
+	if _, err := (blocked.Keeper{Msb: s.Msb, Sandbox: s.Name, VM: s.Record.CreatedAt()}).Keep(ctx); err != nil {
+		s.Warn(fmt.Sprintf("`msbtf blocked` may lack what the last VM was refused: %v", err))
+	}
+}
+
 // errShutOff ends the error of an apply that could not narrow what a VM had.
 var errShutOff = errors.New("\nThis apply takes access away, so the VM was stopped, and its disk is kept")
 
@@ -122,6 +136,7 @@ func (s *Sandbox) shutOff(ctx context.Context, goal plan.Goal) error {
 		return fmt.Errorf("the VM may still run with more than was asked for (%w). Stop it with: msb stop --force %s", err, s.Name)
 	}
 	s.VM.Status = microvm.StatusStopped
+	s.Journal().Note(journal.Stop, "an apply that takes access away has failed")
 	return errShutOff
 }
 
@@ -136,5 +151,6 @@ func (s *Sandbox) noteFailure(cause error) error {
 		return nil
 	}
 	s.Record.Failure = state.FirstLine(cause)
+	s.Journal().NoteFailure(journal.Apply, "%s", s.Record.Failure)
 	return s.Save()
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/journal"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state"
@@ -28,16 +29,23 @@ func (a *Apply) setUpGuest(ctx context.Context) error {
 		return err
 	}
 	author := a.author(a.goal.Spec)
-	if (author.Name == "" || author.Email == "") && a.plan.Cost == plan.Recreate && facts.HasGit() {
-		a.Warn(`git in the guest cannot commit, because it has no name or address, and this machine's git has none to give. Set git = { name = "...", email = "..." }.`)
-	}
 	if settings := spec.GitSettings(author, a.goal.SecretUses()); settings != "" || facts.HasGitSettings() {
 		if err := a.warnOrFail(g.SetUpGit(ctx, settings)); err != nil {
 			return err
 		}
 	}
-	if err := a.placeClones(ctx); err != nil {
+	own, err := a.placeClones(ctx)
+	if err != nil {
 		return err
+	}
+	if (cmp.Or(author.Name, own.Name) == "" || cmp.Or(author.Email, own.Email) == "") && a.plan.Cost == plan.Recreate && facts.HasGit() {
+		a.Warn(`git in the guest cannot commit, because it has no name or address, and this machine's git has none to give. Set git = { name = "...", email = "..." }.`)
+	}
+	// The disk still has the files of the last apply, and only an apply may bring newer ones.
+	if !a.again {
+		if err := a.copyFiles(); err != nil {
+			return err
+		}
 	}
 	if err := a.warnOrFail(g.SetUpTrust(ctx)); err != nil {
 		return err
@@ -53,7 +61,9 @@ func (a *Apply) setUpGuest(ctx context.Context) error {
 			return err
 		}
 	}
-	a.Record.VM.Boot = a.goal.RecordOfBoot(facts.BootID)
+	a.Record.VM.Boot, a.Record.HostBoot = a.goal.RecordOfBoot(facts.BootID), a.HostBoot
+	a.noteDeliveries()
+	a.Journal().Note(journal.Boot, "on the image %s", a.VM.Image)
 	return a.reinspect(ctx)
 }
 
@@ -77,7 +87,7 @@ func (a *Apply) checkBooted(ctx context.Context) error {
 		return fmt.Errorf("the VM is %s right after its boot. See why with: msb logs %s --source system", a.VM.Status, a.Name)
 	}
 	if cost, why := plan.Differences(a.goal, a.Record.VM, a.VM); cost == plan.Recreate {
-		return errors.Join(fmt.Errorf("msb did not make the VM as it was asked to, so it was stopped: %s. Look for overriding defaults in msb's config.json", why), a.stop(ctx))
+		return errors.Join(fmt.Errorf("msb did not make the VM as it was asked to, so it was stopped: %s. Look for overriding defaults in msb's config.json", why), a.stop(ctx, why))
 	}
 	return nil
 }
@@ -102,7 +112,7 @@ func (a *Apply) changeClones(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := a.placeClones(ctx); err != nil {
+	if _, err := a.placeClones(ctx); err != nil {
 		return err
 	}
 	a.Warn(a.guest().Seed(ctx, facts, a.goal.Clones))
@@ -110,27 +120,63 @@ func (a *Apply) changeClones(ctx context.Context) error {
 	return nil
 }
 
-// placeClones makes the clones that the guest lacks, and lets go of the clones that are no longer asked for.
-func (a *Apply) placeClones(ctx context.Context) error {
-	before := a.destinations(a.Record)
-	if len(before)+len(a.goal.Clones) == 0 {
+// copyFiles is on record first, so that a later apply removes the copies of files that are no longer asked for.
+func (a *Apply) copyFiles() error {
+	if len(a.goal.Files) == 0 && !a.Record.HasFiles {
 		return nil
 	}
-	a.Record.Clones = slices.Concat(a.goal.Clones, a.releaseClones(ctx, before))
+	a.Record.HasFiles = true
 	if err := a.Save(); err != nil {
 		return err
 	}
+	copied := a.Ask(Need{Files: &Files{a.goal.Files}})
+	if a.Warn(copied.Warnings...); copied.Error != "" {
+		return fmt.Errorf("the files could not be copied into the guest: %w", copied.err())
+	}
+	a.Record.HasFiles = len(a.goal.Files) > 0
+	return nil
+}
+
+// changeFiles is copyFiles for a guest that keeps running.
+func (a *Apply) changeFiles() error {
+	// Should the copy end halfway, no file is known to be up to date.
+	boot := a.Record.VM.Boot
+	boot.Files = slices.Concat(boot.Files, a.goal.Files)
+	for i := range boot.Files {
+		boot.Files[i].Digest = ""
+	}
+	slices.SortFunc(boot.Files, func(a, b spec.File) int { return strings.Compare(a.Guest, b.Guest) })
+	boot.Files = slices.Compact(boot.Files)
+	if err := a.copyFiles(); err != nil {
+		return err
+	}
+	boot.Files = a.goal.Files
+	return nil
+}
+
+// placeClones makes the clones that the guest lacks, and lets go of the clones that are no longer asked for.
+// author is one that a clone's repository has of its own.
+func (a *Apply) placeClones(ctx context.Context) (author spec.GitIdentity, err error) {
+	before := a.destinations(a.Record)
+	if len(before)+len(a.goal.Clones) == 0 {
+		return author, nil
+	}
+	a.Record.Clones = slices.Concat(a.goal.Clones, a.releaseClones(ctx, before))
+	if err := a.Save(); err != nil {
+		return author, err
+	}
 	// A clone can lie inside another clone, which must then be made first. Sorting by path gives that order.
 	for _, c := range slices.SortedFunc(slices.Values(a.goal.Clones), func(a, b spec.Clone) int { return strings.Compare(a.Guest, b.Guest) }) {
-		placed := a.Ask(Need{Place: &c})
+		placed := a.Ask(Need{Place: &Place{c, *cmp.Or(a.goal.Git, &spec.GitIdentity{})}})
 		if err := placed.err(); err != nil {
-			return fmt.Errorf("%s could not be cloned to %s: %w", c.Host, c.Guest, err)
+			return author, fmt.Errorf("%s could not be cloned to %s: %w", c.Host, c.Guest, err)
 		}
+		author = cmp.Or(author, placed.Author)
 		if a.Warn(placed.Warnings...); !placed.Made && !slices.Contains(before, c) {
 			a.Warn(fmt.Sprintf("%s already holds a repository, which was left as it is. To give it the commits of %s, run: msbtf offer %s", c.Guest, c.Host, a.Name))
 		}
 	}
-	return nil
+	return author, nil
 }
 
 // releaseClones fetches the clones that are no longer asked for. It returns those whose last fetch has

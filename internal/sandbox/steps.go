@@ -15,6 +15,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/guest"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/journal"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
@@ -53,8 +54,10 @@ func (a *Apply) do(ctx context.Context, step plan.Step) (err error) {
 		return a.renewGit(ctx)
 	case plan.PlaceClones:
 		return a.changeClones(ctx)
+	case plan.CopyFiles:
+		return a.changeFiles()
 	case plan.ShutOff, plan.Stop:
-		return a.stop(ctx)
+		return a.stop(ctx, a.whyStop())
 
 	case plan.SaveWork:
 		// A clone on a volume outlasts a root disk that is gone already.
@@ -76,10 +79,12 @@ func (a *Apply) do(ctx context.Context, step plan.Step) (err error) {
 	case plan.ModifyStopped:
 		return a.modifyStopped(ctx)
 	case plan.StartVM:
+		a.keepRefusals(ctx)
 		return a.Msb.Sandboxes.Start(ctx, a.Name, a.boot.secrets)
 	case plan.KeepDisk:
 		return a.keepDisk()
 	case plan.RemoveVM, plan.DiscardVM:
+		a.keepRefusals(ctx)
 		if err := a.destroyVM(ctx); err != nil {
 			return err
 		}
@@ -141,7 +146,15 @@ func (a *Apply) deferRestart() {
 	}
 }
 
-func (a *Apply) stop(ctx context.Context) error {
+func (a *Apply) whyStop() string {
+	if !a.goal.Enabled {
+		return "it is disabled"
+	}
+	return cmp.Or(a.plan.Why(), "it is to boot again")
+}
+
+// stop takes why for the log of events.
+func (a *Apply) stop(ctx context.Context, why string) error {
 	if a.Record.VM != nil {
 		a.Record.VM.Boot = nil
 	}
@@ -153,6 +166,7 @@ func (a *Apply) stop(ctx context.Context) error {
 	if err := cmp.Or(a.Msb.Sandboxes.Stop(ctx, a.Name), saved); err != nil {
 		return err
 	}
+	a.Journal().Note(journal.Stop, "%s", why)
 	return a.reinspect(ctx)
 }
 
@@ -181,6 +195,7 @@ func (a *Apply) modifyLive(ctx context.Context) error {
 		return err
 	}
 	boot.Secrets = a.goal.SecretRevisions()
+	a.noteDeliveries()
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"path/filepath"
 	"slices"
@@ -79,9 +80,20 @@ func (s *Sandbox) secretValues(ctx context.Context, bindings []secret.Binding) (
 		if err := s.Secrets.NoteDelivery(ctx, binding.Revision, answer.Value); err != nil {
 			return nil, err
 		}
-		values[binding.Name] = answer.Value
+		if values[binding.Name], answer.Delivery.Revision = answer.Value, binding.Revision; s.read == nil {
+			s.read = map[string]secret.Delivery{}
+		}
+		s.read[binding.Name] = answer.Delivery
 	}
 	return values, nil
+}
+
+// noteDeliveries follows a call in which msb has taken the values that were read.
+func (s *Sandbox) noteDeliveries() {
+	if s.Record.Deliveries == nil {
+		s.Record.Deliveries = map[string]secret.Delivery{}
+	}
+	maps.Copy(s.Record.Deliveries, s.read)
 }
 
 func (b *supplies) findImage(ctx context.Context, client *msb.Client, goal plan.Goal, image string) error {

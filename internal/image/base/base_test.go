@@ -90,7 +90,7 @@ func TestALayoutsImageIsChosenByItsTag(t *testing.T) {
 
 func TestOurOwnImageIsABaseBeforeMsbHasIt(t *testing.T) {
 	r, fake := newResolver(t), testenv.NewFakeImages(t)
-	door, err := host.Open(fake.System, host.Settings{MsbPath: "/bin/sh", MsbHome: fake.Client.Home()})
+	door, err := host.Open(host.System{System: fake.System}, host.Settings{MsbPath: "/bin/sh", MsbHome: fake.Client.Home()})
 	require.NoError(t, err)
 	r.Images = door.Images
 	first, err := resolve(t, r, "", "tools:0123456789ab")

@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"golang.org/x/sys/unix"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/credential"
+	"github.com/msb-terraform/terraform-provider-msb/internal/credential"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 
 	"github.com/moby/patternmatcher"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/credential"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/credential"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/gitindex"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 )

@@ -23,6 +23,7 @@ func (r *Recipe) Lock(locked *lock.Platform, digestOf func(*Selection) string) *
 		target string
 		texts  []Text
 	}
+	r.followLockOnTmux(locked)
 	pieces := map[*Run][]piece{}
 	for _, need := range r.Needs() {
 		next, found := piece{target: lockMount}, false
@@ -55,11 +56,24 @@ func (r *Recipe) Lock(locked *lock.Platform, digestOf func(*Selection) string) *
 	return nil
 }
 
+// followLockOnTmux leaves tmux out of an image whose lock has all but that, because a lock promises one digest for good.
+func (r *Recipe) followLockOnTmux(locked *lock.Platform) {
+	stepsOf := func(b builder) (steps []Step, isLocked bool) {
+		steps = slices.Concat(b.baseSteps(), b.aptSteps(b.parts()))
+		return steps, !slices.ContainsFunc(aptNeeds(steps), func(need Need) bool { _, found := locked.Apt[need.Apt]; return !found })
+	}
+	if with, isLocked := stepsOf(builder{image: r.image}); !isLocked {
+		if without, isLocked := stepsOf(builder{image: r.image, withoutTmux: true}); isLocked {
+			r.Steps = slices.Concat(without, r.Steps[len(with):])
+		}
+	}
+}
+
 func plainText(name, content string) Text { return Text{Path: name, Mode: 0o644, Content: content} }
 
 // AskApt is the question of an Apt need, for lock.ParseApt.
 func (r *Recipe) AskApt(need Need, pins lock.Pins) *Output {
-	b := builder{r.image}
+	b := builder{image: r.image}
 	var wanted []string
 	for _, step := range append(need.Earlier, need) {
 		wanted = append(wanted, step.Wanted...)
@@ -80,7 +94,7 @@ func (r *Recipe) AskTree(need Need, lockfile string) *Output {
 	if lockfile != "" {
 		run.Mounts = append(slices.Clip(run.Mounts), Mount{Target: lockfileMount, From: &Source{Texts: []Text{plainText("package-lock.json", lockfile)}}})
 	}
-	return question(need, builder{r.image}.npmStage(), run)
+	return question(need, builder{image: r.image}.npmStage(), run)
 }
 
 // question is never answered from BuildKit's cache.

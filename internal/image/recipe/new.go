@@ -24,7 +24,8 @@ const scratchDir = "/dev/msb-build"
 
 // builder writes the recipe of one spec.
 type builder struct {
-	image spec.Image
+	image       spec.Image
+	withoutTmux bool
 }
 
 // New is the recipe for a spec. The steps that change least come first.
@@ -38,7 +39,7 @@ func New(image spec.Image) *Recipe {
 		Triggers: b.triggers(),
 		Steps: slices.Concat(
 			b.baseSteps(),
-			b.packages(gather(parts, func(p part) []Step { return p.system }), gather(parts, func(p part) []string { return p.packages })...),
+			b.aptSteps(parts),
 			[]Step{b.workdir(gather(parts, func(p part) []string { return p.groups }))},
 			toolSteps(parts),
 			b.userSteps(gather(parts, func(p part) []string { return p.othersEnv })),
@@ -46,6 +47,18 @@ func New(image spec.Image) *Recipe {
 		Checks: b.checks(),
 		Config: b.config(parts),
 	}
+}
+
+func (b builder) aptSteps(parts []part) []Step {
+	return b.packages(gather(parts, func(p part) []Step { return p.system }), gather(parts, func(p part) []string { return p.packages })...)
+}
+
+// forSessions are the packages with which an agent outlives its terminal.
+func (b builder) forSessions() []string {
+	if b.withoutTmux {
+		return nil
+	}
+	return []string{"tmux"}
 }
 
 // baseSteps are what the image and each build stage start with.

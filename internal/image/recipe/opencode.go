@@ -20,7 +20,7 @@ func (b builder) openCode() part {
 	binary := "opencode-linux-" + spec.Target{Platform: b.image.Platform}.Arch("x64-baseline", "arm64")
 	p := part{
 		// OpenCode would download it on its first search.
-		packages: []string{"ripgrep"},
+		packages: append([]string{"ripgrep"}, b.forSessions()...),
 		layers: []Step{
 			b.fromNPM(label, spec.ToolOptions{Version: tool.Version}, spec.Package{Name: binary}, spec.ToolsDir+"/opencode"),
 			guestCommand(label, "opencode"),

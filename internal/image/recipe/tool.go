@@ -25,6 +25,9 @@ func (b builder) tool(tool spec.Selected) part {
 	}
 
 	packages, fromApt := tool.Packages, tool.FromApt(tool.Options)
+	if tool.IsAgent {
+		packages = slices.Concat(packages, b.forSessions())
+	}
 	switch {
 	case fromApt:
 		label.Name, packages = "install "+tool.Name, slices.Concat(tool.Apt, packages)

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
@@ -71,7 +72,7 @@ func TestAnEntryGivesAPlatformPackageItsSettings(t *testing.T) {
 		},
 		Packages: []string{"ripgrep"}, Files: map[string]string{"/etc/b/config": "quiet"}, Env: map[string]string{"B": "1"},
 	}
-	p := builder{spec.Image{Platform: "linux/arm64"}}.tool(spec.Selected{Tool: entry, Options: spec.ToolOptions{Version: "1.2.3"}})
+	p := builder{image: spec.Image{Platform: "linux/arm64"}}.tool(spec.Selected{Tool: entry, Options: spec.ToolOptions{Version: "1.2.3"}})
 	assert.Contains(t, commands(p.system), "apt-install.sh ripgrep\n")
 	assert.Contains(t, commands(p.layers), "npm-unpack.sh @a/b@1.2.3-linux-arm64 /opt/msb/sample b=vendor/b\n")
 	assert.Equal(t, []Text{{Path: "etc/b/config", Mode: 0o644, Content: "quiet"}}, p.layers[1].Layer.Texts)
@@ -109,7 +110,7 @@ func TestAPackageOrAnotherToolRedoesNoLayer(t *testing.T) {
 }
 
 func TestOpenCodesRipgrepJoinsThePackages(t *testing.T) {
-	for packages, wanted := range map[string]string{"": "ripgrep", "jq": "jq ripgrep", "ripgrep": "ripgrep", "ripgrep=13.0.0-4": "ripgrep=13.0.0-4"} {
+	for packages, wanted := range map[string]string{"": "ripgrep tmux", "jq": "jq ripgrep tmux", "ripgrep": "ripgrep tmux", "ripgrep=13.0.0-4": "ripgrep=13.0.0-4 tmux"} {
 		all := commands(recipeOf(t, "opencode: {version: 1.18.33}, packages: ["+packages+"]").Steps)
 		assert.Contains(t, all, "apt-install.sh "+wanted+"\n")
 		assert.Equal(t, 1, strings.Count(all, "ripgrep"), packages)
@@ -142,4 +143,24 @@ func TestWhichNPMFetchesTheTools(t *testing.T) {
 		assert.Contains(t, commands(old.On), wanted, node)
 		assert.Equal(t, old, newer, "a new node redoes no other tool")
 	}
+}
+
+func TestAnAgentBringsTmuxUnlessItsLockLacksIt(t *testing.T) {
+	for _, agent := range []string{"tools: {claude: {version: 2.1.358}}", "tools: {codex: {version: 0.177.3}}", "tools: {gemini: {version: 0.72.0}}", "opencode: {version: 1.18.33, prebake: false}"} {
+		for _, lockHasTmux := range []bool{true, false} {
+			r := recipeOf(t, agent+", packages: [jq]")
+			require.Contains(t, commands(r.Steps), "tmux", agent)
+			locked := &lock.Platform{Apt: map[string][]string{}, Tools: map[string][]lock.Download{}}
+			for _, need := range r.Needs() {
+				if locked.Tools[need.Tool] = []lock.Download{}; !lockHasTmux {
+					need.Apt = strings.ReplaceAll(need.Apt, " tmux", "")
+				}
+				locked.Apt[need.Apt] = nil
+			}
+			require.Nil(t, r.Lock(locked, nil), agent)
+			assert.Equal(t, lockHasTmux, strings.Contains(commands(r.Steps), "tmux"), agent)
+			assert.Contains(t, commands(r.Steps), "workdir.sh", agent)
+		}
+	}
+	assert.NotContains(t, commands(recipeOf(t, "tools: {bun: {version: 1.3.14}}").Steps), "tmux")
 }

@@ -40,6 +40,8 @@ type Tool struct {
 	Programs []string
 	// Packages are what it needs of the distribution, whatever its source.
 	Packages []string
+	// IsAgent brings tmux, which `msbtf attach` needs.
+	IsAgent bool
 	// Group is one that the agent joins.
 	Group string
 	// Script names a file in images/guest, which is put on PATH.

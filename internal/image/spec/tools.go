@@ -143,13 +143,14 @@ var toolTable = []Tool{
 	},
 	{
 		Name: "claude",
-		Doc:  "Claude Code, and git. Its licence does not let you publish the image.",
+		Doc:  "Claude Code, with git and tmux. Its licence does not let you publish the image.",
 		NPM: func(t Target) Package {
 			return Package{Name: "@anthropic-ai/claude-code-linux-" + t.Arch("x64", "arm64")}
 		},
 
 		Programs: []string{ToolsDir + "/claude/claude"},
 		Packages: []string{"git"},
+		IsAgent:  true,
 		Script:   "claude",
 		// These are variables, because its system files would override the user's own settings.
 		Env: map[string]string{
@@ -161,7 +162,7 @@ var toolTable = []Tool{
 	},
 	{
 		Name: "codex",
-		Doc:  "Codex, and git.",
+		Doc:  "Codex, with git and tmux.",
 		NPM: func(t Target) Package {
 			program := "vendor/" + t.Arch("x86_64", "aarch64") + "-unknown-linux-musl/bin/codex"
 			return Package{Name: "@openai/codex", Version: t.Version + "-linux-" + t.Arch("x64", "arm64"), Links: []string{"codex=" + program}}
@@ -169,11 +170,12 @@ var toolTable = []Tool{
 
 		Programs: []string{"codex"},
 		Packages: []string{"git"},
+		IsAgent:  true,
 		Files:    map[string]string{"/etc/codex/config.toml": codexSettings},
 	},
 	{
 		Name: "gemini",
-		Doc:  "Gemini CLI, and git. It brings node " + DefaultNode + " if ‹node› is not set.",
+		Doc:  "Gemini CLI, with git and tmux. It brings node " + DefaultNode + " if ‹node› is not set.",
 		NPM: func(Target) Package {
 			return Package{Name: "@google/gemini-cli", Links: []string{"gemini=bundle/gemini.js"}}
 		},
@@ -187,6 +189,7 @@ var toolTable = []Tool{
 
 		Programs: []string{"gemini"},
 		Packages: []string{"git", "ripgrep"},
+		IsAgent:  true,
 		Files:    map[string]string{"/etc/gemini-cli/system-defaults.json": geminiSettings},
 	},
 }

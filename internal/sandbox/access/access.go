@@ -4,6 +4,7 @@ package access
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -12,8 +13,12 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state"
 )
 
-// startGrace is long enough for msb to have reached the guest.
-const startGrace = 10 * time.Second
+const (
+	// startGrace is long enough for msb to have reached the guest.
+	startGrace = 10 * time.Second
+	// answerTimeout is for a guest command that does next to nothing.
+	answerTimeout = 3 * time.Minute
+)
 
 // Store is the sandboxes of one msb store.
 type Store struct{ state.Store }
@@ -52,6 +57,38 @@ func (s Store) OpenRunning(ctx context.Context, name string) (*state.Entry, erro
 	}
 	e.Close()
 	return nil, err
+}
+
+// openActive is for a user's own way in, which must lead only to what the last apply asked for.
+func (s Store) openActive(ctx context.Context, name string) (*state.Entry, error) {
+	e, err := s.Open(ctx, name, state.ForCommand)
+	if err != nil {
+		return nil, err
+	}
+	if err = e.RequireApplied(); err == nil {
+		err = requireActive(ctx, e)
+	}
+	if err != nil {
+		e.Close()
+		return nil, err
+	}
+	return e, nil
+}
+
+func requireActive(ctx context.Context, e *state.Entry) error {
+	if !e.Record.Spec.Enabled {
+		return state.ErrDisabled
+	}
+	if err := e.Inspect(ctx); err != nil {
+		return err
+	}
+	switch status := e.Status(e.Record.Identity()); {
+	case status.VMStatus == microvm.StatusPaused:
+		return fmt.Errorf("it is paused. Run terraform apply, or: msb resume %s", e.Name)
+	case !status.Active:
+		return fmt.Errorf("%s. %s", status.Problem, e.Record.Advice())
+	}
+	return nil
 }
 
 // Stream runs a command in a running sandbox. msb would boot a VM that an apply has just stopped, so the

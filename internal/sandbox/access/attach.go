@@ -8,11 +8,10 @@ import (
 	"path"
 	"time"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/tmux"
 )
 
 // Command is something that a user or an agent runs.
@@ -27,6 +26,16 @@ type Command struct {
 	GuestOnly bool
 	// Workdir is a guest path. Without it, the command runs where a mount shows Dir, the caller's working directory.
 	Workdir, Dir string
+	// Session, when set, runs the command in a session of the guest's, or joins one.
+	Session *Session
+}
+
+// Session says which session a Command is for.
+type Session struct {
+	// Name is empty for the one that follows from the command.
+	Name string
+	// Detach starts it, and does not show it.
+	Detach bool
 }
 
 // Ending is what became of a Command.
@@ -34,6 +43,8 @@ type Ending struct {
 	Status int
 	// OnHost means that the sandbox is disabled with when_off = "host", so that the caller is to run the command itself.
 	OnHost bool
+	// Session names the one that was chosen.
+	Session string
 }
 
 // Attach joins this process's streams and signals to a command in an active sandbox.
@@ -61,13 +72,8 @@ func (s Store) Attach(ctx context.Context, command Command) (Ending, error) {
 	case !r.Spec.Enabled:
 		return Ending{}, errors.New(`it is disabled. Set enabled = true, or when_off = "host", and run terraform apply`)
 	}
-	if err := e.Inspect(ctx); err != nil {
+	if err := requireActive(ctx, e); err != nil {
 		return Ending{}, err
-	}
-	if status := e.Status(r.Identity()); status.VMStatus == microvm.StatusPaused {
-		return Ending{}, fmt.Errorf("it is paused. Run terraform apply, or: msb resume %s", e.Name)
-	} else if !status.Active {
-		return Ending{}, fmt.Errorf("%s. %s", status.Problem, r.Advice())
 	}
 
 	inGuest := msb.GuestCommand{Sandbox: e.Name, Args: command.Args, Workdir: command.Workdir, Passthrough: e.Goal().Passed()}
@@ -84,21 +90,39 @@ func (s Store) Attach(ctx context.Context, command Command) (Ending, error) {
 	}
 	// A guest that hangs never says that the command has started, and turning off waits for no guest.
 	defer time.AfterFunc(startGrace, e.Close).Stop()
-	status, err := shell.Attach(ctx, s.Msb, inGuest, func() {
+	var ending Ending
+	if command.Session != nil {
+		if ending.Session, err = s.inSession(ctx, e, command, &inGuest); err != nil {
+			return ending, err
+		}
+		// The list may have taken so long that the lock has gone.
+		if e, err = s.openActive(ctx, command.Sandbox); err != nil {
+			return ending, err
+		}
+		defer e.Close()
+		defer time.AfterFunc(startGrace, e.Close).Stop()
+	}
+	ending.Status, err = shell.Attach(ctx, s.Msb, inGuest, func() {
 		s.noteUse(r)
 		e.Close()
 	})
-	return Ending{Status: status}, err
+	return ending, err
 }
 
-// Any state of an owner may take over, and destroy, what a killed create of that owner has left. noteUse
-// ends that for a sandbox and its volumes, which may now hold work.
-func (s Store) noteUse(r *state.Record) {
-	claims := claim.Registry{Dir: s.Msb.RecordsDir(), Files: s.Msb.Files()}
-	claims.NoteUse(r.Owner, state.Object(r.Spec.Name))
-	for _, mount := range r.Spec.Mounts {
-		if mount.Volume != "" {
-			claims.NoteUse(r.Owner, claim.Object{Kind: claim.Volume, Name: mount.Volume})
-		}
+// inSession turns a command for the guest into one that starts or joins its session, and gives that session's name. It closes e.
+func (s Store) inSession(ctx context.Context, e *state.Entry, command Command, inGuest *msb.GuestCommand) (string, error) {
+	defer e.Close()
+	tmux.NoteUse(e)
+	sessions, err := tmux.List(ctx, s.Msb, e.Name, answerTimeout)
+	if err != nil {
+		return "", err
 	}
+	choice, err := tmux.Choose(tmux.Request{Name: command.Session.Name, Args: command.Args}, sessions)
+	if command.Workdir != "" {
+		choice.Dir = ""
+	}
+	if inGuest.Args = choice.Command(command.Session.Detach); os.Getenv("COLORTERM") != "" {
+		inGuest.Passthrough = append(inGuest.Passthrough, "COLORTERM")
+	}
+	return choice.Name, err
 }

@@ -15,7 +15,6 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/guest"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state"
@@ -133,33 +132,4 @@ func (s Store) readStartLog(ctx context.Context, name string, command spec.Start
 		}
 		emit(string(line))
 	}
-}
-
-// Blocked counts what the policy of a sandbox's VM has refused, as far back as msb's log goes.
-// With follow, each is given every entry whose count has risen, until ctx ends.
-func (s Store) Blocked(ctx context.Context, name string, follow bool, each func(blocked.Entry)) (*blocked.Tally, error) {
-	e, err := s.open(ctx, name, state.Unlocked)
-	switch {
-	case err != nil:
-		return nil, err
-	case e.VM == nil:
-		return nil, noVM(e.Record)
-	case !e.VM.DebugLog:
-		return nil, errors.New("its VM does not log what it refuses. Set log_blocked = true, and run terraform apply")
-	}
-	tally := &blocked.Tally{Policy: e.Record.Spec.Policy, Secrets: e.VM.Secrets}
-	log := s.Msb.Sandboxes.OpenLog(name, msb.RuntimeLog)
-	defer log.Close()
-	return tally, poll(ctx, follow, func() error {
-		var risen []*blocked.Entry
-		err := log.Read(func(line string) {
-			if entry := tally.Add(line); entry != nil && follow && !slices.Contains(risen, entry) {
-				risen = append(risen, entry)
-			}
-		})
-		for _, entry := range risen {
-			each(*entry)
-		}
-		return err
-	})
 }

@@ -1,6 +1,7 @@
 package blocked
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -15,16 +16,48 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 )
 
-func tallyOf(log string, secrets ...microvm.Secret) *Tally {
-	tally := &Tally{Secrets: secrets}
-	for line := range strings.Lines(log) {
-		tally.Add(strings.TrimSuffix(line, "\n"))
-	}
-	return tally
+// vm is a sandbox with a log that the test writes.
+type vm struct {
+	Keeper
+	Access
+	t *testing.T
 }
 
-func summary(tally *Tally) (lines []string) {
-	for _, e := range tally.Entries() {
+func newVM(t *testing.T) *vm {
+	client, err := msb.New(msb.Local(), "", t.TempDir())
+	require.NoError(t, err)
+	require.NoError(t, os.MkdirAll(client.Sandboxes.LogDir("dev"), 0o700))
+	return &vm{Keeper{client, "dev", "first"}, Access{VM: "first"}, t}
+}
+
+func (v *vm) path(age int) string {
+	return strings.TrimSuffix(fmt.Sprintf("%s/runtime.log.%d", v.Msb.Sandboxes.LogDir("dev"), age), ".0")
+}
+
+func (v *vm) log(text string) {
+	file, err := os.OpenFile(v.path(0), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	require.NoError(v.t, err)
+	_, err = file.WriteString(text)
+	require.NoError(v.t, errors.Join(err, file.Close()))
+}
+
+func (v *vm) ledger() *Ledger {
+	l, err := v.Read()
+	require.NoError(v.t, err)
+	return l
+}
+
+func (v *vm) Entries() []Entry { return v.ledger().Entries(v.Access, time.Time{}) }
+
+func tallyOf(t *testing.T, log string, secrets ...microvm.Secret) *vm {
+	v := newVM(t)
+	v.Secrets = secrets
+	v.log(log)
+	return v
+}
+
+func summary(v *vm) (lines []string) {
+	for _, e := range v.Entries() {
 		lines = append(lines, strings.Join(strings.Fields(fmt.Sprint(e.Host, " ", e.Count, " ", e.Reason, " ", e.Secret, " ", e.Suggestion.Attribute, " ", e.Suggestion.Entry)), " "))
 	}
 	return lines
@@ -33,17 +66,17 @@ func summary(tally *Tally) (lines []string) {
 func TestARecordedLog(t *testing.T) {
 	recorded, err := os.ReadFile("testdata/msb-0.7.2.txt")
 	require.NoError(t, err)
-	tally := tallyOf(string(recorded), microvm.Secret{Name: "TOKEN"})
+	tally := tallyOf(t, string(recorded), microvm.Secret{Name: "TOKEN"})
 	assert.Equal(t, []string{
 		"(not a host name) 1 not allowed",
 		"sni.test 1 not allowed allow sni.test",
 		"other.test 1 placeholder TOKEN passthrough_hosts other.test",
 		"denied.test 2 not allowed allow denied.test",
 	}, summary(tally))
-	assert.Equal(t, "10:20:02 10:20:24", tally.Since.Format(time.TimeOnly)+" "+tally.Entries()[0].Last.Format(time.TimeOnly))
+	assert.Equal(t, "10:20:02 10:20:24", tally.ledger().Since.Format(time.TimeOnly)+" "+tally.Entries()[0].Last.Format(time.TimeOnly))
 
 	for _, secrets := range [][]microvm.Secret{nil, {{Name: "TOKEN", Passthrough: []string{"*.other.test"}}}} {
-		assert.Len(t, tallyOf(string(recorded), secrets...).Entries(), 3, "a later apply has ended the cut request")
+		assert.Len(t, tallyOf(t, string(recorded), secrets...).Entries(), 3, "a later apply has ended the cut request")
 	}
 }
 
@@ -51,38 +84,31 @@ const logged = "2026-12-29T10:20:11.405465Z DEBUG microsandbox_network::engine::
 
 // These lines follow msb's source.
 func TestTheOtherRefusals(t *testing.T) {
-	assert.Equal(t, []string{"198.51.100.7:80 1 address without its name", "wiki.corp.test 1 private address internal_hosts wiki.corp.test"}, summary(tallyOf(
+	assert.Equal(t, []string{"198.51.100.7:80 1 address without its name", "wiki.corp.test 1 private address internal_hosts wiki.corp.test"}, summary(tallyOf(t,
 		logged+"DNS rebind protection: response contains private IP domain=wiki.corp.test\n"+
 			logged+"TCP egress denied by domain policy dst=198.51.100.7:80 source=\"cache\"\n"+
 			"2026-12-29T10:20:11Z DEBUG msb_krun_devices::fs: DNS query denied by network policy domain=a-file-name.test\n")))
 }
 
-func TestAGuestCannotFillTheHostOrWidenASuggestion(t *testing.T) {
+func TestAGuestCannotWidenASuggestion(t *testing.T) {
 	var log strings.Builder
 	for _, name := range []string{"any", "*.example.com", `a.test", "any`, "a.test domain=b.test", "\x1b]0;title\a.test"} {
 		log.WriteString(logged + "DNS query denied by network policy domain=" + name + "\n")
 	}
-	assert.Equal(t, []string{"(not a host name) 5 not allowed"}, summary(tallyOf(log.String())))
-
-	for i := range 2 * maxEntries {
-		fmt.Fprintf(&log, "%sDNS query denied by network policy domain=n%d.test\n", logged, i)
-	}
-	entries := tallyOf(log.String()).Entries()
-	require.Len(t, entries, maxEntries+1)
-	assert.Equal(t, Entry{Host: FurtherNames, Reason: msb.RefusedName, Count: maxEntries + 1, Last: entries[0].Last, Suggestion: egress.Suggestion{}}, entries[0])
+	assert.Equal(t, []string{"(not a host name) 5 not allowed"}, summary(tallyOf(t, log.String())))
 }
 
 // The line with "default policy" follows the source of msb after 0.7.2.
 func TestStrictModesRefusals(t *testing.T) {
 	const strict = logged + "TCP egress denied by strict hostname policy "
-	tally := tallyOf(logged + "TLS egress denied by default policy sni=a.test dst=[2001:db8::1]:443\n" +
-		strict + "sni=\"b.test\" dst=198.51.100.7:8443\n" +
-		strict + "sni=Some(\"c.test\") dst=[2001:db8::1]:5000\n" +
-		strict + "sni=\"d.test\" dst=198.51.100.7:5432\n" +
-		strict + "sni=\"e.test\" dst=198.51.100.7:80\n" +
-		strict + "sni=\"f.test dst=198.51.100.7:1\" dst=198.51.100.7:2\n" +
-		strict + "dst=198.51.100.7:2222\n" +
-		logged + "TCP egress denied by domain policy dst=198.51.100.7:22 source=\"cache\"\n")
+	tally := tallyOf(t, logged+"TLS egress denied by default policy sni=a.test dst=[2001:db8::1]:443\n"+
+		strict+"sni=\"b.test\" dst=198.51.100.7:8443\n"+
+		strict+"sni=Some(\"c.test\") dst=[2001:db8::1]:5000\n"+
+		strict+"sni=\"d.test\" dst=198.51.100.7:5432\n"+
+		strict+"sni=\"e.test\" dst=198.51.100.7:80\n"+
+		strict+"sni=\"f.test dst=198.51.100.7:1\" dst=198.51.100.7:2\n"+
+		strict+"dst=198.51.100.7:2222\n"+
+		logged+"TCP egress denied by domain policy dst=198.51.100.7:22 source=\"cache\"\n")
 	assert.Equal(t, []string{
 		"(not a host name) 1 HTTPS on another port",
 		"198.51.100.7:22 1 not HTTP or HTTPS",

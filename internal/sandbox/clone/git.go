@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // inert turns off each setting by which the commands of this package would start another program.
@@ -46,7 +48,7 @@ func (g git) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args
 		return strings.HasPrefix(entry, "GIT_") && !slices.ContainsFunc(usersOwn, func(own string) bool { return strings.HasPrefix(entry, own) })
 	})
 	cmd.Env = slices.Concat(inherited, []string{"LC_ALL=C", "GIT_ALLOW_PROTOCOL=", "GIT_NO_LAZY_FETCH=1", "GIT_NO_REPLACE_OBJECTS=1"}, g.env)
-	var stderr head
+	var stderr lexical.Head
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
 	// Given the chance, git removes its lock files.
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 5*time.Second
@@ -99,13 +101,4 @@ func prefixed(prefix string, texts []string) (all []string) {
 		all = append(all, prefix+text)
 	}
 	return all
-}
-
-// head keeps the start of a stream, and drops the rest.
-type head []byte
-
-func (h *head) Write(data []byte) (int, error) {
-	const most = 8 << 10
-	*h = append(*h, data[:min(len(data), most-len(*h))]...)
-	return len(data), nil
 }

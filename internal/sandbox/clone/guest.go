@@ -7,6 +7,8 @@ import (
 	"embed"
 	"fmt"
 	"io"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Guest runs programs in a sandbox. Nothing that they print is trusted.
@@ -67,7 +69,7 @@ func (l limited) Write(data []byte) (n int, err error) {
 func capture(ctx context.Context, guest Guest, command Command, out limited) error {
 	ctx, out.stop = context.WithCancelCause(ctx)
 	defer out.stop(nil)
-	var stderr head
+	var stderr lexical.Head
 	command.Stdout, command.Stderr = out, &stderr
 	err := guest.Run(ctx, command)
 	switch {
@@ -79,8 +81,8 @@ func capture(ctx context.Context, guest Guest, command Command, out limited) err
 	return nil
 }
 
-// answer gives what command prints.
-func answer(ctx context.Context, guest Guest, command Command) (string, error) {
+// Answer gives what command prints, within a limit. Its error has what the guest complained of.
+func Answer(ctx context.Context, guest Guest, command Command) (string, error) {
 	var out bytes.Buffer
 	err := capture(ctx, guest, command, limited{out: &out, left: new(int64(maxAnswer)), tooMuch: errLongAnswer})
 	return out.String(), err

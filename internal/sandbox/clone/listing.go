@@ -56,7 +56,7 @@ func checkID(id, format, line string) error {
 }
 
 func list(ctx context.Context, guest Guest, dir, format string) (listing, error) {
-	out, err := answer(ctx, guest, script("list", dir))
+	out, err := Answer(ctx, guest, script("list", dir))
 	if err != nil {
 		return listing{}, err
 	}

@@ -39,6 +39,7 @@ type world struct {
 	programs string
 	// instead replaces our scripts, by name, as a guest that has replaced its shell could.
 	instead map[string]string
+	wishes  Wishes
 }
 
 func newWorld(t *testing.T) *world {
@@ -90,7 +91,7 @@ func (w *world) guest(script string, args ...string) string {
 
 func (w *world) place() []string {
 	w.t.Helper()
-	placed, err := w.Place(w.t.Context(), w)
+	placed, err := w.Place(w.t.Context(), w, w.wishes)
 	require.NoError(w.t, err)
 	require.True(w.t, placed.Made)
 	require.NoDirExists(w.t, filepath.Join(w.Guest, ".msb-clone"))

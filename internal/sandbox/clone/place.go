@@ -7,6 +7,8 @@ import (
 	"io"
 	"path"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 )
 
 // stage is where, below its place, a clone is put together.
@@ -17,47 +19,64 @@ type Placement struct {
 	// Made is false where the guest had a repository already.
 	Made     bool
 	Warnings []string
+	// Author is what the repository has of its own.
+	Author spec.GitIdentity
+}
+
+// Wishes are what a clone takes from outside its repository.
+type Wishes struct {
+	// Git is what the configuration says of the author. It wins over the repository.
+	Git spec.GitIdentity
+	// Withholds says why a file that is not committed must stay on the host, and is empty if it need not.
+	Withholds func(path string) string
 }
 
 // Place gives the guest its clone, unless it has one. It finishes one that was interrupted, and
 // replaces no file.
-func (s Spec) Place(ctx context.Context, guest Guest) (Placement, error) {
-	state, err := s.probe(ctx, guest)
-	if err != nil || state == "present" {
-		return Placement{}, err
+func (s Spec) Place(ctx context.Context, guest Guest, wishes Wishes) (Placement, error) {
+	p := &placer{guest: guest, spec: s, Wishes: wishes}
+	probe := script("probe", s.Guest)
+	var author spec.GitIdentity
+	// The guest's clone outlives the host's repository, and then keeps its author.
+	if r, err := open(ctx, s.Host); err == nil {
+		author = r.author(ctx, wishes.Git)
+		probe.Args = append(probe.Args, author.Name, author.Email)
 	}
-	p := &placer{guest: guest, spec: s}
+	state, err := s.probe(ctx, guest, probe)
+	if err != nil || state == "present" {
+		return Placement{Author: author}, err
+	}
 	if state == "empty" {
 		if err := p.stageAll(ctx); err != nil {
 			return Placement{}, err
 		}
 	}
-	status, err := answer(ctx, guest, script("publish", s.Guest))
+	listed, err := Answer(ctx, guest, script("publish", s.Guest))
 	if err != nil {
 		return Placement{}, err
 	}
 	var kept []string
-	for entry := range strings.SplitSeq(status, "\x00") {
-		if len(entry) > len("XY ") {
-			kept = append(kept, printable(entry[len("XY "):]))
+	for entry := range strings.SplitSeq(listed, "\x00") {
+		if entry != "" {
+			kept = append(kept, printable(entry))
 		}
 	}
 	if len(kept) > 0 {
 		p.warn("What was in %s before the clone was kept, so git shows as changed: %s. To have the commit's, run `git restore .` there.", s.Guest, some(kept))
 	}
-	return Placement{Made: true, Warnings: p.warnings}, nil
+	return Placement{Made: true, Warnings: p.warnings, Author: author}, nil
 }
 
 // probe gives "present", "staged" or "empty".
-func (s Spec) probe(ctx context.Context, guest Guest) (string, error) {
-	out, err := answer(ctx, guest, script("probe", s.Guest))
+func (s Spec) probe(ctx context.Context, guest Guest, probe Command) (string, error) {
+	out, err := Answer(ctx, guest, probe)
 	if user, denied := strings.CutPrefix(strings.TrimSpace(out), "denied "); denied && err == nil {
 		give := script("give", s.Guest, user)
 		give.Root = true
-		if _, err := answer(ctx, guest, give); err != nil {
+		if _, err := Answer(ctx, guest, give); err != nil {
 			return "", fmt.Errorf("the guest's user cannot write to %s, and cannot be given it (%w): choose another guest path", s.Guest, err)
 		}
-		out, err = answer(ctx, guest, script("probe", s.Guest))
+		out, err = Answer(ctx, guest, probe)
 	}
 	switch state := strings.TrimSpace(out); {
 	case err != nil:
@@ -71,6 +90,7 @@ func (s Spec) probe(ctx context.Context, guest Guest) (string, error) {
 }
 
 type placer struct {
+	Wishes
 	guest    Guest
 	spec     Spec
 	warnings []string
@@ -101,7 +121,11 @@ func (p *placer) stage(ctx context.Context, r *repository, at start, below strin
 	if err != nil {
 		return err
 	}
-	first, own := parcel{header: prefixed("remote ", remotes)}, "HEAD"
+	author := r.author(ctx, p.Git)
+	first, own := parcel{header: []string{"name " + author.Name, "email " + author.Email}}, "HEAD"
+	for _, remote := range remotes {
+		first.header = append(first.header, remote.kind+" "+remote.name+" "+remote.address)
+	}
 	if at.branch != "" {
 		first.header, own = append(first.header, "branch "+at.branch), "refs/heads/"+at.branch
 	}
@@ -116,12 +140,18 @@ func (p *placer) stage(ctx context.Context, r *repository, at start, below strin
 			name, id, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
 			first.add(name, id)
 		}
-		if attributes, _ := r.ask(ctx, "cat-file", "blob", at.commit+":.gitattributes"); strings.Contains(attributes, "filter=lfs") {
+		r.addUpstream(ctx, &first, at, remotes)
+		if found, _ := r.ask(ctx, "grep", "--files-with-matches", "--no-textconv", "--no-recurse-submodules", "-E", `^[^#]*filter=lfs`, at.commit, "--", ":(glob)**/.gitattributes"); found != "" {
 			p.warn("%s uses Git LFS, and its clone has only the pointers to those files. The guest can get them from the remote with `git lfs pull`.", r.dir)
 		}
 	}
 	if err := r.send(ctx, p.guest, script("receive", path.Join(p.spec.Guest, stage, below), r.format), first); err != nil {
 		return err
+	}
+	if p.spec.Uncommitted {
+		if err := p.sendUncommitted(ctx, r, at, below); err != nil {
+			return err
+		}
 	}
 	submodules, err := r.submodules(ctx, at.commit)
 	for _, sub := range submodules {
@@ -166,7 +196,7 @@ func (r *repository) send(ctx context.Context, guest Guest, receive Command, p p
 		_ = out.Close()
 	}()
 	receive.Stdin = io.MultiReader(asLines(append(append(p.header, prefixed("shallow ", boundary)...), "")), pack)
-	_, err = answer(ctx, guest, receive)
+	_, err = Answer(ctx, guest, receive)
 	stop()
 	_ = pack.Close()
 	// The host's own failure is the cause of the guest's.

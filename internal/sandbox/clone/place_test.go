@@ -99,7 +99,7 @@ func TestWhatCannotBeCloned(t *testing.T) {
 	}
 
 	w.instead["probe"] = "PATH=/nowhere\n" + script("probe").Args[2]
-	_, err := w.Place(t.Context(), w)
+	_, err := w.Place(t.Context(), w, Wishes{})
 	assert.ErrorContains(t, err, `the image has no git: add "git"`)
 }
 
@@ -117,7 +117,7 @@ func TestNothingInTheGuestIsReplaced(t *testing.T) {
 	// Once the guest has its clone, the host's is not even needed.
 	before := w.guest(snapshot)
 	require.NoError(t, os.RemoveAll(w.Host))
-	placed, err := w.Place(t.Context(), w)
+	placed, err := w.Place(t.Context(), w, Wishes{})
 	require.NoError(t, err)
 	assert.False(t, placed.Made)
 	assert.Equal(t, before, w.guest(snapshot))
@@ -134,14 +134,14 @@ func TestAnInterruptedCloneIsFinished(t *testing.T) {
 	}
 	for fatal := 1; ; fatal++ {
 		w.sh(w.root, `rm -rf guest calls && echo "$1" >fatal`, strconv.Itoa(fatal))
-		_, first := w.Place(t.Context(), w)
+		_, first := w.Place(t.Context(), w, Wishes{})
 		calls, _ := strconv.Atoi(w.sh(w.root, "wc -l <calls && echo 0 >fatal"))
 		if calls < fatal {
 			require.NoError(t, first)
 			require.Greater(t, fatal, 8)
 			return
 		}
-		_, err := w.Place(t.Context(), w)
+		_, err := w.Place(t.Context(), w, Wishes{})
 		require.NoError(t, err, fatal)
 		require.Equal(t, "## main\n.git file two", w.guest("git fsck && git status -sb && echo $(LC_ALL=C ls -A)"), fatal)
 	}
@@ -151,12 +151,12 @@ func TestAGuestThatStopsReadingEndsTheClone(t *testing.T) {
 	w := newWorld(t)
 	w.host("head -c 3000000 /dev/urandom >big && git add . && git commit -qm big")
 	w.instead["receive"] = "echo No space left on device >&2; exit 1"
-	_, err := w.Place(t.Context(), w)
+	_, err := w.Place(t.Context(), w, Wishes{})
 	assert.EqualError(t, err, "in the guest: No space left on device")
 
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err = w.Place(ctx, w)
+	_, err = w.Place(ctx, w, Wishes{})
 	assert.ErrorIs(t, err, context.Canceled)
 }
 

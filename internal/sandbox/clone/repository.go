@@ -6,16 +6,13 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
-	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 // repository is one on the host.
@@ -91,8 +88,11 @@ func (s Spec) Check(ctx context.Context) (key string, err error) {
 	if err != nil {
 		return "host", err
 	}
-	_, err = r.resolve(ctx, s.Ref)
-	return "ref", err
+	at, err := r.resolve(ctx, s.Ref)
+	if err != nil || !s.Uncommitted {
+		return "ref", err
+	}
+	return "uncommitted", r.checkCheckedOut(ctx, at)
 }
 
 // Holds reports whether the clone's history has a file of the host's checkout. file is free of links.
@@ -237,47 +237,4 @@ func (r *repository) submodules(ctx context.Context, commit string) ([]submodule
 		all = append(all, sub)
 	}
 	return all, errors.Join(err, ctx.Err())
-}
-
-// remotes gives "NAME URL" for each remote that the guest could reach.
-func (r *repository) remotes(ctx context.Context) ([]string, error) {
-	// As written: insteadOf may put a token in.
-	out, err := r.ask(ctx, "config", "--local", "--null", "--get-regexp", `^remote\..*\.url$`)
-	var remotes []string
-	for entry := range strings.SplitSeq(out, "\x00") {
-		key, address, _ := strings.Cut(entry, "\n")
-		name := strings.TrimSuffix(strings.TrimPrefix(key, "remote."), ".url")
-		if address = withoutLogin(address); address != "" && remoteName.MatchString(name) && name != "host" {
-			remotes = append(remotes, name+" "+address)
-		}
-	}
-	return remotes, err
-}
-
-var (
-	remoteName = regexp.MustCompile(`^\w[\w.-]*$`)
-	scpAddress = regexp.MustCompile(`^(\w[\w.-]*@)?\w[\w.-]*:[\w./~+%-]+$`)
-)
-
-// withoutLogin is empty for a path on the host, for a helper's address, and where a token would remain.
-func withoutLogin(address string) string {
-	parsed, err := url.Parse(address)
-	switch {
-	case !strings.Contains(address, "://") && scpAddress.MatchString(address):
-	case err != nil || parsed.Host == "" || !slices.Contains([]string{"https", "http", "ssh", "git"}, parsed.Scheme):
-		return ""
-	// A password with a slash in it reads as a host and a path.
-	case strings.Contains(parsed.Path+parsed.RawQuery+parsed.Fragment, "@"):
-		return ""
-	default:
-		bare := url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: parsed.Path}
-		if parsed.Scheme == "ssh" && parsed.User != nil {
-			bare.User = url.User(parsed.User.Username())
-		}
-		address = bare.String()
-	}
-	if strict.HoldsToken(address) {
-		return ""
-	}
-	return address
 }

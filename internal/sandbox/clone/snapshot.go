@@ -9,6 +9,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // maxWorktrees is for one repository.
@@ -64,7 +66,7 @@ func (f *fetcher) fetchFiles(ctx context.Context, s *source) []nested {
 
 // noteChanges names the files in which a snapshot differs from its HEAD.
 func (s *source) noteChanges(ctx context.Context, t tip, tree string) {
-	var changed head // The names only inform, so the first few will do.
+	var changed lexical.Head // The names only inform, so the first few will do.
 	_ = s.host.stream(ctx, nil, &changed, "diff-tree", "-r", "-z", "--name-only", "--no-renames", t.id+"^", t.id, "--")
 	names := strings.Split(string(changed), "\x00")
 	for _, name := range names[:len(names)-1] {

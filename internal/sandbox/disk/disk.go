@@ -108,6 +108,7 @@ func (s Store) save(r record) error {
 // Inspect describes the disk of vm, or with a nil vm the disk that is kept.
 func (s Store) Inspect(vm *microvm.Sandbox) (f plan.Disk, err error) {
 	r, found, err := s.load()
+	hasHelper := r.Helper != "" || s.borrower() != ""
 	switch {
 	case err != nil:
 		return f, err
@@ -126,11 +127,11 @@ func (s Store) Inspect(vm *microvm.Sandbox) (f plan.Disk, err error) {
 			return f, err
 		}
 		if err != nil {
-			return plan.Disk{Image: vm.Image, Digest: vm.ImageDigest, Helper: r.Helper != "", Obstacle: err.Error()}, nil //nolint:nilerr // the plan reports it as a lost disk
+			return plan.Disk{Image: vm.Image, Digest: vm.ImageDigest, Helper: hasHelper, Obstacle: err.Error()}, nil //nolint:nilerr // the plan reports it as a lost disk
 		}
 		f = plan.Disk{Size: msb.FileSize(file), Image: vm.Image, Digest: vm.ImageDigest}
 	}
-	f.Helper = r.Helper != ""
+	f.Helper = hasHelper
 	if err := s.Msb.CheckRootDiskFile(); err != nil && f.Size > 0 {
 		f.Obstacle = err.Error()
 	}

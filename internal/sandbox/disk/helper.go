@@ -20,11 +20,19 @@ const (
 
 // startHelper boots a VM that has no network and no secret. The VM is on record first, so that a kill leaves no stray VM.
 func (s Store) startHelper(ctx context.Context, r *record, vm msb.NewSandbox) error {
-	r.Helper = fmt.Sprintf("%.100s-disk-%.8s", s.Sandbox, claim.NewHolder())
+	r.Helper = s.helperName()
 	if err := s.save(*r); err != nil {
 		return err
 	}
-	vm.Name, vm.Settings = r.Helper, s.Msb.WithOverrides(microvm.Settings{CPUs: 1, Memory: cmp.Or(vm.Memory, helperMemory), RootDisk: helperDisk, Workdir: "/"})
+	return s.createHelper(ctx, r.Helper, vm)
+}
+
+func (s Store) helperPrefix() string { return fmt.Sprintf("%.100s-disk-", s.Sandbox) }
+
+func (s Store) helperName() string { return fmt.Sprintf("%s%.8s", s.helperPrefix(), claim.NewHolder()) }
+
+func (s Store) createHelper(ctx context.Context, name string, vm msb.NewSandbox) error {
+	vm.Name, vm.Settings = name, s.Msb.WithOverrides(microvm.Settings{CPUs: 1, Memory: cmp.Or(vm.Memory, helperMemory), RootDisk: helperDisk, Workdir: "/"})
 	return s.Msb.Sandboxes.Create(ctx, vm, nil)
 }
 
@@ -45,24 +53,34 @@ func (s Store) BootHelper(ctx context.Context, vm msb.NewSandbox) (name string, 
 
 // RemoveHelper ends the helper VM, if there is one.
 func (s Store) RemoveHelper(ctx context.Context) error {
+	if err := s.removeBorrower(ctx); err != nil {
+		return err
+	}
 	r, _, err := s.load()
 	if r.Helper == "" {
 		return err
 	}
-	vm, err := s.Msb.Sandboxes.Inspect(ctx, r.Helper)
-	if vm != nil && !vm.Halted() {
-		err = s.Msb.Sandboxes.Stop(ctx, r.Helper)
-	}
-	if vm != nil && err == nil {
-		err = s.Msb.Sandboxes.Remove(ctx, r.Helper)
-	}
-	if err == nil {
-		err = os.RemoveAll(s.Msb.Sandboxes.Dir(r.Helper))
-	}
-	if err != nil {
-		return fmt.Errorf("the helper VM %s could not be removed: %w", r.Helper, err)
+	if err := s.removeVM(ctx, r.Helper); err != nil {
+		return err
 	}
 	r.Helper = ""
 	_ = s.save(r) // A destroy must work on a full disk, and the name is never used again.
+	return nil
+}
+
+func (s Store) removeVM(ctx context.Context, helper string) error {
+	vm, err := s.Msb.Sandboxes.Inspect(ctx, helper)
+	if vm != nil && !vm.Halted() {
+		err = s.Msb.Sandboxes.Stop(ctx, helper)
+	}
+	if vm != nil && err == nil {
+		err = s.Msb.Sandboxes.Remove(ctx, helper)
+	}
+	if err == nil {
+		err = os.RemoveAll(s.Msb.Sandboxes.Dir(helper))
+	}
+	if err != nil {
+		return fmt.Errorf("the helper VM %s could not be removed: %w", helper, err)
+	}
 	return nil
 }

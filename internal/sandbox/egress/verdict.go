@@ -31,6 +31,18 @@ func (p Policy) Allows(host string, port int64) (bool, error) {
 	return p.admits(connection), nil
 }
 
+// Resolves reports whether msb looks up a result of HostName for the guest.
+func (p Policy) Resolves(name string) bool {
+	steps := p.steps()
+	i := slices.IndexFunc(steps, func(s step) bool { return s.decidesLookup(Rule{name: name}) })
+	return i >= 0 && steps[i].allow && !steps[i].international()
+}
+
+// IsInternal reports whether a result of HostName may resolve to a private address.
+func (p Policy) IsInternal(name string) bool {
+	return slices.ContainsFunc(p.InternalHosts, func(internal Rule) bool { return internal.coversName(Rule{name: name}) })
+}
+
 // admits follows msb: the name must resolve, and then the first rule for the connection decides.
 func (p Policy) admits(connection Rule) bool {
 	steps := slices.DeleteFunc(p.steps(), func(s step) bool { return s.allow && s.international() })

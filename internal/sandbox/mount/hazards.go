@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/credential"
 	"github.com/msb-terraform/terraform-provider-msb/internal/declared"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
@@ -16,13 +17,6 @@ import (
 
 // The well-known places, as paths in the home directory and as variables that name others.
 var (
-	credentialPaths = []string{
-		".ssh", ".gnupg", ".netrc", ".git-credentials", ".config/git/credentials", ".config/gh", ".config/glab-cli",
-		".aws", ".azure", ".config/gcloud", ".kube", ".docker", ".config/containers/auth.json", ".vault-token",
-		".terraformrc", ".tofurc", ".terraform.d/credentials.tfrc.json", ".npmrc", ".pypirc", ".cargo/credentials.toml",
-		".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json", ".local/share/opencode/auth.json",
-		".password-store", ".local/share/keyrings", "Library/Keychains",
-	}
 	credentialVariables = []string{"AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS", "KUBECONFIG", "DOCKER_CONFIG", "GNUPGHOME"}
 	startUpPaths        = []string{
 		".profile", ".bash_profile", ".bashrc", ".zshenv", ".zprofile", ".zshrc", ".config/fish", ".gitconfig", ".config/git",
@@ -115,7 +109,7 @@ func (g Guard) hazards() (all []hazard) {
 		all[i].shown = root
 	}
 	add(writesModule, allOfIt, localModules(root)...)
-	add(readsCredentials, anyFile, existing(wellKnown(credentialPaths, credentialVariables))...)
+	add(readsCredentials, anyFile, existing(wellKnown(credential.InHome, credentialVariables))...)
 	add(readsCredentials, anyFile, existing(slices.Collect(maps.Keys(secretFiles)))...)
 	add(readsCredentials, anyFile, existing(slices.Collect(maps.Keys(declared.Secrets())))...)
 	// A guest could create the places below, so they count even where they are missing.

@@ -35,6 +35,7 @@ func (p *planner) compare(known *VMRecord, vm *microvm.Sandbox) {
 			p.note(!slices.Equal(known.Boot.OnStart, goal.OnStart), Restart, "on_start differs")
 			p.setUpGit = p.note(known.Boot.Git != goal.GitRevision(), Live, "git in the guest is set up anew")
 			p.compareClones(goal.Clones, known.Boot.Clones)
+			p.compareFiles(goal.Files, known.Boot.Files)
 		}
 	}
 }
@@ -169,6 +170,15 @@ func (p *planner) compareClones(want, have []spec.Clone) {
 	}
 	for _, had := range have {
 		p.note(!slices.ContainsFunc(want, func(wanted spec.Clone) bool { return had.Guest == wanted.Guest }), Live, "the clone at %s is fetched for the last time", had.Guest)
+	}
+}
+
+func (p *planner) compareFiles(want, have []spec.File) {
+	for _, wanted := range want {
+		p.note(!slices.Contains(have, wanted), Live, "%s is copied in", wanted.Guest)
+	}
+	for _, had := range have {
+		p.note(!slices.ContainsFunc(want, func(wanted spec.File) bool { return had.Guest == wanted.Guest }), Live, "the copy at %s is removed", had.Guest)
 	}
 }
 

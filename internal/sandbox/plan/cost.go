@@ -79,5 +79,17 @@ func (p *planner) summary() string {
 	default:
 		return "no restart"
 	}
-	return strings.TrimSuffix(what+": "+p.Why(), ": ")
+	what = strings.TrimSuffix(what+": "+p.Why(), ": ")
+	if p.Running && (!p.goal.Enabled || p.Cost >= Restart) && len(p.seen.Sessions) > 0 {
+		what += "; ends " + NameSessions(p.seen.Sessions)
+	}
+	return what
+}
+
+// NameSessions words a list that is not empty.
+func NameSessions(names []string) string {
+	if len(names) == 1 {
+		return "the session " + names[0]
+	}
+	return "the sessions " + strings.Join(names, ", ")
 }

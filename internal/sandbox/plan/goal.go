@@ -119,5 +119,5 @@ func (g Goal) RecordOfFound(vm *microvm.Sandbox, image microvm.ImageDefaults) *V
 
 // RecordOfBoot describes a guest that has been set up for the goal.
 func (g Goal) RecordOfBoot(id string) *BootRecord {
-	return &BootRecord{ID: id, Memory: g.Memory, Secrets: g.SecretRevisions(), Git: g.GitRevision(), OnStart: g.OnStart, Clones: g.Clones}
+	return &BootRecord{ID: id, Memory: g.Memory, Secrets: g.SecretRevisions(), Git: g.GitRevision(), OnStart: g.OnStart, Clones: g.Clones, Files: g.Files}
 }

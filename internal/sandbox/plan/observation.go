@@ -30,6 +30,8 @@ type Observation struct {
 	UnsettledClones bool `json:"unsettled_clones,omitempty"`
 	// Unready means that the guest has said that what was started in it is not ready.
 	Unready bool `json:"unready,omitempty"`
+	// Sessions name those that run in the guest.
+	Sessions []string `json:"sessions,omitempty"`
 
 	Findings `json:"findings,omitzero"`
 }
@@ -66,6 +68,7 @@ type BootRecord struct {
 	Git     string              `json:"git,omitempty"`
 	OnStart []spec.StartCommand `json:"on_start,omitempty"`
 	Clones  []spec.Clone        `json:"clones,omitempty"`
+	Files   []spec.File         `json:"files,omitempty"`
 	// RestartFor is the shape of a spec that an apply could not reach without a restart, which its plan had not shown.
 	RestartFor string `json:"restart_for,omitempty"`
 }

@@ -61,6 +61,15 @@ func Predict(goal Goal, seen Observation, sameMounts, sameClones bool) Plan {
 	if seen.VM != nil && seen.Known.Boot != nil && sameClones {
 		goal.Clones = seen.Known.Boot.Clones
 	}
+	// A file can be edited between a plan and its apply too, and copying it again costs nothing that a user must accept.
+	if seen.VM != nil && seen.Known.Boot != nil {
+		goal.Files = slices.Clone(goal.Files)
+		for i, wanted := range goal.Files {
+			if at := slices.IndexFunc(seen.Known.Boot.Files, func(had spec.File) bool { return had.Guest == wanted.Guest }); at >= 0 {
+				goal.Files[i] = seen.Known.Boot.Files[at]
+			}
+		}
+	}
 	return makePlan(goal, shape, seen)
 }
 

@@ -39,6 +39,7 @@ func editAtRandom(r *rand.Rand, c *spec.Config) {
 		func() {
 			c.Clones = pick(r, nil, []spec.CloneConfig{{Host: "/a", Guest: "/w"}}, []spec.CloneConfig{{Host: "/b", Guest: "/w"}})
 		},
+		func() { c.Files = pick(r, nil, []spec.FileConfig{{Host: "/a", Guest: new("/b")}}) },
 		func() { c.Volumes = nil },
 		func() {
 			c.Volumes, c.Clones = []spec.VolumeConfig{{Name: pick(r, "v", "w"), Guest: "/w"}}, []spec.CloneConfig{{Host: "/a", Guest: "/w"}}
@@ -122,6 +123,6 @@ func TestTheStepsReachTheSpecAlsoAfterAStopAtAnyStep(t *testing.T) {
 			}
 		}
 	}
-	require.Equal(t, 25, len(taken), "the seeds must reach every step but PullImage and DeferRestart, which have tests of their own: %v", taken)
+	require.Equal(t, 26, len(taken), "the seeds must reach every step but PullImage and DeferRestart, which have tests of their own: %v", taken)
 	t.Logf("%d stops", stops)
 }

@@ -27,6 +27,7 @@ const (
 	ModifyLive  Step = "modify live"
 	SetUpGit    Step = "set up git"
 	PlaceClones Step = "place the clones"
+	CopyFiles   Step = "copy the files"
 	// ShutOff is Stop for a VM that runs with more than it is to have.
 	ShutOff Step = "shut off"
 	Stop    Step = "stop"
@@ -90,7 +91,8 @@ func (p *planner) changeLive() {
 	p.add(!p.Modification.Empty(), ModifyLive)
 	p.add(p.setUpGit, SetUpGit)
 	p.add((len(p.goal.OnStart) > 0 || p.goal.DockerDisk > 0) && !p.seen.Ready, Probe)
-	p.add(!slices.Equal(p.seen.Known.Boot.Clones, p.goal.Clones) || p.seen.UnsettledClones, PlaceClones)
+	p.add(!slices.Equal(p.seen.Known.Boot.Clones, p.goal.Clones) || p.seen.UnsettledClones || (p.setUpGit && len(p.goal.Clones) > 0), PlaceClones)
+	p.add(!slices.Equal(p.seen.Known.Boot.Files, p.goal.Files), CopyFiles)
 }
 
 func (p *planner) restart() {

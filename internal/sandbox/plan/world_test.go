@@ -125,6 +125,9 @@ func (w *world) do(step Step, p Plan, goal Goal) {
 		need(running, "a guest")
 		w.place(goal)
 		known.Boot.Clones = goal.Clones
+	case CopyFiles:
+		need(running, "a guest")
+		known.Boot.Files = goal.Files
 	case ShutOff, Stop:
 		w.stop()
 	case SaveWork, SaveVolumes:

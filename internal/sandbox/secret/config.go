@@ -18,15 +18,17 @@ import (
 
 // Config is a secret as a user writes it, apart from a write-only value.
 type Config struct {
-	Service          *string       `yaml:"service" doc:"A well-known service, which gives ‹name›, ‹hosts› and the user name that git sends."`
-	Name             string        `yaml:"name" doc:"The variable that holds the placeholder in the guest, such as ‹GITHUB_TOKEN›. Required without ‹service›."`
-	Hosts            []string      `yaml:"hosts" doc:"The hosts and wildcards that receive the real value, over HTTPS on port 443. A sandbox with this secret may reach them there. Required without ‹service›, and with it they replace the service's."`
-	FromEnv          *string       `yaml:"from_env" doc:"Read the value from this variable of Terraform's environment. It is stored nowhere, so each apply that boots a sandbox needs it."`
-	FromFile         *string       `yaml:"from_file" doc:"Read the value from this file, in UTF-8 or UTF-16, less the blank space around it. ‹~› is the home directory."`
-	FromCommand      []string      `yaml:"from_command" doc:"Run this program with these arguments, and no shell, and take what it prints as the value. It runs in each plan and apply, and in ‹msbtf start›. The list itself is in the state, so put no secret in it."`
-	CommandTimeout   *string       `yaml:"command_timeout" doc:"How long ‹from_command› may take, such as ‹30s›. Default: ‹1m›."`
-	Substitution     *Substitution `yaml:"substitution" doc:"Where in a request msb puts the value in place of the placeholder. Any but the default needs msb 0.7."`
-	PassthroughHosts []string      `yaml:"passthrough_hosts" doc:"More hosts that may receive this secret's placeholder as it is. The hosts of all of a sandbox's secrets, and its own ‹passthrough_hosts›, always may. They are not opened by this. Needs msb 0.7."`
+	Service          *string          `yaml:"service" doc:"A well-known service, which gives ‹name›, ‹hosts› and the user name that git sends."`
+	Name             string           `yaml:"name" doc:"The variable that holds the placeholder in the guest, such as ‹GITHUB_TOKEN›. Required without ‹service›."`
+	Hosts            []string         `yaml:"hosts" doc:"The hosts and wildcards that receive the real value, over HTTPS on port 443. A sandbox with this secret may reach them there. Required without ‹service›, and with it they replace the service's."`
+	FromEnv          *string          `yaml:"from_env" doc:"Read the value from this variable of Terraform's environment. It is stored nowhere, so each apply that boots a sandbox needs it."`
+	FromFile         *string          `yaml:"from_file" doc:"Read the value from this file, in UTF-8 or UTF-16, less the blank space around it. ‹~› is the home directory."`
+	FromCommand      []string         `yaml:"from_command" doc:"Run this program with these arguments, and no shell, and take what it prints as the value. It runs at each boot and rotation, and without ‹refresh› in each plan too. The list itself is in the state, so put no secret in it."`
+	CommandTimeout   *string          `yaml:"command_timeout" doc:"How long ‹from_command› may take, such as ‹30s›. Default: ‹1m›."`
+	GitHubApp        *GitHubAppConfig `yaml:"github_app" doc:"Mint an installation token of a GitHub App, and renew it halfway through its life. The ‹service› is then ‹github›, unless you name another."`
+	Refresh          *string          `yaml:"refresh" doc:"Read ‹from_command› or ‹from_file› again this often, such as ‹30m›, and give running sandboxes the new value. That shows in no plan. Choose half of the token's life."`
+	Substitution     *Substitution    `yaml:"substitution" doc:"Where in a request msb puts the value in place of the placeholder. Any but the default needs msb 0.7."`
+	PassthroughHosts []string         `yaml:"passthrough_hosts" doc:"More hosts that may receive this secret's placeholder as it is. The hosts of all of a sandbox's secrets, and its own ‹passthrough_hosts›, always may. They are not opened by this. Needs msb 0.7."`
 }
 
 // Substitution is where in a request the placeholder is replaced.
@@ -65,6 +67,9 @@ type Use struct {
 // Use checks c.
 func (c Config) Use() (Use, strict.Problems) {
 	use := Use{Secret: microvm.Secret{Name: c.Name, Hosts: c.Hosts, Passthrough: c.PassthroughHosts, Headers: true}}
+	if c.Service == nil && c.GitHubApp != nil {
+		c.Service = new("github")
+	}
 	if c.Service != nil {
 		service, known := services[*c.Service]
 		if !known {
@@ -86,6 +91,14 @@ func (c Config) Use() (Use, strict.Problems) {
 		problems.Addf("from_file", "is empty: give the path of the file that holds the value")
 	}
 	c.checkCommand(&problems)
+	c.checkRefresh(&problems)
+	if c.GitHubApp != nil {
+		c.GitHubApp.check(&problems)
+		// GitHub must not be sent the token of a company's own server.
+		if c.GitHubApp.APIURL != nil && *c.GitHubApp.APIURL != gitHubAPI && c.Hosts == nil {
+			problems.Addf("hosts", "is missing: name the hosts of the server that github_app.api_url leads to")
+		}
+	}
 	return use, problems
 }
 
@@ -139,4 +152,26 @@ func (c Config) Timeout() time.Duration {
 	}
 	timeout, _ := time.ParseDuration(*c.CommandTimeout)
 	return timeout
+}
+
+const minRefresh = 10 * time.Second
+
+func (c Config) checkRefresh(problems *strict.Problems) {
+	switch {
+	case c.Refresh == nil:
+	case c.GitHubApp != nil:
+		problems.Addf("refresh", "is not needed, because the token of a github_app is renewed before it expires: remove it")
+	case c.FromCommand == nil && c.FromFile == nil:
+		problems.Addf("refresh", "goes only with from_command or from_file, since no other source changes between applies: remove it")
+	case c.Interval() < minRefresh:
+		problems.Addf("refresh", "is not a duration of at least %s: write it like 30m or 6h", minRefresh)
+	}
+}
+
+// Interval is refresh, and zero if that is left out or is no duration.
+func (c Config) Interval() (interval time.Duration) {
+	if c.Refresh != nil {
+		interval, _ = time.ParseDuration(*c.Refresh)
+	}
+	return interval
 }

@@ -100,3 +100,30 @@ func TestAHostOfOneLabelSurvivesItsBinding(t *testing.T) {
 	require.Empty(t, problems)
 	assert.Equal(t, use, again)
 }
+
+func TestWhatIsWrongWithARenewal(t *testing.T) {
+	app := func(edit func(*secret.GitHubAppConfig)) secret.Config {
+		c := secret.Config{GitHubApp: &secret.GitHubAppConfig{AppID: 1, PrivateKeyFile: "app.pem", Repositories: []string{"acme/app"}}}
+		edit(c.GitHubApp)
+		return c
+	}
+	for wanted, config := range map[string]secret.Config{
+		"refresh: goes only with":     {Service: new("github"), FromEnv: new("TOKEN"), Refresh: new("30m")},
+		"refresh: is not a duration":  {Service: new("github"), FromFile: new("token"), Refresh: new("30")},
+		"of at least 10s":             {Service: new("github"), FromFile: new("token"), Refresh: new("1s")},
+		"refresh: is not needed":      {GitHubApp: app(func(*secret.GitHubAppConfig) {}).GitHubApp, Refresh: new("30m")},
+		"github_app.app_id: ":         app(func(c *secret.GitHubAppConfig) { c.AppID = 0 }),
+		"and not the key itself":      app(func(c *secret.GitHubAppConfig) { c.PrivateKeyFile = "-----BEGIN RSA PRIVATE KEY-----\nmarked" }),
+		"repositories: must name":     app(func(c *secret.GitHubAppConfig) { c.Repositories = nil }),
+		"is not OWNER/NAME":           app(func(c *secret.GitHubAppConfig) { c.Repositories = []string{"acme/.."} }),
+		"of only one owner":           app(func(c *secret.GitHubAppConfig) { c.Repositories = []string{"acme/app", "other/app"} }),
+		"permissions: is empty":       app(func(c *secret.GitHubAppConfig) { c.Permissions = map[string]string{} }),
+		`must be "read", "write"`:     app(func(c *secret.GitHubAppConfig) { c.Permissions = map[string]string{"contents": "rw"} }),
+		"must be an https address":    app(func(c *secret.GitHubAppConfig) { c.APIURL = new("http://git.example.com") }),
+		"hosts: is missing: name the": app(func(c *secret.GitHubAppConfig) { c.APIURL = new("https://git.example.com/api/v3") }),
+	} {
+		_, problems := config.Use()
+		require.ErrorContains(t, problems.Err(), wanted)
+		assert.NotContains(t, problems.Error(), "marked")
+	}
+}

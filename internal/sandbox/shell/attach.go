@@ -38,6 +38,9 @@ func wrapped(mode string, args []string) []string {
 	return append([]string{"/bin/sh", "-c", attachScript, "attach", relayScript, mode}, args...)
 }
 
+// InTerminal runs args below our relay, for a caller that gives them a terminal in the guest by other means than Attach.
+func InTerminal(args []string) []string { return wrapped("terminal", args) }
+
 var relayedSignals = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2}
 
 // Attach joins this process's streams and signals to a command in the guest. It calls started

@@ -111,6 +111,18 @@ func (s Script) linkProgram(ctx context.Context) error {
 	return s.removeUnusedPrograms()
 }
 
+// CopyProgram gives the store's copy of this program, for a process that outlives the directory that this one runs from.
+func CopyProgram(ctx context.Context, client *msb.Client) (string, error) {
+	s := Script{Msb: client}
+	unlock, err := hostfile.Lock(ctx, s.programsDir()+".lock")
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	version, err := s.copyProgram()
+	return filepath.Join(s.programsDir(), version, programName), err
+}
+
 // copyProgram names the copy by its content, because every build from a checkout has the same version number.
 func (s Script) copyProgram() (version string, err error) {
 	path, err := s.Msb.Executable()

@@ -64,6 +64,7 @@ func (c Config) Check(owner string) (Spec, *Checker) {
 		Ports:       k.ports(c.Ports),
 		OnStart:     k.onStart(c.OnStart),
 		Clones:      k.clones(c.Clones),
+		Files:       k.files(c.Files),
 	}
 	if c.Workdir != nil {
 		s.Workdir = k.absolute("workdir", *c.Workdir)

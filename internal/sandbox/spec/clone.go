@@ -15,7 +15,8 @@ type Clone struct {
 	Host  string `json:"host"`
 	Guest string `json:"guest"`
 	// Ref is empty for the host's current branch.
-	Ref string `json:"ref,omitempty"`
+	Ref         string `json:"ref,omitempty"`
+	Uncommitted bool   `json:"uncommitted,omitempty"`
 }
 
 // SamePlaces reports whether two clones join the same repository to the same directory in the guest.
@@ -69,7 +70,7 @@ func (k *Checker) clones(configs []CloneConfig) (clones []Clone) {
 		if c.Ref != nil {
 			k.Add(at.Key("ref"), CheckRef(*c.Ref))
 		}
-		clones = append(clones, Clone{Host: c.Host, Guest: k.Target(at, c.Guest, taken), Ref: valueOr(c.Ref, "")})
+		clones = append(clones, Clone{Host: c.Host, Guest: k.Target(at, c.Guest, taken), Ref: valueOr(c.Ref, ""), Uncommitted: c.Uncommitted})
 	}
 	return clones
 }

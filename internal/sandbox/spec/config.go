@@ -37,6 +37,7 @@ type Config struct {
 	PassthroughHosts []string          `yaml:"passthrough_hosts" doc:"More hosts that may receive the secrets' placeholders as they are, such as a model that needs no key. The hosts of all the sandbox's secrets always may, and msb cuts such a request to any other. This opens no host, and gives none a real value. ‹host› is the machine that the sandbox runs on."`
 	Git              *GitConfig        `yaml:"git" doc:"Who commits in the guest."`
 	Clones           []CloneConfig     `yaml:"clones" doc:"Repositories of the host, of which the guest gets its own clone. The command ‹fetch› and a destroy bring its work back. The image needs git."`
+	Files            []FileConfig      `yaml:"files" doc:"Files and directories of yours to copy into the guest, such as an agent's settings. An edit on the host applies with no restart. Files of credentials stay behind."`
 	Mounts           []MountConfig     `yaml:"mounts" doc:"Host directories and files to share with the guest."`
 	Volumes          []VolumeConfig    `yaml:"volumes" doc:"Volumes to attach."`
 	Ports            []PortConfig      `yaml:"ports" doc:"Guest ports to publish on the host."`
@@ -95,9 +96,16 @@ type StartConfig struct {
 
 // CloneConfig is one repository.
 type CloneConfig struct {
-	Host  string  `yaml:"host" doc:"The top of a checkout on the host, or a bare repository. ‹~› is the home directory. Required."`
-	Guest string  `yaml:"guest" doc:"The absolute path in the guest, usually the image's workdir. Required."`
-	Ref   *string `yaml:"ref" doc:"The branch, tag or commit at which the clone starts. Default: the host's current branch."`
+	Host        string  `yaml:"host" doc:"The top of a checkout on the host, or a bare repository. ‹~› is the home directory. Required."`
+	Guest       string  `yaml:"guest" doc:"The absolute path in the guest, usually the image's workdir. Required."`
+	Ref         *string `yaml:"ref" doc:"The branch, tag or commit at which the clone starts. Default: the host's current branch."`
+	Uncommitted bool    `yaml:"uncommitted" doc:"Also bring the checkout's edited and untracked files, as changes that are not committed, when the clone is made. Ignored files and files of credentials stay behind."`
+}
+
+// FileConfig is one file or directory to copy.
+type FileConfig struct {
+	Host  string  `yaml:"host" doc:"The path on the host. ‹~› is the home directory. Symbolic links are followed. Required."`
+	Guest *string `yaml:"guest" doc:"The path of the copy, which the guest's user must be able to write. ‹~› is that user's home. Default: the same place in that home as ‹host› has in yours."`
 }
 
 // Standing sets apart the problems of arguments that the last apply had too, such as a mounted directory
@@ -107,6 +115,7 @@ func (c Config) Standing(earlier Config, problems strict.Problems) (standing, ot
 	unchanged := map[string]bool{
 		"mounts":          isSubset(c.Mounts, earlier.Mounts, sameMount),
 		"clones":          isSubset(c.Clones, earlier.Clones, func(a, b CloneConfig) bool { return reflect.DeepEqual(a, b) }),
+		"files":           isSubset(c.Files, earlier.Files, func(a, b FileConfig) bool { return reflect.DeepEqual(a, b) }),
 		"env_passthrough": isSubset(c.EnvPassthrough, earlier.EnvPassthrough, func(a, b string) bool { return a == b }),
 	}
 	for _, problem := range problems {

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"path"
 	"slices"
 	"strings"
 
@@ -21,12 +20,9 @@ func (k *Checker) keep(written []string) []string {
 	paths := []string{}
 	for i, text := range written {
 		at := strict.Path("keep").Index(i)
-		below, inHome := strings.CutPrefix(k.text(at, text), Home)
-		clean := path.Clean(text)
+		clean, isPath := inGuest(k.text(at, text))
 		switch {
-		case inHome && (below == "" || below[0] == '/') && !slices.Contains(strings.Split(below, "/"), ".."):
-			clean = strings.TrimSuffix(Home+path.Join("/", below), "/")
-		case !path.IsAbs(text):
+		case !isPath:
 			k.Addf(at, "%q is not a path in the guest: start it with /, or with ~/ for one inside the home", text)
 		case lexical.Within(packageDatabase, clean) || lexical.Within(clean, packageDatabase):
 			k.Addf(at, `%s would keep the old package database over the new image's: name the directories that hold the work, or set on_image_change = "keep"`, clean)

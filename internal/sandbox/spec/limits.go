@@ -15,7 +15,7 @@ func (k *Checker) counts(c Config) {
 		at          strict.Path
 		count, most int
 	}{
-		{"secrets", len(c.Secrets), 100}, {"keep", len(c.Keep), 100}, {"clones", len(c.Clones), 100}, {"mounts", len(c.Mounts), 100}, {"volumes", len(c.Volumes), 100}, {"on_start", len(c.OnStart), 100},
+		{"secrets", len(c.Secrets), 100}, {"keep", len(c.Keep), 100}, {"clones", len(c.Clones), 100}, {"files", len(c.Files), 100}, {"mounts", len(c.Mounts), 100}, {"volumes", len(c.Volumes), 100}, {"on_start", len(c.OnStart), 100},
 		{"passthrough_hosts", len(c.PassthroughHosts), 200}, {"ports", len(c.Ports), 1000}, {"labels", len(c.Labels), 1000}, {"env", len(c.Env), 2000}, {"env_passthrough", len(c.EnvPassthrough), 2000},
 	} {
 		if list.count > list.most {

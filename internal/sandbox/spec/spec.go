@@ -43,6 +43,7 @@ type Spec struct {
 	PassthroughHosts []string     `json:"passthrough_hosts,omitempty"`
 	Git              *GitIdentity `json:"git,omitempty"`
 	Clones           []Clone      `json:"clones,omitempty"`
+	Files            []File       `json:"files,omitempty"`
 	// Mounts are the host paths, what git needs beside them, and the volumes.
 	Mounts     []microvm.Mount `json:"mounts,omitempty"`
 	Ports      []microvm.Port  `json:"ports,omitempty"`
@@ -88,7 +89,9 @@ func (s Spec) Shape() string {
 }
 
 // Portable reports whether Revision is the same for any owner, in any directory and home.
-func (s Spec) Portable() bool { return s.DockerDisk == 0 && len(s.Clones) == 0 && !s.SharesHostPaths() }
+func (s Spec) Portable() bool {
+	return s.DockerDisk == 0 && len(s.Clones)+len(s.Files) == 0 && !s.SharesHostPaths()
+}
 
 // Environment gives the guest's variables, from those of its image. As in an image, $PATH in PATH stands for the inherited value.
 func (s Spec) Environment(image map[string]string) map[string]string {

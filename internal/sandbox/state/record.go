@@ -1,15 +1,18 @@
 package state
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 )
 
@@ -33,6 +36,18 @@ type Record struct {
 	// A create that is cut short leaves a directory that msb does not list. Creating means that the name had no
 	// directory when msb was asked for the VM, so a directory of that name is ours to remove.
 	Creating bool `json:"creating,omitempty"`
+	// HasFiles means that the guest may have files that were copied from the host.
+	HasFiles bool `json:"has_files,omitempty"`
+
+	// Deliveries describe the values that the VM was last given, by the secrets' names.
+	Deliveries map[string]secret.Delivery `json:"deliveries,omitempty"`
+	// HostBoot names the boot of the host in which the guest was last set up.
+	HostBoot string `json:"host_boot,omitempty"`
+	// Stopped means that a user has stopped the VM, which then stays off until start or an apply.
+	Stopped bool `json:"stopped,omitempty"`
+	// Paused means that a backup has paused the VM, which must be resumed even if the backup is killed.
+	Paused   bool     `json:"paused,omitempty"`
+	Recovery Recovery `json:"recovery,omitzero"`
 }
 
 // FormatVersion is that of hostfile.Record.
@@ -59,11 +74,24 @@ func (r Record) unapplied() string {
 
 // Advice tells a user what to do about a sandbox that should be active and is not.
 func (r Record) Advice() string {
-	if r.unapplied() != "" {
+	if r.unapplied() != "" || r.VM == nil {
 		return "Run terraform apply"
 	}
-	return "Run terraform apply, or after a reboot or a crash: msbtf start " + r.Spec.Name
+	return "Run terraform apply, or: msbtf start " + r.Spec.Name
 }
+
+// Troubles say which secrets of a running VM are not being renewed.
+func (r Record) Troubles(now time.Time) (troubles []string) {
+	for _, binding := range r.Spec.Secrets {
+		if trouble := r.Deliveries[binding.Name].Trouble(now); trouble != "" {
+			troubles = append(troubles, binding.Name+" "+trouble)
+		}
+	}
+	return troubles
+}
+
+// CreatedAt is that of the VM on record, and empty without one.
+func (r Record) CreatedAt() string { return cmp.Or(r.VM, &plan.VMRecord{}).CreatedAt }
 
 // CloneVolumes are the volumes that hold a clone on record.
 func (r Record) CloneVolumes() []microvm.Mount {
@@ -92,4 +120,12 @@ var ErrDisabled = errors.New("it is disabled. Set enabled = true, and run terraf
 func FirstLine(err error) string {
 	line, _, _ := strings.Cut(err.Error(), "\n")
 	return fmt.Sprintf("%.1000s", line)
+}
+
+// BootID is that of the guest that has been set up, and empty without one.
+func (r Record) BootID() string {
+	if r.VM == nil || r.VM.Boot == nil {
+		return ""
+	}
+	return r.VM.Boot.ID
 }

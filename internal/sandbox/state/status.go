@@ -66,10 +66,14 @@ func (e *Entry) drift() string {
 		return ""
 	case r.VM == nil:
 		return "its VM was made outside Terraform"
+	case r.Spec.Enabled && r.Stopped && vm.Halted():
+		return "it has been stopped"
 	case r.Spec.Enabled && vm.Status == microvm.StatusPaused:
 		return "its VM is paused, which an apply or `msb resume " + vm.Name + "` ends"
 	case r.Spec.Enabled && vm.Status != microvm.StatusRunning, !r.Spec.Enabled && !vm.Halted():
-		return fmt.Sprintf("its VM's status is %s", vm.Status)
+		return fmt.Sprintf("its VM's status is %s%s", vm.Status, r.Recovery.note())
+	case r.VM.Boot == nil && r.Recovery.Failure != "":
+		return "it has not come back from a crash: " + r.Recovery.Failure
 	case !r.Spec.Enabled && r.VM.Outdated == vm.CreatedAt:
 		return ""
 	}

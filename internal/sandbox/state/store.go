@@ -13,6 +13,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/journal"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 )
@@ -30,21 +31,28 @@ type Access struct {
 	lock func(context.Context, string) (unlock func(), err error)
 	// wait is zero for as long as the context allows.
 	wait time.Duration
+	// urgent makes the monitor give way.
+	urgent bool
 }
 
 // The ways to open a sandbox.
 var (
 	// ForChange makes the caller the sandbox's one writer.
-	ForChange = Access{lock: hostfile.Lock}
+	ForChange = Access{lock: hostfile.Lock, urgent: true}
 	// ForRefresh waits until no apply is under way.
-	ForRefresh = Access{lock: hostfile.LockShared}
+	ForRefresh = Access{lock: hostfile.LockShared, urgent: true}
 	// ForCommand waits long enough for a live change to pass unnoticed.
-	ForCommand = Access{hostfile.LockShared, time.Minute}
+	ForCommand = Access{lock: hostfile.LockShared, wait: time.Minute}
 	// ForList keeps one long apply from holding up a list of all sandboxes.
-	ForList = Access{hostfile.LockShared, 2 * time.Second}
+	ForList = Access{lock: hostfile.LockShared, wait: 2 * time.Second}
+	// ForMonitor is ForChange for a writer that can come back later.
+	ForMonitor = Access{lock: hostfile.Lock, wait: 2 * time.Second}
 	// Unlocked may see an apply half done.
 	Unlocked = Access{lock: func(context.Context, string) (func(), error) { return func() {}, nil }}
 )
+
+// ErrBusy means that another has the sandbox's lock.
+var ErrBusy = errors.New("an apply, a restart or a backup is under way")
 
 // Entry is one sandbox, open until Close.
 type Entry struct {
@@ -65,10 +73,13 @@ func (s Store) Open(ctx context.Context, name string, access Access) (*Entry, er
 	}
 	if access.wait > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, access.wait, errors.New("an apply is changing it"))
+		ctx, cancel = context.WithTimeoutCause(ctx, access.wait, ErrBusy)
 		defer cancel()
 	}
 	e := &Entry{Name: name, store: s}
+	if access.urgent {
+		defer e.announce(ctx)()
+	}
 	var err error
 	if e.Close, err = access.lock(ctx, e.path(".lock")); err != nil {
 		if access.wait > 0 && ctx.Err() != nil {
@@ -100,8 +111,22 @@ func (e *Entry) Save() error {
 	return os.Truncate(e.path(".lock"), 0)
 }
 
-// Delete removes the record.
-func (e *Entry) Delete() error { return e.store.Msb.Files().Remove(e.path(".json")) }
+// SaveNotes is Save for a change that asks nothing new of the VM. The older record may stay in force, so a
+// full disk does not make the sandbox inactive.
+func (e *Entry) SaveNotes() error {
+	return hostfile.Save(e.store.Msb.Files(), e.path(".json"), *e.Record)
+}
+
+// Delete removes the record, after all that goes with it.
+func (e *Entry) Delete() error {
+	if err := errors.Join(e.Journal().Remove(), hostfile.Remove(e.path(waitingFile))); err != nil {
+		return err
+	}
+	return e.store.Msb.Files().Remove(e.path(".json"))
+}
+
+// Journal has what has happened to the sandbox.
+func (e *Entry) Journal() journal.Journal { return journal.Of(e.store.Msb.RecordsDir(), e.Name) }
 
 // Inspect asks msb for the VM. After a failure, VM stays as it was.
 func (e *Entry) Inspect(ctx context.Context) error {

@@ -97,7 +97,7 @@ func (s Store) Current(revision secret.Revision) (secret.Revision, error) {
 // Changed reports whether Update would have something to write.
 func (s Store) Changed(revision secret.Revision, read Reading) (bool, error) {
 	stored, found, err := s.load(revision)
-	return err == nil && (!found || !stored.Source.Same(read.Source) || (read.Value != "" && !stored.holds(read.Value))), err
+	return err == nil && (!found || !stored.Source.Same(read.Source) || (read.Value != "" && !read.Source.Renews() && !stored.holds(read.Value))), err
 }
 
 // Create records a new secret. Several secrets may share a name, so the holder is the ID, and no create meets a conflict.
@@ -195,7 +195,10 @@ func (s Store) Update(ctx context.Context, previous secret.Revision, name string
 		// The value is needed only when a sandbox boots, which reports its absence.
 	case read.Value == "":
 		return "", errors.New(read.Failure)
-	case renew || !found || !stored.holds(read.Value):
+	case found && stored.Source.Renews() && stored.Source.Same(read.Source):
+		// The monitor gives the sandboxes each new value of this source.
+	// The digest says nothing of what the sandboxes have from a source that renews, so a change to or from such a source rotates.
+	case renew || !found || !stored.holds(read.Value) || stored.Source.Renews() || read.Source.Renews():
 		stored = newRecord(previous.ID(), read.Value)
 	}
 	return s.save(stored, name, read.Source)
@@ -215,7 +218,7 @@ func (s Store) save(r record, name string, source secret.Source) (secret.Revisio
 // Origin is where a secret's value is read from, without the value.
 func (s Store) Origin(revision secret.Revision) (secret.Source, error) {
 	stored, _, err := s.load(revision)
-	return secret.Source{Env: stored.Source.Env, File: stored.Source.File}, err
+	return secret.Source{Env: stored.Source.Env, File: stored.Source.Path()}, err
 }
 
 // SourceFiles gives the name of each secret that is read from a file, by that file.
@@ -223,8 +226,8 @@ func (s Store) SourceFiles() (map[string]string, error) {
 	records, err := hostfile.LoadAll[record](s.Dir())
 	files := map[string]string{}
 	for _, stored := range records {
-		if stored.Source.File != "" {
-			files[stored.Source.File] = stored.Name
+		if file := stored.Source.Path(); file != "" {
+			files[file] = stored.Name
 		}
 	}
 	return files, err
@@ -239,6 +242,15 @@ func (s Store) SourceOf(binding secret.Binding) (secret.Source, error) {
 	return stored.Source, err
 }
 
+// AppliedSource is SourceOf for the monitor. It refuses a secret that has changed since the binding was applied,
+// because the new value may be meant for other hosts.
+func (s Store) AppliedSource(binding secret.Binding) (secret.Source, error) {
+	if stored, found, _ := s.load(binding.Revision); found && stored.Revision != binding.Revision {
+		return secret.Source{}, errors.New("its msb_secret has changed since the sandbox was applied. Run terraform apply")
+	}
+	return s.SourceOf(binding)
+}
+
 // NoteDelivery precedes giving a sandbox a value. If no revision names that value, the next plan must
 // rotate the secret, even if the source has changed back by then.
 func (s Store) NoteDelivery(ctx context.Context, revision secret.Revision, value string) error {
@@ -248,7 +260,7 @@ func (s Store) NoteDelivery(ctx context.Context, revision secret.Revision, value
 	}
 	defer unlock()
 	stored, found, err := s.load(revision)
-	if !found || stored.holds(value) {
+	if !found || stored.holds(value) || stored.Source.Renews() {
 		return err
 	}
 	stored.Digest = nil

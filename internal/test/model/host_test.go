@@ -146,7 +146,7 @@ func TestARemovalIsTriedAgain(t *testing.T) {
 				})
 				err := w.apply(w.configure(module{}))
 				if command == "image rm" {
-					err = must(msb.New(w.system(), standIn, w.msb.Home)).Images.Remove(w.ctx, "base:1")
+					err = must(msb.New(w.system().System, standIn, w.msb.Home)).Images.Remove(w.ctx, "base:1")
 				}
 				if failures == 3 {
 					require.NoError(w.t, err, command)

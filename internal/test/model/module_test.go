@@ -29,6 +29,8 @@ type module struct {
 	VolumeGuest string
 	// FromFile and Stored are the values of two secrets, and empty without them.
 	FromFile, Stored string
+	// Notes is the content of a file of the host's that the guest has a copy of, and empty without one.
+	Notes string
 	// Namesake is a secret with the name of Stored's, for no sandbox.
 	Namesake bool
 }
@@ -116,15 +118,20 @@ func (w *world) configure(m module) (blocks []block) {
 	if !m.Sandbox {
 		return blocks
 	}
+	notes := filepath.Join(w.dir, "notes")
+	if m.Notes != "" {
+		check(os.WriteFile(notes, []byte(m.Notes), 0o600))
+	}
 	return append(blocks, declare("msb_egress_policy.dev", `{"allow": %s, "deny": %s}`, encode(m.Allow), encode(m.Deny)), declare(dev, `{
 		"name": %q, "enabled": %t, "when_off": %q, "image": %q, "on_image_change": %q, "prevent_recreate": %t,
 		"cpus": %d, "max_cpus": 2, "memory": %q, "max_memory": "2G", "root_disk": %q, "env": {"MODE": %q},
 		"egress": "ref:msb_egress_policy.dev.policy", "secrets": %s, "volumes": %s, "docker": %s, "on_start": %s, "keep": %s, "mounts": %s,
-		"clones": %s, "force_destroy": %t, "pull": %t}`,
+		"clones": %s, "force_destroy": %t, "pull": %t, "files": %s}`,
 		name, m.Enabled, choose(m.HostWhenOff, "host", "refuse"), m.Image, choose(m.KeepImage, "keep", "recreate"), m.PreventRecreate,
 		m.CPUs, m.Memory, m.RootDisk, m.Mode, encode(bindings),
 		choose(m.Volume, fmt.Sprintf(`[{"name": "ref:msb_volume.data.name", "guest": %q}]`, m.volumeGuest()), "null"), choose(m.Docker, "{}", "null"),
 		choose(m.OnStart, `[{"run": "agent", "ready": "pgrep agent"}]`, "null"), choose(m.KeepNothing, "[]", "null"),
 		choose(m.Mount != "", fmt.Sprintf(`[{"host": %q, "guest": "/workspace", "read_only": %t, "expose": [".git"]}]`, m.Mount, m.ReadOnly), "null"),
-		choose(m.CloneHost != "", fmt.Sprintf(`[{"host": %q, "guest": %q}]`, m.CloneHost, m.CloneGuest), "null"), m.ForceDestroy, m.Pull))
+		choose(m.CloneHost != "", fmt.Sprintf(`[{"host": %q, "guest": %q}]`, m.CloneHost, m.CloneGuest), "null"), m.ForceDestroy, m.Pull,
+		choose(m.Notes != "", fmt.Sprintf(`[{"host": %q, "guest": "~/notes"}]`, notes), "null")))
 }

@@ -95,7 +95,7 @@ func (s *store) run(call invocation) (string, error) {
 	case "ls":
 		var listed []string
 		for _, name := range slices.Sorted(maps.Keys(s.Machines)) {
-			listed = append(listed, fmt.Sprintf(`{"name":%q}`, name))
+			listed = append(listed, fmt.Sprintf(`{"name":%q,"status":%q}`, name, s.Machines[name].Status))
 		}
 		return "[" + strings.Join(listed, ",") + "]", nil
 	case "volume ls":
@@ -117,6 +117,9 @@ func (s *store) run(call invocation) (string, error) {
 		return string(vm.report()), nil
 	case "start":
 		return "", s.start(vm, call.env)
+	case "pause":
+		vm.Status = "Paused"
+		return "", nil
 	case "resume":
 		vm.Status = "Running"
 		return "", nil

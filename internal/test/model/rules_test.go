@@ -58,7 +58,7 @@ func (w *world) host() *host.Host {
 }
 
 func (w *world) shellPath() string {
-	return shell.Script{Msb: must(msb.New(w.system(), standIn, w.msb.Home)), Sandbox: name, Owner: owner}.Path()
+	return shell.Script{Msb: must(msb.New(w.system().System, standIn, w.msb.Home)), Sandbox: name, Owner: owner}.Path()
 }
 
 func (w *world) programPath() string {
@@ -323,6 +323,7 @@ func (w *world) requireNoOrphans(spared ...string) {
 			volumes = append(volumes, resource.text("name"))
 		case "msb_sandbox":
 			kept = append(kept, w.records("sandboxes", name+".json"), w.programPath(), must(filepath.EvalSymlinks(w.programPath())))
+			kept = append(kept, w.records("sandboxes", name+".waiting"), w.records("journals", name, "events.jsonl"), w.records("journals", name, "refusals.json"))
 			if roots := must(filepath.Glob(w.records("disks", name, "root-*.img"))); len(roots) > 0 {
 				kept = append(kept, roots[0], w.records("disks", name, "disk.json"), w.records("disks", name, disk.PinFile))
 			}

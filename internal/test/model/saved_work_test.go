@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/caller"
 )
 
 // cloneWorld has a real repository on the host, and a directory that stands for the guest's clone.
@@ -290,5 +292,37 @@ func TestAPlanKnowsThatAStoppedVMWithACloneOnlyStarts(t *testing.T) {
 		changes := must(c.plan(c.configure(m)))
 		require.Equal(c.t, "start, disk kept", changes[len(changes)-1].planned.text("last_change"))
 		c.converge(m)
+	})
+}
+
+func TestASandboxThatIsOffIsFetchedAndStaysAsItWas(t *testing.T) {
+	withClone(t, func(c *cloneWorld, m module) {
+		m.FromFile = mark + "file"
+		c.start(m)
+		vm := c.machineID()
+		c.operation = &operation{}
+		must(c.world.host().Sandboxes.Stop(c.ctx, name))
+		// A fetch that is killed leaves its helper on the disk.
+		mend := c.spoilCall("exec", func(context.Context, *exec.Cmd) (int, bool) { c.kill(); return -1, true })
+		_, _ = caller.Fetch(c.ctx, c.world.host(), name, 1<<20)
+		c.restoreHost(*c.corpse)
+		c.corpse = nil
+		mend()
+		require.Len(c.t, c.msb.Machines, 2)
+		for other, helper := range c.msb.Machines {
+			require.True(c.t, other == name || (len(helper.Values) == 0 && !helper.Active.reaches("a.test", 443)))
+		}
+		h := c.world.host()
+		must(caller.Finish(c.ctx, h, name, h.Sandboxes.Start(c.ctx, name)))
+		require.Len(c.t, c.msb.Machines, 1)
+
+		c.converge(m.with(func(m *module) { m.Enabled = false }))
+		c.operation = &operation{}
+		require.Empty(c.t, must(caller.Fetch(c.ctx, c.world.host(), name, 1<<20))[0].Failures)
+		require.True(c.t, c.isSaved())
+		c.requireNothingRuns()
+		c.converge(m)
+		require.Equal(c.t, vm, c.machineID())
+		c.requireNoOrphans()
 	})
 }

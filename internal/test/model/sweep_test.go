@@ -33,6 +33,7 @@ var transitions = []transition{
 		name: "remove a secret live",
 		from: plain().with(func(m *module) { m.Allow, m.Stored = []string{"stored.test"}, mark+"stored" }), to: plain().with(func(m *module) { m.Allow = []string{"stored.test"} }),
 	},
+	{name: "copy a file", from: plain().with(func(m *module) { m.Notes = mark + "a" }), to: plain().with(func(m *module) { m.Notes = mark + "b" })},
 	{name: "restart", from: everything(), to: everything().with(func(m *module) { m.Mode, m.RootDisk = "b", "8G" })},
 	{name: "resume", from: plain(), to: plain(), spoil: func(w *world) { w.machine().Status = "Paused" }},
 	{name: "start after a crash", from: plain(), to: plain(), spoil: func(w *world) { w.machine().halt("Crashed") }},

@@ -15,7 +15,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 	"github.com/stretchr/testify/require"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/provider"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
@@ -200,7 +200,7 @@ func TestEachKeyMayBeNull(t *testing.T) {
 
 func TestEachKeyOfSessionConfigMayBeUnknownOrNull(t *testing.T) {
 	call := func(argument tftypes.Value) string {
-		response := must(provider.New("test", msb.Local()).Server().CallFunction(t.Context(), &tfprotov6.CallFunctionRequest{
+		response := must(provider.New("test", host.Local()).Server().CallFunction(t.Context(), &tfprotov6.CallFunctionRequest{
 			Name: "session_config", Arguments: []*tfprotov6.DynamicValue{new(must(tfprotov6.NewDynamicValue(tftypes.DynamicPseudoType, argument)))},
 		}))
 		if response.Error != nil {

@@ -20,6 +20,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-log/tflogtest"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host/daemon"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/provider"
@@ -36,7 +38,7 @@ const (
 
 var (
 	soak    = testenv.Soak()
-	schemas = must(provider.New("test", msb.Local()).Server().GetProviderSchema(context.Background(), &tfprotov6.GetProviderSchemaRequest{}))
+	schemas = must(provider.New("test", host.Local()).Server().GetProviderSchema(context.Background(), &tfprotov6.GetProviderSchemaRequest{}))
 
 	scratch, standIn string
 )
@@ -82,6 +84,9 @@ type world struct {
 	takeOver bool
 	// answer takes each run of msb.
 	answer msb.RunnerFunc
+	// hostBoot names the host's boot, and summon takes each call for the monitor. Most tests run no monitor.
+	hostBoot string
+	summon   func(context.Context, daemon.Summons) error
 
 	state                  map[string]instance
 	warnings, planWarnings string
@@ -113,6 +118,7 @@ func inWorld(t *testing.T, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{t: t, dir: must(os.MkdirTemp(scratch, "a folder ")), state: map[string]instance{}, owner: owner}
 		w.msb = store{Home: filepath.Join(w.dir, "msb"), Machines: map[string]*machine{}, Volumes: map[string]listedVolume{}, Images: map[string]string{}}
+		w.hostBoot, w.summon = "first", func(context.Context, daemon.Summons) error { return nil }
 		w.provider = provider.New("test", w.system())
 		w.ctx, w.server, w.answer = tflogtest.RootLogger(t.Context(), &w.log), w.provider.Server(), w.call
 		check(os.Mkdir(w.msb.Home, 0o700))
@@ -123,8 +129,11 @@ func inWorld(t *testing.T, test func(*world)) {
 
 // system gives the provider the world as its runner and as its file system. The program that it
 // copies is a small one, because its own would take most of the test's time.
-func (w *world) system() msb.System {
-	return msb.System{Runner: msb.RunnerFunc(w.run), Files: w, Executable: func() (string, error) { return standIn, nil }}
+func (w *world) system() host.System {
+	return host.System{
+		System: msb.System{Runner: msb.RunnerFunc(w.run), Files: w, Executable: func() (string, error) { return standIn, nil }},
+		BootID: w.hostBoot, Summon: w.summon,
+	}
 }
 
 func (w *world) run(ctx context.Context, cmd *exec.Cmd) (int, error) { return w.answer(ctx, cmd) }

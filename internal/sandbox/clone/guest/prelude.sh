@@ -27,3 +27,12 @@ commits() { git cat-file --batch-check='%(objectname) %(objecttype)' | sed -n 's
 
 # objects: keeps those lines of its input that name any object in this repository.
 objects() { git cat-file --batch-check='%(objectname)' | sed '/ missing$/d'; }
+
+# set_author KEY VALUE: sets the repository's user.KEY, or with no VALUE unsets it. What the guest has set itself stays.
+set_author() {
+  ours=$(git config --local --get "msb.$1" || true)
+  if [ "$2" = "$ours" ] || [ "$(git config --local --get "user.$1" || true)" != "$ours" ]; then return; fi
+  for section in user msb; do
+    if [ -n "$2" ]; then git config --local -- "$section.$1" "$2"; else git config --local --unset "$section.$1"; fi
+  done
+}

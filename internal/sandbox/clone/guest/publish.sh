@@ -1,9 +1,12 @@
 #!/bin/sh
-# publish DIR: moves the staged clone into DIR, and lists the files that differ there. It replaces
+# publish DIR: moves the staged clone into DIR, and lists what was there and differs. It replaces
 # nothing, and can be run again after an interruption: .git, which marks the end, goes last.
 stage=$1/.msb-clone
 device=$(stat -L -c %d "$1")
 
+same() {
+  if [ -L "$1" ] || [ -L "$2" ]; then [ "$(readlink "$1")" = "$(readlink "$2")" ]; else [ -f "$1" ] && [ -f "$2" ] && cmp -s "$1" "$2"; fi
+}
 merge() {
   for from in "$1"/* "$1"/.[!.]* "$1"/..?*; do
     to=$2/${from##*/}
@@ -14,6 +17,8 @@ merge() {
     # What is mounted below DIR may be the host's.
     elif [ -d "$from" ] && [ ! -L "$from" ] && [ -d "$to" ] && [ ! -L "$to" ] && [ -w "$to" ] && [ "$(stat -c %d "$to")" = "$device" ]; then
       merge "$from" "$to"
+    elif ! same "$from" "$to"; then
+      printf '%s\0' "${from#"$stage/tree/"}"
     fi
   done
 }
@@ -31,5 +36,3 @@ merge "$stage/tree" "$1"
 mv "$stage/tree/.git" "$1/.git"
 rm -rf "$stage"
 sync
-enter "$1"
-git status --porcelain -z --untracked-files=no --no-renames

@@ -16,8 +16,14 @@ while read -r kind value && [ -n "$kind" ]; do
     ref) printf 'update %s\n' "$value" >>"$notes/refs" ;;
     branch) git symbolic-ref HEAD "refs/heads/$value" ;;
     shallow) echo "$value" >>"$notes/shallow" ;;
-    remote)
-      git config --add "remote.${value%% *}.url" "${value#* }"
+    name | email) set_author "$kind" "$value" ;;
+    upstream)
+      branch=$(git symbolic-ref HEAD)
+      git config "branch.${branch#refs/heads/}.remote" "${value%% *}"
+      git config "branch.${branch#refs/heads/}.merge" "${value#* }"
+      ;;
+    url | pushurl)
+      git config --add "remote.${value%% *}.$kind" "${value#* }"
       git config "remote.${value%% *}.fetch" "+refs/heads/*:refs/remotes/${value%% *}/*"
       ;;
   esac

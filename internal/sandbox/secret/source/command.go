@@ -7,8 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -16,59 +17,45 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
 
-const (
-	// outputLifetime lets a secret and its sandboxes share one run, so that a password manager asks once.
-	outputLifetime = time.Minute
-)
-
-// lastRun is the result of one command's latest run.
-type lastRun struct {
-	// turn admits one caller at a time, which also keeps two password prompts from sharing the terminal.
-	turn   chan struct{}
-	output []byte
-	err    error
-	ended  time.Time
-}
-
-// lastRuns holds a *lastRun for each command of this process.
-var lastRuns sync.Map
-
 // outputOf fails with ErrUnavailable, or with the cause of ctx's end.
-func outputOf(ctx context.Context, c *secret.Command) ([]byte, error) {
-	stored, _ := lastRuns.LoadOrStore(fmt.Sprintf("%q %q", c.Dir, c.Args), &lastRun{turn: make(chan struct{}, 1)})
-	last := stored.(*lastRun)
-	select {
-	case last.turn <- struct{}{}:
-		defer func() { <-last.turn }()
-	case <-ctx.Done():
-		return nil, stopped(ctx)
+func outputOf(ctx context.Context, c *secret.Command, env []string) (string, error) {
+	output, err := run(ctx, c, env)
+	switch {
+	case ctx.Err() != nil:
+		return "", stopped(ctx)
+	case err != nil:
+		return "", fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	if time.Since(last.ended) > outputLifetime {
-		output, err := run(ctx, c)
-		// A cancel is this caller's own, so the next caller runs the command again.
-		if ctx.Err() != nil {
-			return nil, stopped(ctx)
-		}
-		last.output, last.err, last.ended = output, err, time.Now()
-	}
-	if last.err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrUnavailable, last.err)
-	}
-	return last.output, nil
+	return strings.TrimSpace(string(output)), nil
 }
 
-func stopped(ctx context.Context) error {
-	return fmt.Errorf("from_command was stopped: %w", context.Cause(ctx))
+var errNoProgram = errors.New("the program of from_command was not found. Install it, or give its whole path")
+
+// findProgram searches the PATH of env, where exec would search that of this process.
+func findProgram(name string, env []string) (string, error) {
+	if strings.Contains(name, "/") {
+		return name, nil
+	}
+	for _, dir := range filepath.SplitList(lookUp(env, "PATH")) {
+		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil && filepath.IsAbs(dir) {
+			return path, nil
+		}
+	}
+	return "", errNoProgram
 }
 
 // ending lets a password manager restore the terminal that it was asking on.
 var ending = child.Ending{Signal: syscall.SIGTERM, Grace: time.Second}
 
 // run drops the standard error, and names no argument, because either may hold the value.
-func run(ctx context.Context, c *secret.Command) ([]byte, error) {
+func run(ctx context.Context, c *secret.Command, env []string) ([]byte, error) {
+	program, err := findProgram(c.Args[0], env)
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
+	cmd := exec.CommandContext(ctx, program, c.Args[1:]...)
 	// A sandbox outlives the checkout that applied it. If that directory is gone, a program whose path is not relative runs in / instead.
 	if _, err := os.Stat(c.Dir); err == nil || strings.Contains(c.Args[0], "/") && !strings.HasPrefix(c.Args[0], "/") {
 		cmd.Dir = c.Dir
@@ -78,7 +65,8 @@ func run(ctx context.Context, c *secret.Command) ([]byte, error) {
 	output := cappedOutput{stop: cancel}
 	// A password manager may leave an agent behind, which keeps the output open.
 	cmd.Stdout, cmd.WaitDelay = &output, time.Second
-	err := child.Run(ctx, cmd, ending)
+	cmd.Env = append(slices.Clip(env), "PWD="+cmd.Dir)
+	err = child.Run(ctx, cmd, ending)
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay) || len(output.content) > maxFileBytes:
@@ -87,8 +75,8 @@ func run(ctx context.Context, c *secret.Command) ([]byte, error) {
 		return nil, fmt.Errorf("from_command did not end within %s. It gets no input, so log in first, or raise command_timeout", c.Timeout)
 	case exited:
 		return nil, fmt.Errorf("from_command ended with %s. What it printed may be secret, so run it yourself to see why", exit.ProcessState)
-	case errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist):
-		return nil, errors.New("the program of from_command was not found. Install it, or give its whole path")
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, errNoProgram
 	}
 	return nil, errors.New("the program of from_command could not be started. Check that it is executable")
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
@@ -29,52 +30,95 @@ func Of(c secret.Config, writeOnly string) (secret.Source, error) {
 		return secret.Source{Env: *c.FromEnv}, nil
 	case c.FromFile != nil:
 		path, err := hostfile.Absolute("", *c.FromFile)
-		return secret.Source{File: path}, err
+		return secret.Source{File: path, Refresh: c.Interval()}, err
 	case c.FromCommand != nil:
 		dir, err := os.Getwd()
-		return secret.Source{Command: &secret.Command{Args: c.FromCommand, Dir: dir, Timeout: c.Timeout()}}, err
+		return secret.Source{Command: &secret.Command{Args: c.FromCommand, Dir: dir, Timeout: c.Timeout()}, Refresh: c.Interval()}, err
+	case c.GitHubApp != nil:
+		path, err := hostfile.Absolute("", c.GitHubApp.PrivateKeyFile)
+		return secret.Source{GitHubApp: c.GitHubApp.App(path)}, err
 	}
 	return secret.Source{Value: writeOnly}, nil
 }
 
-// Read gives the value. Its error never holds the value.
-func Read(ctx context.Context, s secret.Source) (string, error) {
-	value := s.Value
+// Value is what a source had at one time.
+type Value struct {
+	Text string
+	// At is when it was read, and Due when it is to be read again. Due is zero for a source that does not renew.
+	At, Due time.Time
+}
+
+// String keeps the text out of anything that prints a Value.
+func (Value) String() string { return "a secret's value" }
+
+// Read gives the value, as this process finds it. Its error never holds the value.
+func Read(ctx context.Context, s secret.Source) (Value, error) {
+	if s.Command == nil && s.GitHubApp == nil {
+		return ReadIn(ctx, s, os.Environ())
+	}
+	return readShared(ctx, s)
+}
+
+// ReadIn reads the source anew, with env as the variables.
+func ReadIn(ctx context.Context, s secret.Source, env []string) (value Value, err error) {
+	// Only the wall clock goes on while a laptop sleeps.
+	value = Value{Text: s.Value, At: time.Now().Round(0)}
+	renewAfter := s.Refresh
 	switch {
 	case s.Env != "":
 		// CI systems set a variable to nothing when a job may not see it.
-		if value = os.Getenv(s.Env); value == "" {
-			return "", fmt.Errorf("%w: %s is not set, or is empty. Export it where you run Terraform or msbtf", ErrUnavailable, s)
+		if value.Text = lookUp(env, s.Env); value.Text == "" {
+			err = fmt.Errorf("%w: %s is not set, or is empty. Export it where you run Terraform or msbtf", ErrUnavailable, s)
 		}
 	case s.File != "":
-		content, err := hostfile.ReadAtMost(s.File, maxFileBytes)
-		if errors.Is(err, hostfile.ErrTooLarge) {
-			return "", tooLong(s)
-		}
-		if err != nil {
-			return "", fmt.Errorf("%w: the file that from_file names cannot be read (%w). Create it, or give its path and not the value", ErrUnavailable, hostfile.WithoutPath(err))
-		}
-		if value, err = lexical.DecodeValue(content); err != nil {
-			return "", fmt.Errorf("%s %w", s, err)
-		}
+		value.Text, err = readFile(s, "from_file")
 	case s.Command != nil:
-		output, err := outputOf(ctx, s.Command)
-		if err != nil {
-			return "", err
-		}
-		value = strings.TrimSpace(string(output))
+		value.Text, err = outputOf(ctx, s.Command, env)
+	case s.GitHubApp != nil:
+		var life time.Duration
+		value.Text, life, err = mint(ctx, s)
+		renewAfter = life / 2
 	}
-	switch {
-	case value == "":
-		return "", fmt.Errorf("%s is empty: give the secret a value", s)
-	case len(value) > maxValueBytes:
-		return "", tooLong(s)
-	case strings.HasPrefix(value, "\ufeff"):
-		return "", fmt.Errorf("%s starts with a byte-order mark, from the file that it was copied from: save that as plain UTF-8, or use from_file", s)
-	case !utf8.ValidString(value) || strings.ContainsAny(value, "\x00\r\n"):
-		return "", fmt.Errorf("%s holds a line break or binary data, which would break the requests that it is put into: give one line of text, with no line end", s)
+	if err == nil {
+		err = check(s, value.Text)
+	}
+	if err != nil {
+		return Value{}, err
+	}
+	if s.Renews() {
+		value.Due = value.At.Add(renewAfter)
 	}
 	return value, nil
+}
+
+// readFile does not repeat the path of a missing file, because that path may be the value, given by mistake.
+func readFile(s secret.Source, attribute string) (string, error) {
+	content, err := hostfile.ReadAtMost(s.Path(), maxFileBytes)
+	if errors.Is(err, hostfile.ErrTooLarge) {
+		return "", tooLong(s)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%w: the file that %s names cannot be read (%w). Create it, or give its path and not the value", ErrUnavailable, attribute, hostfile.WithoutPath(err))
+	}
+	text, err := lexical.DecodeValue(content)
+	if err != nil {
+		return "", fmt.Errorf("the file %s %w", s.Path(), err)
+	}
+	return text, nil
+}
+
+func check(s secret.Source, value string) error {
+	switch {
+	case value == "":
+		return fmt.Errorf("%s is empty: give the secret a value", s)
+	case len(value) > maxValueBytes:
+		return tooLong(s)
+	case strings.HasPrefix(value, "\ufeff"):
+		return fmt.Errorf("%s starts with a byte-order mark, from the file that it was copied from: save that as plain UTF-8, or use from_file", s)
+	case !utf8.ValidString(value) || strings.ContainsAny(value, "\x00\r\n"):
+		return fmt.Errorf("%s holds a line break or binary data, which would break the requests that it is put into: give one line of text, with no line end", s)
+	}
+	return nil
 }
 
 func tooLong(s secret.Source) error {

@@ -42,7 +42,7 @@ func TestACommandRunsOnceWithNoShell(t *testing.T) {
 	for range 2 {
 		value, err := source.Read(t.Context(), from)
 		require.NoError(t, err)
-		assert.Equal(t, "$(id) a;b", value)
+		assert.Equal(t, "$(id) a;b", value.Text)
 	}
 	runs, err := os.ReadFile("runs")
 	require.NoError(t, err)
@@ -65,7 +65,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			save(as, text)
 			found, err := source.Read(t.Context(), from)
 			require.NoError(t, err, "%q in %v", text, as)
-			assert.Equal(t, value, found, "%q in %v", text, as)
+			assert.Equal(t, value, found.Text, "%q in %v", text, as)
 		}
 	}
 	for _, c := range []struct {

@@ -18,14 +18,14 @@ import (
 // codexNews is asked for by Codex in a terminal, in the background. No setting turns that off.
 const codexNews = "raw.githubusercontent.com"
 
-// buildAgents gives one image with all three. tmux is their terminal.
+// buildAgents gives one image with all three. They bring tmux, which is their terminal.
 func buildAgents(t *testing.T) registered {
 	store := testenv.NewMsb(t, testenv.MsbVersions[0])
 	tools := fmt.Sprintf(`node = { version = "22.22.3", source = "conda-forge", mirror = %q }`, testenv.CondaChannel(t))
 	for _, agent := range task.Agents {
 		tools += fmt.Sprintf(", %s = { version = %q }", agent.Name, agent.Version)
 	}
-	return registered{store, build(t, testenv.NewWorkspace(t, store), `packages = ["tmux"]`+"\ntools = {"+tools+"}")}
+	return registered{store, build(t, testenv.NewWorkspace(t, store), "tools = {"+tools+"}")}
 }
 
 func errand(agent task.Agent) string {

@@ -16,10 +16,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-testing/tfjsonpath"
 	"github.com/stretchr/testify/require"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/provider"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
-
-	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 )
 
 func TestLifecycle(t *testing.T) {
@@ -74,7 +73,7 @@ func TestLifecycle(t *testing.T) {
 
 		resource.UnitTest(t, resource.TestCase{
 			ProtoV6ProviderFactories: map[string]func() (tfprotov6.ProviderServer, error){
-				"msb": func() (tfprotov6.ProviderServer, error) { return provider.New("test", msb.Local()).Server(), nil }, //nolint:unparam // the test library asks for this signature
+				"msb": func() (tfprotov6.ProviderServer, error) { return provider.New("test", host.Local()).Server(), nil }, //nolint:unparam // the test library asks for this signature
 			},
 			Steps: []resource.TestStep{{
 				Config: config("agent", "null"),
