@@ -41,12 +41,12 @@ linters:
             - {pkg: github.com/moby/buildkit, desc: spec and recipe know nothing of LLB or of a daemon}
         only-these-run-programs:
           files: ["**/internal/**", "!**/internal/msb/**", "!**/internal/image/builder/**", "!**/internal/sandbox/shell/**", "!**/internal/sandbox/clone/**",
-            "!**/internal/child/**", "!**/internal/image/frontend/secrets.go", "!**/internal/cli/lock.go",
+            "!**/internal/child/**", "!**/internal/host/daemon/**", "!**/internal/monitor/autostart/**", "!**/internal/image/frontend/secrets.go", "!**/internal/cli/lock.go",
             "!**/internal/caller/**", "!**/internal/sandbox/secret/source/**", "!**/internal/test/**", "!$test"]
           deny:
-            - {pkg: os/exec, desc: "only msb runs msb, builder buildkitd, the frontend a step, the command lock Terraform, and the caller git or a user's command"}
+            - {pkg: os/exec, desc: "only msb runs msb, builder buildkitd, the frontend a step, the command lock Terraform, daemon the monitor, autostart the service manager, and the caller git or a user's command"}
         one-door:
-          files: ["**/internal/provider/**", "**/internal/cli/**", "**/internal/caller/**", "**/internal/image/**", "!$test"]
+          files: ["**/internal/provider/**", "**/internal/cli/**", "**/internal/caller/**", "**/internal/monitor/**", "**/internal/image/**", "!$test"]
           deny:
             - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/msb$, desc: a store is reached only through host}
             - {pkg: github.com/msb-terraform/terraform-provider-msb/internal/store/, desc: a store is reached only through host}
@@ -113,6 +113,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/caller$
             - github.com/msb-terraform/terraform-provider-msb/internal/child$
             - github.com/msb-terraform/terraform-provider-msb/internal/host$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/daemon$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/builder$
@@ -121,23 +122,30 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/lock/resolve$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/monitor$
+            - github.com/msb-terraform/terraform-provider-msb/internal/monitor/autostart$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         caller:
           <<: *only-these
           files: ["**/internal/caller/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/child$
+            - github.com/msb-terraform/terraform-provider-msb/internal/declared$
             - github.com/msb-terraform/terraform-provider-msb/internal/host$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/files$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret/source$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/transfer$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         image:
           <<: *only-these
@@ -189,7 +197,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
-        image-credential:
+        credential:
           <<: *only-these
           files: ["**/internal/credential/*.go", "!$test"]
           allow:
@@ -221,8 +229,8 @@ linters:
           <<: *only-these
           files: ["**/internal/image/hash/*.go", "!$test"]
           allow:
-            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/credential$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/gitindex$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/project$
@@ -312,23 +320,31 @@ linters:
           files: ["**/internal/host/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/claim$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/daemon$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/access$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/journal$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/mount$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/sshproxy$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state$
             - github.com/msb-terraform/terraform-provider-msb/internal/store/imagestore$
             - github.com/msb-terraform/terraform-provider-msb/internal/store/secretstore$
             - github.com/msb-terraform/terraform-provider-msb/internal/store/usage$
             - github.com/msb-terraform/terraform-provider-msb/internal/store/volumestore$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        host-daemon:
+          <<: *only-these
+          files: ["**/internal/host/daemon/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
         sandbox:
           <<: *only-these
           files: ["**/internal/sandbox/*.go", "!$test"]
@@ -337,15 +353,19 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/backup$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/guest$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/journal$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/mount$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/tmux$
             - github.com/msb-terraform/terraform-provider-msb/internal/store/secretstore$
             - github.com/msb-terraform/terraform-provider-msb/internal/store/volumestore$
         sandbox-access:
@@ -358,23 +378,40 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/guest$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/journal$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/sshproxy$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/tmux$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        sandbox-backup:
+          <<: *only-these
+          files: ["**/internal/sandbox/backup/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/disk$
         sandbox-blocked:
           <<: *only-these
           files: ["**/internal/sandbox/blocked/*.go", "!$test"]
           allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/journal$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
         sandbox-clone:
           <<: *only-these
           files: ["**/internal/sandbox/clone/*.go", "!$test"]
           allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/transfer$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         sandbox-disk:
           <<: *only-these
@@ -399,6 +436,15 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/claim$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
+        sandbox-files:
+          <<: *only-these
+          files: ["**/internal/sandbox/files/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/credential$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         sandbox-guest:
           <<: *only-these
           files: ["**/internal/sandbox/guest/*.go", "!$test"]
@@ -406,10 +452,17 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/trust$
+        sandbox-journal:
+          <<: *only-these
+          files: ["**/internal/sandbox/journal/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
         sandbox-mount:
           <<: *only-these
           files: ["**/internal/sandbox/mount/*.go", "!$test"]
           allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/credential$
             - github.com/msb-terraform/terraform-provider-msb/internal/declared$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
@@ -444,6 +497,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         sandbox-session:
           <<: *only-these
           files: ["**/internal/sandbox/session/*.go", "!$test"]
@@ -468,6 +522,13 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/session$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/volume$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        sandbox-sshproxy:
+          <<: *only-these
+          files: ["**/internal/sandbox/sshproxy/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell$
         sandbox-state:
           <<: *only-these
           files: ["**/internal/sandbox/state/*.go", "!$test"]
@@ -477,8 +538,22 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/journal$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
+        sandbox-tmux:
+          <<: *only-these
+          files: ["**/internal/sandbox/tmux/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state$
+        sandbox-transfer:
+          <<: *only-these
+          files: ["**/internal/sandbox/transfer/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
         sandbox-trust:
           <<: *only-these
           files: ["**/internal/sandbox/trust/*.go", "!$test"]
@@ -563,6 +638,21 @@ linters:
         strict:
           <<: *only-these
           files: ["**/internal/strict/*.go", "!$test"]
+        monitor:
+          <<: *only-these
+          files: ["**/internal/monitor/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/caller$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/daemon$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret/source$
+        monitor-autostart:
+          <<: *only-these
+          files: ["**/internal/monitor/autostart/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
     revive:
       rules:
         - name: package-comments

@@ -45,17 +45,20 @@ func TestEachRefusalCountsOnce(t *testing.T) {
 		random, v, written, unread := rand.New(rand.NewPCG(seed, 0)), newVM(t), 0, 0
 		var seen msb.LogCursor
 		for second := range 80 {
-			text := refusal(second, "idle"+strings.Repeat(".", random.IntN(400)))
+			text := refusal(second, "idle"+strings.Repeat(fmt.Sprint(" ", second), random.IntN(130)))
 			if random.IntN(3) == 0 {
 				text, written = lookUp(second, "a.test"), written+1
 			}
 			cut := random.IntN(len(text))
-			if v.log(text[:cut]); cut > 40 && cut < len(text)-60 && unread < 2 && random.IntN(4) == 0 {
-				v.rotate()
-				text, unread = text[:cut]+fmt.Sprint(second)+text[cut:], unread+1
+			write := func(part string) {
+				v.log(part)
+				require.NoError(t, os.Chtimes(v.path(0), time.Time{}, began.Add(time.Duration(second)*time.Second)))
 			}
-			v.log(text[cut:])
-			require.NoError(t, os.Chtimes(v.path(0), time.Time{}, time.Now().Add(time.Duration(second+1)*time.Second)))
+			if write(text[:cut]); cut > 0 && cut < len(text)-30 && unread < 2 && random.IntN(4) == 0 {
+				v.rotate()
+				unread++
+			}
+			write(text[cut:])
 			switch random.IntN(12) {
 			case 0:
 				seen = msb.LogCursor{}

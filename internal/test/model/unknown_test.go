@@ -49,15 +49,18 @@ func fullBlocks(w *world) []block {
 		declare("msb_secret.b", `{"name": "B", "hosts": ["a.test"], "from_env": "MODEL_TOKEN"}`),
 		declare("msb_secret.c", `{"name": "C", "hosts": ["a.test"], "from_file": %q}`, filepath.Join(w.dir, "token")),
 		// The process remembers each command's last run, so each world has a command of its own.
-		declare("msb_secret.d", `{"service": "github", "from_command": ["cat", %q], "command_timeout": "1m"}`, filepath.Join(w.dir, "token")),
+		declare("msb_secret.d", `{"service": "github", "from_command": ["cat", %q], "command_timeout": "1m", "refresh": "1h"}`, filepath.Join(w.dir, "token")),
 		declare("msb_secret.e", `{"service": "github", "name": "E", "hosts": ["a.test"], "from_env": "MODEL_TOKEN"}`),
+		declare("msb_secret.f", `{"hosts": ["a.test"], "github_app": {
+			"app_id": 1, "private_key_file": %q, "repositories": ["o/a", "o/b"], "permissions": {"contents": "read"}, "api_url": "https://a.test/api/v3"}}`, filepath.Join(w.dir, "token")),
 		declare("msb_volume.a", `{"name": "a", "kind": "disk", "size": "1G"}`),
 		declare("msb_sandbox.a", `{
 			"name": "a", "enabled": false, "when_off": "host", "image": "base:1", "pull": true, "on_image_change": "keep", "prevent_recreate": true, "force_destroy": true, "log_blocked": false, "keep": ["~", "/a"],
 			"cpus": 2, "max_cpus": 2, "memory": "512M", "max_memory": "512M", "root_disk": "8G", "workdir": "/w",
 			"env": {"E": "e"}, "env_passthrough": ["P"], "labels": {"l": "l"}, "egress": "{\"version\":1}", "secrets": [%s],
 			"mounts": [{"host": "/usr", "guest": "/w", "read_only": true, "writable_hooks": true, "quota": "1G"}, {"host": "/usr/share/common-licenses", "expose": [".git"]}],
-			"clones": [{"host": "/r", "guest": "/c", "ref": "main"}, {"host": "/r", "guest": "/d"}],
+			"clones": [{"host": "/r", "guest": "/c", "ref": "main"}, {"host": "/r", "guest": "/d", "uncommitted": true}],
+			"files": [{"host": "/usr/share/common-licenses/MPL-2.0", "guest": "/e"}, {"host": "/usr/share/common-licenses/MPL-2.0", "guest": "/f"}],
 			"volumes": [{"name": "a", "guest": "/a", "read_only": true}, {"name": "b", "guest": "/b"}],
 			"ports": [
 				{"guest": 53, "protocol": "udp"}, {"guest": 53, "host": 5353}, {"guest": 53, "address": "127.0.0.2"}, {"guest": 53}

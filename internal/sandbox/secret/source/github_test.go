@@ -136,7 +136,7 @@ func TestGitHubsRefusalsNameTheFix(t *testing.T) {
 		"Check that the key is one of the app 99":          func(app *secret.GitHubAppConfig) { app.AppID = 99 },
 		"that the app 1234 is installed on it":             func(app *secret.GitHubAppConfig) { app.Repositories = []string{"acme/other"} },
 		"with each of the permissions":                     func(app *secret.GitHubAppConfig) { app.Permissions = map[string]string{"actions": "read"} },
-		"github_app.private_key_file names cannot be read": func(app *secret.GitHubAppConfig) { app.PrivateKeyFile += "-marked" },
+		"github_app.private_key_file names cannot be read": func(app *secret.GitHubAppConfig) { app.PrivateKeyFile += "-missing" },
 		"is not an RSA private key": func(app *secret.GitHubAppConfig) {
 			require.NoError(t, os.WriteFile(app.PrivateKeyFile, []byte("marked"), 0o600))
 		},
