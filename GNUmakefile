@@ -82,7 +82,7 @@ soak:
 	MSB_SOAK=1 go test -count=1 -v -p 1 -timeout 4h -run '^($(LONG_TESTS))$$' ./$(ACCEPTANCE)/...
 	@scripts/fuzz
 
-# One part alone: make bench PART=Hash, or Plan, Lock, Limits, Fleet, Allow, Shell, Log, Memory, Traffic or Image. ONCE=1 runs each slow build once.
+# One part alone: make bench PART=Hash, or Plan, Lock, Limits, Fleet, Allow, Shell, Log, Monitor, Copy, Backup, Memory, Traffic or Image. ONCE=1 runs each slow build once.
 bench:
 	@scripts/tools test
 	@go test -C internal/test/bench -tags bench -v -count=1 -timeout 2h -run 'Test/($(PART))' $(if $(ONCE),-once)

@@ -41,7 +41,12 @@ func (s *Sandbox) Renew(ctx context.Context, renewal Renewal) error {
 	if err == nil {
 		err = s.rotate(ctx, renewal)
 	}
-	if s.read = map[string]secret.Delivery{name: renewal.Delivery}; err == nil {
+	next := renewal.Delivery
+	if next.Fingerprint = s.Secrets.Fingerprint(next.Revision, renewal.Value); err == nil && next.Fingerprint != last.Fingerprint {
+		// The old value should last for about one more period, unless this renewal is late.
+		s.guest().Reconnect(ctx, min(next.Due.Sub(next.At), last.At.Add(2*next.Due.Sub(next.At)).Sub(next.At))/2)
+	}
+	if s.read = map[string]secret.Delivery{name: next}; err == nil {
 		s.Journal().Note(journal.Renewal, "%s has a new value", name)
 	} else if s.read[name] = last.Failed(time.Now(), state.FirstLine(err), renewal.Wait); s.read[name].Failure != last.Failure {
 		s.Journal().NoteFailure(journal.Renewal, "%s keeps its old value: %s", name, state.FirstLine(err))

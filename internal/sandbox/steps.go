@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
@@ -195,7 +196,10 @@ func (a *Apply) modifyLive(ctx context.Context) error {
 		return err
 	}
 	boot.Secrets = a.goal.SecretRevisions()
-	a.noteDeliveries()
+	if a.noteDeliveries(); len(change.Set.Secrets)+len(change.RemoveSecrets) > 0 {
+		// The old value may have been revoked already.
+		a.guest().Reconnect(ctx, 10*time.Second)
+	}
 	return nil
 }
 

@@ -10,13 +10,15 @@ const (
 	overdueAfter = 5 * time.Minute
 )
 
-// Delivery is what is known of the value that a VM was last given. It says nothing about the value itself.
+// Delivery is what is known of the value that a VM was last given. It does not reveal the value.
 type Delivery struct {
 	Revision Revision `json:"revision"`
 	Reader   Reader   `json:"reader,omitzero"`
 	// At is when the value was read, and Due when it is to be read next. Due is zero for a value that is not renewed.
 	At  time.Time `json:"at"`
 	Due time.Time `json:"due,omitzero"`
+	// Fingerprint tells a new value from the same one read again. It is set by a renewal.
+	Fingerprint string `json:"fingerprint,omitempty"`
 	// Failures counts the tries since At, and Failure says why the last of them failed.
 	Failures int    `json:"failures,omitempty"`
 	Failure  string `json:"failure,omitempty"`

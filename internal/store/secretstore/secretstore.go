@@ -6,6 +6,7 @@ import (
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
@@ -265,6 +266,15 @@ func (s Store) NoteDelivery(ctx context.Context, revision secret.Revision, value
 	}
 	stored.Digest = nil
 	return hostfile.Save(s.Msb.Files(), s.path(revision.ID()), stored)
+}
+
+// Fingerprint is a hash of a value under the secret's private key. It is empty if the secret's record cannot be read.
+func (s Store) Fingerprint(revision secret.Revision, value string) string {
+	stored, found, _ := s.load(revision)
+	if !found {
+		return ""
+	}
+	return hex.EncodeToString(stored.digest(value))
 }
 
 // Release deletes a secret's record. While sandboxes need the secret, Release names them, and leaves

@@ -70,18 +70,15 @@ resource "msb_sandbox" "s" {
 	})
 }
 
-// benchFleet plans sandboxes that msb has and that are turned off, because no emulated machine runs fifty VMs.
-// Each is made by a boot that finds no KVM, and then imported.
-func benchFleet(t *testing.T) {
-	built := buildImage(t, "sudo = false")
+// stoppedFleet has sandboxes named of-COUNT-N. Each is made by a boot that finds no KVM, and then imported.
+func stoppedFleet(t *testing.T, built storeWithImage, count int) *testenv.Workspace {
 	store := built.Store.WithoutKVM(t)
-	fleet := func(count int) *testenv.Workspace {
-		for n := range count {
-			name := fmt.Sprintf("of-%d-%d", count, n)
-			require.NotZero(t, testenv.Run(t, store.Command("create", "--name", name, "--pull", "never", built.Image)).Status)
-		}
-		w := testenv.NewWorkspace(t, built.Store.Bootless(t)).WithPluginTLS()
-		w.Write("main.tf", fmt.Sprintf(`
+	for n := range count {
+		name := fmt.Sprintf("of-%d-%d", count, n)
+		require.NotZero(t, testenv.Run(t, store.Command("create", "--name", name, "--pull", "never", built.Image)).Status)
+	}
+	w := testenv.NewWorkspace(t, built.Store.Bootless(t)).WithPluginTLS()
+	w.Write("main.tf", fmt.Sprintf(`
 locals { names = toset([for n in range(%d) : "of-%[1]d-${n}"]) }
 import {
   for_each = local.names
@@ -94,10 +91,14 @@ resource "msb_sandbox" "s" {
   image    = %q
   enabled  = false
 }`, count, built.Image))
-		w.Apply()
-		return w
-	}
-	five, fifty := fleet(5), fleet(50)
+	w.Apply()
+	return w
+}
+
+// benchFleet plans sandboxes that msb has and that are turned off, because no emulated machine runs fifty VMs.
+func benchFleet(t *testing.T) {
+	built := buildImage(t, "sudo = false")
+	five, fifty := stoppedFleet(t, built, 5), stoppedFleet(t, built, 50)
 	ofFive, ofFifty := inTurn(t, 5, five.RequireEmptyPlan, fifty.RequireEmptyPlan)
 	atMostTimes(10, "plan of 50 stopped sandboxes", ofFifty, "that of 5", ofFive)
 }

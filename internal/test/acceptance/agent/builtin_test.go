@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/tmux"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/internet"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/task"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
@@ -32,11 +33,13 @@ func errand(agent task.Agent) string {
 	return fmt.Sprintf(`git init --quiet; rm -f errand.txt; %s '%s' </dev/null && grep ^%s= errand.txt`, agent.Batch, task.Errand, agent.KeyVariable)
 }
 
-// inTerminal presses no key, so any question would keep the answer from coming.
-func inTerminal(agent task.Agent) string {
-	return fmt.Sprintf(`tmux new-session -d -x 150 -y 50 '%s Hello; sleep 600'
-for try in {1..600}; do tmux capture-pane -p | grep -q '%s' && break; sleep 0.2; done
-sleep 2; tmux capture-pane -p; tmux kill-server`, agent.Interactive, task.Greeting)
+// offlineWorld is all that an unpacked image can reach.
+func offlineWorld(t *testing.T, root testenv.RootFS) *internet.Internet {
+	outside, err := internet.StartOnLoopback()
+	require.NoError(t, err)
+	t.Cleanup(outside.Close)
+	testenv.WriteFiles(t, root.Dir, map[string]string{"etc/resolv.conf": "nameserver " + internet.DNS + "\n", "ca.pem": outside.CA})
+	return outside
 }
 
 func TestEachAgentNeedsOnlyItsKey(t *testing.T) {
@@ -45,24 +48,16 @@ func TestEachAgentNeedsOnlyItsKey(t *testing.T) {
 		image := buildAgents(t)
 		return image.Store.Unpack(t, image.Reference)
 	}, func(t *testing.T, root testenv.RootFS) {
-		outside, err := internet.StartOnLoopback()
-		require.NoError(t, err)
-		defer outside.Close()
-		testenv.WriteFiles(t, root.Dir, map[string]string{"etc/resolv.conf": "nameserver " + internet.DNS + "\n", "ca.pem": outside.CA})
+		outside := offlineWorld(t, root)
 		for _, agent := range task.Agents {
 			t.Run(agent.Name, func(t *testing.T) {
 				// No msb is in between, so the API takes what a guest would send.
 				key := microvm.Placeholder(agent.KeyVariable)
 				outside.Handle(agent.Host, agent.API(key))
-				run := func(script string) (output string, newNames []string) {
-					known := len(outside.Names())
-					result := root.Run(t, script, agent.KeyVariable+"="+key, "SSL_CERT_FILE=/ca.pem", "NODE_EXTRA_CA_CERTS=/ca.pem")
-					require.Zero(t, result.Status, result.Text())
-					return result.Stdout, outside.Names()[known:]
-				}
-
-				screen, names := run(inTerminal(agent))
-				assert.Contains(t, screen, task.Greeting)
+				env, known := []string{agent.KeyVariable + "=" + key, "SSL_CERT_FILE=/ca.pem", "NODE_EXTRA_CA_CERTS=/ca.pem"}, len(outside.Names())
+				assert.Contains(t, inSession(t, root, tmux.Request{Args: append(strings.Fields(agent.Interactive), firstPrompt)}, env...), task.Greeting)
+				assertComesBack(t, root, outside, agent.Name, env...)
+				names := outside.Names()[known:]
 				if agent.Name == "codex" {
 					assert.Subset(t, []string{agent.Host, codexNews}, names)
 				} else {
@@ -70,14 +65,17 @@ func TestEachAgentNeedsOnlyItsKey(t *testing.T) {
 				}
 
 				requests := len(outside.Requests())
-				output, names := run(errand(agent))
-				testenv.RequireAll(t, output, task.ErrandDone, agent.KeyVariable+"="+key)
-				assert.Empty(t, names)
+				result := root.Run(t, errand(agent), env...)
+				require.Zero(t, result.Status, result.Text())
+				testenv.RequireAll(t, result.Stdout, task.ErrandDone, agent.KeyVariable+"="+key)
+				assert.Equal(t, names, outside.Names()[known:])
 				for _, request := range outside.Requests()[requests:] {
 					assert.Equal(t, agent.Host, request.Host)
 				}
 			})
 		}
+
+		t.Run("Bedrock and Vertex", func(t *testing.T) { assertCloudRecipes(t, root, outside) })
 
 		t.Run("the user's own settings stay", func(t *testing.T) {
 			result := root.Run(t, `echo '{"theme": "light"}' >~/.claude.json; claude --version >&2; cat ~/.claude.json

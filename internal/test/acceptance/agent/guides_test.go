@@ -70,6 +70,15 @@ func prints(pattern string) tryExample {
 	}
 }
 
+// needsASandbox is for commands that TestVMBetweenApplies runs on a real one. Each must get as far as looking for it.
+func needsASandbox(t *testing.T, example string) {
+	w := newGuideWorkspace(t)
+	w.Write("dev.tar.zst", "")
+	for line := range strings.Lines(example) {
+		require.Contains(t, w.CLI(strings.Fields(line)[1:]...).Stderr, "has no record of it")
+	}
+}
+
 // makes is for commands that take too long to run here: their targets must exist.
 func makes(t *testing.T, example string) {
 	result := testenv.Run(t, exec.Command("bash", "-ec", `cd "$0"; make() { command make --dry-run "$@"; }; `+example, testenv.Root()))
@@ -80,6 +89,9 @@ func makes(t *testing.T, example string) {
 var firstExamples = map[string]tryExample{
 	"agents":            sameAs("guides/agents/main.tf"),
 	"architecture":      namesEachPackage,
+	"backup":            needsASandbox,
+	"files":             applies(""),
+	"monitor":           prints(`(?m)^ExecStart=.*monitor`),
 	"bases":             applies("jq --version"),
 	"builder":           prints(`(?i)buildkit`),
 	"clones":            applies("git --version"),

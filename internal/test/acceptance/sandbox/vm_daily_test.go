@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"regexp"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -51,7 +50,7 @@ resource "msb_sandbox" "dev" {
 data "msb_sandbox" "dev" { name = msb_sandbox.dev.name }
 output "blocked" { value = join(";", [for b in data.msb_sandbox.dev.blocked : "${b.host} ${b.attribute}"]) }`, internet.DNS, m.Image)
 		m.Apply()
-		assert.Regexp(t, `\ndev +`+m.Image+` +\S.* +127.0.0.1:18000->8000/tcp +active\n$`, m.msbtf("ls"))
+		assert.Regexp(t, `\ndev +`+m.Image+` +\S.* +127.0.0.1:18000->8000/tcp +- +active\n$`, m.msbtf("ls"))
 		assertAll(t, m.msbtf("logs", "dev"), "boot | tls: ", "hello | boot 1\n")
 
 		m.step("an interactive shell")
@@ -88,14 +87,12 @@ output "blocked" { value = join(";", [for b in data.msb_sandbox.dev.blocked : "$
 		assert.Equal(t, "registry.test passthrough_hosts", m.Output("blocked"))
 		assert.Empty(t, filesHolding(t, m.Store.Home, mark), "msb's debug log is there")
 
-		m.step("a crash")
+		m.step("a crash, while a secret cannot be read")
 		m.guest("sync")
-		for _, process := range testenv.ProcessesWith("MSB_HOME=" + m.Store.Home) {
-			require.NoError(t, syscall.Kill(process.ID, syscall.SIGKILL))
-		}
-		require.Eventually(t, func() bool { return strings.Contains(m.CLI("ls").Stdout, "not active: its VM's status is crashed") }, time.Minute, time.Second)
-		m.requireRefusal(m.dev().Shell, "msbtf start dev")
 		require.NoError(t, os.Remove(m.Path("token")))
+		m.killVM()
+		require.Eventually(t, func() bool { return strings.Contains(m.CLI("ls").Stdout, "the secret TOKEN: ") }, 2*time.Minute, time.Second)
+		m.requireRefusal(m.dev().Shell, "msbtf start dev")
 		assert.Contains(t, m.CLI("start", "dev").Stderr, "the secret TOKEN: the value is not available")
 		m.Write("token", mark)
 		m.msbtf("start", "dev")
@@ -127,8 +124,6 @@ func (m *vmModule) msbtf(args ...string) string {
 func (m *vmModule) watch(cmd *exec.Cmd) func(text string) string {
 	output, err := cmd.StdoutPipe()
 	require.NoError(m.t, err)
-	// The crash must take the VM alone.
-	cmd.Env = append(cmd.Env, "MSB_HOME="+m.Store.Home+"/")
 	require.NoError(m.t, cmd.Start())
 	m.t.Cleanup(func() { _ = cmd.Process.Kill(); _ = cmd.Wait() })
 	lines := bufio.NewScanner(output)

@@ -47,6 +47,10 @@ const withCurlAndGit = `packages = ["ca-certificates", "curl", "git"]`
 // onEachVMHost runs body for each msb version, on a host of its own. That takes minutes a version,
 // so only the long run has all of them.
 func onEachVMHost(t *testing.T, quick string, body func(*vmModule)) {
+	onEachVMHostWith(t, quick, withCurlAndGit, body)
+}
+
+func onEachVMHostWith(t *testing.T, quick, imageArguments string, body func(*vmModule)) {
 	t.Parallel()
 	for _, version := range testenv.MsbVersions {
 		if version != quick && !testenv.Soak() {
@@ -54,7 +58,7 @@ func onEachVMHost(t *testing.T, quick string, body func(*vmModule)) {
 		}
 		t.Run("msb-"+version, func(t *testing.T) {
 			t.Parallel()
-			onVMHost(t, version, withCurlAndGit, body)
+			onVMHost(t, version, imageArguments, body)
 		})
 	}
 }

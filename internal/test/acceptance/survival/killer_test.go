@@ -58,9 +58,9 @@ func (k *killer) usePrivateBuilder() {
 	k.Env = append(k.Env, "BUILDKIT_HOST=private", "PATH="+testenv.Tool(k.t, "bin")+":"+os.Getenv("PATH"))
 }
 
-// lasting reports a process that is meant to outlive a run: the private buildkitd, its supervisor and a VM.
+// lasting reports a process that is meant to outlive a run: the private buildkitd, its supervisor, a VM and the monitor.
 func lasting(p testenv.Process) bool {
-	return p.Program() == buildkitd || (len(p.Args) > 1 && slices.Contains([]string{"supervise-buildkitd", "sandbox", "machine"}, p.Args[1]))
+	return p.Program() == buildkitd || slices.Contains(p.Args, "supervise-buildkitd") || p.IsVM() || p.IsMonitor()
 }
 
 // kill ends the victim, and reports whether it was running.
