@@ -62,7 +62,7 @@ func refreshCommand() *cobra.Command {
 		}
 		var lines []string
 		for _, r := range renewed {
-			lines = append(lines, fmt.Sprintf("%s of %s has a new value, and gets the next at %s", r.Secret, r.Sandbox, r.Next.Local().Format(time.DateTime)))
+			lines = append(lines, fmt.Sprintf("%s of %s is renewed, and is next due at %s", r.Secret, r.Sandbox, r.Next.Local().Format(time.DateTime)))
 		}
 		return errors.Join(err, printResult(cmd.OutOrStdout(), *asJSON, append([]caller.Renewed{}, renewed...), lines...))
 	})

@@ -1,7 +1,6 @@
 package monitor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -65,7 +64,10 @@ func (m *Monitor) renew(ctx context.Context, group []host.Supply, notice host.No
 		all.Go(func() { failures[i] = m.deliver(ctx, h, supply.Sandbox, caller.RenewalOf(supply, value, readErr)) })
 	}
 	all.Wait()
-	return cmp.Or(readErr, errors.Join(failures...))
+	if readErr != nil {
+		return readErr
+	}
+	return errors.Join(failures...)
 }
 
 func (m *Monitor) read(ctx context.Context, supply host.Supply, notice host.Notice) (value source.Value, err error) {

@@ -106,11 +106,12 @@ func (s Sandboxes) ReadRefusals(name string, from LogCursor, each func(time.Time
 			if file.Offset += int64(len(data)); len(line) < maxLogLine {
 				line = append(line, data...)
 			}
+			if errors.Is(readErr, io.EOF) {
+				break
+			}
 			if readErr == nil {
 				giveRefusal(line, each)
 				to, line = file.LogCursor, line[:0]
-			} else if errors.Is(readErr, io.EOF) {
-				break
 			} else if !errors.Is(readErr, bufio.ErrBufferFull) {
 				err = readErr
 			}

@@ -42,15 +42,20 @@ func (s *Sandbox) Renew(ctx context.Context, renewal Renewal) error {
 		err = s.rotate(ctx, renewal)
 	}
 	next := renewal.Delivery
-	if next.Fingerprint = s.Secrets.Fingerprint(next.Revision, renewal.Value); err == nil && next.Fingerprint != last.Fingerprint {
-		// The old value should last for about one more period, unless this renewal is late.
-		s.guest().Reconnect(ctx, min(next.Due.Sub(next.At), last.At.Add(2*next.Due.Sub(next.At)).Sub(next.At))/2)
-	}
-	if s.read = map[string]secret.Delivery{name: next}; err == nil {
+	next.Fingerprint = s.Secrets.Fingerprint(next.Revision, renewal.Value)
+	switch period := next.Due.Sub(next.At); {
+	case err != nil:
+		if next = last.Failed(time.Now(), state.FirstLine(err), renewal.Wait); next.Failure != last.Failure {
+			s.Journal().NoteFailure(journal.Renewal, "%s keeps its old value: %s", name, next.Failure)
+		}
+	case next.Fingerprint != last.Fingerprint:
 		s.Journal().Note(journal.Renewal, "%s has a new value", name)
-	} else if s.read[name] = last.Failed(time.Now(), state.FirstLine(err), renewal.Wait); s.read[name].Failure != last.Failure {
-		s.Journal().NoteFailure(journal.Renewal, "%s keeps its old value: %s", name, state.FirstLine(err))
+		// The old value should last for two periods from when it was read, and half of the rest is to spare.
+		s.guest().Reconnect(ctx, min(period, last.At.Add(2*period).Sub(next.At))/2)
+	case last.Failure != "":
+		s.Journal().Note(journal.Renewal, "%s can be read again", name)
 	}
+	s.read = map[string]secret.Delivery{name: next}
 	s.noteDeliveries()
 	return errors.Join(err, s.SaveNotes())
 }

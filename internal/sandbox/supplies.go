@@ -83,6 +83,7 @@ func (s *Sandbox) secretValues(ctx context.Context, bindings []secret.Binding) (
 		if values[binding.Name], answer.Delivery.Revision = answer.Value, binding.Revision; s.read == nil {
 			s.read = map[string]secret.Delivery{}
 		}
+		answer.Delivery.Fingerprint = s.Secrets.Fingerprint(binding.Revision, answer.Value)
 		s.read[binding.Name] = answer.Delivery
 	}
 	return values, nil

@@ -95,7 +95,7 @@ func (k Keeper) Read() (*Ledger, error) {
 func (k Keeper) Keep(ctx context.Context) (msb.LogCursor, error) {
 	// The journal of a sandbox that has been destroyed must not come back.
 	if _, err := os.Stat(k.Msb.Sandboxes.LogDir(k.Sandbox)); err != nil {
-		return msb.LogCursor{}, nil //nolint:nilerr // without a log there is nothing to keep
+		return msb.LogCursor{}, nil
 	}
 	unlock, err := hostfile.Lock(ctx, k.journal().Path("refusals.lock"))
 	if err != nil {

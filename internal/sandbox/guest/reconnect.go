@@ -21,6 +21,6 @@ var reconnectScript string
 // returns at once, and the guest's idle connections end within about patience.
 func (g Guest) Reconnect(ctx context.Context, patience time.Duration) {
 	seconds := strconv.Itoa(max(int(patience.Seconds()), 1))
-	args := []string{"/bin/sh", "-c", `setsid -f perl -e "$@" </dev/null >/dev/null 2>&1`, "reconnect", reconnectScript, seconds}
+	args := []string{"/bin/sh", "-c", `setsid -w perl -e "$@" </dev/null >/dev/null 2>&1`, "reconnect", reconnectScript, seconds}
 	_, _ = g.run(ctx, msb.GuestCommand{Sandbox: g.Name, User: "root", Workdir: "/", Args: args}, reconnectTimeout)
 }

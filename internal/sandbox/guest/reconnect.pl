@@ -46,6 +46,7 @@ for my $pid (entries('/proc')) {
         push @open, { pid => $pid, fd => $fd, name => $name } if $name =~ /^socket:/;
     }
 }
+exit if fork;
 for (my $waited = 0; @open && $waited < 4 * $patience + 600; $waited += 0.5) {
     @open = grep { stays($_, $waited) } @open;
     select undef, undef, undef, 0.5;

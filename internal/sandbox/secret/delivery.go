@@ -17,7 +17,7 @@ type Delivery struct {
 	// At is when the value was read, and Due when it is to be read next. Due is zero for a value that is not renewed.
 	At  time.Time `json:"at"`
 	Due time.Time `json:"due,omitzero"`
-	// Fingerprint tells a new value from the same one read again. It is set by a renewal.
+	// Fingerprint tells a new value from the same one read again.
 	Fingerprint string `json:"fingerprint,omitempty"`
 	// Failures counts the tries since At, and Failure says why the last of them failed.
 	Failures int    `json:"failures,omitempty"`

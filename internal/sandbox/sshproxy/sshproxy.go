@@ -36,7 +36,7 @@ func (g Guest) Serve(ctx context.Context, in io.Reader, out io.Writer, connected
 	if err != nil {
 		return err
 	}
-	defer hangUp()
+	defer func() { _ = hangUp() }()
 	connected()
 
 	ours, theirs := net.Pipe()
