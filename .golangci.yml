@@ -125,6 +125,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/monitor$
             - github.com/msb-terraform/terraform-provider-msb/internal/monitor/autostart$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/backup$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$

@@ -10,6 +10,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/caller"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/backup"
 )
 
 func backupCommand() *cobra.Command {
@@ -25,7 +26,10 @@ func backupCommand() *cobra.Command {
 	store.addTo(cmd)
 	cmd.ValidArgsFunction = store.completeFile
 	cmd.RunE = store.run(func(cmd *cobra.Command, h *host.Host, args []string) error {
-		file, err := hostfile.BeginUserFile(args[1], 0o600)
+		if isOtherFile(args[1]) {
+			return fmt.Errorf("%s exists, and is not a backup: choose another name, or delete it first", args[1])
+		}
+		file, err := hostfile.BeginPrivateFile(args[1])
 		if err != nil {
 			return fmt.Errorf("cannot write %s: %w", args[1], hostfile.WithoutPath(err))
 		}
@@ -45,6 +49,23 @@ func backupCommand() *cobra.Command {
 	return cmd
 }
 
+// isOtherFile keeps a slip in the name from costing the user a file. An earlier backup may be replaced.
+func isOtherFile(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return true
+	}
+	defer file.Close()
+	earlier, err := backup.Open(file)
+	if err == nil {
+		earlier.Close()
+	}
+	return err != nil
+}
+
 func restoreCommand() *cobra.Command {
 	var store storeFlags
 	cmd := &cobra.Command{
@@ -62,7 +83,7 @@ func restoreCommand() *cobra.Command {
 	cmd.RunE = store.run(func(cmd *cobra.Command, h *host.Host, args []string) error {
 		file, err := os.Open(args[1])
 		if err != nil {
-			return err
+			return fmt.Errorf("cannot read the backup %s (%w). Give the sandbox's name first, and then the file", args[1], hostfile.WithoutPath(err))
 		}
 		defer file.Close()
 		read, stop := showProgress(cmd, "reading "+args[1])

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -100,6 +101,10 @@ func run(ctx context.Context, root *cobra.Command, args []string) int {
 		fmt.Fprintln(stderr, "interrupted")
 		return exitInterrupted
 	case !understood || errors.As(err, new(usageError)):
+		// Cobra only counts the arguments.
+		if _, wanted, named := strings.Cut(cmd.Use, " "); named && strings.Contains(err.Error(), " arg(s)") {
+			err = fmt.Errorf("%s takes %s", cmd.Name(), wanted)
+		}
 		fmt.Fprintf(stderr, "error: %v\nSee: %s --help\n", err, cmd.CommandPath())
 		return exitUsage
 	default:

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -24,7 +25,7 @@ func cpCommand() *cobra.Command {
 		Use:   "cp SOURCE... TARGET",
 		Short: "Copy files and directories into a sandbox, or out of it",
 		Long: "Copy files and directories as cp -R does. One side is SANDBOX:PATH, where a relative path starts in the sandbox's\n" +
-			"workdir, and ~ is the agent's home. A source that ends in /. stands for the directory's content.\n\n" +
+			"workdir, and ~ is the agent's home. A source that ends in /. stands for the directory's content. Missing directories are made.\n\n" +
 			"What goes in belongs to the agent. What comes out stays inside TARGET: a link that leads out of it is left out, and so is .git.",
 		Example: "  cp notes.md dev:\n  cp dev:dist ./dist",
 		Args:    cobra.MinimumNArgs(2),
@@ -50,7 +51,11 @@ func cpCommand() *cobra.Command {
 			warnings, err := c.Run(cmd.Context(), h)
 			stop()
 			if warn(cmd, warnings...); err != nil {
-				return fmt.Errorf("cannot copy %s to %s: %w", args[i], args[len(args)-1], err)
+				way := "out of"
+				if c.In {
+					way = "into"
+				}
+				return fmt.Errorf("cannot copy %s %s the sandbox %q: %w", cmp.Or(c.Source, "."), way, c.Sandbox, err)
 			}
 		}
 		return nil

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -39,7 +40,7 @@ func TestWrongUsageOfTheDailyCommands(t *testing.T) {
 		"forward dev http":              `"http" is not a port`,
 		"forward dev 80:70000":          "is not a port",
 		"blocked dev --since yesterday": "write it like 8h",
-		"backup dev":                    "accepts 2 arg(s)",
+		"backup dev":                    "backup takes SANDBOX FILE",
 	} {
 		result := runLine(t, line)
 		require.Equal(t, exitUsage, result.Status, line)
@@ -60,4 +61,10 @@ func TestSinceTakesAnAgeOrATime(t *testing.T) {
 		require.NoError(t, since.Set(text))
 		assert.WithinDuration(t, want, since.Time, time.Minute, text)
 	}
+}
+
+func TestABackupReplacesNoOtherFile(t *testing.T) {
+	notes := filepath.Join(t.TempDir(), "notes.md")
+	require.NoError(t, os.WriteFile(notes, []byte("mine"), 0o644))
+	assert.Contains(t, runLine(t, "backup dev "+notes).Stderr, "exists, and is not a backup")
 }

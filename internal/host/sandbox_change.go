@@ -8,6 +8,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/journal"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state"
@@ -129,7 +130,11 @@ func (s Sandboxes) Start(ctx context.Context, name string) *Change {
 			if box.Record != nil {
 				box.Record.Recovery = state.Recovery{}
 			}
-			return s.reapply(ctx, box)
+			err := s.reapply(ctx, box)
+			if err != nil && box.Record != nil {
+				box.Journal().NoteFailure(journal.Boot, "%s", state.FirstLine(err))
+			}
+			return err
 		})
 	})
 }

@@ -69,6 +69,15 @@ func BeginUserFile(path string, mode fs.FileMode) (*Partial, error) {
 	return partial, nil
 }
 
+// BeginPrivateFile is BeginUserFile for content that only the user may read, whatever mode the old file had.
+func BeginPrivateFile(path string) (*Partial, error) {
+	partial, err := BeginUserFile(path, 0o600)
+	if err == nil {
+		_ = partial.file.Chmod(0o600) // Some file systems have no modes.
+	}
+	return partial, err
+}
+
 // WriteUserFile is BeginUserFile for content that is at hand. It makes the directories that path lacks.
 func WriteUserFile(path string, data []byte, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {

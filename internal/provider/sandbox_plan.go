@@ -231,7 +231,7 @@ func (p *sandboxPlan) explain(ctx context.Context) {
 func (p *sandboxPlan) explainCost(preview plan.Plan) {
 	name := "The sandbox " + p.ref.Name
 	waitsFor := fmt.Sprintf("That depends on %s, which only the apply will know.", strings.Join(p.unknown, ", "))
-	ends := p.private.endsSessions(" Afterwards, `msbtf attach " + p.ref.Name + "` brings an agent back in its last conversation.")
+	ends := p.private.endsSessions(" Afterwards, `msbtf attach " + p.ref.Name + "` brings any agent among them back in its last conversation.")
 	switch {
 	case !p.goal.Enabled && ends != "" && !slices.Contains(p.unknown, "enabled"):
 		p.diags.AddWarning(name+" will be stopped", "Its disk is kept."+p.private.endsSessions(""))

@@ -168,7 +168,7 @@ func (s *Sandbox) install(ctx context.Context, manifest backup.Manifest, mounts 
 		s.Warn(fmt.Sprintf("The earlier disk stays in %s until a destroy. Delete that file to free its space, and to give its work up.", aside))
 	}
 	s.warnOfDifferences(ctx, manifest)
-	s.Journal().Note(journal.Restore, "of a backup of %s from %s", manifest.Sandbox, manifest.Time.Format(time.RFC3339))
+	s.Journal().Note(journal.Restore, "of a backup of %s from %s", manifest.Sandbox, manifest.Time.Local().Format(time.DateTime))
 	r.Failure = failure
 	return s.Save()
 }

@@ -60,6 +60,8 @@ func (e *Entry) Status(id Identity) Status {
 func (e *Entry) drift() string {
 	r, vm := e.Record, e.VM
 	switch {
+	case vm == nil && r.Spec.Enabled && r.VM == nil:
+		return "it has no VM until the next apply"
 	case vm == nil && r.Spec.Enabled:
 		return "its VM has been removed"
 	case vm == nil:

@@ -54,6 +54,8 @@ func Choose(request Request, sessions []Session) (Choice, error) {
 	// Joining a session that has finished shows its last screen.
 	case len(args) == 0 && last.State == Finished && !slices.Equal(last.Args, loginShell):
 		return Choice{Name: name}, nil
+	case len(args) == 0 && name != shellSession && !slices.Equal(last.Args, loginShell):
+		return Choice{}, fmt.Errorf("no session %s runs. To start one, give its command after --. `msbtf ls` lists those that run", name)
 	case len(args) == 0:
 		args = loginShell
 	}

@@ -30,6 +30,8 @@ func TestWhatAttachMeans(t *testing.T) {
 		{"", "", []Session{claude, session("old", Interrupted, "codex")}, "claude:"},
 		{"", "", []Session{claude, web}, "error: it has the sessions claude, web"},
 		{"web", "npm test", []Session{web}, "error: the session web runs another command"},
+		{"wbe", "", []Session{web}, "error: no session wbe runs"},
+		{"npm", "", ended("npm start"), "error: no session npm runs"},
 		{"a b", "", nil, "error: \"a b\" cannot name a session"},
 		{"", "", ended("npm run deploy"), shell},
 		{"", "npm start", ended("npm start"), "npm: npm start"},

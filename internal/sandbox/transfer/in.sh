@@ -12,6 +12,7 @@ if [ $# = 2 ]; then
 fi
 [ ! -d "$target" ] || { echo "$target is a directory" >&2 && exit 1; }
 mkdir -p "${target%/*}/"
+[ -w "${target%/*}/" ] || { echo "its user may not write to ${target%/*}" >&2 && exit 1; }
 # A copy that is cut short must not replace a whole file.
 partial=${target%/*}/.msbtf-partial.$$
 trap 'rm -f "$partial"' EXIT

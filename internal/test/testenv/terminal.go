@@ -37,7 +37,7 @@ func (t *Terminal) Do(args ...string) string {
 // Await waits until the screen, with its colours, holds the text.
 func (t *Terminal) Await(text string) (screen string) {
 	t.t.Helper()
-	for deadline := time.Now().Add(10 * time.Minute); ; time.Sleep(time.Second) {
+	for deadline := time.Now().Add(5 * time.Minute); ; time.Sleep(time.Second) {
 		if screen = t.Do("capture-pane", "-p", "-e"); strings.Contains(screen, text) {
 			return screen
 		}

@@ -33,4 +33,8 @@ start() {
   SHELL=$(command -v bash || echo /bin/sh) in_tmux "$name" -f "$dir/tmux.conf" new-session -d -s "$name" -x "${size#* }" -y "${size% *}" \
     /bin/sh "$dir/run" "$dir" </dev/null || exit 1
 }
-runs "$1" || start "$@"
+if ! runs "$1"; then
+  start "$@"
+  # A command that fails at once must not pass for one that runs.
+  [ "$2" != true ] || sleep 1
+fi

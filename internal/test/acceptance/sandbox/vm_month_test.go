@@ -133,7 +133,7 @@ func (m lived) testSession() {
 	})
 	// These are turns of a mouse's wheel.
 	second.Do("send-keys", "-l", strings.Repeat("\x1b[<64;5;5M", 40))
-	second.Await("line-1\n")
+	second.Await("line-2\n")
 	second.Do("send-keys", "C-b", "d")
 	second.Await("status 0")
 
@@ -163,6 +163,7 @@ func (m lived) testWaysIn() {
 	assert.Equal(m.t, "two\none\nthree\n", m.Read("back/by-cp"))
 	assert.NoFileExists(m.t, m.Path("back/out"))
 
+	assert.Equal(m.t, 4, m.CLI("attach", "dev", "--detach", "--", "bash", "-c", "exit 4").Status)
 	m.msbtf("attach", "dev", "--detach", "--", "sh", "-c", `while :; do printf 'HTTP/1.0 200 OK\r\n\r\nthe page' | nc -N -l 127.0.0.1 5173; done`)
 	address := regexp.MustCompile(`http://\S+`).FindString(m.follow("forward", "dev", "0:5173")("->"))
 	m.eventually("the guest's server", func() bool {
@@ -197,12 +198,13 @@ func (m lived) testCrash() {
 	assert.Contains(m.t, m.msbtf("blocked", "dev"), "\nnight.test ")
 	if testenv.Soak() {
 		// msb calls a VM whose kernel has panicked stopped.
-		m.CLI("exec", "dev", "--", "sudo", "sh", "-c", "kill -SEGV 1; echo c >/proc/sysrq-trigger; reboot -f")
+		m.CLI("exec", "dev", "--", "sudo", "sh", "-c", "echo 2 >/proc/sys/vm/panic_on_oom; tail /dev/zero")
 		m.awaitBoots(3)
 	}
 }
 
 func (m lived) testStop() (backup string) {
+	m.Write("dev.tar.zst", "")
 	backup = m.Path("dev.tar.zst")
 	if running := m.CLI("backup", "dev", backup); m.version == oldest {
 		assert.Contains(m.t, running.Stderr, "Run `msbtf stop dev` first")
@@ -216,6 +218,7 @@ func (m lived) testStop() (backup string) {
 	if m.version == oldest {
 		m.msbtf("backup", "dev", backup)
 	}
+	assert.Equal(m.t, "600", m.host("stat -c %a '"+backup+"'"))
 	tokens, _ := m.tokens.Used()
 	search := exec.Command("sh", "-c", `zstd -dc "$0" >"$0.tar" && grep -caF -e "$TOKENS" "$0.tar"`, backup)
 	search.Env = append(os.Environ(), "TOKENS="+strings.Join(tokens, "\n"))
