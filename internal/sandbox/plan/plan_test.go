@@ -24,6 +24,7 @@ var guideRows = []map[string]func(*spec.Config){
 		"A rotated secret":             func(c *spec.Config) { c.Secrets[0].Revision = "aaaaaaaaaaaaaaaa.cccccccccc" },
 		"`git`":                        func(c *spec.Config) { c.Git = &spec.GitConfig{Name: new("Agent")} },
 		"`clones`":                     func(c *spec.Config) { c.Clones = []spec.CloneConfig{{Host: "/a", Guest: "/w"}} },
+		"`files`":                      func(c *spec.Config) { c.Files = []spec.FileConfig{{Host: "/a", Guest: new("/b")}} },
 		"`force_destroy`":              func(c *spec.Config) { c.ForceDestroy = true },
 		"`cpus` within `max_cpus`":     func(c *spec.Config) { c.CPUs = new(4) },
 		"`memory` within `max_memory`": func(c *spec.Config) { c.Memory = new("4G") },
