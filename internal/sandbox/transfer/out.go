@@ -32,7 +32,11 @@ func Out(ctx context.Context, guest Guest, source, target string) (warnings []st
 	archive, out := io.Pipe()
 	sent := make(chan error, 1)
 	go func() {
-		sent <- guest(ctx, []string{"/bin/sh", "-c", outScript, "out", source}, strings.NewReader(""), out)
+		// msb sends small pieces, and each would otherwise cost a switch to the reader and a write.
+		batched := bufio.NewWriterSize(out, bufferSize)
+		err := guest(ctx, []string{"/bin/sh", "-c", outScript, "out", source}, strings.NewReader(""), batched)
+		_ = batched.Flush() // Only a reader that has given up makes this fail.
+		sent <- err
 		_ = out.Close()
 	}()
 	u := &unpacker{archive: tar.NewReader(bufio.NewReaderSize(archive, bufferSize)), buffer: make([]byte, bufferSize), dirs: map[string]bool{".": true}, files: map[string]bool{}}

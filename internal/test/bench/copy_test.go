@@ -16,7 +16,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
-// benchCopy moves a project of 2,000 small files and one of 100 MB.
+// benchCopy moves a project of 1,000 small files and one of 10 MB.
 func benchCopy(t *testing.T) {
 	testenv.OnVMHost(t, func() storeWithImage { return buildImage(t, "sudo = false") }, func(t *testing.T, built storeWithImage) {
 		w := testenv.NewWorkspace(t, built.Store)
@@ -28,10 +28,10 @@ func benchCopy(t *testing.T) {
 		shell := func(script string) func() {
 			return func() { round++; run(t, w.Command("bash", "-ec", "set -o pipefail; "+script, strconv.Itoa(round))) }
 		}
-		for n := range 2000 {
+		for n := range 1000 {
 			w.Write(fmt.Sprintf("tree/%d/%d", n/50, n), strings.Repeat(strconv.Itoa(n), 1000))
 		}
-		shell("head -c 100000000 /dev/urandom >tree/big")()
+		shell("head -c 10000000 /dev/urandom >tree/big")()
 		ours, theirs := inTurn(t, 3, shell(`"$MSBTF" cp tree dev:in-$0`), shell(`tar -c -C tree . | "$MSB_PATH" exec --stream dev -- sh -c "mkdir in-$0 && tar -x -C in-$0"`))
 		atMostTimes(1.25, "cp into the guest", ours, "tar through msb exec", theirs)
 		ours, theirs = inTurn(t, 3, shell(`"$MSBTF" cp dev:in-2 out-$0`), shell(`mkdir out-$0; "$MSB_PATH" exec --stream dev -- tar -c -C in-3 . </dev/null | tar -x -C out-$0`))

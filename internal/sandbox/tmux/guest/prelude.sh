@@ -1,5 +1,6 @@
 #!/bin/sh
 # The start of each script here.
+# shellcheck disable=SC2034 # the scripts that follow use it
 sessions=$HOME/.local/state/msbtf/sessions
 unset TMUX TMUX_TMPDIR
 
