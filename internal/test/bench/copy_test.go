@@ -44,15 +44,16 @@ func benchCopy(t *testing.T) {
 func benchBackup(t *testing.T) {
 	built := buildImage(t, "sudo = false")
 	w, content := stoppedFleet(t, built, 1), testenv.Dir(t)
-	dir := filepath.Join(built.Store.Home, "sandboxes", "of-1-0")
-	run(t, exec.Command("sh", "-ec", `PATH=$PATH:/usr/sbin; cp -RL "$(go env GOROOT)" "$0/go"; cp "$2" "$3" "$0"; mkfs.ext4 -qF -d "$0" "$1/upper.ext4"`,
-		content, dir, testenv.Tool(t, "base.tar"), testenv.Provider(t)))
+	disks, _ := filepath.Glob(filepath.Join(built.Store.Home, "terraform", "disks", "of-1-0", "root-*.img"))
+	require.Len(t, disks, 1)
+	run(t, exec.Command("sh", "-ec", `PATH=$PATH:/usr/sbin; cp -RL "$(go env GOROOT)" "$0/go"; cp "$2" "$3" "$0"; mkfs.ext4 -qF -d "$0" "$1"`,
+		content, disks[0], testenv.Tool(t, "base.tar"), testenv.Provider(t)))
 	ours, theirs := inTurn(t, 5,
 		func() { run(t, w.Command(testenv.Provider(t), "backup", "of-1-0", "ours")) },
-		func() { run(t, w.Command("tar", "--sparse", "--zstd", "-cf", "theirs", "-C", dir, "upper.ext4")) })
+		func() { run(t, w.Command("tar", "--sparse", "--zstd", "-cf", "theirs", disks[0])) })
 	atMostTimes(1.25, "backup", ours, "tar with zstd", theirs)
 	note("the disk's files and both backups, in MB: %v", strings.Fields(run(t, w.Command("sh", "-c", `du -sm "$0" ours theirs | cut -f1`, content))))
-	require.NoError(t, os.Link(dir+"/upper.ext4", w.Path("before")))
+	require.NoError(t, os.Link(disks[0], w.Path("before")))
 	run(t, w.Command(testenv.Provider(t), "restore", "--replace", "--msb-path", built.Store.WithoutKVM(t).Binary, "of-1-0", "ours"))
 	run(t, w.Command("sh", "-c", `cmp before "$(find "$0/terraform/disks" -type f -size +1G ! -samefile before)"`, built.Store.Home))
 }

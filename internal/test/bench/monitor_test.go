@@ -28,22 +28,25 @@ const idleLogRate = 6500
 // benchMonitor has the real monitor and the real msb look at fifty sandboxes. No emulated machine runs so many VMs,
 // so their records and msb's list are edited to say that they run, and the benchmark writes their logs.
 func benchMonitor(t *testing.T) {
-	const count, seconds = 50, 180
+	const count, seconds = 50, 120
 	built := buildImage(t, "sudo = false")
 	w, home := stoppedFleet(t, built, count), built.Store.Home
+	withoutKVM := built.Store.WithoutKVM(t)
 	var logs []string
 	for n := range count {
 		name := fmt.Sprintf("of-%d-%d", count, n)
+		require.NotZero(t, testenv.Run(t, withoutKVM.Command("create", "--name", name, "--pull", "never", built.Image)).Status)
 		path := filepath.Join(home, "terraform", "sandboxes", name+".json")
 		record, found, err := hostfile.Load[state.Record](path)
 		require.True(t, found, err)
-		record.Spec.Enabled, record.Spec.Unlogged, record.VM.Boot = true, false, &plan.BootRecord{ID: "boot"}
+		record.Spec.Enabled, record.Spec.Unlogged, record.VM = true, false, &plan.VMRecord{CreatedAt: "then", Boot: &plan.BootRecord{ID: "boot"}}
 		require.NoError(t, hostfile.Save(hostfile.OS{}, path, record))
 		logs = append(logs, filepath.Join(home, "sandboxes", name, "logs", "runtime.log"))
 		testenv.WriteFiles(t, filepath.Dir(logs[n]), map[string]string{"runtime.log": ""})
 	}
-	running := built.Store.Behind(t, `[ "$1" = ls ] || exit 1; "$real" "$@" | sed -E 's/"(Stopped|Crashed|Created)"/"Running"/'; exit`)
+	running := built.Store.Bootless(t).Behind(t, `[ "$1" != ls ] || { "$real" "$@" | sed -E 's/"(Stopped|Crashed)"/"Running"/'; exit; }`)
 	start := func(cmd *exec.Cmd) int {
+		cmd.Stderr = t.Output()
 		require.NoError(t, cmd.Start())
 		t.Cleanup(func() { _ = cmd.Process.Kill(); _ = cmd.Wait() })
 		return cmd.Process.Pid

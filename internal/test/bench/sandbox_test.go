@@ -70,7 +70,7 @@ resource "msb_sandbox" "s" {
 	})
 }
 
-// stoppedFleet has sandboxes named of-COUNT-N. Each is made by a boot that finds no KVM, and then imported.
+// stoppedFleet has sandboxes named of-COUNT-N. Each is made by a boot that finds no KVM, and then imported, which keeps its disk and removes its VM.
 func stoppedFleet(t *testing.T, built storeWithImage, count int) *testenv.Workspace {
 	store := built.Store.WithoutKVM(t)
 	for n := range count {
@@ -95,10 +95,10 @@ resource "msb_sandbox" "s" {
 	return w
 }
 
-// benchFleet plans sandboxes that msb has and that are turned off, because no emulated machine runs fifty VMs.
+// benchFleet plans sandboxes that are turned off, because no emulated machine runs fifty VMs.
 func benchFleet(t *testing.T) {
 	built := buildImage(t, "sudo = false")
 	five, fifty := stoppedFleet(t, built, 5), stoppedFleet(t, built, 50)
 	ofFive, ofFifty := inTurn(t, 5, five.RequireEmptyPlan, fifty.RequireEmptyPlan)
-	atMostTimes(10, "plan of 50 stopped sandboxes", ofFifty, "that of 5", ofFive)
+	atMostTimes(10, "plan of 50 disabled sandboxes", ofFifty, "that of 5", ofFive)
 }
