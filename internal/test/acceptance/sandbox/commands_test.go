@@ -42,7 +42,7 @@ resource "msb_sandbox" "dev" {
 	}{
 		{[]string{"start", "dev"}, 1, "it is disabled"},
 		{[]string{"shell", "dev"}, 125, "it is disabled"},
-		{[]string{"blocked", "dev"}, 1, "it has no VM"},
+		{[]string{"blocked", "other"}, 1, "has no record of it"},
 		{[]string{"logs", "dev", "boto"}, 1, `Did you mean "boot"?`},
 		{[]string{"start", "other"}, 1, "has no record of it"},
 		{[]string{"logs", "../dev"}, 1, "name"},

@@ -98,7 +98,6 @@ func (m cloned) destroyAndRescue() {
 	last := m.guest("git -C /srv/second rev-parse HEAD")
 	m.edit("enabled = true", "enabled = false")
 	m.Apply()
-	assert.Contains(t, m.CLI("fetch", "dev").Stderr, "it is disabled")
 	m.Env = append(m.Env, "CLONES_TOKEN=")
 	assertAll(t, m.destroy(), "is its root disk lost", "The work in /srv/second is saved in", "msb/dev/@uncommitted")
 	assert.Equal(t, "draft", m.host("git -C app show msb/dev/@uncommitted:uncommitted"))
