@@ -96,7 +96,10 @@ func TestClaudeCodeLivesThroughRenewalsAndARestart(t *testing.T) {
 		outside.Handle(claude.Host, tokens.Guard("X-Api-Key", claude.API))
 		w.Write("ca.pem", outside.CA)
 		w.Write("main.tf", fmt.Sprintf(`
-variable "allow" { default = [] }
+variable "allow" {
+  type    = list(string)
+  default = []
+}
 resource "msb_secret" "key" {
   service   = "anthropic"
   from_file = "key"
