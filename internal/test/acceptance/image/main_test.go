@@ -6,7 +6,6 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -64,7 +63,10 @@ func (m *module) ran(text string) bool {
 	})
 	steps := regexp.MustCompile(`(?m)^(#\d+) \S+: .*`+regexp.QuoteMeta(text)).FindAllStringSubmatch(log, -1)
 	require.NotEmpty(m.t, steps, "no step %q in:\n%s", text, log)
-	return slices.ContainsFunc(steps, func(step []string) bool { return !strings.Contains(log, "\n"+step[1]+" CACHED\n") })
+	// BuildKit shows a step as cancelled when it finds a later one in its cache while it still hashes that step's inputs.
+	return slices.ContainsFunc(steps, func(step []string) bool {
+		return !regexp.MustCompile(`(?m)^` + step[1] + ` (CACHED|CANCELED)$`).MatchString(log)
+	})
 }
 
 // inImage runs a script in the registered image. Each of its commands must succeed.

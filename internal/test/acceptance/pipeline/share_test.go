@@ -149,7 +149,7 @@ func TestAnEmptyBuilderReusesTheCache(t *testing.T) {
 		require.GreaterOrEqual(t, len(steps), 5, again.progress)
 		for _, step := range steps {
 			// A cached step whose layers arrive before the display's next update shows their download in place of CACHED.
-			require.Regexp(t, "(?m)^"+step[1]+" (CACHED$|sha256:)", again.progress, step[0])
+			require.Regexp(t, "(?m)^"+step[1]+" (CACHED$|CANCELED$|sha256:)", again.progress, step[0])
 		}
 		require.Equal(t, h.InImage(first.Reference, "cat /random"), other.InImage(again.Reference, "cat /random"))
 	}
