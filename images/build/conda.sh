@@ -3,16 +3,10 @@
 # download against the channel's index, or the lock. The arguments from $3 on are those of link.sh.
 set -eu
 
-# bzip2 is slow, so the program is kept for the next tool.
-micromamba=/dev/msb-build/conda/micromamba-$(sha256sum </dev/msb-build/in/micromamba | cut -c1-64)
-if [ ! -x "$micromamba" ]; then
-  tar -x -O -f /dev/msb-build/in/micromamba bin/micromamba >"$micromamba.new"
-  chmod 0755 "$micromamba.new"
-  mv "$micromamba.new" "$micromamba"
-fi
+# shellcheck source=images/build/micromamba.sh
+. /dev/msb-build/micromamba/micromamba.sh
 create() {
-  "$micromamba" create --yes --quiet --no-rc --always-copy --no-pyc --root-prefix /dev/msb-build/conda \
-    --ssl-verify "${SSL_CERT_FILE:-/etc/ssl/certs/ca-certificates.crt}" --override-channels --channel "$channel" \
+  micromamba create --yes --quiet --always-copy --no-pyc --channel "$channel" \
     --prefix "/out$dir" --relocate-prefix "$dir" "$@" ||
     { echo "cannot install $package: check that the channel has this version, and that it can be reached" >&2 && exit 1; }
 }

@@ -54,12 +54,15 @@ if [ -n "${MSB_RESOLVE:-}" ]; then
   cp package-lock.json /out/answer
   exit
 fi
+# The project's own scripts need its sources, which are not here. They run with its install in the sandbox.
+cp package.json /tmp/package.json
+node -e 'const own = require("./package.json"); delete own.scripts; fs.writeFileSync("package.json", JSON.stringify(own))'
 npm_explained $command $ignore
-if [ "$2" = true ] && [ -n "$ignore" ]; then
-  # The packages' scripts must not see the registries' tokens.
-  for token in $(env | sed -n 's/^\(MSB_NPM_TOKEN_[0-9]*\)=.*/\1/p'); do export "$token="; done
-  npm_explained rebuild
-fi
+# The packages' scripts must not see the registries' tokens.
+for token in $(env | sed -n 's/^\(MSB_NPM_TOKEN_[0-9]*\)=.*/\1/p'); do export "$token="; done
+if [ "$2" = true ] && [ -n "$ignore" ]; then npm_explained rebuild; fi
+cat /tmp/package.json >package.json
+[ ! -d /dev/msb-build/check ] || node /dev/msb-build/check/npm-check.js "$2"
 if [ -f /tmp/skipped-scripts ]; then
   echo "msb-warning: the prepare script of $(sort -u /tmp/skipped-scripts | paste -sd ' ') did not run for the set ${1##*/}. If the package needs it, set scripts = true"
 fi

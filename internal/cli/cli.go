@@ -74,6 +74,7 @@ func rootCommand(version string) *cobra.Command {
 		}
 		root.AddCommand(commands...)
 	}
+	group("Start:", initCommand())
 	group("Work in a sandbox:", attachCommand(), shellCommand(), execCommand(), cpCommand(), forwardCommand(), sshConfigCommand(), fetchCommand(), offerCommand())
 	group("Look after sandboxes:", lsCommand(), startCommand(), stopCommand(), refreshCommand(), logsCommand(), eventsCommand(), blockedCommand(),
 		backupCommand(), restoreCommand(), autostartCommand())

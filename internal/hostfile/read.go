@@ -6,8 +6,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // ErrTooLarge marks a file that is past ReadAtMost's limit.
@@ -28,6 +31,22 @@ func ReadAtMost(path string, limit int64) ([]byte, error) {
 		return nil, fmt.Errorf("%s %w %d KiB", path, ErrTooLarge, limit>>10)
 	}
 	return data, err
+}
+
+// ReadBelow is ReadAtMost for a file that a stranger may have named or linked, and that must lie in dir.
+func ReadBelow(dir, name string, limit int64) ([]byte, error) {
+	top, err := RealPath(dir)
+	if err != nil {
+		return nil, err
+	}
+	path, err := RealPath(filepath.Join(top, name))
+	if err != nil {
+		return nil, err
+	}
+	if !lexical.Within(path, top) {
+		return nil, errors.New("a link leads out of " + dir)
+	}
+	return ReadAtMost(path, limit)
 }
 
 // WithoutPath is why a file could not be opened. It is for a path that may be a secret, given by mistake.

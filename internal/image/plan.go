@@ -2,7 +2,9 @@ package image
 
 import (
 	"context"
+	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -16,6 +18,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -68,7 +71,11 @@ func (m *Manager) Plan(ctx context.Context, source *Source, known ResolvedBase) 
 		// A tag can move during the plan, so each later platform takes the digests found so far.
 		images := maps.Clone(plan.Resolved.Images)
 		maps.Copy(images, known.Images)
-		job, found, err := m.PlanPlatform(ctx, source, platform, ResolvedBase{Name: known.Name, Digest: known.Digest, Images: images})
+		exact, err := source.exactOrAsWritten(locks[platform])
+		if err != nil {
+			return nil, err
+		}
+		job, found, err := m.PlanPlatform(ctx, source, exact, platform, ResolvedBase{Name: known.Name, Digest: known.Digest, Images: images})
 		if err != nil {
 			return nil, err
 		}
@@ -79,7 +86,7 @@ func (m *Manager) Plan(ctx context.Context, source *Source, known ResolvedBase) 
 		}
 		job.SourceHash = hash.Sum(job.Recipe, job.Base.Digest, job.Trees)
 		if plan.Jobs = append(plan.Jobs, job); platform == own.Platform {
-			plan.Job = job
+			plan.Job, own.Tools, own.OpenCode = job, exact.Tools, exact.OpenCode
 		}
 		maps.Copy(plan.Resolved.Images, found.Images)
 		known.Name, known.Digest = found.Name, found.Digest
@@ -99,16 +106,15 @@ func (m *Manager) Plan(ctx context.Context, source *Source, known ResolvedBase) 
 	return plan, nil
 }
 
-// PlanPlatform reads the files and finds the base for one platform of an opened source. The job
-// has no lock and no hash yet.
-func (m *Manager) PlanPlatform(ctx context.Context, source *Source, platform string, known ResolvedBase) (*recipe2llb.Job, ResolvedBase, error) {
-	image := source.Image.WithDefaults()
+// PlanPlatform reads the files and finds the base for one platform of an opened source, whose spec
+// with exact versions is image. The job has no lock and no hash yet.
+func (m *Manager) PlanPlatform(ctx context.Context, source *Source, image spec.Image, platform string, known ResolvedBase) (*recipe2llb.Job, ResolvedBase, error) {
 	image.Platform = platform
 	job := &recipe2llb.Job{Recipe: recipe.New(image), Trees: hash.Trees{}}
 	if err := m.selectFiles(ctx, source, job.Recipe.Selections(), job.Trees); err != nil {
 		return nil, ResolvedBase{}, err
 	}
-	source.checkManifests(job.Trees)
+	source.checkManifests(image, job.Trees)
 	if !source.Problems().Touch("base") {
 		if err := m.resolveBase(ctx, source, job, known); err != nil {
 			source.add(strict.Problem{Path: "base", Message: err.Error()})
@@ -184,10 +190,32 @@ func (m *Manager) resolveDockerfile(ctx context.Context, source *Source, job *re
 
 func (s *Source) readDockerfile(from spec.Base, platform string) (file dockerfile.File, path string, err error) {
 	file = dockerfile.File{Name: from.Location, Options: s.Image.Dockerfile, Platform: platform}
-	if path, err = hostfile.Absolute(s.context.Dir(), from.Location); err == nil {
+	dir := s.context.Dir()
+	if named := s.others[file.Options.From]; named != nil {
+		dir = named.Dir()
+	}
+	if path, err = hostfile.Absolute(dir, from.Location); err == nil && file.Options.From != "" {
+		err = s.confine(file.Options.From, from.Location)
+	}
+	if err == nil {
 		file.Text, err = base.ReadDockerfile(path)
 	}
 	return file, path, err
+}
+
+// confine refuses a Dockerfile or its context that a link takes out of another context which seems to hold it.
+// That other is a repository, and whoever can edit it could else copy any file of the host into the image.
+func (s *Source) confine(from, dockerfile string) error {
+	inner, _ := hostfile.Absolute(s.context.Dir(), s.Image.Contexts[from]) // open has reported a bad path.
+	for name, other := range s.others {
+		outer, _ := hostfile.Absolute(s.context.Dir(), s.Image.Contexts[name])
+		for _, path := range []string{inner, filepath.Join(inner, dockerfile)} {
+			if resolved, err := hostfile.RealPath(path); err == nil && lexical.Within(path, outer) && !lexical.Within(resolved, other.Dir()) {
+				return fmt.Errorf("a link takes %s out of the context %s: remove the link, or give contexts the place that it leads to", path, name)
+			}
+		}
+	}
+	return nil
 }
 
 // Reads reports whether a step copies the file at path.

@@ -35,6 +35,20 @@ func (m *Manager) Registries(ctx context.Context, reference string) ([]Registry,
 	return parseRegistries(answer), err
 }
 
+// ToolRegistries asks the package managers of a source's base and tools, and builds nothing else of it.
+func (m *Manager) ToolRegistries(ctx context.Context, source *Source, console *builder.Console) (found []Registry, err error) {
+	plan, err := m.Plan(ctx, source, ResolvedBase{})
+	if err != nil {
+		return nil, err
+	}
+	err = m.Ask(ctx, source, plan.Job, console, func(ask recipe2llb.Asker) error {
+		answer, err := ask(plan.Recipe.AskRegistries())
+		found = parseRegistries(string(answer))
+		return err
+	})
+	return found, err
+}
+
 func parseRegistries(answer string) (found []Registry) {
 	for line := range strings.Lines(answer) {
 		manager, rest, _ := strings.Cut(line, " ")

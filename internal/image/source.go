@@ -205,14 +205,21 @@ func (s *Source) hidden() []string {
 
 // contextOf is nil when the context could not be opened, which has been reported.
 func (s *Source) contextOf(selection *recipe.Selection) *hash.Context {
+	from := s.context
 	if selection.From != "" {
-		return s.others[selection.From]
+		from = s.others[selection.From]
 	}
-	dockerfile, _ := hostfile.Absolute(s.context.Dir(), selection.Path)
+	switch {
+	case from == nil:
+		return nil
+	case selection.Unfiltered:
+		return from.Unfiltered()
+	}
+	dockerfile, _ := hostfile.Absolute(from.Dir(), selection.Path)
 	if _, err := os.Stat(dockerfile + ".dockerignore"); selection.InPlace == nil || err != nil {
-		return s.context
+		return from
 	}
-	own, err := hash.OpenContext(s.context.Dir(), dockerfile)
+	own, err := hash.OpenContext(from.Dir(), dockerfile)
 	if err != nil {
 		s.add(strict.Problem{Path: "base", Message: err.Error()})
 		return nil

@@ -2,12 +2,14 @@ package lexical
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	encoding "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"golang.org/x/text/unicode/norm"
 )
 
 // ErrNotText completes a sentence that starts with the file's name.
@@ -41,4 +43,17 @@ func DecodeSecret(content []byte) string {
 		return value + "\n" // OpenSSH refuses a key that lacks its last line break
 	}
 	return value
+}
+
+// IsPlain reports whether text stays as it is in Terraform, which normalises it, and on a terminal.
+func IsPlain(text string) bool {
+	return utf8.ValidString(text) && norm.NFC.IsNormalString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) })
+}
+
+// Printable quotes text that is not plain.
+func Printable(text string) string {
+	if IsPlain(text) {
+		return text
+	}
+	return strconv.QuoteToASCII(text)
 }

@@ -52,6 +52,8 @@ type imageSpecModel struct {
 	OpenCode     types.Dynamic `tfsdk:"opencode"`
 	Prebake      types.Dynamic `tfsdk:"prebake"`
 	NPM          types.Dynamic `tfsdk:"npm"`
+	PyPI         types.Dynamic `tfsdk:"pypi"`
+	Go           types.Dynamic `tfsdk:"go"`
 	BuildSecrets types.Dynamic `tfsdk:"build_secrets"`
 	Steps        types.Dynamic `tfsdk:"steps"`
 	Checks       types.List    `tfsdk:"checks"`

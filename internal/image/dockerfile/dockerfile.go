@@ -91,7 +91,7 @@ func Read(ctx context.Context, file File, resolve Resolver) (*Base, error) {
 		return nil, b.locate(err)
 	}
 	if len(reads) > 0 {
-		b.Files = &recipe.Selection{Origin: "base", Path: file.Name, InPlace: reads}
+		b.Files = &recipe.Selection{Origin: "base", From: file.Options.From, Path: file.Name, InPlace: reads}
 	}
 	return b, nil
 }

@@ -111,14 +111,14 @@ func (s *supply) rootfsBase(ctx context.Context, job *recipe2llb.Job) error {
 // dockerfileBase lets the client's --build-arg and --target replace the spec's.
 func (s *supply) dockerfileBase(ctx context.Context, job *recipe2llb.Job, image spec.Image) (err error) {
 	file := dockerfile.File{Name: job.Base.Location, Platform: image.Platform}
-	file.Options = spec.Dockerfile{Target: cmp.Or(s.ui.Target, image.Dockerfile.Target), Args: map[string]string{}}
+	file.Options = spec.Dockerfile{From: image.Dockerfile.From, Target: cmp.Or(s.ui.Target, image.Dockerfile.Target), Args: map[string]string{}}
 	maps.Copy(file.Options.Args, image.Dockerfile.Args)
 	for name, value := range s.ui.BuildArgs {
 		if !recipe2llb.IsProxy(name) {
 			file.Options.Args[name] = value
 		}
 	}
-	if file.Text, err = s.readContext(ctx, s.mainContext, file.Name); err != nil {
+	if file.Text, err = s.readContext(ctx, s.contextNamed(file.Options.From), file.Name); err != nil {
 		return err
 	}
 	if file.Text == nil {

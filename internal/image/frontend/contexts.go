@@ -45,21 +45,25 @@ func only(paths, exclude []string) []llb.LocalOption {
 
 // contextOf is the context that a selection reads, and the ignore file that applies there.
 func (in *invocation) contextOf(ctx context.Context, selection *recipe.Selection) (open opener, ignore []byte, err error) {
-	if selection.From != "" {
-		open = in.namedContext(selection.From)
-		ignore, err = in.readContext(ctx, open, dockerui.DefaultDockerignoreName)
-		return open, ignore, err
-	}
+	open = in.contextNamed(selection.From)
 	if selection.InPlace != nil {
-		ignore, err = in.readContext(ctx, in.mainContext, selection.Path+".dockerignore")
+		ignore, err = in.readContext(ctx, open, selection.Path+".dockerignore")
 	}
-	if ignore == nil && err == nil {
+	if ignore == nil && err == nil && selection.From == "" {
 		ignore, err = in.readFile(ctx, *in.file.State, in.file.Filename+".dockerignore")
 	}
-	if ignore == nil && err == nil {
-		ignore, err = in.readContext(ctx, in.mainContext, dockerui.DefaultDockerignoreName)
+	if ignore == nil && err == nil && !selection.Unfiltered {
+		ignore, err = in.readContext(ctx, open, dockerui.DefaultDockerignoreName)
 	}
-	return in.mainContext, ignore, err
+	return open, ignore, err
+}
+
+// contextNamed is the main context for an empty name.
+func (in *invocation) contextNamed(name string) opener {
+	if name == "" {
+		return in.mainContext
+	}
+	return in.namedContext(name)
 }
 
 // readContext reads one file, even an ignored one. It is nil when there is none.

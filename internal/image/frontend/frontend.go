@@ -103,12 +103,15 @@ func (in *invocation) plan(ctx context.Context, platform string) (*recipe2llb.Jo
 	if image.Platform = spec.PlatformName(platform); image.Platform == "" {
 		return nil, nil, fmt.Errorf("msb cannot run %s: pass --platform linux/amd64, linux/arm64 or both", platform)
 	}
-	job := &recipe2llb.Job{Recipe: recipe.New(image), Trees: hash.Trees{}}
 	s := &supply{invocation: in}
 	err := s.readLock(ctx, image)
 	if err != nil {
 		return nil, nil, lockProblem(image, err)
 	}
+	if image, err = s.exactVersions(ctx, image); err != nil {
+		return nil, nil, err
+	}
+	job := &recipe2llb.Job{Recipe: recipe.New(image), Trees: hash.Trees{}}
 	if err := s.resolveBase(ctx, job, image); err != nil {
 		return nil, nil, strict.Problems{{Path: "base", Message: err.Error()}}
 	}

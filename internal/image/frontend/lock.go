@@ -10,6 +10,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/toolchain"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -32,6 +33,24 @@ func (s *supply) readLock(ctx context.Context, image spec.Image) error {
 		return lock.ErrOtherBase
 	}
 	return nil
+}
+
+func (s *supply) exactVersions(ctx context.Context, image spec.Image) (spec.Image, error) {
+	wanted, problems := toolchain.Read(image, func(from, name string) ([]byte, error) {
+		data, err := s.readContext(ctx, s.contextNamed(from), path.Clean(name))
+		if err != nil {
+			return nil, fmt.Errorf("cannot be read (%w)", err)
+		}
+		return data, nil
+	})
+	if problems != nil {
+		return image, problems
+	}
+	exact, err := wanted.Exact(s.locked)
+	if errors.As(err, new(toolchain.Behind)) {
+		err = lockProblem(image, err)
+	}
+	return exact, err
 }
 
 func lockProblem(image spec.Image, cause error) error {

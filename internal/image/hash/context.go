@@ -58,6 +58,9 @@ func OpenContext(dir, specFile string) (*Context, error) {
 // Hide keeps files, such as those that hold secrets, out of every selection.
 func (c *Context) Hide(paths ...string) { c.hidden = append(c.hidden, paths...) }
 
+// Unfiltered is the context without its ignore file.
+func (c *Context) Unfiltered() *Context { return &Context{dir: c.dir, hidden: c.hidden} }
+
 // Dir is the context's absolute path, free of links.
 func (c *Context) Dir() string { return c.dir }
 

@@ -14,6 +14,8 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/gitindex"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Credential is a selected file that holds credentials. Such a file is refused, and not left out,
@@ -103,7 +105,7 @@ func RefusalsIn(dir, ignoreFile string, read func(path string) []byte, found []C
 	}
 	tracked := gitindex.Tracked(read, files)
 	for i, c := range found {
-		switch name, pattern := printable(c.Source), printable(escapePattern.Replace(c.Source)); {
+		switch name, pattern := lexical.Printable(c.Source), lexical.Printable(escapePattern.Replace(c.Source)); {
 		case c.LoginLine > 0:
 			refusals = append(refusals, fmt.Sprintf("line %d of %s has an address with a login, which would be kept in the image: "+
 				"remove the login from that file, and give it to the build as a build secret", c.LoginLine, name))

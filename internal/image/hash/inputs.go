@@ -10,14 +10,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/opencontainers/go-digest"
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Inputs names what went into a hash, so that a later plan can say what changed. It is kept in
@@ -64,9 +64,14 @@ func NewInputs(image spec.Image, base digest.Digest, selections []*recipe.Select
 	for i := range image.Steps {
 		image.Steps[i].Name, image.Steps[i].From, image.Steps[i].Exclude = "", "", nil
 	}
+	image.Prebake, image.Dockerfile.From = maps.Clone(image.Prebake), ""
+	for name, set := range image.Prebake {
+		set.From = ""
+		image.Prebake[name] = set
+	}
 	leaves("", reflect.ValueOf(image), func(at strict.Path, text string) {
 		if part := partOf(at); !slices.Contains(plainKeys, at.Root()) {
-			parts[printable(string(part))] = append(parts[printable(string(part))], string(at[len(part):]), text)
+			parts[lexical.Printable(string(part))] = append(parts[lexical.Printable(string(part))], string(at[len(part):]), text)
 		}
 	})
 	for part, texts := range parts {
@@ -82,7 +87,7 @@ func NewInputs(image spec.Image, base digest.Digest, selections []*recipe.Select
 				inputs[filePrefix+path] = fingerprint
 			}
 		}
-		inputs[treePrefix+string(selection.Origin)] = treeID(tree, selection) + " " + mark + printable(selection.Path)
+		inputs[treePrefix+string(selection.Origin)] = treeID(tree, selection) + " " + mark + lexical.Printable(selection.Path)
 	}
 	return inputs
 }
@@ -152,7 +157,7 @@ func treeID(tree *Tree, selection *recipe.Selection) string {
 func (t *Tree) fingerprints() iter.Seq2[string, string] {
 	return func(yield func(path, fingerprint string) bool) {
 		for i, entry := range t.Entries {
-			path, fingerprint := printable(entry.Source), ""
+			path, fingerprint := lexical.Printable(entry.Source), ""
 			switch {
 			case entry.Mode&fs.ModeSymlink != 0:
 				fingerprint = digest.FromString(entry.Link).Encoded()[:spec.TagDigits] + " link"
@@ -166,14 +171,6 @@ func (t *Tree) fingerprints() iter.Seq2[string, string] {
 			}
 		}
 	}
-}
-
-// printable quotes a name that Terraform would refuse or normalise, or a terminal would act on.
-func printable(name string) string {
-	if utf8.ValidString(name) && norm.NFC.IsNormalString(name) && !strings.ContainsFunc(name, func(r rune) bool { return !strconv.IsPrint(r) }) {
-		return name
-	}
-	return strconv.QuoteToASCII(name)
 }
 
 func (in Inputs) withPrefix(prefix string) map[string]string {

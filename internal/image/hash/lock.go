@@ -11,6 +11,8 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 const (
@@ -47,7 +49,7 @@ func (in Inputs) SetLock(r *recipe.Recipe, locked *lock.Platform) {
 		seen[need.Apt] = true
 	}
 	for piece, text := range pieces {
-		in[lockPrefix+printable(piece)] = digest.FromString(text).Encoded()[:spec.TagDigits]
+		in[lockPrefix+lexical.Printable(piece)] = digest.FromString(text).Encoded()[:spec.TagDigits]
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/moby/patternmatcher"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // omission is why a name is left out although no pattern of the user's says so.
@@ -82,7 +84,7 @@ func (t *Tree) Omissions() string {
 	const named = 20
 	var names []string
 	for _, source := range t.omitted[:min(len(t.omitted), named)] {
-		names = append(names, printable(source))
+		names = append(names, lexical.Printable(source))
 	}
 	if len(t.omitted) > named {
 		names = append(names, fmt.Sprintf("and %d more", len(t.omitted)-named))

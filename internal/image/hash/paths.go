@@ -16,6 +16,8 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Paths selects files for a hash that no recipe is part of. Each of include is a path or a
@@ -136,9 +138,9 @@ func (t *Tree) FileSums() map[string]string {
 	for _, entry := range t.Entries {
 		switch {
 		case entry.Mode&fs.ModeSymlink != 0:
-			sums[printable(entry.Source)] = digest.FromString(entry.Link).Encoded()
+			sums[lexical.Printable(entry.Source)] = digest.FromString(entry.Link).Encoded()
 		case !entry.Mode.IsDir():
-			sums[printable(entry.Source)] = hex.EncodeToString(entry.Sum[:])
+			sums[lexical.Printable(entry.Source)] = hex.EncodeToString(entry.Sum[:])
 		}
 	}
 	return sums

@@ -101,6 +101,8 @@ func (w *walker) selectMatches(ctx context.Context, pattern string) ([]Entry, er
 		switch {
 		case errors.Is(err, errLeftOut):
 			continue
+		case err != nil && w.leavesOutLink(match):
+			continue
 		case err != nil:
 			return nil, err
 		case path.Base(previous) == path.Base(match):
@@ -112,6 +114,12 @@ func (w *walker) selectMatches(ctx context.Context, pattern string) ([]Entry, er
 		return nil, fmt.Errorf("%q matches no file that may be copied from the context %s: correct the pattern or the context", pattern, w.from.dir)
 	}
 	return all, nil
+}
+
+// leavesOutLink reports whether a match is left out by its name, so that it does not matter where a link on its way leads.
+func (w *walker) leavesOutLink(match string) bool {
+	resolved, _ := hostfile.RealPath(filepath.Join(w.from.dir, match))
+	return resolved != filepath.Join(w.from.dir, match) && (w.from.ignore.matchFromTop(match).excluded || w.exclude.match(path.Base(match), verdict{}).excluded)
 }
 
 // selectPath selects a file, or a directory and what it holds, at the place `as` in the tree.

@@ -24,6 +24,23 @@ func DebName(id string) string {
 	return name
 }
 
+// Providers names the locked debs that stand in for name, as zlib1g-dev does for libz-dev. p may be nil.
+func (p *Platform) Providers(name string) (providers []string) {
+	if p == nil {
+		return nil
+	}
+	for id, deb := range p.Debs {
+		_, provided, _ := strings.Cut(deb.Control, "Provides: ")
+		provided, _, _ = strings.Cut(provided, controlSeparator)
+		for entry := range strings.SplitSeq(provided, ", ") {
+			if bare, _, _ := strings.Cut(entry, " "); bare == name && name != "" {
+				providers = append(providers, DebName(id))
+			}
+		}
+	}
+	return providers
+}
+
 // Pins are the versions for apt to keep if it can, by NAME=VERSION.
 type Pins map[string]Deb
 

@@ -76,6 +76,9 @@ func (p *Platform) Versions() Versions {
 		return versions
 	}
 	versions.Add("the base", fmt.Sprintf("%.19s", p.Base.Digest))
+	for tool, choice := range p.Choices {
+		versions.Add("version of "+tool, choice.Version)
+	}
 	for key, ids := range p.Apt {
 		for _, id := range ids {
 			name, version, _ := strings.Cut(id, "=")

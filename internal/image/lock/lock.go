@@ -14,6 +14,7 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/version"
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
@@ -35,6 +36,8 @@ type File struct {
 // Platform is the lock of one platform's image.
 type Platform struct {
 	Base Base `json:"base"`
+	// Choices are by the name of each tool whose version the spec leaves open.
+	Choices map[string]Choice `json:"versions,omitempty"`
 	// Apt gives the debs of each run of apt, as NAME=VERSION, by what has been asked for up to then.
 	Apt map[string][]string `json:"apt,omitempty"`
 	// Debs are by NAME=VERSION.
@@ -43,6 +46,15 @@ type Platform struct {
 	Tools map[string][]Download `json:"tools,omitempty"`
 	// Trees are by their directory in the image.
 	Trees map[string]Tree `json:"npm,omitempty"`
+}
+
+// Choice is the exact version of a tool.
+type Choice struct {
+	Version string `json:"version"`
+	// Name is set when the version was chosen for a name such as latest, which no later plan can look up.
+	Name string `json:"for,omitempty"`
+	// Source is set for conda-forge, which has other versions than upstream.
+	Source string `json:"source,omitempty"`
 }
 
 // Deb is one file of an apt archive.
@@ -124,6 +136,11 @@ func (f *File) validate() error {
 		for _, image := range platform.Base.Images {
 			if err := image.Validate(); err != nil {
 				return err
+			}
+		}
+		for tool, choice := range platform.Choices {
+			if !version.IsExact(choice.Version) {
+				return fmt.Errorf("the version of %.30q is not exact", tool)
 			}
 		}
 		for _, ids := range platform.Apt {

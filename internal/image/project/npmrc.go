@@ -3,6 +3,7 @@ package project
 import (
 	"fmt"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,7 +17,8 @@ var (
 		"also", "before", "bin-links", "cpu", "dev", "force", "global-style", "include", "include-workspace-root", "install-links", "install-strategy",
 		"legacy-bundling", "legacy-peer-deps", "libc", "omit", "only", "optional", "os", "prefer-dedupe", "production", "strict-peer-deps",
 	}
-	npmrcLine = regexp.MustCompile(`^\s*([a-z-]+)(\[\])?\s*(?:=\s*["']?([\w:.+ -]*?)["']?)?\s*(?:[;#].*)?\s*$`)
+	registryLine = regexp.MustCompile(`(?m)^\s*((?:@[\w.-]+:)?registry)\s*=\s*["']?(https?://[\w.:/-]+)["']?\s*$`)
+	npmrcLine    = regexp.MustCompile(`^\s*([a-z-]+)(\[\])?\s*(?:=\s*["']?([\w:.+ -]*?)["']?)?\s*(?:[;#].*)?\s*$`)
 )
 
 // npmrc is the values of each setting.
@@ -53,4 +55,19 @@ func (n npmrc) encode() (text []byte) {
 		}
 	}
 	return text
+}
+
+// keepRegistries keeps the lines of the project's .npmrc that name a registry with no login. Only the offline check reads them.
+func (r *reader) keepRegistries() error {
+	name := path.Join(r.dir, ".npmrc")
+	data, _ := r.Read(name) // most projects have none
+	text, err := lexical.DecodeText(data)
+	if err != nil {
+		return fmt.Errorf("%s %w", name, err)
+	}
+	for _, line := range registryLine.FindAllStringSubmatch(text, -1) {
+		kept := path.Join(r.dir, ".msb-registries")
+		r.Texts[kept] = fmt.Appendf(r.Texts[kept], "%s=%s\n", line[1], line[2])
+	}
+	return nil
 }

@@ -40,12 +40,26 @@ func Read(project recipe.Project, from Context) (Inputs, error) {
 	switch project.Manager {
 	case spec.PNPMManager:
 		err = r.pnpm(project.Lockfile)
+	case spec.YarnManager:
+		err = r.yarn(project.Lockfile)
+	case spec.BunManager:
+		err = r.bun(project.Lockfile)
+	case spec.PoetryManager:
+		err = r.poetry(project.Lockfile)
+	case spec.PipManager:
+		err = r.requirements(project.Lockfile)
+	case spec.CargoManager:
+		err = r.cargo(project.Lockfile)
 	case spec.UVManager:
 		err = r.uv(project.Lockfile)
 	case spec.GoManager:
 		err = r.goSum(project.Lockfile)
 	default:
-		err = r.npm(project)
+		if project.FillsStore {
+			err = r.npmCache(project)
+		} else {
+			err = r.npm(project)
+		}
 	}
 	return r.Inputs, err
 }
@@ -56,6 +70,15 @@ func (r *reader) keep(name string) (text []byte, err error) {
 		r.Texts[name] = text
 	}
 	return text, err
+}
+
+// takeWhole adds a file or a directory that a manifest in dir names.
+func (r *reader) takeWhole(dir, named string) error {
+	name, err := locate(dir, named)
+	if err == nil {
+		r.Whole = append(r.Whole, name)
+	}
+	return err
 }
 
 // locate gives the place in the context of a path that a manifest in dir names.

@@ -2,6 +2,7 @@ package recipe
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/msb-terraform/terraform-provider-msb/images"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
@@ -17,6 +18,9 @@ type part struct {
 	groups []string
 	// layers are built apart, and laid over the root after the packages.
 	layers []Step
+	// proofs are empty, and can be built only if a check passes. The last step of the tools mounts them, so a check
+	// adds no layer and is not repeated for an edit.
+	proofs []Mount
 	// libraries are the distribution's packages that the layers need in a build stage.
 	libraries []string
 	// home is files for the agent's home directory.
@@ -34,7 +38,7 @@ func (b builder) parts() []part {
 	for _, tool := range b.image.SelectedTools() {
 		parts = append(parts, b.tool(tool))
 	}
-	return append(parts, b.npmGlobals(), b.openCode(), b.prebakes(), b.store(spec.PNPMManager), b.store(spec.UVManager), b.store(spec.GoManager))
+	return slices.Concat(parts, []part{b.npmGlobals(), b.openCode(), b.prebakes()}, b.stores())
 }
 
 func gather[T any](parts []part, field func(part) []T) []T {
@@ -58,7 +62,7 @@ func toolSteps(parts []part) []Step {
 		return nil
 	}
 	finish := script("finish.sh", gather(parts, func(p part) []string { return p.programs })...)
-	finish.User = spec.Agent
+	finish.User, finish.Mounts = spec.Agent, append(finish.Mounts, gather(parts, func(p part) []Mount { return p.proofs })...)
 	return append(steps, Step{Label: Label{"check the tools", "tools"}, Run: finish})
 }
 

@@ -29,7 +29,7 @@ func (b builder) prebakes() part {
 		add(Label{"prebake " + spec.PluginSDK, "opencode"}, spec.OpenCodeSet, sdk)
 	}
 	for _, name := range slices.Sorted(maps.Keys(b.image.Prebake)) {
-		if set := b.image.Prebake[name]; set.Manager() == spec.NPMManager {
+		if set := b.image.Prebake[name]; !set.FillsStore() {
 			add(Label{"prebake " + name, strict.Path("prebake").Key(name)}, name, set)
 		}
 	}
@@ -41,7 +41,7 @@ func (b builder) prebakes() part {
 
 func (b builder) prebake(label Label, name string, set spec.Prebake) Step {
 	file := func(key, name string) Source {
-		return Source{Context: &Selection{Origin: label.Origin.Key(key), Path: path.Clean(name), Mode: 0o644, OneFile: true}}
+		return Source{Context: &Selection{Origin: label.Origin.Key(key), From: set.From, Unfiltered: set.From != "", Path: path.Clean(name), Mode: 0o644, OneFile: true}}
 	}
 	dependencies := map[string]string{}
 	if b.image.NeedsPluginSDK(set) {
@@ -60,11 +60,20 @@ func (b builder) prebake(label Label, name string, set spec.Prebake) Step {
 		run.Env = append(run.Env, "MSB_PROJECT="+files.Project.Dir)
 		run.Mounts = append(run.Mounts, Mount{Target: scratchDir + "/project", From: &Source{Context: files}})
 	}
-	if !set.Scripts {
+	node := b.toolNamed("node")
+	if name != spec.OpenCodeSet && (node.programs != nil || set.Scripts) {
+		run.Mounts = append(run.Mounts, scriptMount("npm-check.js", "check"))
+	}
+	switch {
+	case set.Scripts:
+	case name == spec.OpenCodeSet || node.programs == nil:
+		// OpenCode has a runtime of its own.
 		return layer(label, b.npmStage(), run)
+	default:
+		// npm leaves out an optional package that wants another node than the one that it runs on.
+		return layer(label, b.nodeStage(), run)
 	}
 	// Scripts compile against the node and the libraries that the image will have.
-	node := b.toolNamed("node")
 	if node.programs == nil {
 		node.system = []Step{b.aptInstall(label.Origin, "nodejs", "npm")}
 	}
@@ -82,5 +91,5 @@ func projectOf(origin strict.Path, set spec.Prebake) *Selection {
 	if !wanted {
 		return nil
 	}
-	return &Selection{Origin: origin, Path: path.Clean(set.PackageJSON), Project: project}
+	return &Selection{Origin: origin, From: set.From, Unfiltered: set.From != "", Path: path.Clean(set.PackageJSON), Project: project}
 }

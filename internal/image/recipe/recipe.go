@@ -141,6 +141,8 @@ type Selection struct {
 	Path    string
 	Exclude []string    `json:"-"`
 	Mode    fs.FileMode `json:",omitempty"`
+	// Unfiltered selects as if the context had no ignore file.
+	Unfiltered bool `json:"-"`
 	// OneFile refuses a directory.
 	OneFile bool `json:"-"`
 	// InPlace stands in for Path: the files of each read stay where they are in the context.
@@ -152,6 +154,8 @@ type Selection struct {
 // Project is a directory of a context with a package manager's files, which are named as in the context.
 type Project struct {
 	Manager, Dir, Manifest, Lockfile string
+	// FillsStore is as in spec.Prebake.
+	FillsStore bool
 	// Dependencies stand in for Manifest.
 	Dependencies map[string]string
 }

@@ -1,70 +1,162 @@
 package recipe
 
 import (
+	"cmp"
 	"maps"
+	"net/url"
 	"path"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/version"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
-// Where each package manager keeps what it has fetched.
+// Where the package managers keep what they have fetched, for those that must be told.
 const (
-	pnpmStore = spec.AgentHome + "/.local/share/pnpm/store"
-	goStore   = spec.AgentHome + "/go/pkg/mod"
+	pnpmStore  = spec.AgentHome + "/.local/share/pnpm/store"
+	goStore    = spec.AgentHome + "/go/pkg/mod"
+	cargoHome  = spec.AgentHome + "/.cargo"
+	wheelhouse = spec.AgentHome + "/.local/share/wheels"
 )
 
-// store fills one manager's store with all its sets. They are one layer, because a store has an index.
-func (b builder) store(manager string) part {
-	var names, args []string
-	var mounts []Mount
-	builds := false
-	for _, name := range slices.Sorted(maps.Keys(b.image.Prebake)) {
-		set := b.image.Prebake[name]
-		if set.Manager() != manager {
-			continue
-		}
-		lockfile := path.Clean(set.Lockfile)
-		files := &Selection{Origin: strict.Path("prebake").Key(name).Key("lockfile"), Path: lockfile, Project: &Project{Manager: manager, Dir: path.Dir(lockfile), Lockfile: lockfile}}
-		names, args, builds = append(names, name), append(args, name, path.Dir(lockfile), strconv.FormatBool(set.Scripts)), builds || set.Scripts
-		mounts = append(mounts, Mount{Target: scratchDir + "/sets/" + name, From: &Source{Context: files}})
-	}
-	if names == nil {
-		return part{}
-	}
-	label := Label{"prebake " + strings.Join(names, ", "), strict.Path("prebake").Key(names[0])}
-	if len(names) > 1 {
-		label.Origin = "prebake"
-	}
+// storeOrder is the order of the managers' layers.
+var storeOrder = []string{
+	spec.PNPMManager, spec.UVManager, spec.GoManager, spec.NPMManager, spec.YarnManager, spec.BunManager, spec.PoetryManager, spec.PipManager, spec.CargoManager,
+}
 
-	var p part
-	var stage []Step
-	run := withGit(b.online(script("fill-store.sh", append([]string{manager}, args...)...)))
+// stores gives each set that fills a store a layer of its own, so that a changed lockfile redoes no other set.
+func (b builder) stores() (parts []part) {
+	for _, manager := range storeOrder {
+		var p part
+		for _, name := range slices.Sorted(maps.Keys(b.image.Prebake)) {
+			set := b.image.Prebake[name]
+			if !set.FillsStore() || set.Manager() != manager {
+				continue
+			}
+			label := Label{"prebake " + name, strict.Path("prebake").Key(name)}
+			if p.layers == nil {
+				p = b.storePart(manager, label.Origin)
+			}
+			filled, proof := b.fillStore(label, set, b.storeStage(set, p.system))
+			p.layers, p.proofs = append(p.layers, filled), append(p.proofs, Mount{Target: scratchDir + "/proofs/" + name, From: proof})
+		}
+		if manager == spec.PNPMManager && len(p.layers) > 1 && version.Major(b.image.Tools["pnpm"].Version) >= 11 {
+			p.layers = append(p.layers, b.joinIndexes(p.layers))
+		}
+		parts = append(parts, p)
+	}
+	return parts
+}
+
+// storePart is what an image needs to use a manager's store.
+func (b builder) storePart(manager string, origin strict.Path) (p part) {
+	_, hasPython := b.image.Tools["python"]
+	agentEnv := func(name, value string) { p.env, p.othersEnv = map[string]string{name: value}, []string{name + "="} }
 	switch manager {
 	case spec.PNPMManager:
-		run, stage = withNPM(run, b.image.NPM), slices.Concat(b.nodeStage(), b.toolNamed("pnpm").layers)
 		// For a project on another file system, such as a mount, pnpm would start a store there. It reads the second file from version 11.
 		p.home = texts(map[string]string{".config/pnpm/rc": "store-dir=" + pnpmStore + "\n", ".config/pnpm/config.yaml": "storeDir: " + pnpmStore + "\n"})
-		run.Env = append(run.Env, "MSB_STORE="+pnpmStore)
 	case spec.UVManager:
-		// Wheels are chosen for the Python that uv finds, so it must find the same in both.
-		p.system, stage, run.ImageEnv = []Step{b.aptInstall(label.Origin, "python3")}, b.buildStage("python3"), true
-		if builds {
-			stage = slices.Concat(b.baseSteps(), b.packages(p.system))
+		p.system = []Step{b.aptInstall(origin, "python3")}
+	case spec.PoetryManager:
+		// Poetry has no offline install, so its store is the environment itself, which it must not make anew in the project.
+		if p.env = map[string]string{"POETRY_VIRTUALENVS_IN_PROJECT": "false"}; !hasPython {
+			p.system = []Step{b.aptInstall(origin, "python3", "python-is-python3")}
 		}
-		stage = slices.Concat(stage, b.toolNamed("uv").layers)
-	default:
-		// The cache is the same whichever Go fills it.
-		stage, run.ImageEnv = b.buildStage("golang-go"), true
-		p.env, p.othersEnv = map[string]string{"GOMODCACHE": goStore}, []string{"GOMODCACHE="}
-		run.Env = append(run.Env, "MSB_STORE="+goStore)
+	case spec.PipManager:
+		if p.env = map[string]string{"PIP_FIND_LINKS": wheelhouse}; !hasPython {
+			p.system = []Step{b.aptInstall(origin, "python3-pip", "python3-venv")}
+		}
+	case spec.GoManager:
+		agentEnv("GOMODCACHE", goStore)
+	case spec.CargoManager:
+		agentEnv("CARGO_HOME", cargoHome)
 	}
-	run.Mounts = append(run.Mounts, mounts...)
-	p.layers = []Step{layer(label, stage, run)}
 	return p
+}
+
+// storeStage has the image's own toolchain, because that decides which files a manager takes. system is the manager's need of the distribution.
+func (b builder) storeStage(set spec.Prebake, system []Step) []Step {
+	manager, python := set.Manager(), b.toolNamed("python")
+	switch manager {
+	case spec.NPMManager, spec.PNPMManager, spec.YarnManager:
+		return slices.Concat(b.nodeStage(), b.toolNamed(manager).layers)
+	case spec.BunManager:
+		return slices.Concat(b.downloadStage(), b.toolNamed("bun").layers)
+	case spec.CargoManager:
+		return slices.Concat(b.downloadStage(), b.toolNamed("rust").layers)
+	case spec.GoManager:
+		if own := b.toolNamed("go"); own.layers != nil {
+			return slices.Concat(b.downloadStage(), own.layers)
+		}
+		return b.buildStage("golang-go")
+	}
+	stage := b.downloadStage()
+	switch {
+	case set.Scripts:
+		stage = slices.Concat(b.baseSteps(), b.packages(system))
+	case system != nil:
+		stage = b.buildStage(system[0].Run.LooksUp.Install...)
+	}
+	return slices.Concat(stage, python.layers, b.toolNamed(manager).layers)
+}
+
+// fillStore gives a set's layer, and an empty source that exists only if the set then installs with no network.
+func (b builder) fillStore(label Label, set spec.Prebake, stage []Step) (filled Step, proof *Source) {
+	manager, lockfile := set.Manager(), path.Clean(set.Lockfile)
+	files := &Source{Context: &Selection{
+		Origin: label.Origin.Key("lockfile"), From: set.From, Unfiltered: set.From != "", Path: lockfile,
+		Project: &Project{Manager: manager, Dir: path.Dir(lockfile), Lockfile: lockfile, FillsStore: true},
+	}}
+	root := "/tmp/set"
+	if manager == spec.PoetryManager {
+		// Poetry names an environment after the place of its project.
+		root = b.image.Workdir
+	}
+	phase := func(name string) *Run {
+		run := script("store.sh", name, manager, root, lockfile, strconv.FormatBool(set.Scripts))
+		run.Mounts = append(run.Mounts, folderMount("build/store", manager+".sh", "manager"), Mount{Target: scratchDir + "/set", From: files})
+		if run.ImageEnv = true; manager == spec.PNPMManager {
+			run.Env = append(run.Env, "MSB_STORE="+pnpmStore)
+		}
+		return run
+	}
+	filled = layer(label, stage, b.withRegistry(withGit(b.online(phase("fetch"))), manager))
+	check := phase("check")
+	check.Offline = true
+	return filled, layer(Label{"check that the set " + label.Name[len("prebake "):] + " installs offline", label.Origin}, append(slices.Clip(stage), filled), check).Layer
+}
+
+// withRegistry tells a manager of the spec's private server for it.
+func (b builder) withRegistry(run *Run, manager string) *Run {
+	address, login := b.image.PyPI.Index, b.image.PyPI.Login
+	switch manager {
+	case spec.NPMManager, spec.PNPMManager, spec.YarnManager, spec.BunManager:
+		return withNPM(run, b.image.NPM)
+	case spec.CargoManager:
+		return run
+	case spec.GoManager:
+		address, login = b.image.Go.Proxy, b.image.Go.Login
+	}
+	if address != "" {
+		run.Env = append(run.Env, "MSB_INDEX="+address)
+	}
+	if parsed, err := url.Parse(address); err == nil && login.TokenSecret != "" {
+		run.Env = append(run.Env, "MSB_LOGIN_HOST="+parsed.Host, "MSB_LOGIN_NAME="+cmp.Or(login.Username, "__token__"))
+		run.Mounts = append(run.Mounts, Mount{Target: "MSB_LOGIN_TOKEN", Secret: &Secret{ID: login.TokenSecret, AsEnv: true}})
+	}
+	return run
+}
+
+// joinIndexes is for pnpm from version 11, whose store has one index. The last set's would hide the others'.
+func (b builder) joinIndexes(sets []Step) Step {
+	run := script("pnpm-join.sh", pnpmStore)
+	for n, set := range sets {
+		run.Mounts = append(run.Mounts, Mount{Target: scratchDir + "/sets/" + strconv.Itoa(n), From: set.Layer})
+	}
+	return layer(Label{"join the indexes of pnpm's sets", "prebake"}, b.buildStage("sqlite3"), run)
 }
 
 // toolNamed is empty for a tool that the image does not get.

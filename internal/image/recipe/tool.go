@@ -36,7 +36,7 @@ func (b builder) tool(tool spec.Selected) part {
 		}
 	case tool.NPM != nil:
 		p.layers = []Step{b.fromNPM(label, tool.Options, tool.NPM(target), dir)}
-	case tool.Options.Source == spec.SourceCondaForge:
+	case tool.FromCondaForge(tool.Options):
 		p.layers = []Step{b.fromCondaForge(label, tool.Options, *tool.Conda, dir)}
 	default:
 		archive := tool.Upstream(target)
@@ -100,25 +100,30 @@ func (b builder) fromUpstream(label Label, options spec.ToolOptions, site string
 
 // fromCondaForge installs a package and its libraries into a prefix of their own.
 func (b builder) fromCondaForge(label Label, options spec.ToolOptions, pkg spec.Package, dir string) Step {
-	channel, target := mirrorOr(options.Mirror, CondaForge), spec.Target{Platform: b.image.Platform}
+	wanted := pkg.Name + "==" + cmp.Or(pkg.Version, options.Version)
+	run := b.linking("conda.sh", slices.Concat([]string{mirrorOr(options.Mirror, CondaForge), wanted, dir}, pkg.Links)...)
+	run.LooksUp.Download, run.LooksUp.Conda = wanted, true
+	// Node may be waiting for the cache that this tool has.
+	run.Priority = nodePriority
+	return layer(label, b.downloadStage(), b.withMicromamba(run, label, options.Mirror))
+}
+
+func (b builder) withMicromamba(run *Run, label Label, mirror string) *Run {
+	target := spec.Target{Platform: b.image.Platform}
 	installer := &Download{
 		Label: Label{"download micromamba", label.Origin},
-		URL:   channel + "/" + target.Arch("linux-64", "linux-aarch64") + "/micromamba-2.9.0-0.tar.bz2",
+		URL:   mirrorOr(mirror, CondaForge) + "/" + target.Arch("linux-64", "linux-aarch64") + "/micromamba-2.9.0-0.tar.bz2",
 		Digest: sha256Of(target.Arch(
 			"8761c382127e6363bd9e0a2451aa3ef90d071a79133f736e2f759a3bf13040dd",
 			"e705ffeed90ce0659eb546e4b1e1028c9eaf0bc9cc854867b19ac5ce0ba5852f")),
 		Name: "micromamba", Mode: 0o644,
 	}
-	wanted := pkg.Name + "==" + cmp.Or(pkg.Version, options.Version)
-	run := b.linking("conda.sh", slices.Concat([]string{channel, wanted, dir}, pkg.Links)...)
-	run.LooksUp.Download, run.LooksUp.Conda = wanted, true
-	// Node may be waiting for the cache that this tool has.
-	run.Priority = nodePriority
 	run.Mounts = append(run.Mounts,
+		scriptMount("micromamba.sh", "micromamba"),
 		Mount{Target: scratchDir + "/in", From: &Source{Download: installer}},
 		Mount{Target: scratchDir + "/conda", Cache: &Cache{ID: "conda", Wait: true}},
 	)
-	return layer(label, b.downloadStage(), run)
+	return run
 }
 
 func mirrorOr(mirror, standard string) string {

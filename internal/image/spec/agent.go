@@ -14,7 +14,7 @@ const OpenCodeSet = "opencode"
 
 // OpenCode is the coding agent.
 type OpenCode struct {
-	Version string   `yaml:"version" doc:"The exact version of the CLI and of its plugin SDK. Required."`
+	Version string   `yaml:"version" doc:"The version of the CLI and of its plugin SDK. One that is not exact, such as ‹latest›, needs a ‹lock_file›. Required."`
 	Plugins []string `yaml:"plugins" doc:"Plugins as ‹NAME@VERSION›. They are installed, and named in the global ‹opencode.json›."`
 	Prebake *bool    `yaml:"prebake" doc:"Whether the plugin SDK is baked in. Without it OpenCode installs the SDK as it starts. Default: true."`
 }
@@ -23,8 +23,9 @@ type OpenCode struct {
 type Prebake struct {
 	Dependencies map[string]string `yaml:"dependencies" doc:"npm packages, each with an exact version, a git address that ends in a commit, or ‹file:PATH›. Give this or ‹package_json›."`
 	PackageJSON  string            `yaml:"package_json" doc:"A package.json in the context. Its workspaces, its ‹file:› dependencies and the settings of its ‹.npmrc› that shape the tree count too."`
-	Lockfile     string            `yaml:"lockfile" doc:"Its package-lock.json. Required unless every version in it is exact. Or, with no other key, a ‹pnpm-lock.yaml›, ‹uv.lock› or ‹go.sum›: that package manager's store is then filled, so that its install needs no network."`
-	Scripts      bool              `yaml:"scripts" doc:"Run the packages' install scripts, with the image's packages and node. With ‹uv.lock›, build the packages that have no wheel. Default: false."`
+	Lockfile     string            `yaml:"lockfile" doc:"Its package-lock.json. Required unless every version in it is exact. Or, without ‹package_json›, a ‹package-lock.json›, ‹pnpm-lock.yaml›, ‹yarn.lock›, ‹bun.lock›, ‹uv.lock›, ‹poetry.lock›, pinned ‹requirements.txt›, ‹go.sum› or ‹Cargo.lock›: that package manager's store is then filled, so that its install needs no network."`
+	From         string            `yaml:"from" doc:"The name of one of ‹contexts›, to read the set's files from there. That directory's ‹.dockerignore› does not apply to them."`
+	Scripts      bool              `yaml:"scripts" doc:"Run the packages' install scripts, with the image's packages and node. In a set of Python's, build the packages that have no wheel. Default: false."`
 	SeedInto     []string          `yaml:"seed_into" doc:"Directories that ‹msb-seed› puts the set into: absolute, or relative to the project."`
 }
 
@@ -38,6 +39,24 @@ type NPM struct {
 type NPMRegistry struct {
 	Registry    string `yaml:"registry" doc:"The registry's URL."`
 	TokenSecret string `yaml:"token_secret" doc:"The name of the build secret that holds its token."`
+}
+
+// PyPI is a private index of Python's packages.
+type PyPI struct {
+	Index string `yaml:"index" doc:"The index's URL, such as ‹https://pypi.example.com/simple›. A ‹requirements.txt› is fetched from it. The lockfiles of uv and Poetry name their own, and its host gets the login. Required."`
+	Login
+}
+
+// GoProxy is a private proxy of Go's modules.
+type GoProxy struct {
+	Proxy string `yaml:"proxy" doc:"The proxy's URL. Required."`
+	Login
+}
+
+// Login is for HTTP's basic authentication.
+type Login struct {
+	Username    string `yaml:"username" doc:"The name to send with the token. Default: ‹__token__›."`
+	TokenSecret string `yaml:"token_secret" doc:"The name of the build secret that holds its token or password."`
 }
 
 // BuildSecret says where a secret's value is on the host.

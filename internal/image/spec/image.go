@@ -34,13 +34,15 @@ type Image struct {
 	LockFile     string                 `yaml:"lock_file" doc:"A file in the context that fixes the base's digest and every deb, tool and npm package, so that the image is the same whenever it is built. ‹msbtf lock› writes it."`
 	Packages     []string               `yaml:"packages" doc:"apt packages, installed without their recommendations. ‹NAME=VERSION› pins one. Order does not matter."`
 	Apt          Apt                    `yaml:"apt" doc:"Where packages come from. It stays in the image, so apt in the sandbox uses the same."`
-	Tools        Tools                  `yaml:"tools" doc:"Programs at exact versions, each in a layer of its own."`
+	Tools        Tools                  `yaml:"tools" doc:"Programs, each in a layer of its own."`
 	NPMGlobal    []string               `yaml:"npm_global" doc:"npm packages whose programs go on ‹PATH›, such as MCP servers and linters, each as ‹NAME@VERSION›. Their install scripts run. It brings node if ‹tools.node› is not set. Order does not matter."`
 	OpenCode     *OpenCode              `yaml:"opencode" doc:"OpenCode, ready to answer its first request with the network shut."`
-	Prebake      map[string]Prebake     `yaml:"prebake" doc:"Sets of dependencies, by a name of your choice. npm's are installed at build time, and ‹msb-seed› puts them in place. Those of pnpm, uv and Go are fetched into their stores."`
+	Prebake      map[string]Prebake     `yaml:"prebake" doc:"Sets of dependencies, by a name of your choice. A lockfile alone is fetched into its package manager's store. npm packages can also be installed at build time, for ‹msb-seed› to put in place."`
 	NPM          NPM                    `yaml:"npm" doc:"Where the build gets npm packages. It does not stay in the image."`
+	PyPI         PyPI                   `yaml:"pypi" doc:"A private index for the prebaked sets of Python. It does not stay in the image."`
+	Go           GoProxy                `yaml:"go" doc:"A private proxy for the prebaked sets of Go. It does not stay in the image."`
 	BuildSecrets map[string]BuildSecret `yaml:"build_secrets" doc:"Secrets for ‹run› steps and registries, by a name of your choice. A value reaches neither the image nor the hash, and is masked in the log."`
-	Contexts     map[string]string      `yaml:"contexts" doc:"More directories to copy from, by a name of your choice. A path is relative to the context, and may lead out of it."`
+	Contexts     map[string]string      `yaml:"contexts" doc:"More directories to read from, by a name of your choice. A path is relative to the context, and may lead out of it."`
 	Steps        []Step                 `yaml:"steps" doc:"What to do after the packages and tools, in order. Each step has exactly one of ‹copy›, ‹content›, ‹run› and ‹download›."`
 	Checks       []string               `yaml:"checks" doc:"Scripts for ‹bash -e -o pipefail› that must pass before the image is registered or pushed. Each runs as ‹agent› in the finished image, with no network, and what it writes is dropped."`
 	Env          map[string]string      `yaml:"env" doc:"The image's environment, which ‹run› steps see too. Values are plain text, except that ‹$PATH› in ‹PATH› stands for the default. Not for secrets."`
@@ -54,6 +56,7 @@ type Image struct {
 type Dockerfile struct {
 	Args   map[string]string `yaml:"args" doc:"Values for its ‹ARG› instructions. Not for secrets."`
 	Target string            `yaml:"target" doc:"The stage to build. Default: the last."`
+	From   string            `yaml:"from" doc:"The name of one of ‹contexts›, which is then the Dockerfile's context, and what its path is relative to."`
 }
 
 // Apt says where packages come from.

@@ -1,36 +1,49 @@
 package spec
 
 import (
+	"cmp"
+	"maps"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
-// The package managers whose lockfiles can be prebaked. npm's gives a node_modules, and each
-// other fills that manager's own store. Each but Go is also the name of the tool that it needs.
+// The package managers whose lockfiles can be prebaked.
 const (
-	NPMManager  = "npm"
-	PNPMManager = "pnpm"
-	UVManager   = "uv"
-	GoManager   = "go"
+	NPMManager    = "npm"
+	PNPMManager   = "pnpm"
+	YarnManager   = "yarn"
+	BunManager    = "bun"
+	UVManager     = "uv"
+	PoetryManager = "poetry"
+	PipManager    = "pip"
+	GoManager     = "go"
+	CargoManager  = "cargo"
 )
 
 var (
-	storeLockfiles = map[string]string{"pnpm-lock.yaml": PNPMManager, "uv.lock": UVManager, "go.sum": GoManager}
+	managers = map[string]string{
+		"package-lock.json": NPMManager, "npm-shrinkwrap.json": NPMManager, "pnpm-lock.yaml": PNPMManager, "yarn.lock": YarnManager, "bun.lock": BunManager, "bun.lockb": BunManager,
+		"uv.lock": UVManager, "poetry.lock": PoetryManager, "go.sum": GoManager, "Cargo.lock": CargoManager,
+	}
+	// requiredTools are those that neither a project's files nor the distribution supply.
+	requiredTools = map[string]string{UVManager: "uv", PoetryManager: "poetry", CargoManager: "rust"}
+
+	// rightLockfiles has the files that users take for a lockfile, and what to give in the place of each.
+	rightLockfiles = map[string]string{
+		"go.mod": "the go.sum beside it", "go.work": "the go.sum of each module, as a set of its own", "go.work.sum": "the go.sum of each module, as a set of its own",
+		"pyproject.toml": "its uv.lock or poetry.lock, or a pinned requirements.txt", "setup.py": "a pinned requirements.txt", "requirements.in": "the requirements.txt that is compiled from it",
+		"Cargo.toml": "the workspace's Cargo.lock", "pnpm-workspace.yaml": "the pnpm-lock.yaml beside it", "package.json": "its package-lock.json, pnpm-lock.yaml, yarn.lock or bun.lock",
+	}
 
 	// otherLockfiles has the manifest of each, and the command that fetches what it lists.
 	otherLockfiles = map[string][2]string{
-		"bun.lock":         {"package.json", "bun install --frozen-lockfile"},
-		"bun.lockb":        {"package.json", "bun install --frozen-lockfile"},
-		"yarn.lock":        {"package.json", "yarn install --frozen-lockfile"},
-		"poetry.lock":      {"pyproject.toml", "poetry install --no-root"},
-		"Pipfile.lock":     {"Pipfile", "pipenv sync"},
-		"Cargo.lock":       {"Cargo.toml", "cargo fetch --locked"},
-		"Gemfile.lock":     {"Gemfile", "bundle install"},
-		"composer.lock":    {"composer.json", "composer install"},
-		"requirements.txt": {"", "python3 -m venv ~/.venv && ~/.venv/bin/pip install -r requirements.txt"},
+		"Pipfile.lock":  {"Pipfile", "pipenv sync"},
+		"Gemfile.lock":  {"Gemfile", "bundle install"},
+		"composer.lock": {"composer.json", "composer install"},
 	}
 
 	gitDependency = regexp.MustCompile(`^(git\+(https?|ssh)://|git://|git@|github:|gitlab:|bitbucket:|[\w-]+/[\w.-]+(#|$))`)
@@ -38,12 +51,32 @@ var (
 	urlWithLogin  = regexp.MustCompile(`https?://[^/]*@`)
 )
 
-// Manager is the package manager that a set's lockfile belongs to.
-func (p Prebake) Manager() string {
-	if manager, found := storeLockfiles[path.Base(p.Lockfile)]; found {
-		return manager
+const lockfileNames = "package-lock.json, pnpm-lock.yaml, yarn.lock, bun.lock, uv.lock, poetry.lock, requirements.txt, go.sum and Cargo.lock"
+
+// ManagerOf is the package manager that a lockfile belongs to, or empty.
+func ManagerOf(lockfile string) string {
+	if path.Ext(lockfile) == ".txt" {
+		return PipManager
 	}
-	return NPMManager
+	return managers[path.Base(lockfile)]
+}
+
+// Manager is the package manager of a set. npm's lockfile can have any name.
+func (p Prebake) Manager() string { return cmp.Or(ManagerOf(p.Lockfile), NPMManager) }
+
+// FillsStore reports whether the set goes into its manager's own store. The other kind is a node_modules to seed.
+func (p Prebake) FillsStore() bool {
+	return p.Manager() != NPMManager || (p.Lockfile != "" && p.PackageJSON == "" && len(p.Dependencies) == 0)
+}
+
+// NamesOwnVersion reports whether a project of this manager says which version of the manager it needs.
+func NamesOwnVersion(manager string) bool {
+	return manager == PNPMManager || manager == YarnManager || manager == BunManager
+}
+
+// ChoosesManager reports whether the project of a set can say which version of tool to take.
+func (i Image) ChoosesManager(tool string) bool {
+	return NamesOwnVersion(tool) && slices.ContainsFunc(slices.Collect(maps.Values(i.Prebake)), func(set Prebake) bool { return set.Manager() == tool })
 }
 
 // LocalDependency is the path in a version that names an archive or a directory.
@@ -52,40 +85,43 @@ func LocalDependency(version string) (name string, local bool) {
 	return name, local || strings.HasPrefix(name, "./") || strings.HasPrefix(name, "../") || strings.HasPrefix(name, "/")
 }
 
-// otherLockfile reports whether the set is of a package manager that we do not run.
+// otherLockfile reports whether the set names a file that no package manager of ours installs from.
 func (c *checker) otherLockfile(at strict.Path, set Prebake) bool {
-	other, found := otherLockfiles[path.Base(set.Lockfile)]
-	if !found {
+	name := path.Base(set.Lockfile)
+	switch other, known := otherLockfiles[name]; {
+	case rightLockfiles[name] != "":
+		c.Addf(at.Key("lockfile"), "%s is not a lockfile: give %s", name, rightLockfiles[name])
+	case known:
+		c.Addf(at.Key("lockfile"), "only %s can be prebaked. For %s, remove this set and write these steps, with a copy of any other manifest that it needs: "+
+			"{copy: %s, to: ~/prebake/}, {copy: %s, to: ~/prebake/}, {run: %q, workdir: ~/prebake, user: agent}",
+			lockfileNames, name, path.Join(path.Dir(set.Lockfile), other[0]), path.Clean(set.Lockfile), other[1])
+	case set.FillsStore() && ManagerOf(name) == "":
+		c.Addf(at.Key("lockfile"), "only %s can be prebaked: give one of those. If %q is npm's, set package_json too", lockfileNames, name)
+	default:
 		return false
 	}
-	steps := ""
-	for _, file := range []string{other[0], path.Base(set.Lockfile)} {
-		if file != "" {
-			steps += "{copy: " + path.Join(path.Dir(set.Lockfile), file) + ", to: ~/prebake/}, "
-		}
-	}
-	c.Addf(at.Key("lockfile"), "only package-lock.json, pnpm-lock.yaml, uv.lock and go.sum can be prebaked. For %s, remove this set and write these steps, with a copy of any other manifest that it needs: "+
-		"%s{run: %q, workdir: ~/prebake, user: agent}", path.Base(set.Lockfile), steps, other[1])
 	return true
 }
 
 func (c *checker) storeSet(at strict.Path, set Prebake) {
 	c.contextPath(at.Key("lockfile"), set.Lockfile)
 	manager := set.Manager()
-	if _, has := c.image.Tools[manager]; !has && manager != GoManager {
-		c.Addf(at.Key("lockfile"), "fills the store of %s, whose layout depends on its version: set tools.%[1]s", manager)
+	if _, has := c.image.Tools[requiredTools[manager]]; !has && requiredTools[manager] != "" {
+		c.Addf(at.Key("lockfile"), "fills the store of %s, whose layout depends on its version: set tools.%s", manager, requiredTools[manager])
 	}
 	for _, key := range []struct {
 		name  string
 		given bool
 	}{
 		{"dependencies", len(set.Dependencies) > 0},
-		// pnpm's own is found without it, so naming that is harmless.
-		{"package_json", set.PackageJSON != "" && (manager != PNPMManager || path.Dir(set.PackageJSON) != path.Dir(set.Lockfile))},
+		// The project's own is found without it, so naming that is harmless.
+		{"package_json", set.PackageJSON != "" && (!NamesOwnVersion(manager) || path.Dir(set.PackageJSON) != path.Dir(set.Lockfile))},
 		{"seed_into", len(set.SeedInto) > 0},
-		{"scripts", set.Scripts && manager != UVManager},
+		{"scripts", set.Scripts && !slices.Contains([]string{UVManager, PoetryManager, PipManager}, manager)},
 	} {
-		if key.given {
+		if key.given && manager == NPMManager {
+			c.Addf(at.Key(key.name), "does not go with a lockfile alone, which only fills npm's cache: remove it, or set package_json too")
+		} else if key.given {
 			c.Addf(at.Key(key.name), "does not go with %s, which only fills the store of %s: remove it, and run the install in the sandbox", path.Base(set.Lockfile), manager)
 		}
 	}

@@ -58,7 +58,7 @@ func (m Manifest) All() map[string]string {
 // and should not. read gives the file that a key names, or nil.
 func (i Image) ValidateManifests(read func(strict.Path) []byte) (problems strict.Problems) {
 	for _, set := range sortedKeys(i.Prebake) {
-		if i.Prebake[set].Manager() != NPMManager {
+		if i.Prebake[set].FillsStore() {
 			continue
 		}
 		at := strict.Path("prebake").Key(set)

@@ -22,6 +22,13 @@ func pythonBuild(given string) (version, date string) {
 	return version, date
 }
 
+func knownPythons() (versions []string) {
+	for line := range strings.Lines(pythonBuilds) {
+		versions = append(versions, strings.Fields(line)[0])
+	}
+	return versions
+}
+
 // pythonArchive is a build of python-build-standalone, because python.org publishes none for Linux.
 func pythonArchive(t Target) Archive {
 	version, date := pythonBuild(t.Version)

@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"strconv"
+	"slices"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/detect/versionfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/version"
 )
 
 // ToolsDir holds a directory for each tool that is not the distribution's.
@@ -17,7 +20,7 @@ const (
 	SourceCondaForge = "conda-forge"
 )
 
-// Tool is an entry of toolTable. It has NPM or Upstream, or else Apt alone.
+// Tool is an entry of toolTable. It has NPM, Upstream or Conda, or else Apt alone.
 type Tool struct {
 	Name, Doc string
 
@@ -30,6 +33,10 @@ type Tool struct {
 	Upstream func(Target) Archive
 	Site     string
 	Conda    *Package
+
+	// Ranges are the rules by which a version that is not exact is read, and Index lists what there is to choose from.
+	Ranges version.Rules
+	Index  Index
 
 	// Needs gives the tools to add where the spec does not set them.
 	Needs func(Target) Tools
@@ -66,6 +73,18 @@ type Package struct {
 	Links []string
 }
 
+// Index says where a tool's versions are listed. conda-forge has its own list.
+type Index struct {
+	// Packages are in npm's registry. Of two, the later one's tags count.
+	Packages []string
+	// URL is upstream's list, and AtMirror the same below a mirror, where it may be the listing of a directory.
+	URL, AtMirror string
+	// Pattern is an extended regular expression whose matches in that list each hold one version.
+	Pattern string
+	// Known stands in for a list that nobody publishes.
+	Known func() []string
+}
+
 // Archive is an upstream release, which has one top directory.
 type Archive struct {
 	// Path and Checksums are relative to the site. Checksums is in the format of sha256sum, or one checksum alone.
@@ -90,21 +109,19 @@ func (t Target) Arch(amd64, arm64 string) string {
 }
 
 // Major is the first number of the version.
-func (t Target) Major() int {
-	first, _, _ := strings.Cut(t.Version, ".")
-	major, _ := strconv.Atoi(first)
-	return major
-}
+func (t Target) Major() int { return version.Major(t.Version) }
 
 // Tools is what a spec asks for, by the names in toolTable.
 type Tools map[string]ToolOptions
 
 // ToolOptions is what a user may say of a tool. Its sources decide which keys it takes.
 type ToolOptions struct {
-	Version string `yaml:"version"`
-	Source  string `yaml:"source"`
-	Mirror  string `yaml:"mirror"`
-	SHA256  string `yaml:"sha256"`
+	Version     string `yaml:"version"`
+	VersionFile string `yaml:"version_file"`
+	From        string `yaml:"from"`
+	Source      string `yaml:"source"`
+	Mirror      string `yaml:"mirror"`
+	SHA256      string `yaml:"sha256"`
 }
 
 // optionDocs describes each key that the tool takes.
@@ -112,12 +129,17 @@ func (t Tool) optionDocs() map[string]string {
 	if t.aptOnly() {
 		return map[string]string{"version": "An apt version of the package ‹" + t.Apt[0] + "›. Default: the distribution's current one."}
 	}
-	docs := map[string]string{"version": `An exact version, in quotes and with all three numbers.`}
-	if t.Apt == nil {
-		docs["version"] += " Required."
+	docs := map[string]string{
+		"version":      "A version in quotes. One that is not exact, such as a range or ‹latest›, needs a ‹lock_file›.",
+		"version_file": "In place of ‹version›: a file in the context that names it. One of ‹" + strings.Join(versionfile.Names(t.Name), "›, ‹") + "›.",
+		"from":         "With ‹version_file›: the name of one of ‹contexts›, to read the file from there.",
 	}
-	if t.NPM != nil {
+	switch {
+	case t.NPM != nil:
 		docs["mirror"] = "URL of an npm registry. Default: ‹npm.registry›."
+		return docs
+	case t.Upstream == nil:
+		docs["source"], docs["mirror"] = "‹"+SourceCondaForge+"›, which is the only one.", "URL of conda-forge's channel."
 		return docs
 	}
 	docs["mirror"] = "URL that replaces ‹" + t.Site + "›."
@@ -129,7 +151,12 @@ func (t Tool) optionDocs() map[string]string {
 	return docs
 }
 
-func (t Tool) aptOnly() bool { return t.NPM == nil && t.Upstream == nil }
+func (t Tool) aptOnly() bool { return t.NPM == nil && t.Upstream == nil && t.Conda == nil }
+
+// FromCondaForge reports whether these options ask for conda-forge's package.
+func (t Tool) FromCondaForge(options ToolOptions) bool {
+	return t.Conda != nil && (t.Upstream == nil || options.Source == SourceCondaForge)
+}
 
 // FromApt reports whether these options ask for the distribution's packages.
 func (t Tool) FromApt(options ToolOptions) bool {
@@ -163,6 +190,11 @@ func ToolNames() (names []string) {
 	return names
 }
 
+// ToolNamed is the entry with one of ToolNames.
+func ToolNamed(name string) Tool {
+	return toolTable[slices.IndexFunc(toolTable, func(tool Tool) bool { return tool.Name == name })]
+}
+
 // Selected is a tool that an image gets.
 type Selected struct {
 	Tool
@@ -183,6 +215,11 @@ func (i Image) SelectedTools() []Selected {
 
 func (i Image) allTools() Tools {
 	all := Tools{}
+	for _, set := range i.Prebake {
+		if set.FillsStore() && set.Manager() == NPMManager {
+			all["node"] = ToolOptions{}
+		}
+	}
 	if len(i.NPMGlobal) > 0 {
 		maps.Copy(all, defaultNode)
 	}

@@ -3,6 +3,8 @@ package spec
 import (
 	"errors"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/version"
 )
 
 const pnpmHome = AgentHome + "/.local/share/pnpm"
@@ -11,6 +13,8 @@ const pnpmHome = AgentHome + "/.local/share/pnpm"
 const DefaultNode = "22.22.3"
 
 var defaultNode = Tools{"node": {Version: DefaultNode}}
+
+const threeNumbers = `[0-9]+\.[0-9]+\.[0-9]+`
 
 var rustLinks = []string{"cargo=bin/cargo", "rustc=bin/rustc", "rustdoc=bin/rustdoc", "rustfmt=bin/rustfmt", "cargo-fmt=bin/cargo-fmt",
 	"cargo-clippy=bin/cargo-clippy", "clippy-driver=bin/clippy-driver"}
@@ -45,6 +49,9 @@ var toolTable = []Tool{
 		},
 		Conda: &Package{Name: "nodejs", Links: []string{"node=bin/node", "npm=bin/npm", "npx=bin/npx"}},
 
+		Ranges: version.Node,
+		Index:  Index{URL: "https://nodejs.org/dist/index.json", AtMirror: "index.json", Pattern: `"v` + threeNumbers + `"`},
+
 		Programs: []string{"node", "npm"},
 		// `npm install --global` lands on PATH for root, and needs no sudo for the agent.
 		Files:     map[string]string{ToolsDir + "/node/etc/npmrc": "prefix=/usr/local\n"},
@@ -69,6 +76,8 @@ var toolTable = []Tool{
 			return Tools{"node": {}}
 		},
 
+		Index: Index{Packages: []string{"pnpm"}},
+
 		Programs: []string{"pnpm"},
 		Path:     []string{pnpmHome, pnpmHome + "/bin"}, // before and since version 11
 		AgentEnv: map[string]string{"PNPM_HOME": pnpmHome},
@@ -80,6 +89,8 @@ var toolTable = []Tool{
 			// The baseline build needs no AVX2, which a VM may not have.
 			return Package{Name: "@oven/bun-linux-" + t.Arch("x64-baseline", "aarch64"), Links: []string{"bun=bin/bun", "bunx=bin/bun"}}
 		},
+
+		Index: Index{Packages: []string{"bun"}},
 
 		Programs: []string{"bun"},
 		Path:     []string{AgentHome + "/.bun/bin"},
@@ -94,6 +105,10 @@ var toolTable = []Tool{
 		},
 		Conda: &Package{Name: "uv", Links: []string{"uv=bin/uv", "uvx=bin/uvx"}},
 
+		Ranges: version.Python,
+		// git's own list of tags has no rate limit, where GitHub's API has one.
+		Index: Index{URL: "https://github.com/astral-sh/uv/info/refs?service=git-upload-pack", Pattern: `[/"]` + threeNumbers + `([/"^]|$)`},
+
 		Programs: []string{"uv"},
 	},
 	{
@@ -107,6 +122,8 @@ var toolTable = []Tool{
 		// The package go brings a C compiler of its own, which works only in an activated environment.
 		Conda: &Package{Name: "go-nocgo", Links: []string{"go=go/bin/go", "gofmt=go/bin/gofmt"}},
 
+		Index: Index{URL: "https://go.dev/dl/?mode=json&include=all", AtMirror: "?mode=json&include=all", Pattern: `go` + threeNumbers + `\.linux`},
+
 		Programs: []string{"go version"},
 		Path:     []string{AgentHome + "/go/bin"},
 	},
@@ -117,6 +134,8 @@ var toolTable = []Tool{
 		Upstream: pythonArchive,
 		Conda:    &Package{Name: "python", Links: pythonLinks},
 		Check:    checkPython,
+		Ranges:   version.Python,
+		Index:    Index{Known: knownPythons},
 
 		Programs: []string{"python3", "pip"},
 		// Root's pip installs there. The agent's falls back to ~/.local.
@@ -137,6 +156,9 @@ var toolTable = []Tool{
 		},
 		Conda: &Package{Name: "rust", Links: rustLinks},
 
+		Ranges: version.Cargo,
+		Index:  Index{URL: "https://static.rust-lang.org/manifests.txt", Pattern: `rust-` + threeNumbers + `(\.toml|-[a-z0-9_]+-unknown-linux-gnu)`},
+
 		Programs: []string{"rustc", "cargo"},
 		Packages: []string{"gcc", "libc6-dev"},
 		Path:     []string{AgentHome + "/.cargo/bin"},
@@ -147,6 +169,8 @@ var toolTable = []Tool{
 		NPM: func(t Target) Package {
 			return Package{Name: "@anthropic-ai/claude-code-linux-" + t.Arch("x64", "arm64")}
 		},
+
+		Index: Index{Packages: []string{"@anthropic-ai/claude-code"}},
 
 		Programs: []string{ToolsDir + "/claude/claude"},
 		Packages: []string{"git"},
@@ -168,6 +192,8 @@ var toolTable = []Tool{
 			return Package{Name: "@openai/codex", Version: t.Version + "-linux-" + t.Arch("x64", "arm64"), Links: []string{"codex=" + program}}
 		},
 
+		Index: Index{Packages: []string{"@openai/codex"}},
+
 		Programs: []string{"codex"},
 		Packages: []string{"git"},
 		IsAgent:  true,
@@ -181,16 +207,44 @@ var toolTable = []Tool{
 		},
 		Needs: func(Target) Tools { return defaultNode },
 		Check: func(_ Target, tools Tools) error {
-			if node := (Target{Version: tools["node"].Version}); node.Version != "" && node.Major() < 20 {
+			if node := (Target{Version: tools["node"].Version}); version.IsExact(node.Version) && node.Major() < 20 {
 				return errors.New("needs node 20 or later: raise tools.node.version")
 			}
 			return nil
 		},
 
+		Index: Index{Packages: []string{"@google/gemini-cli"}},
+
 		Programs: []string{"gemini"},
 		Packages: []string{"git", "ripgrep"},
 		IsAgent:  true,
 		Files:    map[string]string{"/etc/gemini-cli/system-defaults.json": geminiSettings},
+	},
+	{
+		Name: "yarn",
+		Doc:  "Yarn, classic or berry. It brings the distribution's node if ‹node› is not set.",
+		NPM: func(t Target) Package {
+			if t.Major() < 2 {
+				return Package{Name: "yarn", Links: []string{"yarn=bin/yarn.js", "yarnpkg=bin/yarn.js"}}
+			}
+			return Package{Name: "@yarnpkg/cli-dist", Links: []string{"yarn=bin/yarn.js", "yarnpkg=bin/yarn.js"}}
+		},
+		Needs: func(Target) Tools { return Tools{"node": {}} },
+		Index: Index{Packages: []string{"yarn", "@yarnpkg/cli-dist"}},
+
+		Programs: []string{"yarn"},
+		Path:     []string{AgentHome + "/.yarn/bin"},
+	},
+	{
+		Name:  "poetry",
+		Doc:   "Poetry, from conda-forge, whose packages a lock can hold. It runs on a Python of its own, and gives a project the image's.",
+		Conda: &Package{Name: "poetry", Links: []string{"poetry=bin/poetry"}},
+
+		Ranges: version.Python,
+
+		Programs: []string{"poetry"},
+		// Version 1 would give a project the Python that it runs on.
+		Env: map[string]string{"POETRY_VIRTUALENVS_PREFER_ACTIVE_PYTHON": "true"},
 	},
 }
 

@@ -52,6 +52,11 @@ func (i Image) Validate(supplied *[]string) strict.Problems {
 	c.openCode("opencode", i.OpenCode)
 	c.prebakes("prebake", i.Prebake)
 	c.npm("npm", i.NPM)
+	c.index("pypi", "index", i.PyPI.Index, i.PyPI.Login)
+	c.index("go", "proxy", i.Go.Proxy, i.Go.Login)
+	if i.Go.TokenSecret != "" && strings.HasPrefix(i.Go.Proxy, "http:") {
+		c.Addf("go.proxy", "is plain http, over which Go sends no login: use https")
+	}
 	c.buildSecrets("build_secrets", i.BuildSecrets)
 	if len(i.Steps) > MaxSteps {
 		c.Addf("steps", "has %d steps and the limit is %d, because each is a layer: join some", len(i.Steps), MaxSteps)
@@ -72,9 +77,10 @@ func (c *checker) base(image Image) {
 		c.Addf("base", "%v", err)
 		return
 	}
-	if base.Kind != FromDockerfile && (len(image.Dockerfile.Args) > 0 || image.Dockerfile.Target != "") {
+	if base.Kind != FromDockerfile && (len(image.Dockerfile.Args) > 0 || image.Dockerfile.Target != "" || image.Dockerfile.From != "") {
 		c.Addf("base", "is not a Dockerfile, and the key dockerfile is set: write dockerfile://FILE, or remove that key")
 	}
+	c.from("dockerfile", image.Dockerfile.From)
 	c.env("dockerfile.args", image.Dockerfile.Args)
 }
 

@@ -6,16 +6,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/version"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
-// maxSets bounds prebaked sets, plugins and global packages, each of which is a layer.
-const maxSets = 12
+// MaxSets bounds prebaked sets, plugins and global packages, each of which is a layer.
+const MaxSets = 12
 
 var (
-	exactVersion = regexp.MustCompile(`^\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$`)
-	npmName      = regexp.MustCompile(`^(@[a-z0-9][a-z0-9._~-]*/)?[A-Za-z0-9][A-Za-z0-9._~-]*$`)
-	npmScope     = regexp.MustCompile(`^@[a-z0-9][a-z0-9._~-]*$`)
+	loginName = regexp.MustCompile(`^[\w.@+$-]{0,200}$`)
+	npmName   = regexp.MustCompile(`^(@[a-z0-9][a-z0-9._~-]*/)?[A-Za-z0-9][A-Za-z0-9._~-]*$`)
+	npmScope  = regexp.MustCompile(`^@[a-z0-9][a-z0-9._~-]*$`)
 	// A registry's URL goes into an npmrc, where other characters have meanings.
 	npmRegistryURL = regexp.MustCompile(`^https?://[A-Za-z0-9._~:/%@+-]+$`)
 )
@@ -24,14 +25,14 @@ func (c *checker) openCode(at strict.Path, openCode *OpenCode) {
 	if openCode == nil {
 		return
 	}
-	c.version(at, openCode.Version)
+	c.versionRange(at, version.NPM, openCode.Version)
 	c.exactPackages(at.Key("plugins"), openCode.Plugins)
 }
 
 // exactPackages checks a list of NAME@VERSION.
 func (c *checker) exactPackages(at strict.Path, packages []string) {
-	if len(packages) > maxSets {
-		c.Addf(at, "has %d packages and the limit is %d, because each is a layer", len(packages), maxSets)
+	if len(packages) > MaxSets {
+		c.Addf(at, "has %d packages and the limit is %d, because each is a layer", len(packages), MaxSets)
 	}
 	var names []string
 	for n, text := range packages {
@@ -44,8 +45,8 @@ func (c *checker) exactPackages(at strict.Path, packages []string) {
 }
 
 func (c *checker) prebakes(at strict.Path, sets map[string]Prebake) {
-	if len(sets) > maxSets {
-		c.Addf(at, "has %d sets and the limit is %d, because each is a layer: join some", len(sets), maxSets)
+	if len(sets) > MaxSets {
+		c.Addf(at, "has %d sets and the limit is %d, because each is a layer: join some", len(sets), MaxSets)
 	}
 	seededBy := map[string]string{}
 	for _, name := range sortedKeys(sets) {
@@ -53,10 +54,10 @@ func (c *checker) prebakes(at strict.Path, sets map[string]Prebake) {
 		if c.plainName(at, name); name == OpenCodeSet {
 			c.Addf(at, "this name is kept for OpenCode's plugin SDK: choose another")
 		}
-		switch {
+		switch c.from(at, set.From); {
 		case c.otherLockfile(at, set):
 			continue
-		case set.Manager() != NPMManager:
+		case set.FillsStore():
 			c.storeSet(at, set)
 			continue
 		case (len(set.Dependencies) > 0) == (set.PackageJSON != ""):
@@ -91,26 +92,26 @@ func (i Image) SeedDir(dir string) string {
 	return path.Clean(dir)
 }
 
-func (c *checker) dependency(at strict.Path, name, version string) {
-	exact := version
-	if alias, ok := strings.CutPrefix(version, "npm:"); ok {
+func (c *checker) dependency(at strict.Path, name, wanted string) {
+	exact := wanted
+	if alias, ok := strings.CutPrefix(wanted, "npm:"); ok {
 		_, exact = SplitPackage(alias)
 	}
 	switch {
 	case !npmName.MatchString(name):
 		c.Addf(at, "%q is not the name of an npm package", name)
-	case version == "":
+	case wanted == "":
 		c.Addf(at, "%s has no version, so the image could change unnoticed. Pin the one that `npm view %[1]s version` prints", name)
-	case !exactVersion.MatchString(exact):
-		c.Addf(at, "the version %q of %s floats, so the image could change unnoticed. Pin the one that `npm view %s version` prints, or use a lockfile", version, name, name)
+	case !version.IsExact(exact):
+		c.Addf(at, "the version %q of %s floats, so the image could change unnoticed. Pin the one that `npm view %s version` prints, or use a lockfile", wanted, name, name)
 	case name == PluginSDK:
-		c.pluginSDK(at, version)
+		c.pluginSDK(at, wanted)
 	}
 }
 
-func (c *checker) pluginSDK(at strict.Path, version string) {
-	if cli := c.image.OpenCode; cli != nil && exactVersion.MatchString(cli.Version) && version != cli.Version {
-		c.Addf(at, "%s is pinned to %s and OpenCode to %s. OpenCode never checks this, so make them the same", PluginSDK, version, cli.Version)
+func (c *checker) pluginSDK(at strict.Path, pinned string) {
+	if cli := c.image.OpenCode; cli != nil && version.IsExact(cli.Version) && pinned != cli.Version {
+		c.Addf(at, "%s is pinned to %s and OpenCode to %s. OpenCode never checks this, so make them the same", PluginSDK, pinned, cli.Version)
 	}
 }
 
@@ -133,6 +134,22 @@ func (c *checker) npmRegistry(at strict.Path, registry NPMRegistry) {
 	}
 	if registry.TokenSecret != "" {
 		c.secretName(at.Key("token_secret"), registry.TokenSecret)
+	}
+}
+
+// index checks the server of another ecosystem than npm's, whose address is at key.
+func (c *checker) index(at strict.Path, key, address string, login Login) {
+	if (address == "" && login == Login{}) || !c.required(at, key, address != "") {
+		return
+	}
+	if c.registryURL(at.Key(key), address); login.TokenSecret != "" {
+		c.secretName(at.Key("token_secret"), login.TokenSecret)
+	}
+	switch {
+	case !loginName.MatchString(login.Username):
+		c.Addf(at.Key("username"), "is not a user's name: use letters, digits and the characters . _ @ + $ -")
+	case login.Username != "" && login.TokenSecret == "":
+		c.Addf(at.Key("username"), "goes only with token_secret: set that, or remove this")
 	}
 }
 

@@ -59,9 +59,7 @@ func (c *checker) step(at strict.Path, step Step) {
 	case step.Copy != "":
 		kind = "copy"
 		c.contextPath(at.Key("copy"), step.Copy)
-		if _, declared := c.image.Contexts[step.From]; step.From != "" && !declared {
-			c.Addf(at.Key("from"), "%q is not the name of a context: add it to contexts, with its directory", step.From)
-		}
+		c.from(at, step.From)
 		c.patterns(at.Key("exclude"), step.Exclude)
 		c.destination(at, step)
 	case step.Download != "":

@@ -1,8 +1,12 @@
 package spec
 
 import (
+	"path"
 	"slices"
+	"strings"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/detect/versionfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/version"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -13,13 +17,21 @@ func (c *checker) tools(at strict.Path) {
 			continue
 		}
 		at := at.Key(tool.Name)
-		if c.toolOptions(at, tool, options); tool.Check == nil || c.Touch(at) {
+		if c.toolOptions(at, tool, options); tool.Check == nil || c.Touch(at) || !version.IsExact(options.Version) {
 			continue
 		}
 		if err := tool.Check(Target{options.Version, c.image.Platform}, c.image.allTools()); err != nil {
 			c.Addf(at, "%v", err)
 		}
 	}
+}
+
+// ValidateVersions repeats the checks that depend on a version, for a spec whose versions have been made exact.
+func (i Image) ValidateVersions() strict.Problems {
+	c := &checker{image: i.WithDefaults()}
+	c.tools("tools")
+	c.prebakes("prebake", i.Prebake)
+	return c.Problems
 }
 
 func (c *checker) toolOptions(at strict.Path, tool Tool, options ToolOptions) {
@@ -29,8 +41,11 @@ func (c *checker) toolOptions(at strict.Path, tool Tool, options ToolOptions) {
 		}
 		return
 	}
-	c.version(at, options.Version)
-	if !slices.Contains([]string{"", SourceUpstream, SourceCondaForge}, options.Source) {
+	c.toolVersion(at, tool, options)
+	switch {
+	case tool.Upstream == nil && options.Source != "" && options.Source != SourceCondaForge:
+		c.Addf(at.Key("source"), "%q is no source of %s: use %q, or leave it out", options.Source, tool.Name, SourceCondaForge)
+	case !slices.Contains([]string{"", SourceUpstream, SourceCondaForge}, options.Source):
 		c.Addf(at.Key("source"), "%q is no source: use %q or %q", options.Source, SourceUpstream, SourceCondaForge)
 	}
 	switch {
@@ -44,5 +59,38 @@ func (c *checker) toolOptions(at strict.Path, tool Tool, options ToolOptions) {
 		c.Addf(at.Key("sha256"), "is for the upstream archive, and conda-forge's packages are checked against its index: remove it")
 	case options.SHA256 != "":
 		c.checksum(at, "sha256", options.SHA256)
+	}
+}
+
+func (c *checker) toolVersion(at strict.Path, tool Tool, options ToolOptions) {
+	switch names := versionfile.Names(tool.Name); {
+	case options.VersionFile != "" && options.Version != "":
+		c.Addf(at, "has both version and version_file: keep one")
+	case options.VersionFile != "" && !slices.Contains(names, path.Base(options.VersionFile)):
+		c.Addf(at.Key("version_file"), "%q is no file that names a version of %s: give the path of one of %s", options.VersionFile, tool.Name, strings.Join(names, ", "))
+	case options.VersionFile != "":
+		c.contextPath(at.Key("version_file"), options.VersionFile)
+		c.from(at, options.From)
+	case options.From != "":
+		c.Addf(at.Key("from"), "goes only with version_file: remove it")
+	case options.Version == "" && c.image.ChoosesManager(tool.Name):
+	case options.Version == "":
+		c.Addf(at, `needs a version: give version, such as "1.2.3", or version_file`)
+	default:
+		c.versionRange(at, tool.Ranges, options.Version)
+	}
+}
+
+func (c *checker) versionRange(at strict.Path, rules version.Rules, text string) {
+	if text == "" {
+		c.Addf(at, `needs a version: give one such as "1.2.3"`)
+	} else if _, err := version.Parse(rules, text); err != nil {
+		c.Addf(at.Key("version"), "%q %v", text, err)
+	}
+}
+
+func (c *checker) from(at strict.Path, name string) {
+	if _, declared := c.image.Contexts[name]; name != "" && !declared {
+		c.Addf(at.Key("from"), "%q is not the name of a context: add it to contexts, with its directory", name)
 	}
 }

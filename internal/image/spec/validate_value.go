@@ -95,12 +95,3 @@ func (c *valueChecker) patterns(at strict.Path, patterns []string) {
 		}
 	}
 }
-
-func (c *valueChecker) version(at strict.Path, version string) {
-	switch {
-	case version == "":
-		c.Addf(at, "needs a version: give an exact one, such as \"1.2.3\"")
-	case !exactVersion.MatchString(version):
-		c.Addf(at.Key("version"), "%q is not an exact version: give all three numbers, in quotes and with no v, such as \"1.2.3\"", version)
-	}
-}

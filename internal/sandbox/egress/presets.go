@@ -2,6 +2,7 @@ package egress
 
 import (
 	_ "embed"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -31,7 +32,7 @@ var presets = sync.OnceValue(func() map[string][]Rule {
 })
 
 // askTheImage are the registries that have no preset, because each client knows its own.
-var askTheImage = []string{"npm", "npmjs", "node", "pnpm", "yarn", "bun", "go", "golang", "goproxy", "debian", "apt", "conda", "conda-forge"}
+var askTheImage = []string{"npm", "npmjs", "pnpm", "yarn", "bun", "go", "golang", "goproxy", "debian", "apt", "conda", "conda-forge"}
 
 // PresetNames are sorted.
 func PresetNames() []string { return slices.Sorted(maps.Keys(presets())) }
@@ -41,6 +42,8 @@ func presetRules(text string) ([]Rule, error) {
 	switch rules := presets()[name]; {
 	case rules != nil:
 		return rules, nil
+	case name == "node":
+		return nil, errors.New("node has no preset. For node's own releases and headers use nodejs. For npm's registry run `msbtf hosts REFERENCE`, and put the lines that it prints in allow")
 	case slices.Contains(askTheImage, name):
 		return nil, fmt.Errorf("%s has no preset, because your image knows which registry it uses, also behind a mirror. "+
 			"Run `msbtf hosts REFERENCE` with the image's reference, and put the lines that it prints in allow", name)

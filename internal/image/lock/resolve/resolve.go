@@ -74,6 +74,11 @@ func Lock(ctx context.Context, images *image.Manager, source *image.Source, opti
 		if len(next.Platforms) > 1 || len(platforms) > 1 {
 			suffix = " (" + platform + ")"
 		}
+		for _, name := range options.Names {
+			if old.Platforms[platform].Providers(name) != nil {
+				result.Matched = append(result.Matched, name)
+			}
+		}
 		result.compare(old.Platforms[platform].Versions(), next.Platforms[platform].Versions(), suffix, options.Names)
 	}
 	result.Content = next.Encode()
@@ -110,26 +115,49 @@ func lockPlatform(ctx context.Context, images *image.Manager, source *image.Sour
 	case options.renewsAll() || slices.Contains(options.Names, "base"):
 		known = image.ResolvedBase{}
 	}
-	job, found, err := images.PlanPlatform(ctx, source, platform, known)
+	wanted, err := source.Wanted()
 	if err != nil {
 		return nil, err
 	}
-	base := lock.NewBase(found.Name, found.Digest, found.Images)
+	chosen := &lock.Platform{Choices: keptChoices(wanted, old, options)}
+	switch open := len(wanted.Open()) > len(chosen.Choices); {
+	case open && options.Check:
+		_, err := source.Exact(wanted, old)
+		return nil, err
+	case open:
+		job, found, err := images.PlanPlatform(ctx, source, wanted.Outline(), platform, known)
+		if err != nil {
+			return nil, err
+		}
+		known = found
+		if err := images.Ask(ctx, source, job, options.Console, func(ask recipe2llb.Asker) error { return choose(wanted, job.Recipe, ask, chosen.Choices) }); err != nil {
+			return nil, err
+		}
+	}
+	exact, err := source.Exact(wanted, chosen)
+	if err != nil {
+		return nil, err
+	}
+	job, found, err := images.PlanPlatform(ctx, source, exact, platform, known)
+	if err != nil {
+		return nil, err
+	}
+	chosen.Base = lock.NewBase(found.Name, found.Digest, found.Images)
 	r := newResolver(job, old, options)
-	if old != nil && !options.Update && old.Base.Digest == base.Digest {
-		if next, whole := r.keep(base); whole {
+	if old != nil && !options.Update && old.Base.Digest == chosen.Base.Digest {
+		if next, whole := r.keep(chosen); whole {
 			return next, nil
 		}
 	}
 	if options.Check {
 		return nil, ref.Problem(job.Lock(old))
 	}
-	next := &lock.Platform{Base: base}
+	next := chosen
 	if len(job.Recipe.Needs()) == 0 {
 		return next, nil
 	}
 	err = images.Ask(ctx, source, job, options.Console, func(ask recipe2llb.Asker) (err error) {
-		next, err = r.resolve(base, ask)
+		next, err = r.resolve(chosen, ask)
 		return err
 	})
 	return next, err

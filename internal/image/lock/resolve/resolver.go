@@ -28,16 +28,21 @@ func newResolver(job *recipe2llb.Job, old *lock.Platform, options Options) *reso
 	if options.renewsAll() {
 		return &resolver{job: job, old: old, kept: &lock.Platform{}}
 	}
-	return &resolver{job: job, old: old, kept: old, renewed: options.Names}
+	renewed := slices.Clone(options.Names)
+	for _, name := range options.Names {
+		renewed = append(renewed, old.Providers(name)...)
+	}
+	return &resolver{job: job, old: old, kept: old, renewed: renewed}
 }
 
-func (r *resolver) begin(base lock.Base) {
-	r.next = &lock.Platform{Base: base, Apt: map[string][]string{}, Debs: map[string]lock.Deb{}, Tools: map[string][]lock.Download{}, Trees: map[string]lock.Tree{}}
+// begin starts from the base and the versions, which are decided first.
+func (r *resolver) begin(chosen *lock.Platform) {
+	r.next = &lock.Platform{Base: chosen.Base, Choices: chosen.Choices, Apt: map[string][]string{}, Debs: map[string]lock.Deb{}, Tools: map[string][]lock.Download{}, Trees: map[string]lock.Tree{}}
 }
 
 // keep is the old lock less what the spec no longer needs. whole is false if the old lock lacks a need.
-func (r *resolver) keep(base lock.Base) (next *lock.Platform, whole bool) {
-	r.begin(base)
+func (r *resolver) keep(chosen *lock.Platform) (next *lock.Platform, whole bool) {
+	r.begin(chosen)
 	for _, need := range r.job.Recipe.Needs() {
 		if ids, found := r.kept.Apt[need.Apt]; found {
 			r.next.Apt[need.Apt] = ids
@@ -67,8 +72,8 @@ func (r *resolver) keepToolOrTree(need recipe.Need) bool {
 	return false
 }
 
-func (r *resolver) resolve(base lock.Base, ask recipe2llb.Asker) (*lock.Platform, error) {
-	r.begin(base)
+func (r *resolver) resolve(chosen *lock.Platform, ask recipe2llb.Asker) (*lock.Platform, error) {
+	r.begin(chosen)
 	for _, need := range r.job.Recipe.Needs() {
 		var err error
 		switch {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/child"
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 )
 
@@ -33,6 +34,9 @@ var errNoProgram = errors.New("the program of from_command was not found. Instal
 
 // findProgram searches the PATH of env, where exec would search that of this process.
 func findProgram(name string, env []string) (string, error) {
+	if strings.HasPrefix(name, "~/") {
+		return hostfile.Absolute("", name)
+	}
 	if strings.Contains(name, "/") {
 		return name, nil
 	}
@@ -57,7 +61,7 @@ func run(ctx context.Context, c *secret.Command, env []string) ([]byte, error) {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, c.Args[1:]...)
 	// A sandbox outlives the checkout that applied it. If that directory is gone, a program whose path is not relative runs in / instead.
-	if _, err := os.Stat(c.Dir); err == nil || strings.Contains(c.Args[0], "/") && !strings.HasPrefix(c.Args[0], "/") {
+	if _, err := os.Stat(c.Dir); err == nil || !filepath.IsAbs(program) {
 		cmd.Dir = c.Dir
 	} else {
 		cmd.Dir = "/"

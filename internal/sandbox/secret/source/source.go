@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
@@ -117,8 +119,26 @@ func check(s secret.Source, value string) error {
 		return fmt.Errorf("%s starts with a byte-order mark, from the file that it was copied from: save that as plain UTF-8, or use from_file", s)
 	case !utf8.ValidString(value) || strings.ContainsAny(value, "\x00\r\n"):
 		return fmt.Errorf("%s holds a line break or binary data, which would break the requests that it is put into: give one line of text, with no line end", s)
+	case strings.ContainsFunc(value, func(r rune) bool { return r != '\t' && unicode.IsControl(r) }):
+		return fmt.Errorf("%s holds a control character, as coloured output does: have the program print the value alone, such as with NO_COLOR=1", s)
+	}
+	for _, standIn := range standIns {
+		if standIn.form.MatchString(value) {
+			return fmt.Errorf("%s is %s", s, standIn.advice)
+		}
 	}
 	return nil
+}
+
+// standIns are what programs print with a status of success when they withhold a value, or have none.
+var standIns = []struct {
+	form   *regexp.Regexp
+	advice string
+}{
+	{regexp.MustCompile(`^\[use .*--reveal.*\]$`), "the text that 1Password prints in place of a hidden field: add --reveal, or use `op read`"},
+	{regexp.MustCompile(`^(op|bws?|keeper|pass|ref\+[a-z]+)://`), "a reference to a secret, and not its value: have the password manager resolve it, such as with `op read`"},
+	{regexp.MustCompile(`(?i)^([<\[(](concealed|redacted|hidden|masked|sensitive|protected)[\w ]*[>\])]|[\w-]{0,12}[*•]{6,}\w{0,4})$`), "masked: use the program's option that shows the value"},
+	{regexp.MustCompile(`^(null|None|undefined|<nil>|<no value>)$`), "what a query prints for a field that is not there: correct the field's name"},
 }
 
 func tooLong(s secret.Source) error {
