@@ -33,6 +33,8 @@ type Project struct {
 	Docker string
 	// Downloads are the presets for what the project fetches.
 	Downloads []Download
+	// Puppeteer is the file that has that package, whose install fetches a browser from a bucket.
+	Puppeteer string
 	// Registries are those that the repository itself names.
 	Registries []Registry
 	// GitServer is the URL of the remote's host, with no login and no path.

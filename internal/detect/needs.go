@@ -11,8 +11,9 @@ import (
 type Download struct{ Preset, Because string }
 
 var (
-	composeFile = regexp.MustCompile(`^(docker-)?compose([.-][\w.-]+)?\.ya?ml$`)
-	usesDocker  = regexp.MustCompile(`(?i)testcontainers|ory/dockertest`)
+	composeFile   = regexp.MustCompile(`^(docker-)?compose([.-][\w.-]+)?\.ya?ml$`)
+	usesDocker    = regexp.MustCompile(`(?i)testcontainers|ory/dockertest`)
+	usesPuppeteer = regexp.MustCompile(`(?m)"(node_modules/)?puppeteer" *:|^[ "']*puppeteer@`)
 
 	// downloaders are the packages that fetch more than their registry has.
 	downloaders = []struct {
@@ -51,6 +52,11 @@ func (r *repository) findNeeds() {
 			if downloader.mark.MatchString(text) {
 				add(downloader.preset, file)
 			}
+		}
+	}
+	for _, file := range r.named("package.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock") {
+		if usesPuppeteer.MatchString(r.text(file)) {
+			r.Puppeteer = cmp.Or(r.Puppeteer, file)
 		}
 	}
 	if r.Docker != "" {

@@ -25,12 +25,18 @@ func (c *Config) chooseImage(check func(lockfile string) error) {
 	c.image = spec.Image{
 		Base: c.options.Base, LockFile: LockFile, Contexts: map[string]string{appContext: c.repositoryPath()},
 		Packages: slices.Concat([]string{"build-essential", "curl"}, c.project.Packages), Tools: spec.Tools{}, Prebake: map[string]spec.Prebake{},
+		Env: map[string]string{},
 	}
 	c.chooseBase()
 	c.chooseTools()
 	c.chooseSets(check)
 	if c.has("node") && !c.has("python") {
 		c.image.Packages = append(c.image.Packages, "python3") // for node-gyp
+	}
+	if c.project.Puppeteer != "" {
+		// The whole install would else fail, because no preset opens a bucket.
+		c.image.Env["PUPPETEER_SKIP_DOWNLOAD"] = "true"
+		c.Omitted = append(c.Omitted, c.project.Puppeteer+" has Puppeteer, whose browser is not downloaded. For tests that need one, install it in a run step.")
 	}
 	if c.options.Agent == "opencode" {
 		c.image.Packages = append(c.image.Packages, "git")
@@ -70,7 +76,7 @@ func (c *Config) chooseBase() {
 	}
 	c.chose(container.File, "the base %s", c.image.Base)
 	// Such a base often has a toolchain of its own, early in PATH.
-	c.image.Env = map[string]string{"PATH": "/usr/local/bin:$PATH"}
+	c.image.Env["PATH"] = "/usr/local/bin:$PATH"
 }
 
 func (c *Config) chooseTools() {
@@ -92,7 +98,7 @@ func (c *Config) chooseTools() {
 	if c.options.Agent == "gemini" && !c.has("node") {
 		c.addTool("node", spec.ToolOptions{Version: "lts/*"})
 	}
-	if c.has("go") && c.image.Env != nil {
+	if c.has("go") && c.image.Env["PATH"] != "" {
 		c.image.Env["GOROOT"] = "" // The base's would be that of its own Go.
 	}
 	if c.project.Docker != "" {

@@ -4,6 +4,8 @@
 classic() { case $(yarn --version) in 1.*) ;; *) return 1 ;; esac; }
 
 fetch_classic() {
+  # For root it would choose a place outside the home.
+  export YARN_CACHE_FOLDER="${XDG_CACHE_HOME:-$HOME/.cache}/yarn"
   # The lockfile has the addresses of yarn's own registry, and the store's names do not depend on them.
   own=$(cd / && HOME=/tmp NPM_CONFIG_USERCONFIG=/dev/null yarn config get registry)
   OWN="\"${own%/}/" OURS="\"${registry%/}/" node -e '

@@ -120,6 +120,8 @@ func yarnLock(_, text string) (Stated, error) {
 	case match[1] == "8":
 		// A later yarn would rewrite the file.
 		return Stated{Range: ">=4.0.0 <4.14.0"}, nil
+	case match[1] == "9":
+		return Stated{Range: "4.14"}, nil
 	}
-	return Stated{Range: ">=4.14.0"}, nil
+	return Stated{Range: ">=4.15.0"}, nil
 }

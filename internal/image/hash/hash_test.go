@@ -208,19 +208,25 @@ func TestWhatChangesTheHashAndWhy(t *testing.T) {
 func TestEveryScriptIsPartOfTheHash(t *testing.T) {
 	image, doc := spec.Parse("spec.yaml", strings.NewReader(`
 apt: {mirror: "http://a.test", sources: {a: {url: "http://a.test", suites: [a], key: k}}}
-tools: {node: {version: 1.0.0}, uv: {version: 1.0.0, source: conda-forge}, docker: {}, claude: {version: 1.0.0}}
+tools: {node: {version: 1.0.0}, uv: {version: 1.0.0, source: conda-forge}, docker: {}, claude: {version: 1.0.0}, pnpm: {version: 11.0.0}}
 npm_global: [a@1.0.0]
 opencode: {version: 1.0.0}
-prebake: {a: {lockfile: go.sum}}
+prebake: {a: {lockfile: go.sum}, b: {lockfile: pnpm-lock.yaml}, c: {lockfile: c/pnpm-lock.yaml}, d: {dependencies: {a: 1.0.0}}, e: {lockfile: package-lock.json},
+  f: {lockfile: yarn.lock}, g: {lockfile: bun.lock}, h: {lockfile: uv.lock}, i: {lockfile: poetry.lock}, j: {lockfile: requirements.txt}, k: {lockfile: Cargo.lock}}
 steps: [{download: "http://a.test/a", to: /a, unpack: true}]`))
 	require.Empty(t, doc.Problems)
 	scripts, err := filepath.Glob("../../../images/[bg]u*/*")
 	require.NoError(t, err)
 	require.Greater(t, len(scripts), 10)
-	for _, script := range scripts {
+	stores, err := filepath.Glob("../../../images/build/store/*")
+	require.NoError(t, err)
+	for _, script := range append(slices.DeleteFunc(scripts, func(name string) bool { return filepath.Base(name) == "store" }), stores...) {
 		content := images.Script(strings.TrimPrefix(script, "../../../images/"))
 		r := recipe.New(image)
-		trees := Trees{r.Selections()[0]: &Tree{}}
+		trees := Trees{}
+		for _, selection := range r.Selections() {
+			trees[selection] = &Tree{}
+		}
 		require.Nil(t, r.Lock(emptyLock(r), nil))
 		before := Sum(r, "sha256:0", trees)
 		for source := range recipe.Sources(r.Steps) {

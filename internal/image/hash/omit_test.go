@@ -119,3 +119,24 @@ func TestANameThatNoImageCanHoldIsRefused(t *testing.T) {
 		assert.Len(t, tree.Entries, 2)
 	}
 }
+
+func TestALinkThatIsLeftOutMayLeadAnywhere(t *testing.T) {
+	for _, target := range []string{"/nonexistent/cache", t.TempDir(), "out"} {
+		from := newContext(t, map[string]string{".dockerignore": "out\n.dockerignore\n", "a": ""})
+		require.NoError(t, os.Symlink(target, from.dir+"/out"))
+		for _, selection := range []recipe.Selection{{Path: "*"}, {Path: "."}, {InPlace: []recipe.Read{{Path: "*", Wildcards: true}}}} {
+			paths, err := selected(t, from, selection)
+			require.NoError(t, err, target)
+			assert.Equal(t, "a", paths)
+		}
+		tree, err := NewHasher(t.TempDir()).Paths(t.Context(), from, []string{"*"}, nil)
+		require.NoError(t, err, target)
+		assert.Len(t, tree.Entries, 1)
+
+		paths, err := selected(t, from.Unfiltered(), recipe.Selection{Path: "*", Exclude: []string{"out", ".*"}})
+		require.NoError(t, err, target)
+		assert.Equal(t, "a", paths)
+		_, err = selected(t, from.Unfiltered(), recipe.Selection{Path: "*"})
+		assert.Error(t, err, "a link that counts must lead somewhere")
+	}
+}

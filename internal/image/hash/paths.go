@@ -32,7 +32,7 @@ func (h *Hasher) Paths(ctx context.Context, from *Context, include, exclude []st
 	defer cache.save(ctx)
 	var entries []Entry
 	for _, pattern := range include {
-		found, err := h.filesOf(ctx, from, cache, readOf(pattern, exclude))
+		found, err := h.filesOf(ctx, from, cache, readOf(pattern, exclude), excluded)
 		if err != nil {
 			return nil, err
 		}
@@ -77,7 +77,7 @@ func readOf(pattern string, exclude []string) recipe.Read {
 }
 
 // filesOf gives each file at its place in the context, with the links that lead to the file.
-func (h *Hasher) filesOf(ctx context.Context, from *Context, cache *statCache, read recipe.Read) (entries []Entry, err error) {
+func (h *Hasher) filesOf(ctx context.Context, from *Context, cache *statCache, read recipe.Read, excluded *filter) (entries []Entry, err error) {
 	matches, expanded := []string{read.Path}, isPattern(from.dir, read.Path)
 	if expanded {
 		if matches, err = (&walker{from: from}).glob(read.Path); err != nil {
@@ -92,7 +92,7 @@ func (h *Hasher) filesOf(ctx context.Context, from *Context, cache *statCache, r
 		}
 		// A walk of its own, because a shared tree would have to be copied, and hashed twice.
 		files, _, err := w.selectPath(ctx, match, "")
-		if expanded && errors.Is(err, errLeftOut) {
+		if expanded && err != nil && (errors.Is(err, errLeftOut) || w.leavesOutLink(match, excluded.matchFromTop(match))) {
 			continue
 		}
 		if err != nil {

@@ -87,7 +87,7 @@ func TestWhatIsReadForAStore(t *testing.T) {
 	files := map[string]string{
 		"js/pnpm-lock.yaml":      "lockfileVersion: '9.0'\npackages:\n  a@file:a.tgz:\n    resolution: {integrity: sha512-AAAA, tarball: file:a.tgz}\n",
 		"js/package.json":        `{"scripts": {"a": "b"}}`,
-		"js/pnpm-workspace.yaml": "packages: [a]\npatchedDependencies: {x@1.0.0: x.patch}\n", "js/a.tgz": "archive", "js/x.patch": "patch", "js/.npmrc": "token",
+		"js/pnpm-workspace.yaml": "packages: [a]\npatchedDependencies: {x@1.0.0: x.patch} # why\nconfigDependencies: {c: 1.0.0+sha512-AAAA}\ntrustPolicyExclude: ['${TOKEN}']\n", "js/a.tgz": "archive", "js/x.patch": "patch", "js/.npmrc": "token",
 		"py/uv.lock":            "[[package]]\nsource = { virtual = \".\" }\n[[package]]\nsource = { editable = \"lib\" }\n",
 		"py/pyproject.toml":     "",
 		"py/lib/pyproject.toml": "[build-system]\nrequires = [\"hatchling\"]\nbuild-backend = \"hatchling.build\"\n", "py/lib/a.py": "",
@@ -95,12 +95,12 @@ func TestWhatIsReadForAStore(t *testing.T) {
 	}
 	for lockfile, want := range map[string]map[string]string{
 		"js/pnpm-lock.yaml": {
-			"js/pnpm-lock.yaml": files["js/pnpm-lock.yaml"], "js/package.json": `{"pnpm":{}}`, "js/a.tgz": "archive", "js/x.patch": "patch",
-			"js/pnpm-workspace.yaml": `{"packages":["."],"patchedDependencies":{"x@1.0.0":"x.patch"}}`,
+			"js/pnpm-lock.yaml": files["js/pnpm-lock.yaml"], "js/package.json": `{}`, "js/a.tgz": "archive", "js/x.patch": "patch",
+			"js/pnpm-workspace.yaml": "configDependencies: {c: 1.0.0+sha512-AAAA}\npatchedDependencies: {x@1.0.0: x.patch}\npackages: [.]\n",
 		},
 		"py/uv.lock": {
 			"py/uv.lock": files["py/uv.lock"], "py/pyproject.toml": "", "py/lib/pyproject.toml": files["py/lib/pyproject.toml"],
-			"py/lib/.msb-build-requirements": "hatchling\neditables~=0.3\n",
+			"py/lib/.msb-build-requirements": "hatchling\neditables~=0.3\n", "py/.msb-passes": "\n",
 		},
 		"go.sum": {"go.sum": sum},
 	} {
@@ -115,4 +115,57 @@ func TestWhatIsReadForAStore(t *testing.T) {
 		assert.ErrorContains(t, err, "prebake.a.lockfile: ")
 		assert.ErrorContains(t, err, message)
 	}
+}
+
+func TestWhatIsReadForTheOtherStores(t *testing.T) {
+	const crates = "[source.crates-io]\nreplace-with = 'own'\n"
+	files := map[string]string{
+		"y/yarn.lock": "lock", "y/.yarnrc.yml": "nodeLinker: pnpm\nyarnPath: own.cjs\nnpmAuthToken: hunter2\n", "y/.npmrc": "@a:registry=https://a.test/\n//a.test/:_authToken=hunter2\n",
+		"y/package.json":   `{"workspaces": ["w"], "scripts": {"a": "b"}, "resolutions": {"x": "patch:x@npm%3A1.0.0#~/p/x.patch::version=1"}}`,
+		"y/w/package.json": `{"description": "d", "workspaces": ["inner"], "dependencies": {"l": "portal:../l"}}`, "y/w/inner/package.json": "{}", "y/w/a.js": "",
+		"y/p/x.patch": "patch", "y/p/unused.patch": "", "y/l/package.json": "{}",
+
+		"r/Cargo.lock": "[[package]]\nname = \"a\"\n[[package]]\nname = \"b\"\n", "r/Cargo.toml": "[workspace]\n",
+		"r/a/Cargo.toml": "[package]\nname = \"a\"\n[dependencies]\nb = { path = \"../../b\" }\n[[bench]]\nname = \"fast\"\n", "r/a/src/lib.rs": "code",
+		"b/Cargo.toml": "[package]\nname = \"b\"\n", "r/a/tests/broken/Cargo.toml": "[[[", "r/fuzz/Cargo.toml": "[package]\nname = \"fuzz\"\n",
+		".cargo/config.toml": crates + "[build]\nrustc-wrapper = 'run-me'\n[registry]\ntoken = 'hunter2'\n",
+
+		"p/requirements.txt": "# hunter2\r\n-r base.txt\r\n-e .\r\nOne_A[x]  # floats here\r\nb==2.0 \\\r\n  --hash=sha256:aa\r\n./c-1-py3-none-any.whl\r\n", "p/base.txt": "one-a==1.0; python_version > '3'\n",
+		"p/c-1-py3-none-any.whl": "wheel",
+	}
+	for lockfile, want := range map[string]map[string]string{
+		"y/yarn.lock": {
+			"y/yarn.lock": "lock", "y/.yarnrc.yml": "nodeLinker: pnpm\n", "y/.msb-registries": "@a:registry=https://a.test/\n",
+			"y/package.json":   `{"resolutions":{"x":"patch:x@npm%3A1.0.0#~/p/x.patch::version=1"},"workspaces":["w"]}`,
+			"y/w/package.json": `{"dependencies":{"l":"portal:../l"},"workspaces":["inner"]}`, "y/w/inner/package.json": "{}", "y/p/x.patch": "patch", "y/l/package.json": "{}",
+		},
+		"r/Cargo.lock": {
+			"r/Cargo.lock": files["r/Cargo.lock"], "r/Cargo.toml": files["r/Cargo.toml"], "r/a/Cargo.toml": files["r/a/Cargo.toml"], "b/Cargo.toml": files["b/Cargo.toml"],
+			"r/a/src/lib.rs": "", "r/a/benches/fast.rs": "", "b/src/lib.rs": "", ".cargo/config.toml": "[source]\n" + crates,
+		},
+		"p/requirements.txt": {
+			"p/requirements.txt": "\n-r base.txt\n\nOne_A[x]\nb==2.0 --hash=sha256:aa\n\n./c-1-py3-none-any.whl\n", "p/base.txt": files["p/base.txt"], "p/c-1-py3-none-any.whl": "wheel",
+		},
+	} {
+		texts, err := projectTree(t, spec.Prebake{Lockfile: lockfile}, files)
+		require.NoError(t, err)
+		assert.Equal(t, want, texts)
+	}
+	for line, message := range map[string]string{
+		"b>=1": "r.txt:2 gives b no exact version", "b==1.*": "r.txt:2 gives b no exact version", "b @ git+https://a.test/b": "r.txt:2 names an address",
+		"-r ../up.txt": "outside the context", "<<<<<<< HEAD": "r.txt:2 is not a requirement",
+	} {
+		_, err := projectTree(t, spec.Prebake{Lockfile: "r.txt"}, map[string]string{"r.txt": "a==1\n" + line})
+		assert.ErrorContains(t, err, message)
+	}
+}
+
+func TestConflictingExtrasAreFetchedInTurn(t *testing.T) {
+	texts, err := projectTree(t, spec.Prebake{Lockfile: "uv.lock"}, map[string]string{
+		"pyproject.toml": "", "uv.lock": `conflicts = [[{ extra = "cpu" }, { extra = "gpu" }, { extra = "tpu" }], [{ group = "old" }, { group = "new" }]]`,
+	})
+	require.NoError(t, err)
+	assert.Equal(t, "--no-extra gpu --no-extra tpu --no-group new\n--no-extra cpu --no-extra tpu --no-group old\n--no-extra cpu --no-extra gpu --no-group old --no-group new\n", texts[".msb-passes"])
+	_, err = projectTree(t, spec.Prebake{Lockfile: "uv.lock"}, map[string]string{"pyproject.toml": "", "uv.lock": `conflicts = [[{ extra = "a --index x" }]]`})
+	assert.ErrorContains(t, err, "not that of an extra")
 }

@@ -101,7 +101,7 @@ func (w *walker) selectMatches(ctx context.Context, pattern string) ([]Entry, er
 		switch {
 		case errors.Is(err, errLeftOut):
 			continue
-		case err != nil && w.leavesOutLink(match):
+		case err != nil && w.leavesOutLink(match, w.exclude.match(path.Base(match), verdict{})):
 			continue
 		case err != nil:
 			return nil, err
@@ -117,9 +117,9 @@ func (w *walker) selectMatches(ctx context.Context, pattern string) ([]Entry, er
 }
 
 // leavesOutLink reports whether a match is left out by its name, so that it does not matter where a link on its way leads.
-func (w *walker) leavesOutLink(match string) bool {
+func (w *walker) leavesOutLink(match string, byExclude verdict) bool {
 	resolved, _ := hostfile.RealPath(filepath.Join(w.from.dir, match))
-	return resolved != filepath.Join(w.from.dir, match) && (w.from.ignore.matchFromTop(match).excluded || w.exclude.match(path.Base(match), verdict{}).excluded)
+	return resolved != filepath.Join(w.from.dir, match) && (w.from.ignore.matchFromTop(match).excluded || byExclude.excluded)
 }
 
 // selectPath selects a file, or a directory and what it holds, at the place `as` in the tree.

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"strings"
 
+	"golang.org/x/mod/semver"
+
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/version"
 )
 
@@ -86,8 +88,12 @@ var toolTable = []Tool{
 		Name: "bun",
 		Doc:  "Bun.",
 		NPM: func(t Target) Package {
-			// The baseline build needs no AVX2, which a VM may not have.
-			return Package{Name: "@oven/bun-linux-" + t.Arch("x64-baseline", "aarch64"), Links: []string{"bun=bin/bun", "bunx=bin/bun"}}
+			// The baseline build needs no AVX2, which a VM may not have. From version 1.5 there is only one build.
+			x64 := "x64"
+			if semver.Compare("v"+t.Version, "v1.5.0-0") < 0 {
+				x64 = "x64-baseline"
+			}
+			return Package{Name: "@oven/bun-linux-" + t.Arch(x64, "aarch64"), Links: []string{"bun=bin/bun", "bunx=bin/bun"}}
 		},
 
 		Index: Index{Packages: []string{"bun"}},

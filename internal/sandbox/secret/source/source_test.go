@@ -114,6 +114,29 @@ func TestBadValuesAreRefusedAndNeverShown(t *testing.T) {
 	}
 }
 
+func TestWhatStandsInForAValueIsRefused(t *testing.T) {
+	for value, cause := range map[string]string{
+		"[use 'op item get marked --reveal' to reveal]": "add --reveal", "op://vault/marked/token": "a reference to a secret", "\x1b[32mmarked\x1b[0m": "coloured output",
+		"<concealed by 1Password>": "masked", "gho_************": "masked", "********": "masked", "null": "a field that is not there", "None": "a field that is not there",
+	} {
+		err := check(t.Context(), secret.Source{Value: value})
+		require.ErrorContains(t, err, cause)
+		assert.NotContains(t, err.Error(), "marked")
+	}
+	for _, value := range []string{"Bearer a.b", "a*b**c", "[x]", "nullable", "correct horse battery"} {
+		assert.NoError(t, check(t.Context(), secret.Source{Value: value}))
+	}
+}
+
+func TestAProgramBelowTheHome(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	require.NoError(t, os.WriteFile(home+"/token", []byte("#!/bin/sh\necho \"$1\"\n"), 0o700))
+	value, err := source.Read(t.Context(), commandSource(t, "1m", "~/token", "~/as-written"))
+	require.NoError(t, err)
+	assert.Equal(t, "~/as-written", value.Text)
+}
+
 func TestAValueInPlaceOfItsSourceIsNotQuoted(t *testing.T) {
 	for _, value := range []string{"hunter2", "f3a9c0d27b6e41858d02", "JBSWY3DPEHPK3PXPJBSW", strings.Repeat("a", 300)} {
 		for _, from := range []secret.Source{{Env: value}, {File: "/nowhere/" + value}, {File: "/" + value}} {

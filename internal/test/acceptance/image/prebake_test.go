@@ -234,5 +234,5 @@ func TestPrebakedStoresInstallWithTheNetworkShut(t *testing.T) {
 	}
 
 	m.Write("go/go.sum", m.Read("go/go.sum")+"a.test/absent v1.0.0 h1:AAAA=\n")
-	testenv.RequireAll(t, m.failApply(), "prebake.go: the step", "404", "set GOPROXY in env")
+	testenv.RequireAll(t, m.failApply(), "prebake.go: the step", "404", "set go.proxy")
 }

@@ -17,6 +17,13 @@ func TestGlobalPackagesAndTheirRegistries(t *testing.T) {
 		steps = [
 		  { content = "registry=https://npm.corp.test/all/\n@acme:registry=http://me:hunter2@acme.corp.test:8080/\n", to = "~/.npmrc" },
 		  { run = "rm -f /etc/apt/sources.list /etc/apt/sources.list.d/*; echo deb http://archive.ubuntu.com/ubuntu noble main >/etc/apt/sources.list" },
+		  { content = "deb http://debs.test/a a a\ndeb https://more.test/a a a\ndeb http://near.test/a a a\n", to = "/etc/apt/sources.list.d/more.list" },
+		  { to = "/etc/apt/apt.conf.d/01proxy", content = <<-END
+		    Acquire::http::proxy "http://me:hunter2@cache.corp.test:3142";
+		    Acquire::http::Proxy::archive.ubuntu.com DIRECT;
+		    Acquire::http::Proxy::near.test "http://near.corp.test:3142";
+		  END
+		  },
 		]`
 	// esbuild has an install script, and cross-env a dependency with a program of its own.
 	m.image(image, testenv.CondaChannel(t), `"esbuild@0.25.0", "cross-env@7.0.3"`)
@@ -26,8 +33,8 @@ func TestGlobalPackagesAndTheirRegistries(t *testing.T) {
 	hosts := m.CLI("hosts", m.Output("reference"))
 	require.Zero(t, hosts.Status, hosts.Stderr)
 	require.Equal(t, strings.Join([]string{
-		"# apt: http://archive.ubuntu.com", "# npm: https://npm.corp.test", "# npm: http://acme.corp.test:8080",
-		`presets = ["ubuntu"]`, `allow = ["acme.corp.test:tcp:8080", "npm.corp.test:tcp:443"]`, "",
+		"# apt: http://archive.ubuntu.com", "# apt: http://cache.corp.test:3142", "# apt: http://near.corp.test:3142", "# npm: https://npm.corp.test", "# npm: http://acme.corp.test:8080",
+		`presets = ["ubuntu"]`, `allow = ["acme.corp.test:tcp:8080", "cache.corp.test:tcp:3142", "near.corp.test:tcp:3142", "npm.corp.test:tcp:443"]`, "",
 	}, "\n"), hosts.Stdout)
 	m.Write("policy.tf", "resource \"msb_egress_policy\" \"pasted\" {\n"+hosts.Stdout+"}\n")
 	require.Contains(t, m.Run("plan"), `"npm.corp.test:tcp:443"`)

@@ -51,6 +51,7 @@ func (a *archive) publish(name, version, depends string) {
 	if depends != "" {
 		control += "Depends: " + depends + "\n"
 	}
+	control += "Provides: any-" + name + " (= 1), " + name + "-api\n"
 	dir, file := testenv.Dir(a.t), name+"_"+version+".deb"
 	testenv.WriteFiles(a.t, dir, map[string]string{"p/DEBIAN/control": control, "p/usr/share/" + name + "/version": version + "\n"})
 	built := testenv.Run(a.t, exec.Command("sh", "-c", `chmod -R u=rwX,go=rX "$0" && dpkg-deb --root-owner-group -Zgzip --build "$0/p" "$0/p.deb"`, dir))

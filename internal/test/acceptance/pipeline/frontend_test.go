@@ -106,6 +106,21 @@ steps:
 		require.Contains(t, filesOf(t, image)["app/main.py"], digest.FromString("two").String()[:19])
 	})
 
+	t.Run("reads versions from a named context", func(t *testing.T) {
+		h.Write("../library/.nvmrc", "22\n")
+		h.spec(syntax + "base: " + base + "\ncontexts: {library: ../library}\ntools: {node: {version_file: .nvmrc, from: library}}")
+		testenv.RequireAll(t, h.buildctl(registry.Host+"/built:latest", given...).Stderr, `node "22", from .nvmrc is not exact`, "msbtf lock")
+	})
+
+	t.Run("reads a Dockerfile from a named context", func(t *testing.T) {
+		h.Write("../library/Dockerfile", "FROM "+base+"\nCOPY lib.py skipped* /\n")
+		h.spec(syntax + "base: dockerfile://Dockerfile\ndockerfile: {from: library}\ncontexts: {library: ../library}")
+		image, _ := viaFrontend(t, given...)
+		require.Equal(t, hash(), sourceHashOf(t, image))
+		require.Contains(t, filesOf(t, image), "lib.py")
+		require.NotContains(t, filesOf(t, image), "skipped")
+	})
+
 	// The step also waits for an orphan to go, and leaves a process that keeps its output open.
 	printsSecrets := syntax + "base: " + base + `
 build_secrets: {token: {from_file: token.txt}, key: {from_file: ../library/key}}
