@@ -87,7 +87,7 @@ func TestMistakes(t *testing.T) {
 		{"prebake: {a: {dependencies: {x: 1.0.0}, seed_into: [..]}}", "is not a directory of the project"},
 		{"prebake: {a: {dependencies: {x: 'github:a/x#main'}}}", "all 40 digits of a commit"},
 		{"prebake: {a: {dependencies: {x: 'git+https://me:hunter2@a.test/x'}}}", "holds a login"},
-		{"prebake: {a: {package_json: w/package.json, lockfile: w/yarn.lock}}", `{copy: w/yarn.lock, to: ~/prebake/}, {run: "yarn install --frozen-lockfile", workdir: ~/prebake, user: agent}`},
+		{"prebake: {a: {lockfile: w/Gemfile.lock}}", `{copy: w/Gemfile.lock, to: ~/prebake/}, {run: "bundle install", workdir: ~/prebake, user: agent}`},
 		{"prebake: {a: {lockfile: bun.lock}}", `{run: "bun install --frozen-lockfile"`},
 		{"prebake: {a: {lockfile: w/pnpm-lock.yaml}}", "set tools.pnpm"},
 		{"prebake: {a: {lockfile: go.sum, seed_into: [.]}}", "prebake.a.seed_into: does not go with go.sum"},

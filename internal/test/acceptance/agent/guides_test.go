@@ -38,6 +38,9 @@ func newGuideWorkspace(t *testing.T) *testenv.Workspace {
 func applies(script string) tryExample {
 	return func(t *testing.T, example string) {
 		w := newGuideWorkspace(t)
+		if strings.Contains(example, "package-lock.json") {
+			w.Env = append(w.Env, "HOME="+newWebProject(t, w))
+		}
 		if strings.Contains(example, `"msb_sandbox"`) {
 			w.Write("sandbox_override.tf", `resource "msb_sandbox" "dev" { enabled = false }`)
 		}
@@ -107,7 +110,7 @@ var firstExamples = map[string]tryExample{
 	"lock":              applies("curl --version; git --version"),
 	"msb-versions":      prints(regexp.QuoteMeta(testenv.MsbVersions[0])),
 	"opencode":          sameAs("guides/opencode/main.tf"),
-	"prebake":           slow(applies("")),
+	"prebake":           applies("ls ~/.npm/_cacache/content-v2"),
 	"ownership":         applies(""),
 	"performance":       makes,
 	"pipelines":         func(t *testing.T, example string) { prints(`^[0-9a-f]{64}\n$`)(t, hashing(example)) },
