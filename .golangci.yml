@@ -120,6 +120,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/inventory$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/lock/resolve$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/monitor$
@@ -130,6 +131,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan$
+            - github.com/msb-terraform/terraform-provider-msb/internal/scaffold$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         caller:
           <<: *only-these
@@ -169,6 +171,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/toolchain$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
@@ -221,6 +224,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/toolchain$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         image-gitindex:
@@ -254,6 +258,7 @@ linters:
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/version$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         image-lock-resolve:
@@ -267,6 +272,8 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/toolchain$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/version$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
         image-mask:
           <<: *only-these
@@ -297,6 +304,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/images$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/version$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         image-recipe2llb:
           <<: *only-these
@@ -314,8 +322,23 @@ linters:
           <<: *only-these
           files: ["**/internal/image/spec/*.go", "!$test"]
           allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/detect/versionfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/version$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image-toolchain:
+          <<: *only-these
+          files: ["**/internal/image/toolchain/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/detect/versionfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/version$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        image-version:
+          <<: *only-these
+          files: ["**/internal/image/version/*.go", "!$test"]
         host:
           <<: *only-these
           files: ["**/internal/host/*.go", "!$test"]
@@ -654,6 +677,42 @@ linters:
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+        detect:
+          <<: *only-these
+          files: ["**/internal/detect/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/detect/devcontainer$
+            - github.com/msb-terraform/terraform-provider-msb/internal/detect/versionfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/version$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        detect-devcontainer:
+          <<: *only-these
+          files: ["**/internal/detect/devcontainer/*.go", "!$test"]
+        detect-versionfile:
+          <<: *only-these
+          files: ["**/internal/detect/versionfile/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/detect/devcontainer$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/version$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+        scaffold:
+          <<: *only-these
+          files: ["**/internal/scaffold/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/detect$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/builder$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/lock/resolve$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
     revive:
       rules:
         - name: package-comments

@@ -36,8 +36,11 @@ if [ -n "${MSB_LOGIN_HOST:-}" ]; then
   done >"$NETRC"
   unset MSB_LOGIN_TOKEN
 fi
-# Not every manager reads NPM_CONFIG_USERCONFIG.
-[ -z "${NPM_CONFIG_USERCONFIG:-}" ] || cp "$NPM_CONFIG_USERCONFIG" "$HOME/.npmrc"
+if [ -n "${NPM_CONFIG_USERCONFIG:-}" ]; then
+  # Not every manager reads that variable, and some would take the build's own cache for their store.
+  grep -v ^cache= "$NPM_CONFIG_USERCONFIG" >"$HOME/.npmrc"
+  export NPM_CONFIG_USERCONFIG="$HOME/.npmrc"
+fi
 if ! command -v git >/dev/null && grep -Eq 'type: git\b|source = \{ git =|type = "git"|git\+(https?|ssh)://|#commit=' "./$MSB_LOCKFILE"; then
   /bin/sh /dev/msb-build/unpack/apt-unpack.sh git
 fi

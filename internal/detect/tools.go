@@ -52,7 +52,7 @@ func (r *repository) findTools() {
 		}
 	}
 	r.takeNewestGo()
-	for _, manager := range []string{spec.PNPMManager, spec.YarnManager, spec.BunManager} {
+	for _, manager := range []string{spec.NPMManager, spec.PNPMManager, spec.YarnManager, spec.BunManager} {
 		r.findManager(manager)
 	}
 	for _, manager := range []string{spec.UVManager, spec.PoetryManager} {
@@ -138,8 +138,13 @@ func (r *repository) takeNewestGo() {
 
 // findManager takes the version of the project that is nearest to the top. An image has one version, so a set that needs another is left out.
 func (r *repository) findManager(name string) {
-	marks := r.lockfilesOf(name)
-	if own, _, _ := versionfile.PackageManager(r.text("package.json")); own == name && (len(marks) == 0 || path.Dir(marks[0]) != ".") {
+	namesIt := func(file string) bool {
+		own, _, _ := versionfile.PackageManager(r.text(path.Join(path.Dir(file), "package.json")))
+		return own == name
+	}
+	// npm comes with node, so only a project that names it needs the tool.
+	marks := slices.DeleteFunc(r.lockfilesOf(name), func(file string) bool { return name == spec.NPMManager && !namesIt(file) })
+	if namesIt("package.json") && (len(marks) == 0 || path.Dir(marks[0]) != ".") {
 		marks = append([]string{"package.json"}, marks...)
 	}
 	if len(marks) == 0 {

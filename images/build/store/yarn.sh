@@ -11,7 +11,7 @@ fetch_classic() {
   OWN="\"${own%/}/" OURS="\"${registry%/}/" node -e '
     fs.writeFileSync("yarn.lock", fs.readFileSync("yarn.lock", "utf8").split(process.env.OWN).join(process.env.OURS))'
   echo always-auth=true >>"$HOME/.npmrc"
-  NPM_CONFIG_USERCONFIG=$HOME/.npmrc yarn install --frozen-lockfile --ignore-scripts --non-interactive --no-progress --registry "$registry"
+  yarn install --frozen-lockfile --ignore-scripts --non-interactive --no-progress --registry "$registry"
 }
 
 # Berry reads no .npmrc. Its own file takes variables too, so no token is written to it.

@@ -36,7 +36,7 @@ var formats = []format{
 	{[]string{".go-version"}, []string{"go"}, firstLine},
 	{[]string{"rust-toolchain.toml", "rust-toolchain"}, []string{"rust"}, rustToolchain},
 	// A package manager refuses a project that names another version of it, whatever mise says.
-	{[]string{"package.json"}, []string{"pnpm", "yarn", "bun"}, packageJSON},
+	{[]string{"package.json"}, []string{"npm", "pnpm", "yarn", "bun"}, packageJSON},
 	{[]string{".bun-version"}, []string{"bun"}, firstLine},
 	{[]string{"mise.toml", ".mise.toml"}, nil, mise},
 	{[]string{".tool-versions"}, nil, toolVersions},

@@ -33,7 +33,7 @@ func (b builder) prebakes() part {
 			add(Label{"prebake " + name, strict.Path("prebake").Key(name)}, name, set)
 		}
 	}
-	if len(p.layers) > 0 || b.image.OpenCode != nil {
+	if len(p.layers) > 0 || b.image.OpenCode != nil || b.hasPNPMIndex() {
 		p.layers = append(p.layers, guestCommand(Label{"install msb-seed", "prebake"}, "msb-seed", seedLists...))
 	}
 	return p
@@ -60,7 +60,7 @@ func (b builder) prebake(label Label, name string, set spec.Prebake) Step {
 		run.Env = append(run.Env, "MSB_PROJECT="+files.Project.Dir)
 		run.Mounts = append(run.Mounts, Mount{Target: scratchDir + "/project", From: &Source{Context: files}})
 	}
-	node := b.toolNamed("node")
+	node, npm := b.toolNamed("node"), b.toolNamed("npm")
 	if name != spec.OpenCodeSet && (node.programs != nil || set.Scripts) {
 		run.Mounts = append(run.Mounts, scriptMount("npm-check.js", "check"))
 	}
@@ -71,13 +71,13 @@ func (b builder) prebake(label Label, name string, set spec.Prebake) Step {
 		return layer(label, b.npmStage(), run)
 	default:
 		// npm leaves out an optional package that wants another node than the one that it runs on.
-		return layer(label, b.nodeStage(), run)
+		return layer(label, slices.Concat(b.nodeStage(), npm.layers), run)
 	}
 	// Scripts compile against the node and the libraries that the image will have.
 	if node.programs == nil {
 		node.system = []Step{b.aptInstall(label.Origin, "nodejs", "npm")}
 	}
-	return layer(label, slices.Concat(b.baseSteps(), b.packages(node.system), node.layers), run)
+	return layer(label, slices.Concat(b.baseSteps(), b.packages(node.system), node.layers, npm.layers), run)
 }
 
 // projectOf selects what npm reads beside a set's manifest and lockfile. It is nil if that can be nothing.

@@ -42,8 +42,8 @@ func (b builder) stores() (parts []part) {
 			filled, proof := b.fillStore(label, set, b.storeStage(set, p.system))
 			p.layers, p.proofs = append(p.layers, filled), append(p.proofs, Mount{Target: scratchDir + "/proofs/" + name, From: proof})
 		}
-		if manager == spec.PNPMManager && len(p.layers) > 1 && version.Major(b.image.Tools["pnpm"].Version) >= 11 {
-			p.layers = append(p.layers, b.joinIndexes(p.layers))
+		if manager == spec.PNPMManager && b.hasPNPMIndex() {
+			p.layers, p.packages = append(p.layers, b.joinIndexes(p.layers)), []string{"sqlite3"}
 		}
 		parts = append(parts, p)
 	}
@@ -150,7 +150,13 @@ func (b builder) withRegistry(run *Run, manager string) *Run {
 	return run
 }
 
-// joinIndexes is for pnpm from version 11, whose store has one index. The last set's would hide the others'.
+// hasPNPMIndex reports whether a set fills a store that has one index, as pnpm's has from version 11.
+func (b builder) hasPNPMIndex() bool {
+	isPNPMs := func(set spec.Prebake) bool { return set.Manager() == spec.PNPMManager }
+	return version.Major(b.image.Tools["pnpm"].Version) >= 11 && slices.ContainsFunc(slices.Collect(maps.Values(b.image.Prebake)), isPNPMs)
+}
+
+// joinIndexes keeps the last set's index from hiding the others', and a kept home's from hiding them all.
 func (b builder) joinIndexes(sets []Step) Step {
 	run := script("pnpm-join.sh", pnpmStore)
 	for n, set := range sets {

@@ -74,8 +74,8 @@ func NamesOwnVersion(manager string) bool {
 	return manager == PNPMManager || manager == YarnManager || manager == BunManager
 }
 
-// ChoosesManager reports whether the project of a set can say which version of tool to take.
-func (i Image) ChoosesManager(tool string) bool {
+// choosesManager reports whether the project of a set can say which version of tool to take.
+func (i Image) choosesManager(tool string) bool {
 	return NamesOwnVersion(tool) && slices.ContainsFunc(slices.Collect(maps.Values(i.Prebake)), func(set Prebake) bool { return set.Manager() == tool })
 }
 

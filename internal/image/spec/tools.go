@@ -252,6 +252,17 @@ var toolTable = []Tool{
 		// Version 1 would give a project the Python that it runs on.
 		Env: map[string]string{"POETRY_VIRTUALENVS_PREFER_ACTIVE_PYTHON": "true"},
 	},
+	{
+		Name: "npm",
+		Doc:  "Another npm than the one that comes with node. It brings the distribution's node if ‹node› is not set.",
+		NPM: func(Target) Package {
+			return Package{Name: "npm", Links: []string{"npm=bin/npm-cli.js", "npx=bin/npx-cli.js"}}
+		},
+		Needs: func(Target) Tools { return Tools{"node": {}} },
+		Index: Index{Packages: []string{"npm"}},
+
+		Programs: []string{"npm"},
+	},
 }
 
 const codexSettings = `# Defaults for a sandbox. What ~/.codex/config.toml says wins.

@@ -73,7 +73,7 @@ func (c *checker) toolVersion(at strict.Path, tool Tool, options ToolOptions) {
 		c.from(at, options.From)
 	case options.From != "":
 		c.Addf(at.Key("from"), "goes only with version_file: remove it")
-	case options.Version == "" && c.image.ChoosesManager(tool.Name):
+	case options.Version == "" && c.image.choosesManager(tool.Name):
 	case options.Version == "":
 		c.Addf(at, `needs a version: give version, such as "1.2.3", or version_file`)
 	default:

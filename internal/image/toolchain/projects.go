@@ -38,10 +38,23 @@ func (p project) text(read Reader, name string) string {
 	return text
 }
 
+// projectsThatChoose are those with a say in a tool's version. npm comes with node, so only a project that names it has one.
+func projectsThatChoose(image spec.Image, tool string, read Reader) (projects []project) {
+	for _, p := range projectsOf(image, tool) {
+		if tool == spec.NPMManager && p.Lockfile != "" {
+			if name, _, _ := versionfile.PackageManager(p.text(read, "package.json")); name == tool {
+				projects = append(projects, p)
+			}
+		} else if spec.NamesOwnVersion(tool) {
+			projects = append(projects, p)
+		}
+	}
+	return projects
+}
+
 // followProjects narrows a package manager's version to what its projects name. With any other version
 // the manager would download that one in the sandbox, or refuse to run.
-func (w *Want) followProjects(image spec.Image, read Reader) (problems strict.Problems) {
-	projects := projectsOf(image, w.Name)
+func (w *Want) followProjects(projects []project, read Reader) (problems strict.Problems) {
 	for _, p := range projects {
 		manifest := p.beside("package.json")
 		name, wanted, _ := versionfile.PackageManager(p.text(read, "package.json"))
@@ -52,7 +65,7 @@ func (w *Want) followProjects(image spec.Image, read Reader) (problems strict.Pr
 		case err != nil || named.Exact == "":
 			problems.Addf(p.at, "packageManager in %s has no exact version: write it as in %s@1.2.3", manifest, w.Name)
 		case w.Range.Text != "" && !w.Range.Allows(named.Exact):
-			problems.Addf(p.at, "packageManager in %s is %s@%s, and the image is to have %s. Make them the same, or give tools.%[2]s no version", manifest, w.Name, named.Exact, *w)
+			problems.Addf(p.at, "packageManager in %s is %s@%s, and the image is to have %s. Make them the same, or remove tools.%[2]s", manifest, w.Name, named.Exact, *w)
 		default:
 			w.Range, w.File, w.Origin = named, manifest, p.at
 		}

@@ -72,7 +72,8 @@ func Read(image spec.Image, read Reader) (*Wanted, strict.Problems) {
 	for _, name := range spec.ToolNames() {
 		tool := spec.ToolNamed(name)
 		options, given := image.Tools[name]
-		if (!given && !image.ChoosesManager(name)) || tool.FromApt(options) {
+		projects := projectsThatChoose(image, name, read)
+		if (!given && projects == nil) || tool.FromApt(options) {
 			continue
 		}
 		want, err := stated(spec.Selected{Tool: tool, Options: options}, read)
@@ -80,8 +81,8 @@ func Read(image spec.Image, read Reader) (*Wanted, strict.Problems) {
 			problems.Addf(want.Origin, "%v", err)
 			continue
 		}
-		if image.ChoosesManager(name) {
-			problems = append(problems, want.followProjects(image, read)...)
+		if projects != nil {
+			problems = append(problems, want.followProjects(projects, read)...)
 		}
 		w.wants = append(w.wants, want)
 	}

@@ -82,6 +82,13 @@ func TestAProjectChoosesItsPackageManager(t *testing.T) {
 		`packageManager in b/package.json is pnpm@8.0.0, and the image is to have pnpm "9.15.9", from a/package.json`)
 }
 
+func TestOnlyAProjectThatNamesNpmReplacesNodes(t *testing.T) {
+	for manager, want := range map[string]string{"npm@10.9.2": "10.9.2", "yarn@1.22.22": "", "": ""} {
+		from := files{"package.json": `{"engines": {"npm": ">=8"}, "packageManager": "` + manager + `"}`}
+		assert.Equal(t, want, exact(t, "npm", "prebake: {a: {lockfile: package-lock.json}}", from, nil))
+	}
+}
+
 func TestGoMustBeNewEnoughForItsSets(t *testing.T) {
 	from := files{"go.mod": "module a\ngo 1.24.0\n"}
 	const set = "prebake: {a: {lockfile: go.sum}}\n"

@@ -2,7 +2,7 @@ package image_test
 
 import (
 	"cmp"
-	"encoding/pem"
+	"crypto/tls"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -46,7 +46,7 @@ func TestEachJavaScriptManagerInstallsOffline(t *testing.T) {
 	m := newModule(t)
 	needs := func(version string) string { return `{"name": "app", "dependencies": {"ms": "` + version + `"}}` }
 	testenv.WriteFiles(t, m.Path("app"), map[string]string{
-		"npm/package.json": needs("2.0.0"), "bun/package.json": needs("2.1.0"), "one/package.json": needs("2.1.1"), "two/package.json": needs("2.1.2"),
+		"npm/package.json": `{"packageManager": "npm@11.6.2", "dependencies": {"ms": "2.0.0"}}`, "bun/package.json": needs("2.1.0"), "one/package.json": needs("2.1.1"), "two/package.json": needs("2.1.2"),
 		"yarn/package.json": `{"private": true, "workspaces": ["w"]}`, "yarn/w/package.json": `{"name": "w", "version": "1.0.0", "dependencies": {"ms": "2.1.3"}}`,
 	})
 	registry := strings.TrimSpace(m.shell("npm config get registry"))
@@ -59,9 +59,13 @@ func TestEachJavaScriptManagerInstallsOffline(t *testing.T) {
 	m.image("%s", withSets(tools("1.22.22"), "npm/package-lock.json", "bun/bun.lock", "one/pnpm-lock.yaml", "two/pnpm-lock.yaml", "yarn/yarn.lock"))
 	m.Apply()
 	const try = `export CI=true; try() { (cd $1; shift; "$@" >&2; node -p 'require("ms/package.json").version'); }; `
-	require.Equal(t, "2.0.0\n2.1.0\n2.1.1\n2.1.2\n2.1.3\n", m.inImage(try+`try npm npm ci --offline; try bun bun install --frozen-lockfile
+	require.Equal(t, "11.6.2\n2.0.0\n2.1.0\n2.1.1\n2.1.2\n2.1.3\n", m.inImage(try+`npm --version; try npm npm ci --offline; try bun bun install --frozen-lockfile
 		try one pnpm install --frozen-lockfile --offline; try two pnpm install --frozen-lockfile --offline; try yarn yarn install --frozen-lockfile --offline
 		find ~ ! -user agent`))
+
+	// A kept home has the index of an earlier image, which lacks these packages.
+	require.Equal(t, "2.1.2\n", m.inImage(try+`sqlite3 ~/.local/share/pnpm/store/*/index.db 'DELETE FROM package_index'
+		msb-seed; try two pnpm install --frozen-lockfile --offline`))
 
 	m.Write("app/two/pnpm-lock.yaml", m.Read("app/two/pnpm-lock.yaml")+"\n# edited\n")
 	m.Write("app/yarn/package.json", `{"private": true, "workspaces": ["w"], "scripts": {"edited": "true"}}`)
@@ -79,23 +83,28 @@ func TestEachJavaScriptManagerInstallsOffline(t *testing.T) {
 	m.lockWith(node+`, yarn = { version = "4.9.1" } }`, "cd yarn; YARN_NPM_REGISTRY_SERVER="+registry+" yarn install")
 	m.image("%s", withSets(node+"}", "yarn/yarn.lock"))
 	m.Apply()
-	require.Equal(t, "2.1.3\n4.9.1\n", m.inImage(try+`try yarn yarn install --immutable; yarn --version`))
+	require.Equal(t, "2.1.3\n4.9.1\n", m.inImage(try+`try yarn yarn install --immutable; yarn --version | cut -d- -f1`))
 }
 
 // private serves a directory over TLS, and from lock on only to those who have the token. Go sends no login without TLS.
 func (m *module) private(token string) (dir, url string, lock func()) {
 	dir = testenv.Dir(m.t)
 	var locked atomic.Bool
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if name, password, _ := r.BasicAuth(); locked.Load() && name+":"+password != "robot:"+token {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
 		http.FileServer(http.Dir(dir)).ServeHTTP(w, r)
 	}))
+	certificates := testenv.Certificates(m.t)
+	pair, err := tls.LoadX509KeyPair(certificates+"/cert.pem", certificates+"/key.pem")
+	require.NoError(m.t, err)
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
+	server.StartTLS()
 	m.t.Cleanup(server.Close)
 	roots := testenv.ReadFile(m.t, cmp.Or(os.Getenv("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt"))
-	m.Write("../ca.pem", roots+string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	m.Write("../ca.pem", roots+testenv.ReadFile(m.t, certificates+"/ca.pem"))
 	m.Env = append(m.Env, "SSL_CERT_FILE="+m.Path("../ca.pem"), "TOKEN="+token)
 	return dir, server.URL, func() { locked.Store(true) }
 }
