@@ -47,6 +47,7 @@ func TestInitOfAMonorepo(t *testing.T) {
 		"a/go.mod": "module a\ngo 1.23.4\n", "a/go.sum": "", "b/go.mod": "module b\ngo 1.24.3\n", "b/go.sum": "",
 		"old/package.json": `{"packageManager": "pnpm@8.0.0"}`, "old/pnpm-lock.yaml": "lockfileVersion: '6.0'\n", "tool/requirements.txt": "floats\n",
 		"ml/pyproject.toml": "", "ml/uv.lock": "[[package]]\nname = 'built'\nsdist = { url = 'https://a.test' }\n",
+		"site/package.json": "{}", "site/package-lock.json": `{"packages": {"node_modules/a": {"resolved": "git+ssh://git@a.test/a#1"}}}`,
 		"examples/x/Cargo.toml": "", "node_modules/x/yarn.lock": "", "sub/.git": "", "sub/Cargo.toml": "",
 	})
 	require.NoError(t, exec.Command("git", "-C", top, "remote", "add", "origin", "git@github.com:acme/app.git").Run())
@@ -61,7 +62,7 @@ func TestInitOfAMonorepo(t *testing.T) {
 	assert.NotRegexp(t, `22\.1|9\.15|3\.11|1\.24`, got.text, "no version is copied")
 	assert.Contains(t, got.text, `# ml = { lockfile = "ml/uv.lock", from = "app", scripts = true }`)
 	testenv.RequireAll(t, got.said, "node 22.1.0 .nvmrc", "Docker compose.yaml", "package-lock.json is not prebaked, because the project uses pnpm",
-		"old/pnpm-lock.yaml is not prebaked, because it needs pnpm 8.0.0", "tool/requirements.txt:1 gives floats no exact version", "built has no wheel",
+		"old/pnpm-lock.yaml is not prebaked, because it needs pnpm 8.0.0", "tool/requirements.txt:1 gives floats no exact version", "built has no wheel", "site/package-lock.json is not prebaked, because it has a dependency from git",
 		"terraform init && msbtf lock && terraform apply msbtf attach dev -- codex")
 	assert.NoFileExists(t, "agent.lock.json")
 }

@@ -32,6 +32,8 @@ var lockfiles = [][]string{
 
 var requirementsFile = regexp.MustCompile(`^([a-z]+[_-])?requirements([_.-](dev|develop|development|tests?|testing|lint))?\.txt$`)
 
+var gitDependency = regexp.MustCompile(`resol(ved|ution)"?:? +"(git[+:]|[^"]*#commit=)`)
+
 func (r *repository) findSets() {
 	for _, file := range r.files {
 		name := path.Base(file)
@@ -50,6 +52,13 @@ func (r *repository) findSets() {
 		text := r.text(file)
 		if built := needsBuilding(set.Manager, text); built != "" {
 			set.Held, set.Scripts = built+" has no wheel, so its own code would run in the build", true
+		}
+		switch fromGit := gitDependency.MatchString(text); {
+		case fromGit && set.Manager == spec.NPMManager:
+			r.omit("%s is not prebaked, because it has a dependency from git, which npm fetches at each install.", file)
+			continue
+		case fromGit && set.Manager == spec.YarnManager:
+			set.Held = "it has a dependency from git, whose own code yarn would run in the build"
 		}
 		for _, registry := range r.Registries {
 			if registry.serves(set, text) {

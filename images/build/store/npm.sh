@@ -2,6 +2,9 @@
 # npm's part of store.sh.
 
 install() { npm ci --ignore-scripts --no-audit --no-fund --loglevel=error --cache "$HOME/.npm" "$@"; }
-fetch() { install; }
+fetch() {
+  mkdir /tmp/shell && ln -s /dev/msb-build/shell/npm-shell.sh /tmp/shell/sh
+  PATH="/tmp/shell:$PATH" npm_config_script_shell=/tmp/shell/sh install
+}
 check() { install --offline; }
 kept() { echo "$HOME/.npm/_cacache"; }

@@ -92,7 +92,7 @@ func pyproject(tool, text string) (Stated, error) {
 }
 
 func rustToolchain(tool, text string) (Stated, error) {
-	if !strings.Contains(text, "=") {
+	if !strings.ContainsAny(text, "[=") {
 		return firstLine(tool, text)
 	}
 	wanted, err := tomlString(text, "toolchain.channel")

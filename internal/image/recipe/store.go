@@ -133,7 +133,10 @@ func (b builder) fillStore(label Label, set spec.Prebake, stage []Step) (filled 
 func (b builder) withRegistry(run *Run, manager string) *Run {
 	address, login := b.image.PyPI.Index, b.image.PyPI.Login
 	switch manager {
-	case spec.NPMManager, spec.PNPMManager, spec.YarnManager, spec.BunManager:
+	case spec.NPMManager:
+		run.Mounts = append(run.Mounts, scriptMount("npm-shell.sh", "shell"))
+		return withNPM(run, b.image.NPM)
+	case spec.PNPMManager, spec.YarnManager, spec.BunManager:
 		return withNPM(run, b.image.NPM)
 	case spec.CargoManager:
 		return run

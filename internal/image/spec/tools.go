@@ -113,7 +113,7 @@ var toolTable = []Tool{
 
 		Ranges: version.Python,
 		// git's own list of tags has no rate limit, where GitHub's API has one.
-		Index: Index{URL: "https://github.com/astral-sh/uv/info/refs?service=git-upload-pack", Pattern: `[/"]` + threeNumbers + `([/"^]|$)`},
+		Index: Index{URL: "https://github.com/astral-sh/uv/info/refs?service=git-upload-pack", Pattern: `(tags/|")` + threeNumbers + `([/"^]|$)`},
 
 		Programs: []string{"uv"},
 	},

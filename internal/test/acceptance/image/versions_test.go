@@ -70,7 +70,7 @@ func TestEachUpstreamsListOfVersions(t *testing.T) {
 	testenv.WriteFiles(t, served, map[string]string{
 		"go/index.html": `[{"version": "go1.25rc1", "files": [{"filename": "go1.25rc1.linux-amd64.tar.gz"}]}, {"files": [{"filename": "go1.24.3.linux-amd64.tar.gz"}]}]`,
 		"go/go1.24.3.linux-" + runtime.GOARCH + ".tar.gz.sha256": sum,
-		"uv/index.html": "003f0123 refs/tags/0.9.2\n003f0123 refs/tags/0.10.1\n003f0123 refs/tags/0.11.0-rc.1\n", "uv/0.10.1/uv-" + machine + ".tar.gz.sha256": sum,
+		"uv/index.html": "003f0123 refs/tags/0.9.2\n003f0123 refs/tags/0.10.1\n003f0123 refs/tags/0.11.0-rc.1\n003f0123 refs/heads/release/0.12.0\n", "uv/0.10.1/uv-" + machine + ".tar.gz.sha256": sum,
 		"rust/rust-1.80.1-" + machine + ".tar.xz.sha256": sum, "rust/rust-1.81.0-" + machine + ".tar.xz.sha256": sum,
 		"python/20250317/SHA256SUMS": sum,
 	})
