@@ -34,7 +34,12 @@ func initCommand() *cobra.Command {
 			"with the agent, the project's tools and packages, and a clone. No file is overwritten, and nothing of the\n" +
 			"repository's is run on this machine. REPOSITORY defaults to the working directory.",
 		Example: "  init ~/src/app --agent claude",
-		Args:    cobra.MaximumNArgs(1),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return fmt.Errorf("%q are more than one repository: put a path with a space in quotes, and write a channel as --conda-forge=URL", strict.Redact(strings.Join(args, ", ")))
+			}
+			return nil
+		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.options.Agent, "agent", "claude", "one of "+strings.Join(scaffold.AgentNames(), ", "))
@@ -63,8 +68,11 @@ func (f *initFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	taken, _ := h.Sandboxes.Names() // A store that cannot be read fails the plan, which says why.
+	if slices.Contains(taken, f.options.Sandbox) {
+		return fmt.Errorf("--name: there is a sandbox called %s already: choose another name", f.options.Sandbox)
+	}
 	if f.options.Sandbox == "" {
-		taken, _ := h.Sandboxes.Names() // A store that cannot be read fails the plan, which says why.
 		f.options.Sandbox = "dev"
 		for n := 2; slices.Contains(taken, f.options.Sandbox); n++ {
 			f.options.Sandbox = fmt.Sprint("dev-", n)

@@ -48,6 +48,7 @@ func TestInitOfAMonorepo(t *testing.T) {
 		"old/package.json": `{"packageManager": "pnpm@8.0.0"}`, "old/pnpm-lock.yaml": "lockfileVersion: '6.0'\n", "tool/requirements.txt": "floats\n",
 		"ml/pyproject.toml": "", "ml/uv.lock": "[[package]]\nname = 'built'\nsdist = { url = 'https://a.test' }\n",
 		"site/package.json": "{}", "site/package-lock.json": `{"packages": {"node_modules/a": {"resolved": "git+ssh://git@a.test/a#1"}}}`,
+		".gitignore": "scratch\n", "scratch/Cargo.toml": "", "old/.nvmrc": "18",
 		"examples/x/Cargo.toml": "", "node_modules/x/yarn.lock": "", "sub/.git": "", "sub/Cargo.toml": "",
 	})
 	require.NoError(t, exec.Command("git", "-C", top, "remote", "add", "origin", "git@github.com:acme/app.git").Run())
@@ -61,10 +62,20 @@ func TestInitOfAMonorepo(t *testing.T) {
 		`clones = [{ host = "~/app", guest = "/workspace" }] docker = {}`)
 	assert.NotRegexp(t, `22\.1|9\.15|3\.11|1\.24`, got.text, "no version is copied")
 	assert.Contains(t, got.text, `# ml = { lockfile = "ml/uv.lock", from = "app", scripts = true }`)
-	testenv.RequireAll(t, got.said, "node 22.1.0 .nvmrc", "Docker compose.yaml", "package-lock.json is not prebaked, because the project uses pnpm",
-		"old/pnpm-lock.yaml is not prebaked, because it needs pnpm 8.0.0", "tool/requirements.txt:1 gives floats no exact version", "built has no wheel", "site/package-lock.json is not prebaked, because it has a dependency from git",
+	testenv.RequireAll(t, got.said, "node 22.1.0 .nvmrc", "Docker compose.yaml", "package-lock.json is not prebaked, because packageManager names pnpm",
+		"old/pnpm-lock.yaml is not prebaked, because it needs pnpm 8.0.0", "tool/requirements.txt:1 gives floats no exact version", "built has no wheel", "old/.nvmrc asks for node 18. An image has one version, which is that of .nvmrc", "The repository has no commit",
+		"site/package-lock.json is not prebaked, because it has a dependency from git",
 		"terraform init && msbtf lock && terraform apply msbtf attach dev -- codex")
 	assert.NoFileExists(t, "agent.lock.json")
+}
+
+func TestWithNoNewestVersionInitTakesThatOfTheProjectsTests(t *testing.T) {
+	for engines, want := range map[string]string{"": ".github/workflows/test.yml", ">=18": ".github/workflows/test.yml", ">=24": "package.json", "^20": "package.json"} {
+		newRepository(t, map[string]string{
+			"package.json": `{"engines": {"node": "` + engines + `"}}`, ".github/workflows/release.yml": "node-version: 20", ".github/workflows/test.yml": "node-version: [20, 22]",
+		})
+		assert.Contains(t, runInit(t).active, `node = { version_file = "`+want+`"`, engines)
+	}
 }
 
 func TestInitOfADevContainer(t *testing.T) {
@@ -80,9 +91,9 @@ func TestInitOfADevContainer(t *testing.T) {
 	}`})
 	got := runInit(t)
 	testenv.RequireAll(t, got.active, `base = "dockerfile://Dockerfile" dockerfile = { from = "devcontainer", args = { VARIANT = "12" } }`, `devcontainer = "~/app/.devcontainer"`,
-		`node = { version_file = ".devcontainer/devcontainer.json", from = "app" }`, `"gh"`, "docker = {}", "ports = [{ guest = 3000 }, { guest = 8080 }]",
+		`node = { version_file = ".devcontainer/devcontainer.json", from = "app" }`, `"gh"`, "docker = {}", "ports = [{ guest = 3000 }, { guest = 8080, host = 8000 }]",
 		`MODE = "dev" PATH = "$PATH:/more" ROOT = "/workspace/x" }`)
-	assert.NotRegexp(t, "ssh|touch|npm ci|AWS|MSB_X|theirs|mounts", got.text)
+	assert.NotRegexp(t, "ssh|touch|npm ci|AWS|MSB_X|theirs|mounts|GONE", got.text)
 	testenv.RequireAll(t, got.said, "initializeCommand is not carried over", "mounts is not", "postCreateCommand is not", "privileged is not", "ghcr.io/other/features/node:1 is not",
 		"containerEnv.KEY is not", "build.args.USER is not", "the variable MSB_X is not", "db:5432 is not", "the port 80 is not")
 }
@@ -141,7 +152,8 @@ func TestInitOverwritesNothing(t *testing.T) {
 	}
 	for line, want := range map[string]string{
 		"init ~/app/web": "is inside the checkout " + top, "init ~/absent": "is not a directory", "init ~": "is not a git checkout",
-		"init ~/app --agent claud": `Did you mean "claude"?`, "init ~/app --name a/b": "name", "init ~/app --conda-forge=ftp://a": "is not a URL",
+		"init ~/app --conda-forge https://a.test": "--conda-forge=URL",
+		"init ~/app --agent claud":                `Did you mean "claude"?`, "init ~/app --name a/b": "name", "init ~/app --conda-forge=ftp://a": "is not a URL",
 	} {
 		result := runLine(t, line, "--no-lock")
 		assert.NotZero(t, result.Status, line)

@@ -27,10 +27,10 @@ type Container struct {
 	Build                      spec.Dockerfile
 
 	Env   map[string]string
-	Ports []int
+	Ports []devcontainer.Port
 	CPUs  int
-	// Memory is in bytes.
-	Memory int64
+	// Memory and Storage are in bytes.
+	Memory, Storage int64
 
 	tools []string
 }
@@ -74,6 +74,7 @@ func (r *repository) readContainer() {
 		}
 		r.Container = Container{File: name, Env: map[string]string{}, CPUs: file.HostRequirements.CPUs}
 		r.Container.Memory, _ = units.RAMInBytes(file.HostRequirements.Memory) // Most files name none.
+		r.Container.Storage, _ = units.RAMInBytes(file.HostRequirements.Storage)
 		r.containerBase(file)
 		r.containerFeatures(file)
 		r.containerEnv(file)
@@ -163,8 +164,17 @@ func (r *repository) containerFeatures(file devcontainer.File) {
 }
 
 func (r *repository) containerEnv(file devcontainer.File) {
-	maps.Copy(r.Container.Env, r.literals("containerEnv", file.ContainerEnv))
-	maps.Copy(r.Container.Env, r.literals("remoteEnv", file.RemoteEnv))
+	add := func(key string, env map[string]*string) {
+		values := map[string]string{}
+		for name, value := range env {
+			if delete(r.Container.Env, name); value != nil {
+				values[name] = *value
+			}
+		}
+		maps.Copy(r.Container.Env, r.literals(key, values))
+	}
+	add("containerEnv", file.ContainerEnv)
+	add("remoteEnv", file.RemoteEnv)
 }
 
 var (
@@ -204,8 +214,8 @@ func (r *repository) containerPorts(file devcontainer.File) {
 		r.omitKey("the port "+cmp.Or(other, `""`), "it is not a port of this container")
 	}
 	for _, port := range ports {
-		if port < firstUnprivileged {
-			r.omit("%s: the port %d is not carried over, because only root can listen on it. Use `msbtf forward`.", r.Container.File, port)
+		if port.Host < firstUnprivileged {
+			r.omit("%s: the port %d is not carried over, because only root can listen on it. Use `msbtf forward`.", r.Container.File, port.Host)
 		} else {
 			r.Container.Ports = append(r.Container.Ports, port)
 		}

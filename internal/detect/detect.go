@@ -66,13 +66,14 @@ func Read(top string) (Project, error) {
 	r.findSets()
 	r.findTools()
 	r.findNeeds()
-	r.GitServer = gitServer(top)
+	r.noteUncommitted()
+	r.GitServer = r.gitServer()
 	return r.Project, nil
 }
 
 func checkTop(top string) error {
 	if info, err := os.Stat(top); err != nil || !info.IsDir() {
-		return fmt.Errorf("%s is not a directory: give the top of a git checkout", top)
+		return fmt.Errorf("%s is not a directory: give the top of a git checkout on this machine. For a URL, clone it first", top)
 	}
 	for dir := top; ; dir = filepath.Dir(dir) {
 		switch _, err := os.Stat(filepath.Join(dir, ".git")); {
@@ -90,6 +91,7 @@ func checkTop(top string) error {
 var sideDirs = regexp.MustCompile(`(?i)^(\..*|_.*|node_modules|vendor|third[_-]?party|target|dist|build|out|venv|tests?|testdata|fixtures?|examples?|samples?|templates?|playgrounds?|docs?|website|fuzz|bench(es|marks?)?|perf([_-].*)?)$`)
 
 func (r *repository) list() error {
+	ignored := r.untracked("--ignored", "--directory")
 	for dirs := []string{"."}; len(dirs) > 0; dirs = dirs[1:] {
 		entries, err := os.ReadDir(filepath.Join(r.top, dirs[0]))
 		if err != nil && dirs[0] == "." {
@@ -100,7 +102,7 @@ func (r *repository) list() error {
 		}
 		for _, entry := range entries {
 			switch name := path.Join(dirs[0], entry.Name()); {
-			case !lexical.IsPlain(name):
+			case !lexical.IsPlain(name) || slices.Contains(ignored, name) || slices.Contains(ignored, name+"/"):
 			case !entry.IsDir():
 				r.files = append(r.files, name)
 			case !sideDirs.MatchString(entry.Name()) && strings.Count(name, "/") < maxDepth:

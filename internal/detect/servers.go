@@ -2,7 +2,6 @@ package detect
 
 import (
 	"net/url"
-	"os/exec"
 	"path"
 	"regexp"
 	"slices"
@@ -73,23 +72,4 @@ func (g Registry) serves(set Set, lockfile string) bool {
 		return strings.Contains(lockfile, g.scope+"/")
 	}
 	return g.hasLogin
-}
-
-var scpLike = regexp.MustCompile(`^(?:[^@/]+@)?([\w.-]+):[^/]`)
-
-// gitServer reads a setting, for which git runs no program that a repository names.
-func gitServer(top string) string {
-	out, _ := exec.Command("git", "-C", top, "remote", "get-url", "origin").Output() // A repository need not have a remote.
-	remote := strings.TrimSpace(string(out))
-	if match := scpLike.FindStringSubmatch(remote); match != nil {
-		return "https://" + match[1]
-	}
-	switch parsed, err := url.Parse(remote); {
-	case err != nil || parsed.Host == "":
-		return ""
-	case parsed.Scheme == "http" || parsed.Scheme == "https":
-		return parsed.Scheme + "://" + parsed.Host
-	default:
-		return "https://" + parsed.Hostname()
-	}
 }

@@ -46,7 +46,7 @@ func (r *repository) findSets() {
 		}
 		set := Set{Manager: spec.ManagerOf(name), Lockfile: file}
 		if winner := r.winner(path.Dir(file), lockfiles[ecosystem], name); winner != "" {
-			r.omit("%s is not prebaked, because the project uses %s.", file, winner)
+			r.omit("%s is not prebaked, because %s. If it is the one that you use, change that set in prebake.", file, winner)
 			continue
 		}
 		text := r.text(file)
@@ -62,7 +62,7 @@ func (r *repository) findSets() {
 		}
 		for _, registry := range r.Registries {
 			if registry.serves(set, text) {
-				set.Held = "it has packages of " + registry.URL + ", which " + registry.File + " names. Give npm that registry and its token"
+				set.Held = "it has packages of " + registry.URL + ", which " + registry.File + " names. First put that registry in the image's npm.scopes or npm.registry, and its token in build_secrets"
 			}
 		}
 		r.Sets = append(r.Sets, set)
@@ -74,19 +74,19 @@ func (r *repository) findSets() {
 	}
 }
 
-// winner is what the project in dir uses in place of the lockfile called name, or empty.
+// winner says what goes before the lockfile called name in dir, or is empty.
 func (r *repository) winner(dir string, names []string, name string) string {
 	if slices.Contains(names, "yarn.lock") {
 		switch manager, _, _ := versionfile.PackageManager(r.text(path.Join(dir, "package.json"))); {
 		case manager == spec.ManagerOf(name):
 			names = slices.DeleteFunc(slices.Clone(names), func(other string) bool { return spec.ManagerOf(other) != manager })
 		case manager == spec.NPMManager || spec.NamesOwnVersion(manager):
-			return manager
+			return "packageManager names " + manager
 		}
 	}
 	for _, other := range names[:slices.Index(names, name)] {
 		if slices.Contains(r.files, path.Join(dir, other)) {
-			return path.Join(dir, other)
+			return other + " is beside it"
 		}
 	}
 	return ""

@@ -3,12 +3,19 @@ package detect
 import (
 	"errors"
 	goversion "go/version"
+	"os"
 	"path"
+	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
+
+	"golang.org/x/mod/semver"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/detect/versionfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/version"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Tool is one that the project needs.
@@ -77,7 +84,49 @@ func (r *repository) tool(name, usual string, marks []string) Tool {
 	for _, mark := range marks {
 		dirs = append(dirs, path.Dir(mark))
 	}
-	return r.toolIn(name, usual, marks[0], slices.Compact(dirs))
+	tool := r.asTested(r.toolIn(name, usual, marks[0], dirs))
+	for _, dir := range dirs {
+		// A module of Go's, or a range with no end, names only the oldest version that will do.
+		own := r.toolIn(name, usual, "", []string{dir})
+		if name != "go" && own.VersionFile != "" && own.Range.Text != tool.Range.Text && !isEndless(own) && !own.Range.Allows(tool.Range.Exact) {
+			r.omit("%s asks for %s %s. An image has one version, which is that of %s.", own.VersionFile, name, own.Range.Text, tool.VersionFile)
+		}
+	}
+	return tool
+}
+
+var runsTests = regexp.MustCompile(`test|^ci\.`)
+
+// isEndless reports whether a tool's range takes every later release. For Python that is every later 3.
+func isEndless(tool Tool) bool {
+	return tool.Range.Allows("999.0.0") || (tool.Name == "python" && tool.Range.Allows("3.999.0"))
+}
+
+// asTested gives a tool with no newest version the newest that the project's own CI runs. A later one often breaks its tests.
+func (r *repository) asTested(tool Tool) Tool {
+	if tool.VersionFile != "" && (tool.Range.Name != "" || !isEndless(tool)) {
+		return tool
+	}
+	allowed, newest := tool.Range, ""
+	if tool.VersionFile == "" {
+		allowed = version.Range{}
+	}
+	entries, _ := os.ReadDir(filepath.Join(r.top, versionfile.WorkflowDir)) // A project need not have any.
+	for _, entry := range entries {
+		file := path.Join(versionfile.WorkflowDir, entry.Name())
+		if !lexical.IsPlain(file) || !versionfile.CanName(tool.Name, file) {
+			continue
+		}
+		said, err := versionfile.Read(tool.Name, file, []byte(r.text(file)))
+		// The last release of a series stands for it.
+		last := "v" + said.Range + strings.Repeat(".999", 2-strings.Count(said.Range, "."))
+		// Of two that name the same version, the one that runs the tests is likelier to stay.
+		if err == nil && allowed.Allows(last[1:]) && (semver.Compare(last, newest) > 0 || (last == newest && runsTests.MatchString(entry.Name()))) {
+			newest, tool.VersionFile = last, file
+			tool.Range, _ = version.Parse(version.NPM, said.Range) // It is one or two numbers.
+		}
+	}
+	return tool
 }
 
 func (r *repository) toolIn(name, usual, because string, dirs []string) Tool {
@@ -107,7 +156,7 @@ func (r *repository) stated(tool, file string) (wanted version.Range, states boo
 		r.omit("%s %v.", file, err)
 	default:
 		if wanted, err = version.Parse(spec.ToolNamed(tool).Ranges, said.Range); err != nil {
-			r.omit("What %s says of %s is no release's version, so it is not used.", file, tool)
+			r.omit("%s asks for a %s that is not a numbered release, such as a nightly, and only those can be installed.", file, tool)
 		}
 	}
 	return wanted, err == nil
@@ -163,7 +212,7 @@ func (r *repository) findManager(name string) {
 // manager prefers the lockfile's kind to a wide range such as ">=9", because a later major version may not take the lockfile.
 func (r *repository) manager(name, lockfile string) Tool {
 	tool := r.toolIn(name, "latest", lockfile, []string{path.Dir(lockfile)})
-	if kind, states := r.stated(name, lockfile); states && tool.Range.Exact == "" && tool.Range.Allows(kind.Text+".999.999") && tool.Range.Allows("999.0.0") {
+	if kind, states := r.stated(name, lockfile); states && tool.Range.Exact == "" && tool.Range.Allows(kind.Text+".999.999") && isEndless(tool) {
 		tool.VersionFile, tool.Range = lockfile, kind
 	}
 	return tool

@@ -119,7 +119,10 @@ func (c *Config) imageBlock() code {
 		}
 		sets = append(sets, comment("Yours to accept: "+held.Held+"."), comment(string(set(name, object(keys...)))))
 	}
-	var openCode code
+	var openCode, whyEnv code
+	if image.Env["PATH"] != "" {
+		whyEnv = comment("the tools below go before the base's own")
+	}
 	if image.OpenCode != nil {
 		openCode = object(set("version", quote(image.OpenCode.Version)))
 	}
@@ -130,7 +133,7 @@ func (c *Config) imageBlock() code {
 		set("contexts", object(entries(image.Contexts, quote)...)),
 		set("lock_file", quote(image.LockFile)),
 		set("packages", list(image.Packages)),
-		set("env", object(entries(image.Env, quote)...)),
+		join([]code{set("env", object(entries(image.Env, quote)...)), whyEnv}, " "),
 		set("opencode", openCode),
 		set("tools", lines(tools...)),
 		set("prebake", lines(sets...)),
@@ -170,7 +173,11 @@ func (c *Config) policyBlock() code {
 func (c *Config) sandboxBlock() code {
 	var ports []code
 	for _, port := range c.sandbox.Ports {
-		ports = append(ports, object(set("guest", code(fmt.Sprint(port.Guest)))))
+		var host code
+		if *port.Host != port.Guest {
+			host = code(fmt.Sprint(*port.Host))
+		}
+		ports = append(ports, object(set("guest", code(fmt.Sprint(port.Guest))), set("host", host)))
 	}
 	var docker code
 	if c.has("docker") {

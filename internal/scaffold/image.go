@@ -89,7 +89,7 @@ func (c *Config) chooseTools() {
 	for _, tool := range c.project.Tools {
 		if tool.VersionFile == "" {
 			c.addTool(tool.Name, spec.ToolOptions{Version: tool.Range.Text})
-			c.chose(tool.Because+", and no file names a version", "%s %s", tool.Name, tool.Range.Text)
+			c.chose(tool.Because+", and no file names a release", "%s %s", tool.Name, tool.Range.Text)
 		} else {
 			c.addTool(tool.Name, spec.ToolOptions{VersionFile: tool.VersionFile, From: appContext})
 			c.chose(tool.VersionFile, "%s %s", tool.Name, tool.Range.Text)

@@ -21,11 +21,12 @@ type Machine struct {
 
 // What a sandbox gets on a machine that has it. A compiler or a bundler needs about 2 GiB for each processor.
 const (
-	usualCPUs       = 4
-	usualGiB        = 8
-	leastGiB        = 2
-	rootDisk        = "32G"
-	gibibyte  int64 = 1 << 30
+	usualCPUs         = 4
+	usualGiB          = 8
+	leastGiB          = 2
+	diskGiB           = 32
+	mostDiskGiB       = 256
+	gibibyte    int64 = 1 << 30
 )
 
 func (c *Config) chooseSandbox() {
@@ -33,7 +34,8 @@ func (c *Config) chooseSandbox() {
 	cpus := min(max(usualCPUs, container.CPUs), machine.CPUs)
 	// The kernel reports a little less than the machine has, so half of it is rounded up.
 	gib := max(min(max(usualGiB, container.Memory/gibibyte), (machine.Memory/2+gibibyte-1)/gibibyte), leastGiB)
-	c.sandbox = sandbox.Config{Name: c.options.Sandbox, Image: "agent", CPUs: &cpus, Memory: new(fmt.Sprint(gib, "G")), RootDisk: new(rootDisk), Env: map[string]string{}}
+	disk := min(max(diskGiB, container.Storage/gibibyte), mostDiskGiB)
+	c.sandbox = sandbox.Config{Name: c.options.Sandbox, Image: "agent", CPUs: &cpus, Memory: new(fmt.Sprint(gib, "G")), RootDisk: new(fmt.Sprint(disk, "G")), Env: map[string]string{}}
 	c.chose("what this machine can spare", "%d processors and %d GiB", cpus, gib)
 
 	for _, name := range slices.Sorted(maps.Keys(container.Env)) {
@@ -48,8 +50,8 @@ func (c *Config) chooseSandbox() {
 		c.chose(container.File, "the variables %s", strings.Join(slices.Sorted(maps.Keys(c.sandbox.Env)), ", "))
 	}
 	for _, port := range container.Ports {
-		c.sandbox.Ports = append(c.sandbox.Ports, sandbox.PortConfig{Guest: port})
-		c.chose(container.File, "the port %d, on 127.0.0.1", port)
+		c.sandbox.Ports = append(c.sandbox.Ports, sandbox.PortConfig{Guest: port.Guest, Host: &port.Host})
+		c.chose(container.File, "the port %d, at 127.0.0.1:%d", port.Guest, port.Host)
 	}
 	for _, download := range c.project.Downloads {
 		c.chose(download.Because, "the preset %s", download.Preset)

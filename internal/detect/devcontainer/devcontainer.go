@@ -25,8 +25,9 @@ type File struct {
 	// DockerFile and Context are the older places of Build's.
 	DockerFile, Context string
 
-	Features                map[string]json.RawMessage
-	ContainerEnv, RemoteEnv map[string]string
+	Features map[string]json.RawMessage
+	// A variable that is null is not set.
+	ContainerEnv, RemoteEnv map[string]*string
 	ForwardPorts            []json.RawMessage
 	AppPort                 json.RawMessage
 	HostRequirements        struct {
@@ -98,22 +99,24 @@ func (f File) Version(tool string) string {
 	return ""
 }
 
-// Ports gives those of the container itself, and the entries that name anything else.
-func (f File) Ports() (ports []int, others []string) {
+// Port is one of the container's, with the port of the host that leads to it.
+type Port struct{ Host, Guest int }
+
+// Ports gives those of the container itself, and the entries that name anything else, as "db:5432" does.
+func (f File) Ports() (ports []Port, others []string) {
 	var published []json.RawMessage
 	if json.Unmarshal(f.AppPort, &published) != nil && f.AppPort != nil {
 		published = append(published, f.AppPort)
 	}
 	for _, entry := range slices.Concat(f.ForwardPorts, published) {
 		text := strings.Trim(string(entry), `"`)
-		// In "8000:80" the second is the container's. In "db:5432" the first is another container.
-		if before, after, two := strings.Cut(text, ":"); two && (before == "localhost" || strings.Trim(before, "0123456789") == "") {
-			text = after
-		}
-		if port, err := strconv.ParseUint(text, 10, 16); err != nil || port == 0 {
+		first, second, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(text, "localhost:"), "127.0.0.1:"), ":")
+		host, hostErr := strconv.ParseUint(first, 10, 16)
+		guest, guestErr := strconv.ParseUint(cmp.Or(second, first), 10, 16)
+		if hostErr != nil || guestErr != nil || guest == 0 {
 			others = append(others, text)
-		} else if !slices.Contains(ports, int(port)) {
-			ports = append(ports, int(port))
+		} else if !slices.ContainsFunc(ports, func(p Port) bool { return p.Host == int(host) }) {
+			ports = append(ports, Port{int(host), int(guest)})
 		}
 	}
 	return ports, others

@@ -69,7 +69,7 @@ func GoLines(text string) (language, toolchain string, err error) {
 
 func goMod(_, text string) (Stated, error) {
 	language, toolchain, err := GoLines(text)
-	wanted, series := strings.TrimPrefix(language, "go"), strings.TrimPrefix(version.Lang(language), "go")
+	wanted, line := strings.TrimPrefix(language, "go"), strings.TrimPrefix(version.Lang(language), "go")
 	switch {
 	case toolchain != "" && version.Compare(toolchain, language) >= 0:
 		return Stated{Range: strings.TrimPrefix(toolchain, "go")}, nil
@@ -77,12 +77,12 @@ func goMod(_, text string) (Stated, error) {
 		return Stated{}, err
 	case version.Compare(language, "go1.21") < 0:
 		// Up to then the line named the language, and chose no toolchain.
-		return Stated{Range: ">=" + series}, nil
-	case wanted == series+".0":
+		return Stated{Range: ">=" + line}, nil
+	case wanted == line+".0":
 		// `go mod tidy` writes this for the whole series, whose later releases have the security fixes.
-		return Stated{Range: series, Unlocked: wanted}, nil
+		return Stated{Range: line, Unlocked: wanted}, nil
 	case strings.Count(wanted, ".") < 2:
-		return Stated{Range: series}, nil
+		return Stated{Range: line}, nil
 	}
 	return Stated{Range: wanted}, nil
 }

@@ -62,17 +62,33 @@ func Names(tool string) (names []string) {
 	return names
 }
 
+// readerOf is nil for a file that names no version of tool.
+func readerOf(tool, name string) func(tool, text string) (Stated, error) {
+	if isWorkflow(tool, name) {
+		return workflow
+	}
+	for _, f := range formats {
+		if f.isFor(tool) && slices.Contains(f.names, path.Base(name)) {
+			return f.read
+		}
+	}
+	return nil
+}
+
+// CanName reports whether the file at name is of a kind that can name a version of tool.
+func CanName(tool, name string) bool { return readerOf(tool, name) != nil }
+
 // Read gives what the file at name says of tool. Its error completes a sentence that starts with the file's name.
 func Read(tool, name string, data []byte) (Stated, error) {
-	at := slices.IndexFunc(formats, func(f format) bool { return f.isFor(tool) && slices.Contains(f.names, path.Base(name)) })
-	if at < 0 {
+	read := readerOf(tool, name)
+	if read == nil {
 		return Stated{}, fmt.Errorf("%w of %s", ErrSilent, tool)
 	}
 	text, err := lexical.DecodeText(data)
 	if err != nil {
 		return Stated{}, err
 	}
-	stated, err := formats[at].read(tool, text)
+	stated, err := read(tool, text)
 	if stated.Range = strings.TrimSpace(stated.Range); err == nil && stated.Range == "" {
 		err = fmt.Errorf("%w of %s", ErrSilent, tool)
 	}

@@ -46,6 +46,8 @@ var samples = []struct{ tool, name, text, want string }{
 	{"rust", "Cargo.toml", "[package]\nrust-version.workspace = true\n[workspace.package]\nrust-version = \"1.72\"\n", ">=1.72"},
 	{"node", "devcontainer.json", "{ // why\n\"features\": {\"ghcr.io/devcontainers/features/node:1\": {\"version\": 20},},}", "20"},
 	{"go", "devcontainer.json", `{"image": "mcr.microsoft.com/devcontainers/go:1-1.24-bookworm"}`, "1.24"},
+	{"node", ".github/workflows/ci.yml", "timeout: 90\nmatrix:\n  node: [18.x, 22, latest]\n  os: [40]\nwith: {node-version: '20.1.0'}\n", "22"},
+	{"python", ".github/workflows/ci.yaml", "python-version:\n  - 3.9\n  - 3.10\n  - 3.15-dev\n", "3.10"},
 	{"pnpm", "pnpm-lock.yaml", "lockfileVersion: '6.0'\n", "8"},
 	{"yarn", "yarn.lock", "# yarn lockfile v1\n", "1"},
 	{"yarn", "yarn.lock", "__metadata:\n  version: 6\n", "3"},

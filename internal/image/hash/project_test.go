@@ -120,7 +120,7 @@ func TestWhatIsReadForAStore(t *testing.T) {
 func TestWhatIsReadForTheOtherStores(t *testing.T) {
 	const crates = "[source.crates-io]\nreplace-with = 'own'\n"
 	files := map[string]string{
-		"y/yarn.lock": "lock", "y/.yarnrc.yml": "nodeLinker: pnpm\nyarnPath: own.cjs\nnpmAuthToken: hunter2\n", "y/.npmrc": "@a:registry=https://a.test/\n//a.test/:_authToken=hunter2\n",
+		"y/yarn.lock": "\n__metadata:", "y/.yarnrc.yml": "nodeLinker: pnpm\nyarnPath: own.cjs\nnpmAuthToken: hunter2\n", "y/.npmrc": "@a:registry=https://a.test/\n//a.test/:_authToken=hunter2\n",
 		"y/package.json":   `{"workspaces": ["w"], "scripts": {"a": "b"}, "resolutions": {"x": "patch:x@npm%3A1.0.0#~/p/x.patch::version=1"}}`,
 		"y/w/package.json": `{"description": "d", "workspaces": ["inner"], "dependencies": {"l": "portal:../l"}}`, "y/w/inner/package.json": "{}", "y/w/a.js": "",
 		"y/p/x.patch": "patch", "y/p/unused.patch": "", "y/l/package.json": "{}",
@@ -135,7 +135,7 @@ func TestWhatIsReadForTheOtherStores(t *testing.T) {
 	}
 	for lockfile, want := range map[string]map[string]string{
 		"y/yarn.lock": {
-			"y/yarn.lock": "lock", "y/.yarnrc.yml": "nodeLinker: pnpm\n", "y/.msb-registries": "@a:registry=https://a.test/\n",
+			"y/yarn.lock": files["y/yarn.lock"], "y/.yarnrc.yml": "nodeLinker: pnpm\n", "y/.msb-registries": "@a:registry=https://a.test/\n",
 			"y/package.json":   `{"resolutions":{"x":"patch:x@npm%3A1.0.0#~/p/x.patch::version=1"},"workspaces":["w"]}`,
 			"y/w/package.json": `{"dependencies":{"l":"portal:../l"},"workspaces":["inner"]}`, "y/w/inner/package.json": "{}", "y/p/x.patch": "patch", "y/l/package.json": "{}",
 		},
@@ -157,6 +157,27 @@ func TestWhatIsReadForTheOtherStores(t *testing.T) {
 	} {
 		_, err := projectTree(t, spec.Prebake{Lockfile: "r.txt"}, map[string]string{"r.txt": "a==1\n" + line})
 		assert.ErrorContains(t, err, message)
+	}
+}
+
+func TestALockfileThatIsNotCurrentIsRefused(t *testing.T) {
+	const pnpm = "lockfileVersion: '9.0'\noverrides: {forced: 2.0.0}\nimporters:\n  w:\n    dependencies:\n      a: {specifier: ^1, version: 1.0.0}\npackages:\n"
+	files := map[string]string{
+		"package.json": `{"name": "top", "workspaces": ["w"]}`, "pnpm-lock.yaml": pnpm, "yarn.lock": "\"a@^1\", a@1.0.0:\r\n  version \"1.0.0\"\r\nforced@1:\r\n",
+	}
+	for _, lockfile := range []string{"pnpm-lock.yaml", "yarn.lock"} {
+		files["w/package.json"] = `{"dependencies": {"a": "^1", "forced": "1"}, "peerDependencies": {"b": "1"}}`
+		_, err := projectTree(t, spec.Prebake{Lockfile: lockfile}, files)
+		require.NoError(t, err)
+		for name, wanted := range map[string]string{"a": `{"a": "^2"}`, "b": `{"a": "^1", "b": "1"}`} {
+			files["w/package.json"] = `{"devDependencies": ` + wanted + "}"
+			_, err = projectTree(t, spec.Prebake{Lockfile: lockfile}, files)
+			assert.ErrorContains(t, err, lockfile+" is behind w/package.json, which asks for another "+name)
+		}
+	}
+	for _, lockfile := range []string{"pnpm-lock.yaml", "yarn.lock", "bun.lock", "package-lock.json", "uv.lock", "poetry.lock", "Cargo.lock"} {
+		_, err := projectTree(t, spec.Prebake{Lockfile: lockfile}, map[string]string{lockfile: "a\r\n<<<<<<< HEAD\r\n"})
+		assert.ErrorContains(t, err, lockfile+":2 has the conflict markers")
 	}
 }
 

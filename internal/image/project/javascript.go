@@ -76,7 +76,8 @@ func (r *reader) yarn(lockfile string) error {
 
 // bun reads what yarn needs too: the lockfile, the manifests, and the files that those name.
 func (r *reader) bun(lockfile string) error {
-	if _, err := r.keep(lockfile); err != nil {
+	lock, err := r.keep(lockfile)
+	if err != nil {
 		return err
 	}
 	dirs, seen := []string{r.dir}, map[string]bool{r.dir: true}
@@ -97,6 +98,9 @@ func (r *reader) bun(lockfile string) error {
 				seen[dir], dirs = true, append(dirs, dir)
 			}
 		}
+	}
+	if err := yarnIsCurrent(lockfile, lock, manifests); err != nil {
+		return err
 	}
 	for _, dir := range dirs {
 		if err := r.namedFiles(dir, manifests[dir], seen); err != nil {

@@ -34,6 +34,9 @@ func (r *reader) pnpm(lockfile string) error {
 	if !bytes.Contains(lock, []byte("lockfileVersion:")) {
 		return fmt.Errorf("%s is not a lockfile of pnpm's in UTF-8: run `pnpm install --lockfile-only`", lockfile)
 	}
+	if err := r.pnpmIsCurrent(lockfile, lock); err != nil {
+		return err
+	}
 	// pnpm keeps its settings in either file, by its version. Both may be missing.
 	var manifest struct {
 		PNPM map[string]json.RawMessage `json:"pnpm,omitempty"`

@@ -3,6 +3,7 @@
 package project
 
 import (
+	"bytes"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -66,10 +67,15 @@ func Read(project recipe.Project, from Context) (Inputs, error) {
 
 // keep reads a file that goes as it is.
 func (r *reader) keep(name string) (text []byte, err error) {
-	if text, err = r.Read(name); err == nil {
-		r.Texts[name] = text
+	if text, err = r.Read(name); err != nil {
+		return nil, err
 	}
-	return text, err
+	// pnpm and yarn would resolve the conflict themselves, to packages that no lockfile names or to none.
+	if before, _, found := bytes.Cut(append([]byte("\n"), text...), []byte("\n<<<<<<< ")); found {
+		return nil, fmt.Errorf("%s:%d has the conflict markers of a merge: resolve the conflict, or have the package manager write the file again", name, 1+bytes.Count(before, []byte("\n")))
+	}
+	r.Texts[name] = text
+	return text, nil
 }
 
 // takeWhole adds a file or a directory that a manifest in dir names.

@@ -13,6 +13,7 @@ import (
 
 // Manifest is a package.json, or a package's entry in a lockfile.
 type Manifest struct {
+	Name                 string            `json:"name"`
 	Version              string            `json:"version"`
 	Dependencies         map[string]string `json:"dependencies"`
 	DevDependencies      map[string]string `json:"devDependencies"`

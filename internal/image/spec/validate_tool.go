@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"path"
 	"slices"
 	"strings"
 
@@ -66,7 +65,7 @@ func (c *checker) toolVersion(at strict.Path, tool Tool, options ToolOptions) {
 	switch names := versionfile.Names(tool.Name); {
 	case options.VersionFile != "" && options.Version != "":
 		c.Addf(at, "has both version and version_file: keep one")
-	case options.VersionFile != "" && !slices.Contains(names, path.Base(options.VersionFile)):
+	case options.VersionFile != "" && !versionfile.CanName(tool.Name, options.VersionFile):
 		c.Addf(at.Key("version_file"), "%q is no file that names a version of %s: give the path of one of %s", options.VersionFile, tool.Name, strings.Join(names, ", "))
 	case options.VersionFile != "":
 		c.contextPath(at.Key("version_file"), options.VersionFile)
