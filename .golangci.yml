@@ -42,9 +42,9 @@ linters:
         only-these-run-programs:
           files: ["**/internal/**", "!**/internal/msb/**", "!**/internal/image/builder/**", "!**/internal/sandbox/shell/**", "!**/internal/sandbox/clone/**",
             "!**/internal/child/**", "!**/internal/host/daemon/**", "!**/internal/monitor/autostart/**", "!**/internal/image/frontend/secrets.go", "!**/internal/cli/lock.go",
-            "!**/internal/caller/**", "!**/internal/sandbox/secret/source/**", "!**/internal/test/**", "!$test"]
+            "!**/internal/caller/**", "!**/internal/detect/git.go", "!**/internal/sandbox/secret/source/**", "!**/internal/test/**", "!$test"]
           deny:
-            - {pkg: os/exec, desc: "only msb runs msb, builder buildkitd, the frontend a step, the command lock Terraform, daemon the monitor, autostart the service manager, and the caller git or a user's command"}
+            - {pkg: os/exec, desc: "only msb runs msb, builder buildkitd, the frontend a step, the command lock Terraform, daemon the monitor, autostart the service manager, detect git, and the caller git or a user's command"}
         one-door:
           files: ["**/internal/provider/**", "**/internal/cli/**", "**/internal/caller/**", "**/internal/monitor/**", "**/internal/image/**", "!$test"]
           deny:

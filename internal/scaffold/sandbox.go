@@ -40,7 +40,7 @@ func (c *Config) chooseSandbox() {
 
 	for _, name := range slices.Sorted(maps.Keys(container.Env)) {
 		_, checked := sandbox.Config{Name: "a", Image: "a", Env: map[string]string{name: container.Env[name]}}.Check("")
-		if checked.Problems.Touch(strict.Path("env").Key(name)) || name == Agents[c.options.Agent].Variable {
+		if checked.Touch(strict.Path("env").Key(name)) || name == Agents[c.options.Agent].Variable {
 			c.Omitted = append(c.Omitted, fmt.Sprintf("%s: the variable %s is not carried over, because the sandbox sets it or cannot take it.", container.File, name))
 		} else {
 			c.sandbox.Env[name] = container.Env[name]
@@ -66,7 +66,7 @@ func (c *Config) chooseSandbox() {
 
 func (c *Config) checkSandbox() error {
 	_, checked := c.sandbox.Check("")
-	return checked.Problems.Err()
+	return checked.Err()
 }
 
 func isGitPreset(s egress.Suggestion) bool {
