@@ -77,6 +77,8 @@ type Package struct {
 type Index struct {
 	// Packages are in npm's registry. Of two, the later one's tags count.
 	Packages []string
+	// InEach takes only the versions that all of Packages have.
+	InEach bool
 	// URL is upstream's list, and AtMirror the same below a mirror, where it may be the listing of a directory.
 	URL, AtMirror string
 	// Pattern is an extended regular expression whose matches in that list each hold one version.

@@ -20,8 +20,8 @@ const MaxFileSize = 64 << 20
 // Reader reads a file of the named context, or of the main one. It gives nil for a file that is not there.
 type Reader func(from, name string) ([]byte, error)
 
-// openCode has a key of its own in a spec, and is a tool like any other here.
-var openCode = spec.Tool{Name: "opencode", Index: spec.Index{Packages: []string{"opencode-ai"}}}
+// openCode has a key of its own in a spec, and is a tool like any other here. A release of it can come before that of its SDK.
+var openCode = spec.Tool{Name: "opencode", Index: spec.Index{Packages: []string{spec.PluginSDK, "opencode-ai"}, InEach: true}}
 
 // Want is what is asked of one tool's version.
 type Want struct {

@@ -54,7 +54,7 @@ func offerFor(want toolchain.Want, questions []*recipe.Output, ask recipe2llb.As
 	if len(questions) == 0 {
 		offer.Versions = want.Index.Known()
 	}
-	for _, question := range questions {
+	for n, question := range questions {
 		answer, err := ask(question)
 		if err != nil {
 			return offer, err
@@ -63,7 +63,11 @@ func offerFor(want toolchain.Want, questions []*recipe.Output, ask recipe2llb.As
 		if json.Unmarshal(answer, &own) != nil {
 			own.Versions = numbers.FindAllString(string(answer), -1)
 		}
-		offer.Versions = append(offer.Versions, own.Versions...)
+		if want.Index.InEach && n > 0 {
+			offer.Versions = slices.DeleteFunc(offer.Versions, func(v string) bool { return !slices.Contains(own.Versions, v) })
+		} else {
+			offer.Versions = append(offer.Versions, own.Versions...)
+		}
 		maps.Copy(offer.Tags, own.Tags)
 	}
 	return offer, nil
