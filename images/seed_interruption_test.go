@@ -9,10 +9,13 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
 // Every change that can be seen is a rename, so this kills a refresh before each of them in turn.
 func TestKilledSeedingNeverLooksCompleteAndIsRepaired(t *testing.T) {
+	testenv.NotInShort(t)
 	g := newGuest(t)
 	g.seed("--copy")
 	// The global directory becomes the project's, so that every rename counted is one of the project's.

@@ -15,6 +15,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state"
+	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
 // refusal is what Resolve says of some mounts.
@@ -26,6 +27,7 @@ func refusal(m *machine, mounts ...spec.MountConfig) string {
 var suggestedEntry = regexp.MustCompile(`"([^"]+)"(?:,| to the mount's expose)`)
 
 func TestWhatAMountExposes(t *testing.T) {
+	testenv.NotInShort(t)
 	m, home := newHost(t, `mkdir -p infra/dev/.terraform/modules infra/dev/data .ssh vault/aws tools/bin/sub dotfiles plain cache opt modules/net .config/gh scripts tokens
 		touch infra/dev/terraform.tfvars .ssh/id .ssh/known_hosts dotfiles/bashrc tools/bin/program opt/msb && chmod +x opt/msb
 		printf '#!/bin/sh\necho v' >scripts/get && chmod +x scripts/get && echo v >tokens/other

@@ -12,6 +12,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
 func numbered[T any](count int, item func(i int) T) (items []T) {
@@ -40,6 +41,7 @@ func policyOf(t *testing.T, rules int) *string {
 }
 
 func TestEveryLimitCanBeReachedAtOnce(t *testing.T) {
+	testenv.NotInShort(t)
 	m, _ := newHost(t, "mkdir src")
 	_, _, problems := m.Resolve(spec.Config{
 		Name: "dev", Image: "a:1", Env: variables(2000, 40), Labels: variables(1000, 20), Egress: policyOf(t, egress.MaxRules-200),

@@ -290,6 +290,7 @@ func compareWithLibraries(t *testing.T, hasher *hash.Hasher, dir string, seed ui
 }
 
 func TestWeHashWhatBuildKitsLibrariesUse(t *testing.T) {
+	testenv.NotInShort(t)
 	hasher, dir, cases, accepted := hash.NewHasher(t.TempDir()), filepath.Join(t.TempDir(), "case"), testenv.Rounds(300, 10_000), 0
 	for seed := range uint64(cases) {
 		require.NoError(t, os.RemoveAll(dir))

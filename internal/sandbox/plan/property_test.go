@@ -92,6 +92,7 @@ func (w *world) requireAt(goal Goal, first Plan, before *world) {
 }
 
 func TestTheStepsReachTheSpecAlsoAfterAStopAtAnyStep(t *testing.T) {
+	testenv.NotInShort(t)
 	taken, stops := map[Step]bool{}, 0
 	for seed := range uint64(testenv.Rounds(25, 1000)) {
 		random, config, w := rand.New(rand.NewPCG(seed, 0)), baseConfig(), newWorld(t)

@@ -64,11 +64,8 @@ func (c transition) prepare(w *world) {
 
 // The short run has a sample, and make test has every kill.
 func TestAKillAtEveryPoint(t *testing.T) {
-	if testing.Short() {
-		sweep(t, kills, 29)
-	} else {
-		sweep(t, kills, 1)
-	}
+	testenv.NotInShort(t)
+	sweep(t, kills, 1)
 }
 
 func TestAFailureAtEveryPoint(t *testing.T) {

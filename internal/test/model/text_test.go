@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
 var hostileParts = []string{
@@ -63,6 +65,7 @@ var textFields = []textField{
 }
 
 func TestTextArrivesAsItIsOrIsRefused(t *testing.T) {
+	testenv.NotInShort(t)
 	seeds, refused := count(8, 60)*len(textFields), 0
 	inWorld(t, func(w *world) {
 		empty := w.snapshot()

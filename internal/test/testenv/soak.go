@@ -25,3 +25,11 @@ func OnlyInSoak(t testing.TB, why string) {
 		t.Skip("only in make soak: " + why)
 	}
 }
+
+// NotInShort leaves a test that takes seconds to `make test`, so that the short run stays under a minute.
+func NotInShort(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("not with -short: it takes seconds")
+	}
+}
