@@ -62,7 +62,6 @@ func (c transition) prepare(w *world) {
 	}
 }
 
-// The short run has a sample, and make test has every kill.
 func TestAKillAtEveryPoint(t *testing.T) {
 	testenv.NotInShort(t)
 	sweep(t, kills, 1)
