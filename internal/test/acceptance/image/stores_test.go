@@ -86,6 +86,34 @@ func TestEachJavaScriptManagerInstallsOffline(t *testing.T) {
 	require.Equal(t, "2.1.3\n4.9.1\n", m.inImage(try+`try yarn yarn install --immutable; yarn --version | cut -d- -f1`))
 }
 
+func TestEachJavaScriptManagerTakesTheRegistrysToken(t *testing.T) {
+	const token = "marked-npm-token"
+	registry, _ := privateRegistry(t, token)
+	m := newModule(t)
+	m.Env = append(m.Env, "NPM_TOKEN="+token)
+	for _, dir := range []string{"npm", "bun", "yarn"} {
+		m.Write("app/"+dir+"/package.json", `{"dependencies": {"@acme/own": "1.0.0"}}`)
+		m.Write("app/"+dir+"/.npmrc", "@acme:registry="+registry+"/\n")
+	}
+	m.Write("app/yarn/.yarnrc.yml", "nodeLinker: node-modules\n")
+	login := fmt.Sprintf("echo '%s/:_authToken=%s' >~/.npmrc; echo always-auth=true >>~/.npmrc; ", strings.TrimPrefix(registry, "http:"), token)
+	private := fmt.Sprintf(`build_secrets = { npm = { from_env = "NPM_TOKEN" } }
+		npm = { scopes = { "@acme" = { registry = %q, token_secret = "npm" } } }
+		`, registry)
+	tools := func(yarn string) string {
+		return fmt.Sprintf(`tools = { node = %s, bun = { version = "1.3.14" }, yarn = { version = %q } }`, conda(t, "22.22.3"), yarn)
+	}
+	m.lockWith(tools("1.22.22"), login+"for manager in npm bun yarn; do (cd $manager; $manager install --ignore-scripts); done")
+	m.image("%s", withSets(private+tools("1.22.22"), "npm/package-lock.json", "bun/bun.lock", "yarn/yarn.lock"))
+	m.Apply()
+
+	m.shell("rm app/yarn/yarn.lock")
+	m.lockWith(tools("4.9.1"), fmt.Sprintf("cd yarn; YARN_NPM_REGISTRY_SERVER=%s YARN_NPM_AUTH_TOKEN=%s YARN_UNSAFE_HTTP_WHITELIST=127.0.0.1 yarn install", registry, token))
+	m.image("%s", withSets(private+tools("4.9.1"), "yarn/yarn.lock"))
+	m.Apply()
+	require.Contains(t, m.inImage("ls ~/.yarn/berry/cache"), "@acme-own-npm-1.0.0")
+}
+
 // private serves a directory over TLS, and from lock on only to those who have the token. Go sends no login without TLS.
 func (m *module) private(token string) (dir, url string, lock func()) {
 	dir = testenv.Dir(m.t)
