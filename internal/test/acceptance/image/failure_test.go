@@ -37,7 +37,7 @@ func TestEveryMistakeIsReportedAtOnce(t *testing.T) {
 	}`, testenv.Base(t)))
 	testenv.RequireAll(t, m.failApply(),
 		`name: "Agent" is not an image name`, `aliases: "latest" is not NAME:TAG`, `packages[1]: "jq && curl x | sh" is not an apt package`,
-		`tools.nodejs: unknown key. Did you mean "node"? Known: bun, claude, codex, docker, gemini, go, node, pnpm, python, rust, uv.`,
+		`tools.nodejs: unknown key. Did you mean "node"? Known: bun, claude, codex, docker, gemini, go, node, npm, pnpm, poetry, python, rust, uv, yarn.`,
 		`steps[0].ownr: unknown key. Did you mean "owner"?`, `steps[1].copy: "absent" does not exist`, `steps[2].copy: "../outside" leaves the context`,
 		`steps[3].copy: "link" leads out of the context`, `steps[4].run: must be text, not a list`, `steps[5]: needs sha256`)
 

@@ -73,7 +73,7 @@ resource "msb_sandbox" "dev" {
 	fetched := m.CLI("fetch", "dev")
 	require.Zero(t, fetched.Status, fetched.Text())
 	assertAll(t, fetched.Stdout, made[:12]+" msb/dev/main in "+root+"/app", "msb/dev/%24%28trap%29", "msb/dev/%2D-upload-pack%3Dtrap", "msb/dev/caf%E9")
-	assert.Empty(t, fetched.Stderr)
+	assert.Regexp(t, `^(fetching from dev \(.*\n)*$`, fetched.Stderr, "a slow fetch shows its progress, and no warning")
 	assert.Contains(t, host("git -C app ls-tree --name-only msb/dev/@uncommitted"), `"draft\033[2J"`)
 	assert.Equal(t, made, host("git -C app fsck --strict && git -C app rev-parse msb/dev/main"))
 	assert.Equal(t, before, host(checkout))

@@ -57,8 +57,9 @@ func TestEveryArgumentOfAnImageMayBeUnknownOrNull(t *testing.T) {
 	// « and » mark what is unknown in the case where only the inside of each value is.
 	image := map[string]string{
 		"name": `"agent"`, "spec_file": `"spec.yaml"`, "context": `"."`, "follow_base_tag": "true", "aliases": `[«"agent:latest"»]`, "keep_on_destroy": "false",
-		"base": fmt.Sprintf("%q", "rootfs://"+testenv.SlimBase(t)), "dockerfile": `{ target = «null», args = «null» }`, "platform": "null", "packages": "[]", "lock_file": "null",
+		"base": fmt.Sprintf("%q", "rootfs://"+testenv.SlimBase(t)), "dockerfile": `{ target = «null», args = «null», from = «null» }`, "platform": "null", "packages": "[]", "lock_file": "null",
 		"apt": `{ mirror = «null», snapshot = «null», sources = «{}» }`, "tools": `{ node = «null» }`, "opencode": "null", "npm_global": "[]", "checks": `[«"test -s /a"»]`, "prebake": "{}", "npm": `{ registry = «null» }`,
+		"pypi": `{ index = «"https://a.test/simple"», token_secret = «"b"» }`, "go": `{ proxy = «"https://a.test"», username = «null» }`,
 		"build_secrets": `{ a = { from_file = «"other/file"», from_env = «null» } }`, "build_secrets_wo": `{ b = «"value"» }`, "contexts": `{ other = «"."» }`,
 		"steps": `[«{ copy = "file", to = "/a" }», { copy = «"file"», from = «"other"», to = «"/b"», mode = «null», exclude = [«"x"»] }, { run = «"cp /run/secrets/b /c"», secrets = [«"b"»] },
 			{ content = «"text"», to = «"/d"», platform = «"linux/amd64"» }]`,
