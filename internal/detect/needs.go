@@ -5,6 +5,8 @@ import (
 	"path"
 	"regexp"
 	"slices"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
 
 // Download is a preset of the egress policy, with the file that shows the need for it.
@@ -43,7 +45,7 @@ func (r *repository) findNeeds() {
 			r.Docker = cmp.Or(r.Docker, file)
 		}
 	}
-	for _, file := range slices.Concat(r.named("package.json", "pyproject.toml", "go.mod", "Cargo.toml"), r.lockfilesOf("pip")) {
+	for _, file := range slices.Concat(r.named("package.json", "pyproject.toml", "go.mod", "Cargo.toml"), r.lockfilesOf(spec.PipManager)) {
 		text := r.text(file)
 		if usesDocker.MatchString(text) {
 			r.Docker = cmp.Or(r.Docker, file)

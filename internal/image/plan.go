@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/opencontainers/go-digest"
 
@@ -61,6 +62,8 @@ func (m *Manager) Plan(ctx context.Context, source *Source, known ResolvedBase) 
 	}
 	own := source.Image.WithDefaults()
 	plan := &Plan{source: source, Resolved: ResolvedBase{Name: own.Base, Images: map[string]digest.Digest{}}, Locked: locks != nil}
+	// The files that name versions are the same for every platform.
+	readWanted := sync.OnceValues(source.Wanted)
 	for _, platform := range source.Platforms() {
 		if plan.Locked {
 			var fits bool
@@ -71,7 +74,7 @@ func (m *Manager) Plan(ctx context.Context, source *Source, known ResolvedBase) 
 		// A tag can move during the plan, so each later platform takes the digests found so far.
 		images := maps.Clone(plan.Resolved.Images)
 		maps.Copy(images, known.Images)
-		exact, err := source.exactOrAsWritten(locks[platform])
+		exact, err := source.exactOrAsWritten(readWanted, locks[platform])
 		if err != nil {
 			return nil, err
 		}

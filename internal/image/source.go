@@ -212,7 +212,7 @@ func (s *Source) contextOf(selection *recipe.Selection) *hash.Context {
 	switch {
 	case from == nil:
 		return nil
-	case selection.Unfiltered:
+	case selection.Unfiltered():
 		return from.Unfiltered()
 	}
 	dockerfile, _ := hostfile.Absolute(from.Dir(), selection.Path)

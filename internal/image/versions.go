@@ -45,11 +45,11 @@ func (s *Source) Exact(wanted *toolchain.Wanted, locked *lock.Platform) (spec.Im
 }
 
 // exactOrAsWritten leaves a spec with a mistake as it is, so that a plan can go on to find the other mistakes.
-func (s *Source) exactOrAsWritten(locked *lock.Platform) (spec.Image, error) {
+func (s *Source) exactOrAsWritten(readWanted func() (*toolchain.Wanted, error), locked *lock.Platform) (spec.Image, error) {
 	if len(s.Problems()) > 0 {
 		return s.Image.WithDefaults(), nil
 	}
-	wanted, err := s.Wanted()
+	wanted, err := readWanted()
 	if err != nil {
 		return spec.Image{}, err
 	}

@@ -14,7 +14,6 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
-	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 )
 
 // code is HCL. Text becomes code only through quote, key and comment, so none of a repository's can be taken for more than text.
@@ -142,15 +141,15 @@ func (c *Config) imageBlock() code {
 
 // gitSecret is a comment, because only the user can say whether the agent may push.
 func (c *Config) gitSecret() code {
-	server := egress.SuggestURL(c.project.GitServer)
-	if !isGitPreset(server) {
+	service := c.gitPreset()
+	if service == "" {
 		return ""
 	}
 	return join([]code{
 		comment("To let the agent push, add this secret's binding to the sandbox's secrets."),
 		comment(`resource "msb_secret" "git" {`),
-		comment("  service  = " + string(quote(server.Entry))),
-		comment("  from_env = " + string(quote(strings.ToUpper(server.Entry)+"_TOKEN"))),
+		comment("  service  = " + string(quote(service))),
+		comment("  from_env = " + string(quote(strings.ToUpper(service)+"_TOKEN"))),
 		comment("}"),
 	}, "\n")
 }
@@ -161,7 +160,7 @@ func (c *Config) policyBlock() code {
 	for _, rule := range allowed {
 		allow = append(allow, quote(rule)+",")
 	}
-	if c.LacksRegistries() {
+	if c.lacksRegistries() {
 		allow = append(allow, comment("After the first apply, `msbtf hosts agent` prints the lines for the image's other registries."))
 	}
 	for _, offer := range c.offers() {

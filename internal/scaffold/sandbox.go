@@ -56,8 +56,8 @@ func (c *Config) chooseSandbox() {
 	for _, download := range c.project.Downloads {
 		c.chose(download.Because, "the preset %s", download.Preset)
 	}
-	if server := egress.SuggestURL(c.project.GitServer); isGitPreset(server) {
-		c.chose("the remote origin", "the preset %s", server.Entry)
+	if preset := c.gitPreset(); preset != "" {
+		c.chose("the remote origin", "the preset %s", preset)
 	}
 	for _, offer := range c.offers() {
 		c.Omitted = append(c.Omitted, fmt.Sprintf("%s is a comment in the policy, because only %s names it.", offer.rule, offer.because))
@@ -69,21 +69,24 @@ func (c *Config) checkSandbox() error {
 	return checked.Err()
 }
 
-func isGitPreset(s egress.Suggestion) bool {
-	return s.Attribute == egress.Presets && (s.Entry == "github" || s.Entry == "gitlab")
+// gitPreset is empty unless the repository's remote is on GitHub or GitLab.
+func (c *Config) gitPreset() string {
+	if s := egress.SuggestURL(c.project.GitServer); s.Attribute == egress.Presets && (s.Entry == "github" || s.Entry == "gitlab") {
+		return s.Entry
+	}
+	return ""
 }
 
 // opened is what the policy allows: presets of ours, and what clients that we trust have named.
 func (c *Config) opened() (presets, allow []string) {
-	var all []egress.Suggestion
 	for _, download := range c.project.Downloads {
-		all = append(all, egress.Suggestion{Attribute: egress.Presets, Entry: download.Preset})
+		presets = append(presets, download.Preset)
 	}
-	if server := egress.SuggestURL(c.project.GitServer); isGitPreset(server) {
-		all = append(all, server)
+	if preset := c.gitPreset(); preset != "" {
+		presets = append(presets, preset)
 	}
 	if c.image.Base == "" {
-		all = append(all, egress.Suggestion{Attribute: egress.Presets, Entry: "ubuntu"})
+		presets = append(presets, "ubuntu")
 	}
 	registries := c.asked
 	if registries == nil && c.has("node") {
@@ -91,12 +94,10 @@ func (c *Config) opened() (presets, allow []string) {
 	}
 	for _, registry := range registries {
 		// The archives of the base that was asked are not those of a dev container's.
-		if registry.Manager != "apt" || c.image.Base == c.options.Base {
-			all = append(all, egress.SuggestURL(registry.URL))
+		if registry.Manager == "apt" && c.image.Base != c.options.Base {
+			continue
 		}
-	}
-	for _, s := range all {
-		switch s.Attribute {
+		switch s := egress.SuggestURL(registry.URL); s.Attribute {
 		case egress.Presets:
 			presets = append(presets, s.Entry)
 		case egress.Allow:
@@ -106,8 +107,8 @@ func (c *Config) opened() (presets, allow []string) {
 	return slices.Compact(slices.Sorted(slices.Values(presets))), slices.Compact(slices.Sorted(slices.Values(allow)))
 }
 
-// LacksRegistries reports whether the image may use a registry that the policy does not have.
-func (c *Config) LacksRegistries() bool {
+// lacksRegistries reports whether the image may use a registry that the policy does not have.
+func (c *Config) lacksRegistries() bool {
 	return c.image.Base != c.options.Base || (c.asked == nil && (c.image.Base != "" || c.has("go") || c.has("yarn")))
 }
 

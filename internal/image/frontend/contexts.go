@@ -52,7 +52,7 @@ func (in *invocation) contextOf(ctx context.Context, selection *recipe.Selection
 	if ignore == nil && err == nil && selection.From == "" {
 		ignore, err = in.readFile(ctx, *in.file.State, in.file.Filename+".dockerignore")
 	}
-	if ignore == nil && err == nil && !selection.Unfiltered {
+	if ignore == nil && err == nil && !selection.Unfiltered() {
 		ignore, err = in.readContext(ctx, open, dockerui.DefaultDockerignoreName)
 	}
 	return open, ignore, err

@@ -41,7 +41,7 @@ func (b builder) prebakes() part {
 
 func (b builder) prebake(label Label, name string, set spec.Prebake) Step {
 	file := func(key, name string) Source {
-		return Source{Context: &Selection{Origin: label.Origin.Key(key), From: set.From, Unfiltered: set.From != "", Path: path.Clean(name), Mode: 0o644, OneFile: true}}
+		return Source{Context: &Selection{Origin: label.Origin.Key(key), From: set.From, Path: path.Clean(name), Mode: 0o644, OneFile: true}}
 	}
 	dependencies := map[string]string{}
 	if b.image.NeedsPluginSDK(set) {
@@ -91,5 +91,5 @@ func projectOf(origin strict.Path, set spec.Prebake) *Selection {
 	if !wanted {
 		return nil
 	}
-	return &Selection{Origin: origin, From: set.From, Unfiltered: set.From != "", Path: path.Clean(set.PackageJSON), Project: project}
+	return &Selection{Origin: origin, From: set.From, Path: path.Clean(set.PackageJSON), Project: project}
 }

@@ -141,8 +141,6 @@ type Selection struct {
 	Path    string
 	Exclude []string    `json:"-"`
 	Mode    fs.FileMode `json:",omitempty"`
-	// Unfiltered selects as if the context had no ignore file.
-	Unfiltered bool `json:"-"`
 	// OneFile refuses a directory.
 	OneFile bool `json:"-"`
 	// InPlace stands in for Path: the files of each read stay where they are in the context.
@@ -150,6 +148,10 @@ type Selection struct {
 	// Project does too: it selects what a package manager needs of a project.
 	Project *Project `json:"-"`
 }
+
+// Unfiltered reports whether s selects as if its context had no ignore file. A set in a named context
+// does, because that file was written for the repository's own Dockerfile.
+func (s *Selection) Unfiltered() bool { return s.From != "" && s.Origin.Root() == "prebake" }
 
 // Project is a directory of a context with a package manager's files, which are named as in the context.
 type Project struct {

@@ -39,7 +39,7 @@ func (b builder) stores() (parts []part) {
 			if p.layers == nil {
 				p = b.storePart(manager, label.Origin)
 			}
-			filled, proof := b.fillStore(label, set, b.storeStage(set, p.system))
+			filled, proof := b.fillStore(label, name, set, b.storeStage(set, p.system))
 			p.layers, p.proofs = append(p.layers, filled), append(p.proofs, Mount{Target: scratchDir + "/proofs/" + name, From: proof})
 		}
 		if manager == spec.PNPMManager && b.hasPNPMIndex() {
@@ -104,10 +104,10 @@ func (b builder) storeStage(set spec.Prebake, system []Step) []Step {
 }
 
 // fillStore gives a set's layer, and an empty source that exists only if the set then installs with no network.
-func (b builder) fillStore(label Label, set spec.Prebake, stage []Step) (filled Step, proof *Source) {
+func (b builder) fillStore(label Label, name string, set spec.Prebake, stage []Step) (filled Step, proof *Source) {
 	manager, lockfile := set.Manager(), path.Clean(set.Lockfile)
 	files := &Source{Context: &Selection{
-		Origin: label.Origin.Key("lockfile"), From: set.From, Unfiltered: set.From != "", Path: lockfile,
+		Origin: label.Origin.Key("lockfile"), From: set.From, Path: lockfile,
 		Project: &Project{Manager: manager, Dir: path.Dir(lockfile), Lockfile: lockfile, FillsStore: true},
 	}}
 	root := "/tmp/set"
@@ -115,8 +115,8 @@ func (b builder) fillStore(label Label, set spec.Prebake, stage []Step) (filled 
 		// Poetry names an environment after the place of its project.
 		root = b.image.Workdir
 	}
-	phase := func(name string) *Run {
-		run := script("store.sh", name, manager, root, lockfile, strconv.FormatBool(set.Scripts))
+	phase := func(action string) *Run {
+		run := script("store.sh", action, manager, root, lockfile, strconv.FormatBool(set.Scripts))
 		run.Mounts = append(run.Mounts, folderMount("build/store", manager+".sh", "manager"), Mount{Target: scratchDir + "/set", From: files})
 		if run.ImageEnv = true; manager == spec.PNPMManager {
 			run.Env = append(run.Env, "MSB_STORE="+pnpmStore)
@@ -126,7 +126,7 @@ func (b builder) fillStore(label Label, set spec.Prebake, stage []Step) (filled 
 	filled = layer(label, stage, b.withRegistry(withGit(b.online(phase("fetch"))), manager))
 	check := phase("check")
 	check.Offline = true
-	return filled, layer(Label{"check that the set " + label.Name[len("prebake "):] + " installs offline", label.Origin}, append(slices.Clip(stage), filled), check).Layer
+	return filled, layer(Label{"check that the set " + name + " installs offline", label.Origin}, append(slices.Clip(stage), filled), check).Layer
 }
 
 // withRegistry tells a manager of the spec's private server for it.

@@ -202,8 +202,5 @@ func (w *Wanted) with(choose func(Want) string) spec.Image {
 		want.Options.Version, want.Options.VersionFile, want.Options.From = exact, "", ""
 		image.Tools[want.Name] = want.Options
 	}
-	if len(image.Tools) == 0 {
-		image.Tools = w.image.Tools
-	}
 	return image
 }
