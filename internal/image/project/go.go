@@ -4,21 +4,15 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-
-	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 var goSumLine = regexp.MustCompile(`^[A-Za-z0-9][\w.~/+-]* v[\w.+-]+(/go\.mod)? h1:[A-Za-z0-9+/=]+$`)
 
 // goSum needs no go.mod: go.sum lists each file that a build may fetch.
 func (r *reader) goSum(name string) error {
-	data, err := r.Read(name)
+	text, err := r.text(name)
 	if err != nil {
 		return err
-	}
-	text, err := lexical.DecodeText(data)
-	if err != nil {
-		return fmt.Errorf("%s %w", name, err)
 	}
 	r.Texts[name] = []byte{}
 	for n, line := range strings.Split(text, "\n") {

@@ -27,13 +27,10 @@ var yarnSettings = []string{
 }
 
 // keepManifest keeps the installKeys of a package.json.
-func (r *reader) keepManifest(name string) (manifest spec.Manifest, err error) {
-	var keys map[string]json.RawMessage
-	if err := r.decode(name, &manifest); err != nil {
+func (r *reader) keepManifest(name string) (spec.Manifest, error) {
+	manifest, keys, err := r.manifest(name)
+	if err != nil {
 		return manifest, err
-	}
-	if r.decode(name, &keys) != nil || keys == nil {
-		return manifest, fmt.Errorf("%s is not a package.json: correct it", name)
 	}
 	maps.DeleteFunc(keys, func(key string, _ json.RawMessage) bool { return !slices.Contains(installKeys, key) })
 	r.Texts[name], _ = json.Marshal(keys) // It has just been decoded.
@@ -58,8 +55,8 @@ func (r *reader) npmCache(project recipe.Project) error {
 	if spec.DecodeJSON(text, &lock) != nil || (lock.Packages == nil && lock.Version != 1) {
 		return fmt.Errorf("%s is not a lockfile of npm's in UTF-8: %s", project.Lockfile, updateLockfile)
 	}
-	if differences := manifest.Differences(lock.Packages[""]); len(differences) > 0 && lock.Packages != nil {
-		return fmt.Errorf("the lockfile does not match %s: %s. To update it, %s", project.Manifest, differences[0], updateLockfile)
+	if err := matchesLock(project.Manifest, manifest, lock.Packages[""]); err != nil && lock.Packages != nil {
+		return err
 	}
 	if err := r.npm(project); err != nil {
 		return err

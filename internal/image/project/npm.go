@@ -71,6 +71,25 @@ func (r *reader) decode(name string, into any) error {
 	return nil
 }
 
+// manifest reads a package.json, and also gives each of its keys as it is written.
+func (r *reader) manifest(name string) (manifest spec.Manifest, keys map[string]json.RawMessage, err error) {
+	if err := r.decode(name, &manifest); err != nil {
+		return manifest, nil, err
+	}
+	if r.decode(name, &keys) != nil || keys == nil {
+		return manifest, nil, fmt.Errorf("%s is not a package.json: correct it", name)
+	}
+	return manifest, keys, nil
+}
+
+// matchesLock compares the manifest at name with its entry in a lockfile of npm's.
+func matchesLock(name string, manifest, locked spec.Manifest) error {
+	if differences := manifest.Differences(locked); len(differences) > 0 {
+		return fmt.Errorf("the lockfile does not match %s: %s. To update it, %s", name, differences[0], updateLockfile)
+	}
+	return nil
+}
+
 // workspaces lists the directories that the root's patterns match.
 func (r *reader) workspaces(root spec.Manifest) ([]string, error) {
 	var patterns []string
@@ -107,21 +126,17 @@ func (r *reader) workspaces(root spec.Manifest) ([]string, error) {
 // workspace takes a workspace's manifest alone, without the scripts, which would need its sources.
 func (r *reader) workspace(dir string, lock spec.Lockfile, seen map[string]bool) error {
 	name := path.Join(dir, "package.json")
-	var manifest spec.Manifest
-	var keys map[string]json.RawMessage
-	if err := r.decode(name, &manifest); err != nil {
+	manifest, keys, err := r.manifest(name)
+	if err != nil {
 		return err
-	}
-	if r.decode(name, &keys) != nil || keys == nil {
-		return fmt.Errorf("%s is not a package.json: correct it", name)
 	}
 	relative, _ := filepath.Rel(r.dir, dir)
 	locked, listed := lock.Packages[relative]
 	if !listed {
 		return fmt.Errorf("the lockfile lacks the workspace %s: %s", dir, updateLockfile)
 	}
-	if differences := manifest.Differences(locked); len(differences) > 0 {
-		return fmt.Errorf("the lockfile does not match %s: %s. To update it, %s", name, differences[0], updateLockfile)
+	if err := matchesLock(name, manifest, locked); err != nil {
+		return err
 	}
 	delete(keys, "scripts")
 	keys[workspaceMark] = json.RawMessage("true")

@@ -7,8 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 var (
@@ -45,13 +43,9 @@ func (f requirementFiles) read(name string, constraints bool) error {
 	if f.Texts[name] != nil {
 		return nil
 	}
-	data, err := f.Read(name)
+	text, err := f.text(name)
 	if err != nil {
 		return err
-	}
-	text, err := lexical.DecodeText(data)
-	if err != nil {
-		return fmt.Errorf("%s %w", name, err)
 	}
 	f.Texts[name] = []byte{}
 	lines := strings.Split(text, "\n")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Context is the files that may be read, by their paths.
@@ -75,6 +76,19 @@ func (r *reader) keep(name string) (text []byte, err error) {
 		return nil, fmt.Errorf("%s:%d has the conflict markers of a merge: resolve the conflict, or have the package manager write the file again", name, 1+bytes.Count(before, []byte("\n")))
 	}
 	r.Texts[name] = text
+	return text, nil
+}
+
+// text reads a file as people save it.
+func (r *reader) text(name string) (string, error) {
+	data, err := r.Read(name)
+	if err != nil {
+		return "", err
+	}
+	text, err := lexical.DecodeText(data)
+	if err != nil {
+		return "", fmt.Errorf("%s %w", name, err)
+	}
 	return text, nil
 }
 
