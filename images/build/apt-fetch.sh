@@ -8,10 +8,10 @@ list=/dev/msb-build/lock/debs
 rm -rf "$1"
 mkdir -p "$store" "$1/partial"
 
-# fetch [OPTION]... downloads each line URL SHA256 of its input. A file that is not there is no error yet.
+# fetch downloads each line URL SHA256 of its input. A file that is not there is no error yet.
 fetch() {
   while read -r url sum; do printf '%s\0%s\0%s\0' "$url" "$store/$sum.new" "SHA256:$sum"; done |
-    xargs -0 -r -n 300 -x /usr/lib/apt/apt-helper -q -o APT::Sandbox::User=root -o Acquire::Retries=3 "$@" download-file >>"$store/log" 2>&1 || true
+    xargs -0 -r -n 300 -x /usr/lib/apt/apt-helper -q -o APT::Sandbox::User=root -o Acquire::Retries=3 download-file >>"$store/log" 2>&1 || true
   while read -r _ _ path sum _; do
     if [ -e "$store/$sum.new.FAILED" ]; then
       rm -f "$store"/*.new*
@@ -39,11 +39,8 @@ distribution=$(sed -n 's/^ID="\{0,1\}\([a-z]*\).*/\1/p' /etc/os-release)
 snapshot=${MSB_SNAPSHOT:-}
 [ -n "$snapshot" ] || [ "$distribution" != ubuntu ] || snapshot=https://snapshot.ubuntu.com/ubuntu
 if [ -n "$snapshot" ]; then
-  # The first debs are the certificates themselves. The checksum vouches for each file.
-  verify=true
-  [ -s /etc/ssl/certs/ca-certificates.crt ] || verify=false
   missing | URL=$snapshot ID=$distribution awk '$1 !~ /^msb-/ {
-    print ENVIRON["URL"] (ENVIRON["ID"] == "debian" && $2 ~ /-security$/ ? "-security" : "") "/" $5 "/" $3, $4 }' | fetch -o Acquire::https::Verify-Peer=$verify
+    print ENVIRON["URL"] (ENVIRON["ID"] == "debian" && $2 ~ /-security$/ ? "-security" : "") "/" $5 "/" $3, $4 }' | fetch
 fi
 
 if [ -n "$(missing)" ]; then

@@ -99,8 +99,7 @@ update_or_copy() (
 # The lists are fetched once in a build for the same sources. Those of an earlier build are never trusted.
 build=$(cat /dev/msb-build/build-id 2>/dev/null || true)
 stamp="$build $(cat /etc/apt/sources.list /etc/apt/sources.list.d/* 2>/dev/null | sha256sum)"
-# A source may have failed only for want of the certificates that a step has installed since.
-partial="$stamp $(sha256sum /etc/ssl/certs/ca-certificates.crt 2>/dev/null || true)"
+partial="$stamp, in part"
 fetched=$(cat "$cache/fetched" 2>/dev/null || true)
 if [ -n "$build" ] && [ "$fetched" = "$partial" ]; then
   usable=$cache/sources

@@ -1,12 +1,17 @@
 #!/bin/sh
-# Runs a build command with the host's extra CA certificates trusted. They arrive as a build
-# secret and are joined on a tmpfs, so they reach neither a layer nor a cache key.
+# Runs a build command with the host's extra CA certificates trusted, and for a command of ours the public
+# ones too. They are joined on a tmpfs, so they reach no layer.
 set -eu
 
-if [ -s /dev/msb-build/extra-ca.pem ]; then
+if [ -s /dev/msb-build/extra-ca.pem ] || [ -s /dev/msb-build/public-ca.pem ]; then
   bundle=/dev/msb-build/tmp/ca.pem
-  cat /dev/msb-build/extra-ca.pem >"$bundle"
-  if [ -r /etc/ssl/certs/ca-certificates.crt ]; then cat /etc/ssl/certs/ca-certificates.crt >>"$bundle"; fi
+  # Where the base has a list, it alone says which public authorities to trust.
+  if [ -s /etc/ssl/certs/ca-certificates.crt ]; then
+    cat /dev/msb-build/extra-ca.pem /etc/ssl/certs/ca-certificates.crt
+  else
+    cat /dev/msb-build/extra-ca.pem /dev/msb-build/public-ca.pem
+    find /usr/local/share/ca-certificates -name '*.crt' -exec awk 1 {} +
+  fi >"$bundle" 2>/dev/null || true
   echo "Acquire::https::CAInfo \"$bundle\";" >/dev/msb-build/tmp/apt.conf
   : "${APT_CONFIG:=/dev/msb-build/tmp/apt.conf}" "${SSL_CERT_FILE:=$bundle}" "${NODE_EXTRA_CA_CERTS:=$bundle}" \
     "${CURL_CA_BUNDLE:=$bundle}" "${REQUESTS_CA_BUNDLE:=$bundle}" "${GIT_SSL_CAINFO:=$bundle}" \

@@ -4,8 +4,10 @@
 # If MSB_COMPONENTS names directories in its top one, their contents are unpacked together.
 set -eu
 
+# shellcheck source=images/build/archive.sh
+. /dev/msb-build/link/archive.sh
 fetch() {
-  curl --fail --silent --show-error --location --globoff --retry 3 --connect-timeout 30 --output "$2" --url "$1" || {
+  download "$1" "$2" || {
     echo "cannot download $1: check that the version exists, or set mirror, or source = \"conda-forge\"" >&2
     exit 1
   }
@@ -19,14 +21,14 @@ if [ -z "$want" ]; then
   [ -n "$want" ] || { echo "$2 lists no checksum for ${url##*/}: check the version and the platform" >&2 && exit 1; }
 fi
 [ -z "${MSB_RESOLVE:-}" ] || { echo "$want" >/out/answer && exit; }
-fetch "$url" /tmp/archive
-got=$(sha256sum </tmp/archive | cut -d' ' -f1)
+file=/tmp/archive.${url##*.}
+fetch "$url" "$file"
+got=$(sha256sum <"$file" | cut -d' ' -f1)
 [ "$got" = "$want" ] || { echo "the checksum of $url is $got, and $want was expected: check sha256 and the mirror" >&2 && exit 1; }
 
 shift 3
-mkdir -p "/out$1"
 depth=1
 [ -z "${MSB_COMPONENTS:-}" ] || depth=2
 # shellcheck disable=SC2086 # a list of names with no spaces
-tar -x -f /tmp/archive -C "/out$1" --no-same-owner --no-same-permissions --strip-components $depth ${MSB_COMPONENTS:-}
+unpack "$file" "/out$1" --strip-components $depth ${MSB_COMPONENTS:-}
 exec /bin/sh /dev/msb-build/link/link.sh "$@"

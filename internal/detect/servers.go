@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/git-pkgs/purl"
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
@@ -22,9 +21,6 @@ type Registry struct {
 	scope    string
 	hasLogin bool
 }
-
-// NPMRegistry is the one that npm uses unless it is told otherwise.
-func NPMRegistry() string { return purl.DefaultRegistry("npm") }
 
 var (
 	registryLine = regexp.MustCompile(`(?m)^[ \t]*"?(?:(@[\w.-]+):)?(?:registry|index|npmRegistryServer|-i|--(?:extra-)?index-url)"?[ \t=:]+["']?(?:sparse\+)?(https?://[^\s"']+)`)
@@ -58,7 +54,7 @@ func (r *repository) addRegistry(registry Registry) {
 	if err != nil || parsed.Host == "" {
 		return
 	}
-	if registry.URL = parsed.Scheme + "://" + parsed.Host; registry.URL != NPMRegistry() && !slices.Contains(r.Registries, registry) {
+	if registry.URL = parsed.Scheme + "://" + parsed.Host; registry.URL != spec.DefaultNPMRegistry() && !slices.Contains(r.Registries, registry) {
 		r.Registries = append(r.Registries, registry)
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/detect"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 	sandbox "github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
@@ -90,7 +90,7 @@ func (c *Config) opened() (presets, allow []string) {
 	}
 	registries := c.asked
 	if registries == nil && c.has("node") {
-		registries = []image.Registry{{Manager: "npm", URL: detect.NPMRegistry()}}
+		registries = []image.Registry{{Manager: "npm", URL: spec.DefaultNPMRegistry()}}
 	}
 	for _, registry := range registries {
 		// The archives of the base that was asked are not those of a dev container's.

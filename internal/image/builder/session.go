@@ -30,6 +30,8 @@ import (
 // layoutStore is the name under which the client offers a base's OCI layout.
 const layoutStore = "msb-base"
 
+const publicRootsSecret = "msb/public-ca"
+
 // build is the function for client.Build. It runs in our own process.
 func (r Request) build(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
 	ui, err := dockerui.NewClient(c)
@@ -121,6 +123,11 @@ func (s sessionSupply) Files(selection *recipe.Selection) llb.State {
 }
 
 func (sessionSupply) URL(file *recipe.Download) string { return uploadURL(file.Digest, file.URL) }
+
+// PublicRoots travel as a secret, which is sent only to a command that runs.
+func (sessionSupply) PublicRoots(target string) llb.RunOption {
+	return llb.AddSecret(target, llb.SecretID(publicRootsSecret), llb.SecretFileOpt(0, 0, 0o444))
+}
 
 // Locate adds nothing: the name of the failed step tells us its line.
 func (sessionSupply) Locate(strict.Path) llb.ConstraintsOpt {

@@ -132,7 +132,7 @@ func (b *Builder) solveOptions(request Request, abort func(error)) (client.Solve
 		options.FrontendAttrs["build-arg:"+name] = value
 	}
 	bundle, err := b.network.CABundle()
-	secrets := map[string][]byte{recipe.CASecret: bundle, recipe.BuildIDSecret: []byte(rand.Text())}
+	secrets := map[string][]byte{recipe.CASecret: bundle, publicRootsSecret: outbound.PublicRoots(), recipe.BuildIDSecret: []byte(rand.Text())}
 	for name, value := range request.Secrets {
 		secrets[name] = []byte(value)
 	}

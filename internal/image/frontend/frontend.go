@@ -19,6 +19,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/outbound"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
@@ -155,6 +156,11 @@ func (s *supply) Files(selection *recipe.Selection) llb.State { return s.files[s
 
 // URL leaves the download to BuildKit, because no client of ours is there to send it.
 func (s *supply) URL(file *recipe.Download) string { return file.URL }
+
+func (s *supply) PublicRoots(target string) llb.RunOption {
+	roots := llb.Scratch().File(llb.Mkfile("roots", 0o444, outbound.PublicRoots()), llb.WithCustomName("write the public authorities"))
+	return llb.AddMount(target, roots, llb.SourcePath("roots"), llb.Readonly)
+}
 
 func (s *supply) Locate(origin strict.Path) llb.ConstraintsOpt {
 	return s.file.Location(lineRange(s.doc.Line(origin)))

@@ -161,10 +161,16 @@ func Stanzas(text string) iter.Seq[textproto.MIMEHeader] {
 	}
 }
 
-// DebList is what apt-fetch.sh reads.
-func (p *Platform) DebList(key string) string {
+// DebList is what apt-fetch.sh reads. Of two versions of a package it has the later key's.
+func (p *Platform) DebList(keys ...string) string {
+	byName := map[string]string{}
+	for _, key := range keys {
+		for _, id := range p.Apt[key] {
+			byName[DebName(id)] = id
+		}
+	}
 	var list strings.Builder
-	for _, id := range p.Apt[key] {
+	for _, id := range slices.Sorted(maps.Values(byName)) {
 		deb := p.Debs[id]
 		fmt.Fprintln(&list, deb.Archive, deb.Path, deb.SHA256, deb.Seen)
 	}

@@ -15,7 +15,10 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
+
+	mozilla "golang.org/x/crypto/x509roots/fallback/bundle"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
@@ -70,6 +73,16 @@ func (n Network) CABundle() ([]byte, error) {
 	}
 	return bundle, nil
 }
+
+// PublicRoots is the authorities that Mozilla trusts without a condition, as PEM.
+var PublicRoots = sync.OnceValue(func() (roots []byte) {
+	for root := range mozilla.Roots() {
+		if root.Constraint == nil {
+			roots = append(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Certificate})...)
+		}
+	}
+	return roots
+})
 
 // Transport trusts the system's and the extra certificates, and uses the environment's proxy.
 func (n Network) Transport() (*http.Transport, error) {

@@ -22,31 +22,46 @@ const (
 	listsCache      = "apt-lists"
 )
 
-// packages installs our own needs first, in a layer that every image on the same base shares.
-// What the tools need comes next, so that a new package of the user's redoes none of it.
+// packages installs what the tools need first, so that a new package of the user's redoes none of it.
 func (b builder) packages(forTools []Step, more ...string) []Step {
-	packages := slices.Clone(b.image.Packages)
-	for _, name := range more {
-		// The user may have chosen its version.
-		if !slices.ContainsFunc(packages, func(own string) bool { return strings.HasPrefix(own, name+"=") }) {
-			packages = append(packages, name)
-		}
-	}
-	var steps []Step
-	switch {
-	case *b.image.Sudo:
-		steps = append(steps, b.aptInstall("sudo", "ca-certificates", "sudo"))
-	case len(packages) > 0 || len(b.image.Apt.Sources) > 0 || len(forTools) > 0 || len(b.image.Tools) > 0:
-		steps = append(steps, b.aptInstall("packages", "ca-certificates"))
-	}
-	steps = append(steps, forTools...)
+	packages := withDefaults(b.image.Packages, more)
+	steps := slices.Clone(forTools)
 	for _, name := range slices.Sorted(maps.Keys(b.image.Apt.Sources)) {
 		steps = append(steps, aptSource(name, b.image.Apt.Sources[name]))
 	}
 	if len(packages) > 0 {
 		steps = append(steps, b.aptInstall("packages", packages...))
 	}
+	switch {
+	case *b.image.Sudo:
+		return b.withBasics(steps, "sudo", "ca-certificates", "sudo")
+	case len(steps) > 0 || len(b.image.Tools) > 0:
+		return b.withBasics(steps, "packages", "ca-certificates")
+	}
 	return steps
+}
+
+// withBasics installs our own needs with the first step's packages, which saves a run of apt. A source of the
+// user's must not supply them, so before one they get a run of their own.
+func (b builder) withBasics(steps []Step, origin strict.Path, basics ...string) []Step {
+	if len(steps) == 0 || steps[0].Run.LooksUp.Install == nil {
+		return slices.Insert(steps, 0, b.aptInstall(origin, basics...))
+	}
+	first := steps[0].Run.LooksUp.Install
+	joined := b.aptInstall(origin, withDefaults(first, basics)...)
+	joined.Label, joined.Run.LooksUp.Basics, joined.Run.LooksUp.Install = steps[0].Label, basics, first
+	return append([]Step{joined}, steps[1:]...)
+}
+
+// withDefaults adds each of more whose version packages has not chosen.
+func withDefaults(packages, more []string) []string {
+	all := slices.Clone(packages)
+	for _, name := range more {
+		if !slices.ContainsFunc(packages, func(own string) bool { return strings.HasPrefix(own, name+"=") }) {
+			all = append(all, name)
+		}
+	}
+	return all
 }
 
 func (b builder) aptInstall(origin strict.Path, packages ...string) Step {
@@ -54,7 +69,8 @@ func (b builder) aptInstall(origin strict.Path, packages ...string) Step {
 	run := b.withApt(script("apt-install.sh", packages...), imageCache)
 	run.LooksUp.Install, run.Priority = packages, aptPriority
 	run.Mounts = append(run.Mounts,
-		scriptMount("py3compile", "path"),
+		scriptMount("apt-ahead.sh", "ahead"),
+		folderMount("build/dpkg", "path", "dpkg-deb", "py3compile", "update-ca-certificates"),
 		// dpkg syncs this journal several times for each package, and leaves it empty.
 		Mount{Target: "/var/lib/dpkg/updates", Tmpfs: true},
 		// Packages must not start their services during a build.
@@ -64,15 +80,18 @@ func (b builder) aptInstall(origin strict.Path, packages ...string) Step {
 
 // buildStage is a root with the given packages, for a command whose output alone reaches the image.
 func (b builder) buildStage(packages ...string) []Step {
+	if len(packages) == 0 {
+		return b.baseSteps()
+	}
 	all := append([]string{"ca-certificates"}, packages...)
 	run := b.withApt(script("apt-unpack.sh", all...), buildStageCache)
 	run.LooksUp.Unpack = all
-	return append(b.baseSteps(), Step{Label: Label{"fetch for the build: " + strings.Join(packages, " "), "base"}, Run: outputOnly(run)})
+	return append(b.baseSteps(), Step{Label: Label{"fetch for the build: " + strings.Join(packages, " "), "base"}, Run: run})
 }
 
 // withApt queues a command for one of apt's caches.
 func (b builder) withApt(run *Run, cache string) *Run {
-	run = b.online(run)
+	run = b.fetching(run)
 	run.Mounts = append(run.Mounts,
 		scriptMount("apt-lists.sh", "lists"), scriptMount("apt-own.awk", "own"),
 		Mount{Target: scratchDir + "/build-id", Secret: &Secret{ID: BuildIDSecret, Optional: true}},

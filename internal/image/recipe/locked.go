@@ -1,6 +1,7 @@
 package recipe
 
 import (
+	"cmp"
 	"crypto/rand"
 	"slices"
 
@@ -19,41 +20,59 @@ const AnswerFile = "answer"
 // Lock gives each command its own piece of the lock, so that a change redoes only what uses that
 // piece. It returns the first need that the lock lacks, and r must then not be built.
 func (r *Recipe) Lock(locked *lock.Platform, digestOf func(*Selection) string) *Need {
-	type piece struct {
-		target string
-		texts  []Text
-	}
 	r.followLockOnTmux(locked)
-	pieces := map[*Run][]piece{}
+	// Stages share their commands, so a need may come more than once.
+	byRun := map[*Run]*lockPiece{}
 	for _, need := range r.Needs() {
-		next, found := piece{target: lockMount}, false
-		switch {
-		case need.Apt != "":
-			_, found = locked.Apt[need.Apt]
-			next.texts = []Text{plainText("debs", locked.DebList(need.Apt)), plainText("apt-fetch.sh", images.Script("build/apt-fetch.sh"))}
-		case need.Tool != "":
-			found, next.texts = locked.Tools[need.Tool] != nil, []Text{plainText("downloads", locked.DownloadList(need.Tool))}
-		default:
-			tree := locked.Trees[need.Tree]
-			found, next = tree.Manifest == need.Manifest(digestOf), piece{lockfileMount, []Text{plainText("package-lock.json", tree.Lockfile())}}
-		}
-		if !found {
+		own := cmp.Or(byRun[need.run], &lockPiece{})
+		if byRun[need.run] = own; !own.add(need, locked, digestOf) {
 			return &need
 		}
-		// Stages share their commands.
-		if !slices.ContainsFunc(pieces[need.run], func(p piece) bool { return p.target == next.target }) {
-			pieces[need.run] = append(pieces[need.run], next)
-		}
 	}
-	for run, own := range pieces {
-		for _, p := range own {
-			run.Mounts = append(run.Mounts, Mount{Target: p.target, From: &Source{Texts: p.texts}})
-		}
+	for run, own := range byRun {
+		run.Mounts = append(run.Mounts, own.mounts(locked)...)
 		if snapshot := r.image.Apt.Snapshot; snapshot != "" && (run.LooksUp.Install != nil || run.LooksUp.Unpack != nil) {
 			run.Env = append(run.Env, "MSB_SNAPSHOT="+mirrorOr(snapshot, ""))
 		}
 	}
 	return nil
+}
+
+// lockPiece is the keys of a lock that one command reads.
+type lockPiece struct {
+	apt        []string
+	tool, tree string
+}
+
+// add reports whether the lock has what is needed.
+func (p *lockPiece) add(need Need, locked *lock.Platform, digestOf func(*Selection) string) (found bool) {
+	switch {
+	case need.Apt != "":
+		if _, found = locked.Apt[need.Apt]; !slices.Contains(p.apt, need.Apt) {
+			p.apt = append(p.apt, need.Apt)
+		}
+	case need.Tool != "":
+		p.tool, found = need.Tool, locked.Tools[need.Tool] != nil
+	default:
+		p.tree, found = need.Tree, locked.Trees[need.Tree].Manifest == need.Manifest(digestOf)
+	}
+	return found
+}
+
+func (p *lockPiece) mounts(locked *lock.Platform) (mounts []Mount) {
+	add := func(target string, texts ...Text) {
+		mounts = append(mounts, Mount{Target: target, From: &Source{Texts: texts}})
+	}
+	if p.apt != nil {
+		add(lockMount, plainText("debs", locked.DebList(p.apt...)), plainText("apt-fetch.sh", images.Script("build/apt-fetch.sh")))
+	}
+	if p.tool != "" {
+		add(lockMount, plainText("downloads", locked.DownloadList(p.tool)))
+	}
+	if p.tree != "" {
+		add(lockfileMount, plainText("package-lock.json", locked.Trees[p.tree].Lockfile()))
+	}
+	return mounts
 }
 
 // followLockOnTmux leaves tmux out of an image whose lock has all but that, because a lock promises one digest for good.
@@ -81,8 +100,7 @@ func (r *Recipe) AskApt(need Need, pins lock.Pins) *Output {
 	index, preferences := pins.Files()
 	run := b.withApt(scriptOf("query", "apt-resolve.sh", wanted...), imageCache)
 	run.Mounts = append(run.Mounts, Mount{Target: scratchDir + "/pins", From: &Source{Texts: []Text{plainText("Packages", index), plainText("preferences", preferences)}}})
-	// This stage has certificates, and dpkg's database is still the base's.
-	return question(need, slices.Concat(b.buildStage(), need.on), *outputOnly(run))
+	return question(need, slices.Concat(b.baseSteps(), need.on), *outputOnly(run))
 }
 
 // AskTool is the question of a Tool need.
@@ -94,7 +112,7 @@ func (r *Recipe) AskTree(need Need, lockfile string) *Output {
 	if lockfile != "" {
 		run.Mounts = append(slices.Clip(run.Mounts), Mount{Target: lockfileMount, From: &Source{Texts: []Text{plainText("package-lock.json", lockfile)}}})
 	}
-	return question(need, builder{image: r.image}.npmStage(), run)
+	return question(need, builder{image: r.image}.nodeStage(), run)
 }
 
 // question is never answered from BuildKit's cache.

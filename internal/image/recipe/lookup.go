@@ -13,6 +13,8 @@ import (
 type LookUp struct {
 	// Install is packages for the root, and Unpack those for a build stage.
 	Install, Unpack []string
+	// Basics are installed in the same run as Install, and have an entry of their own in a lock.
+	Basics []string
 	// Source describes an apt source that it adds, less its URL.
 	Source string
 	// Download is a tool's archive, its npm package, or with Conda its package of conda-forge.
@@ -77,9 +79,13 @@ func aptNeeds(steps []Step) (needs []Need) {
 		case asks.Unpack != nil:
 			needs = append(needs, Need{Label: step.Label, Apt: lock.ForTheBuild + strings.Join(asks.Unpack, " "), Wanted: asks.Unpack, Unpacked: true, run: step.Run})
 		case asks.Install != nil:
-			asked = append(asked, strings.Join(asks.Install, " "))
-			need := Need{Label: step.Label, Apt: strings.Join(asked, " + "), Wanted: asks.Install, Earlier: slices.Clip(earlier), run: step.Run, on: slices.Clip(sources)}
-			needs, earlier = append(needs, need), append(earlier, need)
+			for _, wanted := range [][]string{asks.Basics, asks.Install} {
+				if wanted != nil {
+					asked = append(asked, strings.Join(wanted, " "))
+					need := Need{Label: step.Label, Apt: strings.Join(asked, " + "), Wanted: wanted, Earlier: slices.Clip(earlier), run: step.Run, on: slices.Clip(sources)}
+					needs, earlier = append(needs, need), append(earlier, need)
+				}
+			}
 		}
 	}
 	return needs

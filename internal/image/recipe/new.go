@@ -74,7 +74,7 @@ func (b builder) baseSteps() []Step {
 
 func (b builder) workdir(groups []string) Step {
 	run := script("workdir.sh", b.image.Workdir, strconv.FormatBool(*b.image.Sudo), strings.Join(groups, ","))
-	run.Mounts = append(run.Mounts, folderMount("guest", "login-path.sh", "profile"))
+	run.Mounts = append(run.Mounts, folderMount("guest", "profile", "login-path.sh"))
 	return Step{Label: Label{"prepare " + b.image.Workdir, "workdir"}, Run: run}
 }
 
@@ -110,14 +110,26 @@ func scriptOf(folder, name string, args ...string) *Run {
 		Args:   append([]string{"/bin/sh", scratchDir + "/settle/settle.sh", strconv.Itoa(Epoch), "/bin/sh", scratchDir + "/script/" + name}, args...),
 		User:   "root",
 		Dir:    "/",
-		Mounts: []Mount{scriptMount("settle.sh", "settle"), folderMount(folder, name, "script")},
+		Mounts: []Mount{scriptMount("settle.sh", "settle"), folderMount(folder, "script", name)},
 	}
 }
 
-func scriptMount(name, dir string) Mount { return folderMount("build", name, dir) }
+func scriptMount(name, dir string) Mount { return folderMount("build", dir, name) }
 
-func folderMount(folder, name, dir string) Mount {
-	return Mount{Target: scratchDir + "/" + dir, From: &Source{Texts: []Text{{Path: name, Mode: 0o755, Content: images.Script(folder + "/" + name)}}}}
+// folderMount puts scripts of a folder of package images into dir.
+func folderMount(folder, dir string, names ...string) Mount {
+	scripts := &Source{}
+	for _, name := range names {
+		scripts.Texts = append(scripts.Texts, Text{Path: name, Mode: 0o755, Content: images.Script(folder + "/" + name)})
+	}
+	return Mount{Target: scratchDir + "/" + dir, From: scripts}
+}
+
+// fetching is online for a command of ours. It trusts the public authorities too, which a base need not know.
+func (b builder) fetching(run *Run) *Run {
+	run = b.online(run)
+	run.Mounts = append(run.Mounts, Mount{Target: scratchDir + "/public-ca.pem", PublicRoots: true})
+	return run
 }
 
 // online prepares a command that may use the network: it trusts the extra CA certificates, and

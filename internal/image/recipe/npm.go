@@ -12,26 +12,13 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
-// npmStage has an npm that does not follow the image's node, so that a new node redoes no other tool.
-// It is one fixed release, from where the image's node comes. The distribution's takes hundreds of
-// debs, and is for a spec that names no such place, or a mirror that may hold only its own version.
-func (b builder) npmStage() []Step {
-	for _, node := range b.image.SelectedTools() {
-		if node.Name == "node" && !node.FromApt(node.Options) && (node.Options.Source == spec.SourceCondaForge || node.Options.Mirror == "") {
-			node.Options.Version, node.Options.SHA256 = spec.DefaultNode, ""
-			return slices.Concat(b.downloadStage(), b.tool(node).layers)
-		}
-	}
-	return b.buildStage("npm")
-}
-
 // nodeStage has the image's node, or else the distribution's, and none of the user's packages.
 func (b builder) nodeStage() []Step {
 	node := b.toolNamed("node")
 	if node.layers == nil {
 		return b.buildStage("npm")
 	}
-	return slices.Concat(b.downloadStage(node.libraries...), node.layers)
+	return slices.Concat(b.buildStage(node.libraries...), node.layers)
 }
 
 // npmGlobals gives each package a layer and a tree of its own.
@@ -46,22 +33,26 @@ func (b builder) npmGlobals() (p part) {
 	return p
 }
 
-// fromNPM unpacks one package, with no dependencies, into dir. Only npm knows its default
-// registry. From any other, curl fetches it with less work.
+// fromNPM unpacks one package, with no dependencies, into dir. npm's own registry has each file in a known place.
+// Another may want a token, or keep its files anywhere, and that takes curl.
 func (b builder) fromNPM(label Label, options spec.ToolOptions, pkg spec.Package, dir string) Step {
 	wanted := pkg.Name + "@" + cmp.Or(pkg.Version, options.Version)
-	run := b.linking("npm-unpack.sh", slices.Concat([]string{wanted, dir}, pkg.Links)...)
-	run.LooksUp.Download = wanted
-	// A tool comes from the main registry, so a scope's settings must not redo it.
-	registry := mirrorOr(options.Mirror, b.image.NPM.Registry)
-	if registry == "" {
-		return layer(label, b.npmStage(), withNPM(run, spec.NPM{}))
+	run := b.withToolRegistry(b.linking("npm-unpack.sh", slices.Concat([]string{wanted, dir}, pkg.Links)...), options.Mirror)
+	if run.LooksUp.Download = wanted; mirrorOr(options.Mirror, b.image.NPM.Registry) == "" {
+		return layer(label, nil, run)
 	}
-	run.Env = append(run.Env, "MSB_NPM_REGISTRY="+registry)
-	if token := b.image.NPM.TokenSecret; token != "" && registry == mirrorOr(b.image.NPM.Registry, "") {
+	return layer(label, b.curlStage(), run)
+}
+
+// withToolRegistry gives a command npm-registry.sh. A tool comes from the main registry, so a scope's settings must not redo it.
+func (b builder) withToolRegistry(run *Run, mirror string) *Run {
+	registry := mirrorOr(mirror, b.image.NPM.Registry)
+	run.Env = append(run.Env, "MSB_NPM_DEFAULT="+spec.DefaultNPMRegistry(), "MSB_NPM_REGISTRY="+registry)
+	run.Mounts = append(run.Mounts, scriptMount("npm-registry.sh", "registry"))
+	if token := b.image.NPM.TokenSecret; token != "" && registry != "" && registry == mirrorOr(b.image.NPM.Registry, "") {
 		run.Mounts = append(run.Mounts, Mount{Target: "MSB_NPM_TOKEN", Secret: &Secret{ID: token, AsEnv: true}})
 	}
-	return layer(label, b.downloadStage(), run)
+	return run
 }
 
 // withNPM gives a command npm's cache and settings. Tokens reach it through the environment alone.
@@ -101,7 +92,7 @@ func (b builder) npmInstall(manifest Source, args ...string) *Run {
 
 // installing runs a script with all that npm-install.sh needs. The first argument is the tree's directory.
 func (b builder) installing(name string, manifest Source, args ...string) *Run {
-	run := withNPM(withGit(b.online(script(name, args...))), b.image.NPM)
+	run := withNPM(withGit(b.fetching(script(name, args...))), b.image.NPM)
 	run.Mounts = append(run.Mounts, scriptMount("npm-shell.sh", "shell"), Mount{Target: scratchDir + "/manifest", From: &manifest})
 	run.LooksUp.Tree, run.Priority = args[0], nodePriority
 	return run

@@ -80,7 +80,7 @@ const (
 )
 
 // Mount is there while a command runs and leaves no trace. It has exactly one of From, Cache,
-// Secret and Tmpfs.
+// Secret, Tmpfs and PublicRoots.
 type Mount struct {
 	Target string
 	From   *Source `json:",omitempty"`
@@ -89,6 +89,8 @@ type Mount struct {
 	Cache  *Cache  `json:",omitempty"`
 	Secret *Secret `json:",omitempty"`
 	Tmpfs  bool    `json:",omitempty"`
+	// PublicRoots is a file with the certificates of the public authorities.
+	PublicRoots bool `json:",omitempty"`
 }
 
 // Cache is a directory that is kept between builds on the same base. Its JSON is part of every

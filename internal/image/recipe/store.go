@@ -84,16 +84,16 @@ func (b builder) storeStage(set spec.Prebake, system []Step) []Step {
 	case spec.NPMManager, spec.PNPMManager, spec.YarnManager:
 		return slices.Concat(b.nodeStage(), b.toolNamed(manager).layers)
 	case spec.BunManager:
-		return slices.Concat(b.downloadStage(), b.toolNamed("bun").layers)
+		return slices.Concat(b.baseSteps(), b.toolNamed("bun").layers)
 	case spec.CargoManager:
-		return slices.Concat(b.downloadStage(), b.toolNamed("rust").layers)
+		return slices.Concat(b.baseSteps(), b.toolNamed("rust").layers)
 	case spec.GoManager:
 		if own := b.toolNamed("go"); own.layers != nil {
-			return slices.Concat(b.downloadStage(), own.layers)
+			return slices.Concat(b.baseSteps(), own.layers)
 		}
 		return b.buildStage("golang-go")
 	}
-	stage := b.downloadStage()
+	stage := b.baseSteps()
 	switch {
 	case set.Scripts:
 		stage = slices.Concat(b.baseSteps(), b.packages(system))
@@ -117,13 +117,13 @@ func (b builder) fillStore(label Label, name string, set spec.Prebake, stage []S
 	}
 	phase := func(action string) *Run {
 		run := script("store.sh", action, manager, root, lockfile, strconv.FormatBool(set.Scripts))
-		run.Mounts = append(run.Mounts, folderMount("build/store", manager+".sh", "manager"), Mount{Target: scratchDir + "/set", From: files})
+		run.Mounts = append(run.Mounts, folderMount("build/store", "manager", manager+".sh"), Mount{Target: scratchDir + "/set", From: files})
 		if run.ImageEnv = true; manager == spec.PNPMManager {
 			run.Env = append(run.Env, "MSB_STORE="+pnpmStore)
 		}
 		return run
 	}
-	filled = layer(label, stage, b.withRegistry(withGit(b.online(phase("fetch"))), manager))
+	filled = layer(label, stage, b.withRegistry(withGit(b.fetching(phase("fetch"))), manager))
 	check := phase("check")
 	check.Offline = true
 	return filled, layer(Label{"check that the set " + name + " installs offline", label.Origin}, append(slices.Clip(stage), filled), check).Layer

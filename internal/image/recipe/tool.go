@@ -71,17 +71,15 @@ func texts(files map[string]string) []Text {
 	return all
 }
 
-// linking runs a script that ends by putting a tool's programs on PATH.
+// linking runs a script that fetches a tool, and ends by putting its programs on PATH. The base alone is enough for that.
 func (b builder) linking(name string, args ...string) *Run {
-	run := b.online(script(name, args...))
-	run.Mounts = append(run.Mounts, scriptMount("link.sh", "link"))
+	run := b.fetching(script(name, args...))
+	run.Mounts = append(run.Mounts, folderMount("build", "link", "archive.sh", "link.sh"))
 	return run
 }
 
-// downloadStage is a build stage that can download, and unpack a tar archive.
-func (b builder) downloadStage(more ...string) []Step {
-	return b.buildStage(append([]string{"bzip2", "curl", "jq", "xz-utils"}, more...)...)
-}
+// curlStage is a build stage that can ask a server, and read its answer. Its packages are a key of each lock that uses it.
+func (b builder) curlStage() []Step { return b.buildStage("bzip2", "curl", "jq", "xz-utils") }
 
 // fromUpstream installs an archive that is published with its checksum.
 func (b builder) fromUpstream(label Label, options spec.ToolOptions, site string, archive spec.Archive, dir string) Step {
@@ -95,7 +93,7 @@ func (b builder) fromUpstream(label Label, options spec.ToolOptions, site string
 	if archive.Components != nil {
 		run.Env = append(run.Env, "MSB_COMPONENTS="+strings.Join(archive.Components, " "))
 	}
-	return layer(label, b.downloadStage(), run)
+	return layer(label, nil, run)
 }
 
 // fromCondaForge installs a package and its libraries into a prefix of their own.
@@ -105,7 +103,7 @@ func (b builder) fromCondaForge(label Label, options spec.ToolOptions, pkg spec.
 	run.LooksUp.Download, run.LooksUp.Conda = wanted, true
 	// Node may be waiting for the cache that this tool has.
 	run.Priority = nodePriority
-	return layer(label, b.downloadStage(), b.withMicromamba(run, label, options.Mirror))
+	return layer(label, nil, b.withMicromamba(run, label, options.Mirror))
 }
 
 func (b builder) withMicromamba(run *Run, label Label, mirror string) *Run {
@@ -116,7 +114,7 @@ func (b builder) withMicromamba(run *Run, label Label, mirror string) *Run {
 		Digest: sha256Of(target.Arch(
 			"8761c382127e6363bd9e0a2451aa3ef90d071a79133f736e2f759a3bf13040dd",
 			"e705ffeed90ce0659eb546e4b1e1028c9eaf0bc9cc854867b19ac5ce0ba5852f")),
-		Name: "micromamba", Mode: 0o644,
+		Name: "micromamba.tar.bz2", Mode: 0o644,
 	}
 	run.Mounts = append(run.Mounts,
 		scriptMount("micromamba.sh", "micromamba"),

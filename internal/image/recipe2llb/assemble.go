@@ -19,6 +19,13 @@ func (c *converter) image(ctx context.Context, steps []recipe.Step) (llb.State, 
 		c.expectParts(steps)
 	}
 	builds, ctx := errgroup.WithContext(ctx)
+	// Otherwise the first layer would be built before the root is begun.
+	if leading := leadingRuns(steps); len(leading) > 0 {
+		builds.Go(func() error {
+			_, err := c.build(ctx, c.stage(leading))
+			return err
+		})
+	}
 	root := &assembly{converter: c, state: c.base, sources: map[*recipe.Source]*files{}}
 	for _, step := range steps {
 		source := step.Layer
@@ -42,16 +49,24 @@ func (c *converter) image(ctx context.Context, steps []recipe.Step) (llb.State, 
 	return root.state, err
 }
 
+// leadingRuns are the commands of ours that the root starts with.
+func leadingRuns(steps []recipe.Step) []recipe.Step {
+	if i := slices.IndexFunc(steps, func(step recipe.Step) bool { return step.Run == nil || step.Origin.Root() == "steps" }); i >= 0 {
+		return steps[:i]
+	}
+	return steps
+}
+
 // expectParts names the layers that commands make, and the commands that the root starts with.
 // Those are the slow ones of a first build, and an edit redoes none of them.
 func (c *converter) expectParts(steps []recipe.Step) {
-	root, leading := c.base, true
-	for i, step := range steps {
-		switch leading = leading && step.Run != nil && step.Origin.Root() != "steps"; {
-		case leading:
-			root = c.run(root, step.Label, step.Run).Root()
-			c.expect(root, i == 0)
-		case step.Layer != nil && step.Layer.Output != nil:
+	root := c.base
+	for i, step := range leadingRuns(steps) {
+		root = c.run(root, step.Label, step.Run).Root()
+		c.expect(root, i == 0)
+	}
+	for _, step := range steps {
+		if step.Layer != nil && step.Layer.Output != nil {
 			c.expect(c.source(step.Layer), false)
 		}
 	}

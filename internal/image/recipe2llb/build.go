@@ -49,6 +49,8 @@ type Supply interface {
 	// Files is the tree that was hashed.
 	Files(*recipe.Selection) llb.State
 	URL(*recipe.Download) string
+	// PublicRoots mounts outbound.PublicRoots at a path.
+	PublicRoots(target string) llb.RunOption
 	// Locate ties an operation to its line in the spec.
 	Locate(strict.Path) llb.ConstraintsOpt
 }

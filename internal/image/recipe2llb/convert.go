@@ -160,6 +160,8 @@ func (c *converter) mount(mount recipe.Mount) llb.RunOption {
 	switch {
 	case mount.Tmpfs:
 		return llb.AddMount(mount.Target, llb.Scratch(), llb.Tmpfs())
+	case mount.PublicRoots:
+		return c.supply.PublicRoots(mount.Target)
 	case mount.Secret != nil:
 		options := []llb.SecretOption{llb.SecretID(mount.Secret.ID), llb.SecretFileOpt(0, 0, 0o444), llb.SecretAsEnv(mount.Secret.AsEnv)}
 		if mount.Secret.Optional {

@@ -20,7 +20,8 @@ type plainSupply struct{ Supply }
 
 func (plainSupply) URL(file *recipe.Download) string { return file.URL }
 
-func (plainSupply) Locate(strict.Path) llb.ConstraintsOpt { return (*llb.SourceMap)(nil).Location(nil) }
+func (plainSupply) PublicRoots(target string) llb.RunOption { return llb.AddSecret(target) }
+func (plainSupply) Locate(strict.Path) llb.ConstraintsOpt   { return (*llb.SourceMap)(nil).Location(nil) }
 
 func marshal(t *testing.T, canMerge bool) (head digest.Digest, merges int) {
 	image, doc := spec.Parse("spec.yaml", strings.NewReader(`

@@ -1,6 +1,8 @@
 package spec
 
 import (
+	"github.com/git-pkgs/purl"
+
 	"path"
 	"slices"
 	"strings"
@@ -34,6 +36,9 @@ type NPM struct {
 	NPMRegistry
 	Scopes map[string]NPMRegistry `yaml:"scopes" doc:"Registries for scopes such as ‹@acme›."`
 }
+
+// DefaultNPMRegistry is the one that npm uses unless it is told otherwise.
+func DefaultNPMRegistry() string { return purl.DefaultRegistry("npm") }
 
 // NPMRegistry is one registry and its login.
 type NPMRegistry struct {

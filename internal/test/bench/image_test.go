@@ -16,78 +16,86 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
-// The order is that of the indexes below. The locked side takes part only in the cold build.
-var sides = []side{ours, plain, tuned, oursLocked}
-
-const (
-	ofOurs = iota
-	ofPlain
-	ofTuned
-	ofLocked
-)
-
-// benchImage takes the sides in turn in every round, so that a slow minute hits all of them.
 func benchImage(t *testing.T) {
-	image := newAgentImage(t)
 	testenv.Provider(t)
+	for _, of := range []kind{smallImage, readmeImage, agentImage} {
+		t.Run(of.name, func(t *testing.T) {
+			image := newBenchedImage(t, of)
+			machines := benchFirstBuild(t, image)
+			machines[plain.name] = newMachine(t, image.mirror)
+			benchEdit(t, image, machines)
+			benchAddedPackage(t, image, machines)
+			if of == agentImage {
+				benchChild(t, machines[ours.name], image)
+			}
+		})
+	}
+}
+
+// benchFirstBuild takes the sides in turn in every round, so that a slow minute hits all of them. It gives the
+// last round's machines, by side.
+func benchFirstBuild(t *testing.T, image *benchedImage) map[string]*machine {
 	require.True(t, t.Run("fill the mirror", func(t *testing.T) {
-		tuned.build(t, newMachine(t), image)
-		on := newMachine(t)
+		tuned.build(t, newMachine(t, image.mirror), image)
+		on := newMachine(t, image.mirror)
 		ours.build(t, on, image)
 		writeLock(t, on, image)
 	}))
-	machines := make([]*machine, len(sides))
-
-	cold := make([]timings, len(sides))
+	machines, times := map[string]*machine{}, map[string]*timings{ours.name: {}, oursLocked.name: {}, tuned.name: {}}
 	for round := range slowRounds(3) {
-		for i, s := range sides {
+		for _, s := range []side{ours, tuned, oursLocked} {
 			build := func(t *testing.T) {
-				machines[i] = newMachine(t)
-				cold[i].measure(t, func() { s.build(t, machines[i], image) })
-				note("cold build %d of %s: %.1f s, with the processors busy for %.0f s", round+1, s.name, cold[i].wall[round], cold[i].busy[round])
+				machines[s.name] = newMachine(t, image.mirror)
+				times[s.name].measure(t, func() { s.build(t, machines[s.name], image) })
 			}
-			// The last round's machines stay for the rebuilds. A subtest's go when it ends.
+			// A subtest's machine goes when it ends.
 			if round == slowRounds(3)-1 {
 				build(t)
 			} else {
-				require.True(t, t.Run("cold", build))
+				require.True(t, t.Run("first", build))
 			}
 		}
 	}
-	timesFaster(1.25, "cold build, locked", &cold[ofLocked], tuned.name, &cold[ofTuned])
-	compare(1.25, ofTuned, "cold build", cold)
-	profile(ours, buildLog(t, machines[ofOurs]))
-	profile(tuned, machines[ofTuned].log)
+	for _, s := range []side{ours, oursLocked} {
+		timesFaster(1.25, image.name+", first build of "+s.name, times[s.name], tuned.name, times[tuned.name])
+		note("the processors were busy for %.0f s, against %.0f s", median(times[s.name].busy), median(times[tuned.name].busy))
+	}
+	profile(ours, buildLog(t, machines[ours.name]))
+	profile(tuned, machines[tuned.name].log)
+	return machines
+}
 
-	var inMsb []float64
-	rebuild := func(changes int, change func(int)) []timings {
-		times := make([]timings, ofLocked)
-		inMsb = nil
-		for round := range changes {
-			change(round)
-			for i, s := range sides[:ofLocked] {
-				times[i].measure(t, func() { s.build(t, machines[i], image) })
-				machines[i].dropOldImages(t)
-			}
-			inMsb = append(inMsb, secondsInMsb(t, machines[ofOurs]))
+// rebuild times each side after each of several changes.
+func rebuild(t *testing.T, image *benchedImage, machines map[string]*machine, sides []side, changes int, change func(int)) map[string]*timings {
+	times := map[string]*timings{}
+	for round := range changes {
+		change(round)
+		for _, s := range sides {
+			times[s.name] = cmp.Or(times[s.name], &timings{})
+			times[s.name].measure(t, func() { s.build(t, machines[s.name], image) })
+			machines[s.name].dropOldImages(t)
 		}
-		return times
 	}
-	edit := func(int) { image.edit(t) }
-	for range slowRounds(3) {
-		times := rebuild(5, edit)
-		compare(4, ofPlain, "one file edited", times)
-		note("msb alone took %.2f s to index the image, and the apply %.2f times that", median(inMsb), times[ofOurs].median()/median(inMsb))
-	}
+	return times
+}
 
-	added := []string{"tree", "bc", "ed", "time", "less"}
-	compare(2.3, ofTuned, "one apt package added", rebuild(slowRounds(len(added)), func(round int) { image.Packages = append(image.Packages, added[round]) }))
-	profile(ours, buildLog(t, machines[ofOurs]))
-	benchChild(t, machines[ofOurs], image)
+func benchEdit(t *testing.T, image *benchedImage, machines map[string]*machine) {
+	plain.build(t, machines[plain.name], image)
+	times := rebuild(t, image, machines, []side{ours, plain, tuned}, 5, func(int) { image.edit(t) })
+	for _, baseline := range []side{plain, tuned} {
+		timesFaster(image.editTarget, image.name+", one file edited", times[ours.name], baseline.name, times[baseline.name])
+	}
+	note("msb alone took %.2f s to index the image", secondsInMsb(t, machines[ours.name]))
+}
+
+func benchAddedPackage(t *testing.T, image *benchedImage, machines map[string]*machine) {
+	added := []string{"tree", "bc", "ed"}
+	times := rebuild(t, image, machines, []side{ours, tuned}, slowRounds(len(added)), func(round int) { image.Packages = append(image.Packages, added[round]) })
+	timesFaster(image.addTarget, image.name+", one apt package added", times[ours.name], tuned.name, times[tuned.name])
 }
 
 // benchChild edits a file of an image whose base is the agent image in msb, and of the agent image itself.
-func benchChild(t *testing.T, on *machine, image *agentImage) {
+func benchChild(t *testing.T, on *machine, image *benchedImage) {
 	var inImage, inChild timings
 	for range 5 {
 		image.edit(t)
@@ -107,16 +115,6 @@ resource "msb_image" "child" {
 		inChild.measure(t, apply)
 	}
 	atMostTimes(1.25, "one file edited in a child of the image", &inChild, "an edit in the image", &inImage)
-}
-
-// compare has a target against one of the two baselines, and notes the other.
-func compare(target float64, baseline int, work string, times []timings) {
-	other := ofPlain + ofTuned - baseline
-	timesFaster(target, work, &times[ofOurs], sides[baseline].name, &times[baseline])
-	note("%.2f times faster than %s, which took %v", times[other].median()/times[ofOurs].median(), sides[other].name, &times[other])
-	for i := range times {
-		note("%s kept the processors busy for %.3g s", sides[i].name, median(times[i].busy))
-	}
 }
 
 // secondsInMsb is how long the last registration took.

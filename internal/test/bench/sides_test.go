@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -25,33 +24,46 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
-// agentImage is what every side builds: images/agent.yaml, and a directory of the user's.
-type agentImage struct {
+// benchedImage is what every side builds: a spec with default settings, and a directory of the user's.
+type benchedImage struct {
 	spec.Image
-	downloads
-	specFile, baseDir, baseDigest, context string
+	*mirror
+	kind
+	baseDir, baseDigest, context string
 }
 
-func newAgentImage(t *testing.T) *agentImage {
+// kind is one of the three images.
+type kind struct {
+	// name is also the target in the baselines.
+	name, specFile string
+	// forTools is what our tools bring from the distribution, which the baselines must be told.
+	forTools string
+	// editTarget and addTarget say how many times faster than a baseline an edit and an added package must be.
+	editTarget, addTarget float64
+}
+
+var (
+	smallImage  = kind{"small", "internal/test/bench/testdata/small.yaml", "ripgrep tmux", 2.5, 1.25}
+	readmeImage = kind{"readme", "internal/test/bench/testdata/readme.yaml", "git tmux", 2.5, 1.25}
+	agentImage  = kind{"agent", "images/agent.yaml", "docker.io docker-compose iptables ripgrep tmux", 4, 2.3}
+)
+
+func newBenchedImage(t *testing.T, of kind) *benchedImage {
 	if runtime.GOARCH != "amd64" {
 		t.Skip("the baselines name the packages for amd64")
 	}
-	image := &agentImage{
-		downloads: startDownloads(t), specFile: filepath.Join(testenv.Root(), "images", "agent.yaml"),
-		baseDir: testenv.Dir(t), context: testenv.Dir(t),
-	}
-	file, err := os.Open(image.specFile)
-	require.NoError(t, err)
-	defer file.Close()
-	parsed, doc := spec.Parse(image.specFile, file)
+	of.specFile = filepath.Join(testenv.Root(), of.specFile)
+	image := &benchedImage{mirror: startMirror(t), kind: of, baseDir: testenv.Dir(t), context: testenv.Dir(t)}
+	parsed, doc := spec.Parse(image.specFile, strings.NewReader(testenv.ReadFile(t, image.specFile)))
 	require.Empty(t, doc.Problems)
 	image.Image, image.baseDigest = parsed, writeBase(t, image.baseDir)
+	image.repack(t, parsed)
 	writeTree(t, filepath.Join(image.context, "runtime"), 200, sourceFileSize)
 	return image
 }
 
 // edit changes one file of the user's.
-func (image *agentImage) edit(t *testing.T) {
+func (image *benchedImage) edit(t *testing.T) {
 	testenv.WriteFiles(t, image.context, map[string]string{filepath.Join("runtime", treeFile(7)): rand.Text()})
 }
 
@@ -73,9 +85,9 @@ type machine struct {
 	log string
 }
 
-func newMachine(t *testing.T) *machine {
+func newMachine(t *testing.T, through *mirror) *machine {
 	w, _ := newWorkspace(t)
-	return &machine{Workspace: w, buildkit: testenv.NewBuildKit(t)}
+	return &machine{Workspace: w, buildkit: testenv.NewBuildKitThrough(t, append([]string{"env"}, through.env()...))}
 }
 
 // dropOldImages saves disk. It is not timed, though our own apply includes the same.
@@ -89,12 +101,12 @@ func (m *machine) dropOldImages(t *testing.T) {
 // side is one way from the image's sources to an image in msb.
 type side struct {
 	name  string
-	build func(t *testing.T, on *machine, image *agentImage)
+	build func(t *testing.T, on *machine, image *benchedImage)
 }
 
 var (
-	ours       = side{"ours", func(t *testing.T, on *machine, image *agentImage) { applyImage(t, on, image, "null") }}
-	oursLocked = side{"ours with a lock", func(t *testing.T, on *machine, image *agentImage) { applyImage(t, on, image, lockFile) }}
+	ours       = side{"ours", func(t *testing.T, on *machine, image *benchedImage) { applyImage(t, on, image, "null") }}
+	oursLocked = side{"ours with a lock", func(t *testing.T, on *machine, image *benchedImage) { applyImage(t, on, image, lockFile) }}
 	plain      = side{"the Dockerfile", buildDockerfile("plain.Dockerfile", "gzip")}
 	tuned      = side{"the tuned Dockerfile", buildDockerfile("tuned.Dockerfile", "zstd")}
 )
@@ -102,25 +114,25 @@ var (
 // lockFile is an expression. The file is in the context, which all machines share.
 const lockFile = `"agent.lock.json"`
 
-func (image *agentImage) command(on *machine, program string, args ...string) *exec.Cmd {
+func (image *benchedImage) command(on *machine, program string, args ...string) *exec.Cmd {
 	cmd := on.Command(program, args...)
-	cmd.Env = append(cmd.Env, "BUILDKIT_HOST="+on.buildkit, "http_proxy="+image.aptProxy, "no_proxy=127.0.0.1")
+	cmd.Env = slices.Concat(cmd.Env, image.env(), []string{"BUILDKIT_HOST=" + on.buildkit})
 	return cmd
 }
 
-func applyImage(t *testing.T, on *machine, image *agentImage, lock string) {
+func applyImage(t *testing.T, on *machine, image *benchedImage, lock string) {
 	writeModule(t, on, image, lock)
 	require.Regexp(t, "1 added|1 changed", run(t, image.command(on, on.Terraform, "apply", "-auto-approve")))
 }
 
-func writeLock(t *testing.T, on *machine, image *agentImage) {
+func writeLock(t *testing.T, on *machine, image *benchedImage) {
 	writeModule(t, on, image, lockFile)
 	run(t, image.command(on, testenv.Provider(t), "lock", "--terraform", on.Terraform))
 }
 
 // writeModule takes lock as an expression.
-func writeModule(t *testing.T, on *machine, image *agentImage, lock string) {
-	packages, err := json.Marshal(image.Packages)
+func writeModule(t *testing.T, on *machine, image *benchedImage, lock string) {
+	packages, err := json.Marshal(append([]string{}, image.Packages...))
 	require.NoError(t, err)
 	on.Write("main.tf", fmt.Sprintf(`
 resource "msb_image" "agent" {
@@ -129,36 +141,29 @@ resource "msb_image" "agent" {
   base      = %q
   context   = %q
   packages  = %s
-  npm       = { registry = %q }
-  tools = {
-    node   = { version = %[7]q, source = "conda-forge", mirror = %[6]q }
-    uv     = { version = %[8]q, source = "conda-forge", mirror = %[6]q }
-    pnpm   = { version = %[9]q }
-    bun    = { version = %q }
-    docker = {}
-  }
-  steps = [{ copy = "runtime", to = "/app/runtime" }]
+  steps     = [{ copy = "runtime", to = "/app/runtime" }]
   lock_file = %s
 }
-output "build_log" { value = msb_image.agent.build_log }`,
-		image.specFile, "oci-layout://"+image.baseDir, image.context, packages, image.npm, image.conda,
-		image.Tools["node"].Version, image.Tools["uv"].Version, image.Tools["pnpm"].Version, image.Tools["bun"].Version, lock))
+output "build_log" { value = msb_image.agent.build_log }`, image.specFile, "oci-layout://"+image.baseDir, image.context, packages, lock))
 }
 
-func buildDockerfile(name, compression string) func(*testing.T, *machine, *agentImage) {
-	return func(t *testing.T, on *machine, image *agentImage) {
+func buildDockerfile(name, compression string) func(*testing.T, *machine, *benchedImage) {
+	return func(t *testing.T, on *machine, image *benchedImage) {
 		archive := filepath.Join(on.Dir, "image.tar")
 		args := []string{
 			"--addr", on.buildkit, "build", "--frontend=dockerfile.v0", "--progress=plain", "--opt=filename=" + name,
 			"--local=dockerfile=" + filepath.Join(testenv.Root(), "internal", "test", "bench", "testdata"), "--local=context=" + image.context,
 			"--oci-layout=base=" + image.baseDir, "--opt=context:base=oci-layout://base@" + image.baseDigest,
-			"--output=type=oci,compression=" + compression + ",dest=" + archive,
+			"--opt=target=" + image.name, "--secret=id=ca,src=" + image.caFile, "--output=type=oci,compression=" + compression + ",dest=" + archive,
 		}
-		for _, arg := range []string{
-			"http_proxy=" + image.aptProxy, "no_proxy=127.0.0.1", "NPM_CONFIG_REGISTRY=" + image.npm, "CONDA_CHANNEL=" + image.conda,
-			"PACKAGES=" + strings.Join(image.Packages, " "), "NODE=" + image.Tools["node"].Version, "UV=" + image.Tools["uv"].Version,
-			"PNPM=" + image.Tools["pnpm"].Version, "BUN=" + image.Tools["bun"].Version, "OPENCODE=" + image.OpenCode.Version,
-		} {
+		values := append(image.proxyVariables(), "REGISTRY="+spec.DefaultNPMRegistry(), "FOR_TOOLS="+image.forTools, "PACKAGES="+strings.Join(image.Packages, " "))
+		for name, tool := range image.Tools {
+			values = append(values, strings.ToUpper(name)+"="+tool.Version)
+		}
+		if image.OpenCode != nil {
+			values = append(values, "OPENCODE="+image.OpenCode.Version)
+		}
+		for _, arg := range values {
 			args = append(args, "--opt=build-arg:"+arg)
 		}
 		built := testenv.Run(t, on.Command(testenv.Tool(t, "bin/buildctl"), args...))

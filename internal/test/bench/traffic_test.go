@@ -19,7 +19,8 @@ import (
 
 // benchTraffic counts all that passes between us and BuildKit after an edit. Whatever reaches msb comes that way.
 func benchTraffic(t *testing.T) {
-	image, on := newAgentImage(t), newMachine(t)
+	image := newBenchedImage(t, agentImage)
+	on := newMachine(t, image.mirror)
 	ours.build(t, on, image)
 	image.edit(t)
 	listener, err := net.Listen("unix", filepath.Join(testenv.Dir(t), "counted.sock"))

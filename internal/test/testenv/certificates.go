@@ -15,8 +15,8 @@ import (
 )
 
 // Certificates makes a new CA, and returns a directory with its ca.pem, and with cert.pem and
-// key.pem for a server or a client on 127.0.0.1.
-func Certificates(t testing.TB) string {
+// key.pem for a server or a client on 127.0.0.1, or under any of names.
+func Certificates(t testing.TB, names ...string) string {
 	t.Helper()
 	files := map[string]string{}
 	issue := func(name string, template, parent *x509.Certificate, signer *ecdsa.PrivateKey) *ecdsa.PrivateKey {
@@ -33,7 +33,7 @@ func Certificates(t testing.TB) string {
 	}
 	ca := &x509.Certificate{Subject: pkix.Name{CommonName: rand.Text()}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
 	key := issue("cert.pem", &x509.Certificate{
-		Subject: pkix.Name{CommonName: "test"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		Subject: pkix.Name{CommonName: "test"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, DNSNames: names,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}, ca, issue("ca.pem", ca, ca, nil))
 	der, err := x509.MarshalPKCS8PrivateKey(key)

@@ -1,0 +1,2 @@
+packages: [git, jq, make, python3]
+opencode: {version: 1.18.33, prebake: false}
