@@ -2,16 +2,16 @@
 # Installs the packages named as arguments, or with a lock the debs that it has for them.
 set -eu
 
-# The programs in that first directory spare dpkg some work.
-faster='-o DPkg::Path=/dev/msb-build/path:/usr/sbin:/usr/bin:/sbin:/bin -o DPkg::Pre-Install-Pkgs::=/dev/msb-build/ahead/apt-ahead.sh'
+# The programs in that first directory spare dpkg some work. The hooks that go prepare questions and news, which nobody reads.
+faster=/dev/msb-build/tmp/faster.conf
+printf '%s\n' 'DPkg::Path "/dev/msb-build/path:/usr/sbin:/usr/bin:/sbin:/bin";' '#clear DPkg::Pre-Install-Pkgs;' >$faster
 
 if [ -f /dev/msb-build/lock/debs ]; then
   debs=/dev/msb-build/apt/step
   /bin/sh /dev/msb-build/lock/apt-fetch.sh $debs
   # With no lists, apt only puts these in order.
-  # shellcheck disable=SC2086 # options with no spaces
   [ ! -s /dev/msb-build/lock/debs ] || DEBIAN_FRONTEND=noninteractive apt-get -q -o Dir::State::Lists=$debs -o Dir::Cache::Archives=$debs \
-    -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= $faster -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-unsafe-io \
+    -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= -c $faster -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-unsafe-io \
     install --yes --no-install-recommends --allow-downgrades -- $debs/*.deb
   rm -rf $debs
   # Each of these is made at random, and is made again where it is needed.
@@ -21,11 +21,10 @@ else
   # shellcheck source=images/build/apt-lists.sh
   . /dev/msb-build/lists/apt-lists.sh
   set -f
-  # shellcheck disable=SC2046,SC2086 # a package's name has no space
-  cached apt-get $faster install --yes --no-install-recommends --allow-downgrades -- $(chosen "$@")
+  # shellcheck disable=SC2046 # a package's name has no space
+  cached apt-get -c $faster install --yes --no-install-recommends --allow-downgrades -- $(chosen "$@")
   set +f
 fi
-rm -rf /dev/msb-build/apt/ahead
 
 if [ -f /dev/msb-build/tmp/python-packages ]; then
   # A module that this Python cannot compile is one that its package does not use.

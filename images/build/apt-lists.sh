@@ -9,14 +9,15 @@ export DEBIAN_FRONTEND=noninteractive
 usable=
 
 # cached PROGRAM ARG... runs apt-get or apt-cache. Without Pattern-Only, a missing name with a dot
-# or a plus in it is tried as a regular expression.
+# or a plus in it is tried as a regular expression. Lists in gzip unpack three times as fast as in xz.
 cached() {
   program=$1
   shift
   [ -z "$usable" ] || set -- -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts="$usable" "$@"
   "$program" -q -o Dir::State::Lists="$cache/lists" -o Dir::Cache::Archives="$cache/archives" \
     -o Dir::Cache::pkgcache="$cache/pkgcache.bin" -o Dir::Cache::srcpkgcache="$cache/srcpkgcache.bin" \
-    -o APT::Get::List-Cleanup=false -o Acquire::Languages=none -o Acquire::Retries=3 -o APT::Cmd::Pattern-Only=true \
+    -o APT::Get::List-Cleanup=false -o Acquire::Languages=none -o Acquire::GzipIndexes=false -o Acquire::CompressionTypes::Order::=gz \
+    -o Acquire::Retries=3 -o APT::Cmd::Pattern-Only=true \
     -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-unsafe-io "$@"
 }
 
@@ -92,7 +93,9 @@ update_or_copy() (
     cp -a $shared/lists $shared/srcpkgcache.bin "$cache/"
   else
     rm -rf $shared/fetched $shared/lists
-    update && cached apt-cache gencaches >/dev/null && cp -a "$cache/lists" "$cache/srcpkgcache.bin" $shared/ && echo "$stamp" >$shared/fetched
+    update && cached apt-cache gencaches >/dev/null || exit
+    # The copy keeps the lock, and holds up no install.
+    { cp -a "$cache/lists" "$cache/srcpkgcache.bin" $shared/ && echo "$stamp" >$shared/fetched; } >/dev/null 2>&1 &
   fi
 )
 

@@ -9,7 +9,10 @@ for program in "$@"; do
   home=/dev/shm/$number
   case $program in *' '*) argument=${program#* } program=${program% *} ;; esac
   mkdir $home
-  { HOME=$home PNPM_HOME=$home TMPDIR=$home "$program" "$argument" >$home.log 2>&1 || echo "$program" >$home.failed; } &
+  # OpenCode takes a second to load. Its runtime alone shows that it can start.
+  runtime=
+  [ "${program##*/}" != opencode ] || runtime=BUN_BE_BUN=1
+  { env $runtime HOME=$home PNPM_HOME=$home TMPDIR=$home "$program" "$argument" >$home.log 2>&1 || echo "$program" >$home.failed; } &
 done
 if [ -d /opt/msb/prebake ]; then msb-seed --global; fi
 wait

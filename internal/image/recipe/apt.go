@@ -69,8 +69,7 @@ func (b builder) aptInstall(origin strict.Path, packages ...string) Step {
 	run := b.withApt(script("apt-install.sh", packages...), imageCache)
 	run.LooksUp.Install, run.Priority = packages, aptPriority
 	run.Mounts = append(run.Mounts,
-		scriptMount("apt-ahead.sh", "ahead"),
-		folderMount("build/dpkg", "path", "dpkg-deb", "py3compile", "update-ca-certificates"),
+		folderMount("build/dpkg", "path", "dpkg", "py3compile", "update-ca-certificates"),
 		// dpkg syncs this journal several times for each package, and leaves it empty.
 		Mount{Target: "/var/lib/dpkg/updates", Tmpfs: true},
 		// Packages must not start their services during a build.

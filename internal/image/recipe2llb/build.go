@@ -146,6 +146,9 @@ func (b *build) run(ctx context.Context) (*dockerui.BuildResult, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The first step needs no priority, so it runs beside the trial. An error comes again when the root is solved.
+	first := convert.stage(b.job.Recipe.Steps[:1])
+	go func() { _, _ = b.solve(ctx, first, true) }()
 	convert.canPrioritize = b.canPrioritize(ctx, convert.base)
 	if b.expect != nil {
 		convert.expect = func(state llb.State, whole bool) {
