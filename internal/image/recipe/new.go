@@ -33,10 +33,11 @@ func New(image spec.Image) *Recipe {
 	b := builder{image: image.WithDefaults().WithUnixLineEnds()}
 	parts := b.parts()
 	return &Recipe{
-		Platform: b.image.Platform,
-		Epoch:    Epoch,
-		image:    b.image,
-		Triggers: b.triggers(),
+		Platform:  b.image.Platform,
+		Epoch:     Epoch,
+		image:     b.image,
+		Triggers:  b.triggers(),
+		BaseMount: b.baseMount(),
 		Steps: slices.Concat(
 			b.baseSteps(),
 			b.aptSteps(parts),
@@ -47,6 +48,13 @@ func New(image spec.Image) *Recipe {
 		Checks: b.checks(),
 		Config: b.config(parts),
 	}
+}
+
+func (b builder) baseMount() *Mount {
+	if base, _ := spec.ParseBase(b.image.Base); base.Kind != spec.FromDockerfile {
+		return nil
+	}
+	return new(SettleMount())
 }
 
 func (b builder) aptSteps(parts []part) []Step {

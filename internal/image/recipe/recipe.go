@@ -28,6 +28,8 @@ type Recipe struct {
 	Triggers string `json:",omitempty"`
 	// BaseFiles is what a base that is a Dockerfile reads.
 	BaseFiles *Selection `json:",omitempty"`
+	// BaseMount is SettleMount, for the commands of such a base.
+	BaseMount *Mount `json:",omitempty"`
 	// Steps are applied to the base.
 	Steps []Step
 	// Checks are commands that must pass in the result, and leave nothing in it.

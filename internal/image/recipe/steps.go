@@ -16,6 +16,7 @@ import (
 
 func (b builder) userSteps(othersEnv []string) []Step {
 	var steps []Step
+	commands := 0
 	for n, step := range b.image.Steps {
 		label := Label{Name: step.Name, Origin: strict.Path("steps").Index(n)}
 		if !step.IsFor(b.image.Platform) {
@@ -24,7 +25,8 @@ func (b builder) userSteps(othersEnv []string) []Step {
 		if step.Copy == "" && step.Download == "" && step.Content == nil {
 			// Its text may hold a sensitive value, and Terraform does not say.
 			label.Name = cmp.Or(label.Name, "run")
-			steps = append(steps, Step{Label: label, Run: b.userRun(step, othersEnv)})
+			commands++
+			steps = append(steps, Step{Label: label, Run: b.userRun(step, commands, othersEnv)})
 			continue
 		}
 		placed := &Copy{To: b.image.GuestPath(step.To)}
@@ -72,15 +74,10 @@ func (b builder) owner(given, to string) string {
 	return cmp.Or(known[user], user) + ":" + cmp.Or(known[group], group)
 }
 
-func (b builder) userRun(step spec.Step, othersEnv []string) *Run {
-	run := &Run{
-		Args:     bash(step.Run),
-		User:     cmp.Or(step.User, "root"),
-		Dir:      path.Clean(b.image.GuestPath(step.Workdir)),
-		ImageEnv: true,
-		Env:      []string{"DEBIAN_FRONTEND=noninteractive"},
-	}
-	if !strings.HasPrefix(b.owner(run.User, ""), strconv.Itoa(spec.AgentID)+":") {
+func (b builder) userRun(step spec.Step, number int, othersEnv []string) *Run {
+	command := Command{Args: bash(step.Run), User: cmp.Or(step.User, "root"), Dir: path.Clean(b.image.GuestPath(step.Workdir)), Number: number}
+	run := &Run{User: "root", Dir: "/", ImageEnv: true, Env: []string{"DEBIAN_FRONTEND=noninteractive"}, Mounts: []Mount{SettleMount()}}
+	if !strings.HasPrefix(b.owner(command.User, ""), strconv.Itoa(spec.AgentID)+":") {
 		run.Env = append(run.Env, othersEnv...)
 	}
 	run.Env = append(run.Env, environ(step.Env)...)
@@ -91,13 +88,15 @@ func (b builder) userRun(step spec.Step, othersEnv []string) *Run {
 		run.Mounts = append(run.Mounts, Mount{Target: variable, Secret: &Secret{ID: step.SecretEnv[variable], AsEnv: true}})
 	}
 	// With these two mounted, a step that runs apt leaves no lists or archives in the image.
-	caches := []string{"/var/cache/apt", "/var/lib/apt/lists"}
+	command.Caches = []string{"/var/cache/apt", "/var/lib/apt/lists"}
 	for _, dir := range step.Cache {
-		caches = append(caches, path.Clean(dir))
+		command.Caches = append(command.Caches, path.Clean(dir))
 	}
-	for _, dir := range slices.Compact(slices.Sorted(slices.Values(caches))) {
-		run.Mounts = append(run.Mounts, Mount{Target: dir, Cache: &Cache{ID: run.User + dir}})
+	command.Caches = slices.Compact(slices.Sorted(slices.Values(command.Caches)))
+	for _, dir := range command.Caches {
+		run.Mounts = append(run.Mounts, Mount{Target: dir, Cache: &Cache{ID: command.User + dir}})
 	}
+	run.Args = command.Settled()
 	return b.online(run)
 }
 

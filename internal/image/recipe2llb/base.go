@@ -36,6 +36,9 @@ func (b *build) loadBase(ctx context.Context) (state llb.State, image *dockerspe
 			network.CacheIDNamespace = "msb/" + b.job.SourceHash
 		}
 		state, image, err = b.job.Dockerfile.Convert(ctx, b.dockerfileContext(), b.ui.BuildOpts().LLBCaps, network)
+		if err == nil {
+			state, err = b.settle(ctx, state)
+		}
 	}
 	if err == nil && image.Architecture != "" && !platforms.OnlyStrict(b.platform).Match(image.Platform) {
 		err = fmt.Errorf("it is for %s, and the image is for %s: use another base, or set platform", platforms.Format(image.Platform), platforms.Format(b.platform))

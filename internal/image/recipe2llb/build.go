@@ -146,9 +146,8 @@ func (b *build) run(ctx context.Context) (*dockerui.BuildResult, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The first step needs no priority, so it runs beside the trial. An error comes again when the root is solved.
-	first := convert.stage(b.job.Recipe.Steps[:1])
-	go func() { _, _ = b.solve(ctx, first, true) }()
+	// The first step needs no priority, so it runs beside the trial.
+	b.start(ctx, convert.stage(b.job.Recipe.Steps[:1]))
 	convert.canPrioritize = b.canPrioritize(ctx, convert.base)
 	if b.expect != nil {
 		convert.expect = func(state llb.State, whole bool) {
@@ -193,6 +192,11 @@ func (b *build) solve(ctx context.Context, state llb.State, evaluate bool) (gate
 		return nil, err
 	}
 	return result.SingleRef()
+}
+
+// start begins to build a state that the image needs. An error comes again when the image is solved.
+func (b *build) start(ctx context.Context, state llb.State) {
+	go func() { _, _ = b.solve(ctx, state, true) }()
 }
 
 // imageConfig takes from the base only what still holds: no entrypoint, command, health check or volume.

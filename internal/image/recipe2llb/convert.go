@@ -107,11 +107,17 @@ func (c *converter) texts(texts []recipe.Text) llb.State {
 // directory above name back, by copying an empty directory onto it.
 func (c *converter) settleParents(action *llb.FileAction, name string) *llb.FileAction {
 	created := llb.WithCreatedTime(c.epoch())
-	nothing := llb.Scratch().File(llb.Mkdir("/empty", 0o755, created), llb.WithCustomName("prepare a directory"))
+	nothing := c.emptyDir()
 	for dir := path.Dir(name); dir != "/"; dir = path.Dir(dir) {
-		action = action.Copy(nothing, "/empty", dir+"/", &llb.CopyInfo{CopyDirContentsOnly: true, CreateDestPath: true}, created)
+		action = action.Copy(nothing, emptyDir, dir+"/", &llb.CopyInfo{CopyDirContentsOnly: true, CreateDestPath: true}, created)
 	}
 	return action
+}
+
+const emptyDir = "/empty"
+
+func (c *converter) emptyDir() llb.State {
+	return llb.Scratch().File(llb.Mkdir(emptyDir, 0o755, llb.WithCreatedTime(c.epoch())), llb.WithCustomName("prepare a directory"))
 }
 
 func (c *converter) run(on llb.State, label recipe.Label, run *recipe.Run) llb.ExecState {
