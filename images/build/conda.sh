@@ -20,6 +20,13 @@ elif [ -f /dev/msb-build/lock/downloads ]; then
 else
   create "$package"
 fi
+# micromamba's records hold times and addresses. For the SBOM, each package's own description stays.
+records=/out$dir/share/msb/conda-meta
+mkdir -p "$records"
+for record in "/out$dir"/conda-meta/*.json; do
+  cp "$(sed -nE 's/.*"extracted_package_dir": *"([^"]*)".*/\1/p' "$record")/info/index.json" "$records/${record##*/}"
+done
+chmod 0644 "$records"/*
 rm -rf "/out$3/conda-meta" "/out$3/share/man" "/out$3/share/doc"
 
 shift 2

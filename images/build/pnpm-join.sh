@@ -1,5 +1,6 @@
 #!/bin/sh
 # Writes, in /out, an index for pnpm's store at $1 that has the rows of every set's, and the same rows as SQL for msb-seed.
+# It joins pnpm's notes of the lockfiles that it has checked in the same way, without which it would ask the registry.
 set -eu
 
 cd /tmp
@@ -15,5 +16,11 @@ for index in /dev/msb-build/sets/*"$1"/*/index.db; do
   cat rows >>"/out/opt/msb/pnpm-index/$(basename "${joined%/*}").sql"
   # A set's own journal would else be taken for this database's.
   : >"$joined-wal"
+done
+verified=/home/agent/.cache/pnpm/lockfile-verified.jsonl
+for notes in /dev/msb-build/sets/*"$verified"; do
+  [ -f "$notes" ] || continue
+  mkdir -p "/out${verified%/*}"
+  tee -a "/out$verified" <"$notes" >>/out/opt/msb/pnpm-index/verified.jsonl
 done
 chown -R -h agent:agent /out/home/agent

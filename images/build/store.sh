@@ -3,7 +3,9 @@
 # that store as the agent. The set's files are put in $3, and $4 is its lockfile there. $5 says whether
 # packages may be built.
 #
-# The manager's own script defines fetch, check, and kept, which prints each directory of the store.
+# The manager's own script defines fetch, check, and kept, which prints each directory of the store. It may define
+# steady, which takes out what would differ in a later build: times, random names, and versions that the lockfile lacks.
+# MSB_ALONE is set if no other set shares the store. A file of this set's would else hide what that one needs.
 set -eu
 
 phase=$1 root=$3
@@ -14,6 +16,7 @@ if [ "$(id -u)" = 0 ]; then
   cp -R /dev/msb-build/set/. "$root"
 fi
 cd "$root/$(dirname -- "$4")"
+steady() { :; }
 # shellcheck source=/dev/null
 . "/dev/msb-build/manager/$2.sh"
 
@@ -45,6 +48,7 @@ if ! command -v git >/dev/null && grep -Eq 'type: git\b|source = \{ git =|type =
   /bin/sh /dev/msb-build/unpack/apt-unpack.sh git
 fi
 fetch || { echo "cannot fetch the set" >&2 && exit 1; }
+steady
 
 mkdir -p "/out$HOME"
 kept >/tmp/kept

@@ -149,7 +149,7 @@ func (f *buildFlags) run(cmd *cobra.Command) error {
 		applied, err = images.Apply(ctx, plan, target)
 		return inFlagsWords(err)
 	})
-	for _, warning := range applied.Warnings {
+	for _, warning := range slices.Concat(applied.Warnings, applied.Unrepeated) {
 		cmd.PrintErrf("warning: %s\n", warning)
 	}
 	if err != nil {

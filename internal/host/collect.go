@@ -14,7 +14,8 @@ import (
 type kind struct {
 	lock   func(context.Context) (unlock func(), err error)
 	unheld func(context.Context) ([]usage.Unheld, error)
-	users  func(context.Context) (usage.Users, error)
+	users  func(usage.Reader, context.Context) (usage.Users, error)
+	reader usage.Reader
 }
 
 // collected names what the collector has removed, and what it has left because a sandbox uses it.
@@ -29,8 +30,13 @@ func (k kind) collect(ctx context.Context, dryRun bool) (c collected, err error)
 	}
 	defer unlock()
 	unheld, unreadable := k.unheld(ctx)
-	// Reading the uses asks msb about every sandbox, so it waits until some object could be in use.
-	read := sync.OnceValues(func() (usage.Users, error) { return k.users(ctx) })
+	for _, object := range unheld {
+		if object.Key != "" {
+			k.reader.Keys = append(k.reader.Keys, object.Key)
+		}
+	}
+	// Reading the uses may ask msb about every sandbox, so it waits until some object could be in use.
+	read := sync.OnceValues(func() (usage.Users, error) { return k.users(k.reader, ctx) })
 	failures := []error{unreadable}
 	for _, object := range unheld {
 		var users usage.Users
@@ -58,7 +64,7 @@ func (k kind) collect(ctx context.Context, dryRun bool) (c collected, err error)
 // imageKind with all also has the images that only the command line or keep_on_destroy keeps.
 func (s *store) imageKind(all bool) kind {
 	unheld := func(ctx context.Context) ([]usage.Unheld, error) { return s.images.Unheld(ctx, all) }
-	return kind{s.images.Lock, unheld, usage.Reader{Msb: s.Msb}.Images}
+	return kind{s.images.Lock, unheld, usage.Reader.Images, usage.Reader{Msb: s.Msb}}
 }
 
 // collectAttachments removes the secrets, and owner's volumes, that only waited for a sandbox to let go of them.
@@ -66,8 +72,8 @@ func (s *store) imageKind(all bool) kind {
 func (s *store) collectAttachments(ctx context.Context, owner, except string) error {
 	uses := usage.Reader{Msb: s.Msb, Except: except}
 	volumes := func(context.Context) ([]usage.Unheld, error) { return s.Volumes.Unheld(owner) }
-	_, secretsErr := kind{s.Secrets.Lock, s.Secrets.Unheld, uses.Secrets}.collect(ctx, false)
-	_, volumesErr := kind{s.Volumes.Lock, volumes, uses.Volumes}.collect(ctx, false)
+	_, secretsErr := kind{s.Secrets.Lock, s.Secrets.Unheld, usage.Reader.Secrets, uses}.collect(ctx, false)
+	_, volumesErr := kind{s.Volumes.Lock, volumes, usage.Reader.Volumes, uses}.collect(ctx, false)
 	return errors.Join(secretsErr, volumesErr)
 }
 

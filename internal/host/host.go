@@ -10,6 +10,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host/daemon"
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/access"
@@ -61,6 +62,8 @@ type store struct {
 	sandbox.Stores
 	images *imagestore.Store
 	claims *claim.Registry
+	// opened is the start of the run, which for Terraform is one plan or one apply.
+	opened hostfile.Instant
 }
 
 // Open runs nothing and writes nothing.
@@ -72,6 +75,7 @@ func Open(system System, settings Settings) (*Host, error) {
 	s := &store{
 		Stores: sandbox.Stores{Msb: client, Records: state.Store{Msb: client}, Secrets: secretstore.Store{Msb: client}, Volumes: volumestore.Store{Msb: client}, HostBoot: system.BootID},
 		images: imagestore.New(client),
+		opened: hostfile.ThisInstant(),
 		claims: &claim.Registry{Dir: client.RecordsDir(), Parts: client.DataElsewhere(), Files: client.Files(), TakeOver: settings.TakeOver},
 	}
 	return &Host{Sandboxes{s}, Volumes{s}, Secrets{s}, Images{s}, Streams{access.Store{Store: s.Records}}, Monitor{s, system.Summon, settings.Version}, Backups{s}, s}, nil

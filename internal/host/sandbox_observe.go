@@ -92,9 +92,18 @@ func (s Sandboxes) Preview(ctx context.Context, ref Ref, wanted spec.Spec, unrea
 	return preview, err
 }
 
-// Observe reports how a resource's sandbox stands, once no apply is under way.
+// Observe reports how a resource's sandbox stands, once no apply is under way. It is for the refresh of a plan.
 func (s Sandboxes) Observe(ctx context.Context, ref Ref) (Report, error) {
-	return s.report(ctx, ref.Name, state.ForRefresh, func(entry *state.Entry) state.Identity { return s.identity(s.store.confirm(ref, entry.Claim())) })
+	box, err := s.open(ctx, ref.Name, state.Identity{}, state.ForRefresh)
+	if err != nil {
+		return Report{}, err
+	}
+	defer box.Close()
+	if ctx, err = box.Refresh(ctx, s.store.opened); err != nil {
+		return Report{}, err
+	}
+	box.ID = s.identity(s.store.confirm(ref, box.Claim()))
+	return box.Report(ctx)
 }
 
 // Lookup is Observe for whoever has the name. The Claim has no owner for a sandbox that was made by hand.

@@ -2,6 +2,7 @@ package hostfile
 
 import (
 	"context"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +18,21 @@ var clock atomic.Uint64
 
 // Now is later than every Moment before it.
 func Now() Moment { return Moment(clock.Add(1)) }
+
+// Instant is a Moment that can be compared with the times of files.
+type Instant struct {
+	Moment
+	time time.Time
+}
+
+// ThisInstant is Now as an Instant.
+func ThisInstant() Instant { return Instant{Now(), time.Now()} }
+
+// MayPrecede is false only if the file was last written before i. A file system's clock can be a second behind.
+func (i Instant) MayPrecede(path string) bool {
+	info, err := os.Stat(path)
+	return err != nil || info.ModTime().After(i.time.Add(-time.Second))
+}
 
 type askedKey struct{}
 

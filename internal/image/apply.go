@@ -27,6 +27,8 @@ type Target struct {
 	AlreadyPushed, AlreadyRegistered bool
 	// WasRegistered says that Holder may hold an earlier image, even if this one does not go to msb.
 	WasRegistered bool
+	// Earlier is the Layers of the holder's last Result that had any.
+	Earlier Layers
 	// Archive, if set, is sent the image as an OCI archive.
 	Archive io.Writer
 	// Console, if set, shows what the log holds.
@@ -40,6 +42,9 @@ type Result struct {
 	Built, Pulled                 bool
 	// Warnings are from the steps that ran. A failed build may have some too.
 	Warnings []string
+	// Layers is set when a locked image was built or pulled. Unrepeated says where it differs from the last build of its hash.
+	Layers     Layers
+	Unrepeated []string
 	// Leftover is why an image that this one replaces is still there. The next change to an image tries again.
 	Leftover string
 	// Claim is what the resource must keep in its state.

@@ -23,8 +23,11 @@ func (a *applier) obtain(ctx context.Context, jobs []*recipe2llb.Job, form spec.
 	if err := a.log.open(); err != nil {
 		return err
 	}
-	if err := a.pull(ctx, jobs, form); err != nil || a.image != nil {
+	if err := a.pull(ctx, jobs, form); err != nil {
 		return err
+	}
+	if a.image != nil {
+		return a.compareLayers(ctx, jobs)
 	}
 	err := a.build(ctx, jobs, form)
 	if ctx.Err() != nil {
@@ -38,7 +41,10 @@ func (a *applier) obtain(ctx context.Context, jobs []*recipe2llb.Job, form spec.
 		// A secret may have been made during the build.
 		_, err = a.checkLeaks(a.target.Name, a.plan, true)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return a.compareLayers(ctx, jobs)
 }
 
 func (a *applier) build(ctx context.Context, jobs []*recipe2llb.Job, form spec.Push) (err error) {

@@ -31,7 +31,7 @@ func (m *Manager) Inventory(ctx context.Context, reference, platform string) (*i
 	}
 	var contents *inventory.Inventory
 	if err == nil {
-		contents, err = inventory.Read(ctx, image)
+		contents, err = inventory.Read(ctx, image, dir)
 	}
 	// An image with no index has one platform, whichever was asked for.
 	if err == nil && platform != "" && !platforms.OnlyStrict(platforms.MustParse(wanted)).Match(contents.Config.Platform) {

@@ -76,8 +76,12 @@ func (a *applier) addSBOM(ctx context.Context, push spec.Push, image *oci.Image)
 		return image, err
 	}
 	a.notef("attaching the SBOM")
+	dir, err := a.scratch(ctx)
+	if err != nil {
+		return nil, err
+	}
 	attached, tagged, err := image.Attach(ctx, push.Repository, func(own oci.Image) ([]byte, error) {
-		contents, err := inventory.Read(ctx, own)
+		contents, err := inventory.Read(ctx, own, dir)
 		if err != nil {
 			return nil, err
 		}

@@ -45,7 +45,7 @@ type Client struct {
 	failure  error
 	failedAt time.Time
 
-	listings hostfile.SharedReads[struct{}, map[string]string]
+	listings, sandboxListings hostfile.SharedReads[struct{}, map[string]string]
 }
 
 // New makes a client without running anything. An empty binary means MSB_PATH, then PATH, then

@@ -42,6 +42,13 @@ func inspect[Report any](ctx context.Context, c *Client, name string, check func
 	return parseReport[*Report]("inspect "+name, out, check)
 }
 
+// Has shares its run of msb with those who ask at the same time.
+func (s Sandboxes) Has(ctx context.Context, name string) (bool, error) {
+	statuses, err := s.msb.sandboxListings.Do(ctx, struct{}{}, func() (map[string]string, error) { return s.Statuses(ctx) })
+	_, listed := statuses[name]
+	return listed, err
+}
+
 // Names lists every sandbox in the store.
 func (s Sandboxes) Names(ctx context.Context) ([]string, error) {
 	statuses, err := s.Statuses(ctx)

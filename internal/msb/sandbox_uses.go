@@ -12,22 +12,18 @@ type Uses struct {
 	Mounts []struct{ Name string }
 }
 
-// Uses gives the Uses of every sandbox in the store, by its name. It reads no other key, so a
+// Uses visits every sandbox in the store, until visit gives false. It reads no other key, so a
 // sandbox that a far older msb made for someone else stands in nobody's way.
-func (s Sandboxes) Uses(ctx context.Context) (map[string]Uses, error) {
+func (s Sandboxes) Uses(ctx context.Context, visit func(name string, uses Uses) (more bool)) error {
 	names, err := s.Names(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	uses := map[string]Uses{}
 	for _, name := range names {
 		report, err := inspect[struct{ Config Uses }](ctx, s.msb, name, func(report shape) { checkUsesShape(report.has("config").at("config")) })
-		if err != nil {
-			return nil, err
-		}
-		if report != nil {
-			uses[name] = report.Config
+		if err != nil || (report != nil && !visit(name, report.Config)) {
+			return err
 		}
 	}
-	return uses, nil
+	return nil
 }

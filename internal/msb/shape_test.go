@@ -114,7 +114,7 @@ func TestNewKeysAndPartsThatAreUnusedAreNoUnknownShape(t *testing.T) {
 }
 
 func TestAFarOlderSandboxOfSomeoneElsesStillTellsWhatItUses(t *testing.T) {
-	client, ctx := answering(t, func(_ context.Context, cmd *exec.Cmd) (int, error) {
+	client, _ := answering(t, func(_ context.Context, cmd *exec.Cmd) (int, error) {
 		_, err := fmt.Fprint(cmd.Stdout, map[string]string{
 			"ls": `[{"name": "old"}]`,
 			"inspect": `{"config": {"manifest_digest": "sha256:1", "labels": {}, "image": {"Oci": "a:1"},
@@ -122,8 +122,7 @@ func TestAFarOlderSandboxOfSomeoneElsesStillTellsWhatItUses(t *testing.T) {
 		}[cmd.Args[1]])
 		return 0, err
 	})
-	uses, err := client.Sandboxes.Uses(ctx)
-	require.NoError(t, err)
+	uses := allUses(t, client)
 	assert.Equal(t, map[string]Uses{"old": {Labels: map[string]string{}, Digest: "sha256:1", Mounts: []struct{ Name string }{{"data"}}}}, uses)
 }
 
@@ -139,4 +138,13 @@ func TestAListOfAnotherShapeIsNotAnEmptyOne(t *testing.T) {
 	}
 	_, err := printing(t, []byte(`{"digest": "sha256:0", "config": {"user": null, "workdir": "/w", "env": [], "labels": {}}}`)).Images.Inspect(t.Context(), "a:1")
 	assert.ErrorContains(t, err, ".config.working_dir is missing")
+}
+
+func allUses(t *testing.T, client *Client) map[string]Uses {
+	all := map[string]Uses{}
+	require.NoError(t, client.Sandboxes.Uses(t.Context(), func(name string, uses Uses) bool {
+		all[name] = uses
+		return true
+	}))
+	return all
 }

@@ -92,7 +92,7 @@ func TestAPausedSandboxIsResumedToShutDown(t *testing.T) {
 }
 
 func TestSandboxUsesSkipsASandboxThatHasJustGone(t *testing.T) {
-	client, ctx := answering(t, func(_ context.Context, cmd *exec.Cmd) (int, error) {
+	client, _ := answering(t, func(_ context.Context, cmd *exec.Cmd) (int, error) {
 		answer, found := map[string]string{"--format": `[{"name":"gone"},{"name":"a"}]`, "a": `{"config":{"manifest_digest":"sha256:1","labels":{},"mounts":[]}}`}[cmd.Args[2]]
 		if !found {
 			_, err := fmt.Fprint(cmd.Stderr, "error: sandbox not found: gone")
@@ -101,8 +101,7 @@ func TestSandboxUsesSkipsASandboxThatHasJustGone(t *testing.T) {
 		_, err := fmt.Fprint(cmd.Stdout, answer)
 		return 0, err
 	})
-	uses, err := client.Sandboxes.Uses(ctx)
-	require.NoError(t, err)
+	uses := allUses(t, client)
 	require.Len(t, uses, 1)
 	assert.Equal(t, "sha256:1", uses["a"].Digest)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
 )
 
@@ -29,6 +30,8 @@ type private struct {
 	Predecessor string `json:"predecessor,omitempty"`
 	// Seen is how the last refresh or apply found a sandbox.
 	Seen *plan.Observation `json:"seen,omitempty"`
+	// Layers are those of a locked image's last build.
+	Layers image.Layers `json:"layers,omitzero"`
 }
 
 // Released states have these keys.

@@ -34,8 +34,10 @@ func (r *imageResource) Create(ctx context.Context, req resource.CreateRequest, 
 	defer cancel()
 	who := host.Ref{Claim: claim.Claim{Owner: r.host.newOwner(ctx, req.Plan, diags)}}
 	source := newImageSource(planned, req.Plan.Raw, writeOnlySecrets(req.Config))
-	if r.apply(ctx, source, planned, &imageModel{}, who, diags); !diags.HasError() {
+	var kept private
+	if r.apply(ctx, source, planned, &imageModel{}, who, &kept, diags); !diags.HasError() {
 		diags.Append(resp.State.Set(ctx, planned)...)
+		kept.save(ctx, resp.Private, diags)
 	}
 }
 
@@ -48,16 +50,18 @@ func (r *imageResource) Update(ctx context.Context, req resource.UpdateRequest, 
 	}
 	ctx, cancel := limit(ctx, "update", planned.Timeouts.Update, imageBuildTimeout, diags)
 	defer cancel()
-	who := r.claimant(ctx, req.State, loadPrivate(ctx, req.Private), planned.aliases(), diags)
+	prior := loadPrivate(ctx, req.Private)
+	who := r.claimant(ctx, req.State, prior, planned.aliases(), diags)
+	kept := private{Holder: who.Holder, Layers: prior.Layers}
 	source := newImageSource(planned, req.Plan.Raw, writeOnlySecrets(req.Config))
-	if r.apply(ctx, source, planned, state, who, diags); !diags.HasError() {
+	if r.apply(ctx, source, planned, state, who, &kept, diags); !diags.HasError() {
 		diags.Append(resp.State.Set(ctx, planned)...)
-		private{Holder: who.Holder}.save(ctx, resp.Private, diags)
+		kept.save(ctx, resp.Private, diags)
 	}
 }
 
 // apply carries out the plan, and fills in what that left unknown. who has no holder at a create.
-func (r *imageResource) apply(ctx context.Context, source imageSource, planned, state *imageModel, who host.Ref, diags *diag.Diagnostics) {
+func (r *imageResource) apply(ctx context.Context, source imageSource, planned, state *imageModel, who host.Ref, kept *private, diags *diag.Diagnostics) {
 	summary, next := fmt.Sprintf("Cannot build image %s", planned.Name), planned.imageState()
 	if report(diags, summary, source.unreadable); diags.HasError() {
 		return
@@ -67,7 +71,7 @@ func (r *imageResource) apply(ctx context.Context, source imageSource, planned, 
 		return
 	}
 	target := image.Target{
-		Name: next.Name, Aliases: next.Aliases, Holder: who,
+		Name: next.Name, Aliases: next.Aliases, Holder: who, Earlier: kept.Layers,
 		AlreadyPushed: next.RepoDigest != "", AlreadyRegistered: next.Digest != "", WasRegistered: state.imageState().Registers,
 	}
 	result, err := r.host.builds.Apply(ctx, plan, target)
@@ -77,6 +81,10 @@ func (r *imageResource) apply(ctx context.Context, source imageSource, planned, 
 	}
 	if report(diags, summary, err); err != nil {
 		return
+	}
+	addWarnings(diags, fmt.Sprintf("The locked image %s has another digest than before", planned.Name), result.Unrepeated)
+	if result.Layers.Sums != nil {
+		kept.Layers = result.Layers
 	}
 	r.host.builds.ForgetPlan(r.lastPlanKey(source, state))
 	for attribute, value := range map[*types.String]string{

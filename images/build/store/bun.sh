@@ -10,5 +10,7 @@ fetch() {
     [ -e "$plain" ] || cp -al "$dir" "$plain"
   done
 }
+# These are lists of versions, which a frozen install does not read.
+steady() { find "$(kept)" -maxdepth 1 -name '*.npm' -delete; }
 check() { install; }
 kept() { bun pm cache && echo; }

@@ -1,6 +1,8 @@
 #!/bin/sh
 # Poetry's part of store.sh.
 
+environment=
+
 install() {
   set -- --no-root --no-directory --all-extras --no-interaction --no-ansi
   if poetry install --help | grep -q -e --all-groups; then set -- "$@" --all-groups; fi
@@ -15,5 +17,12 @@ fetch() {
   echo "If the index needs a login, set pypi." >&2
   return 1
 }
+# The agent may write here, so Python compiles these files again as it needs them.
+steady() {
+  # Asking Poetry once more would run that Python.
+  environment=$(kept)
+  find "$environment" -name __pycache__ -prune -exec rm -rf {} +
+  find "$environment" -path '*.dist-info/RECORD' -exec env LC_ALL=C sort -o {} {} \;
+}
 check() { install; }
-kept() { poetry env info --path; }
+kept() { if [ -n "$environment" ]; then echo "$environment"; else poetry env info --path; fi; }

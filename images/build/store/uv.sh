@@ -21,5 +21,10 @@ fetch() {
   echo "If the index needs a login, set pypi." >&2
   return 1
 }
+steady() {
+  # uv asks an interpreter again.
+  rm -rf "$(uv cache dir)"/interpreter-v*
+  perl /dev/msb-build/manager/uv-steady.pl "$(uv cache dir)"
+}
 check() { install --offline; }
 kept() { uv cache dir && uv python dir; }

@@ -68,7 +68,11 @@ func (f File) changes(other File) string {
 func (in *Inventory) versions() lock.Versions {
 	versions := lock.Versions{}
 	for _, p := range in.Packages {
-		versions.Add(map[string]string{"npm": "npm ", "generic": "tool "}[p.Kind]+p.Name, cmp.Or(p.Version, "unknown"))
+		prefix, named := map[string]string{"deb": "", "generic": "tool "}[p.Kind]
+		if !named {
+			prefix = p.Kind + " "
+		}
+		versions.Add(prefix+p.Name, cmp.Or(p.Version, "unknown"))
 	}
 	return versions
 }

@@ -40,7 +40,7 @@ func readEntries(t *testing.T, layers ...[]entry) (*Inventory, error) {
 		require.NoError(t, archive.Close())
 		made = append(made, static.NewLayer(data.Bytes(), types.OCIUncompressedLayer))
 	}
-	return Read(t.Context(), testenv.Layout(t, testenv.Image(t, "amd64", v1.Config{}, made...)))
+	return Read(t.Context(), testenv.Layout(t, testenv.Image(t, "amd64", v1.Config{}, made...)), t.TempDir())
 }
 
 func TestADocumentCountsUnderEachOfItsNames(t *testing.T) {
@@ -72,7 +72,7 @@ func TestAHardLinkToNothingIsAnError(t *testing.T) {
 func TestADiffHasWhatAnImageRuns(t *testing.T) {
 	var both []*Inventory
 	for _, config := range []v1.Config{{Cmd: []string{"a b"}}, {Cmd: []string{"a", "b"}, Entrypoint: []string{"init"}}} {
-		in, err := Read(t.Context(), testenv.Layout(t, testenv.SmallImage(t, config)))
+		in, err := Read(t.Context(), testenv.Layout(t, testenv.SmallImage(t, config)), t.TempDir())
 		require.NoError(t, err)
 		both = append(both, in)
 	}

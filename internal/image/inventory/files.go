@@ -11,6 +11,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -31,6 +32,8 @@ type Inventory struct {
 	// Files are by absolute path.
 	Files    map[string]File
 	Packages []Package
+
+	spool spool
 }
 
 // File is an entry of the image's root. A hard link counts as a copy of its file.
@@ -47,13 +50,16 @@ type File struct {
 	// bytes is where a regular file's content is. A hard link has the entry of its file's first name.
 	bytes    position
 	document []byte
+	// holds are the packages in an archive or a program.
+	holds []Package
+	pnpm  *pnpmEntry
 }
 
 // position is an entry of a layer. Layers and entries count from 0.
 type position struct{ layer, entry int }
 
-// Read goes through each layer once, and again if a link leads to a document in the layer.
-func Read(ctx context.Context, image oci.Image) (*Inventory, error) {
+// Read goes through each layer once, and again if a link leads to a document in the layer. It writes to the directory scratch.
+func Read(ctx context.Context, image oci.Image, scratch string) (*Inventory, error) {
 	contents, err := image.Contents(ctx)
 	if err != nil {
 		return nil, err
@@ -62,6 +68,10 @@ func Read(ctx context.Context, image oci.Image) (*Inventory, error) {
 	if err := json.Unmarshal(contents.Config, &in.Config); err != nil {
 		return nil, err
 	}
+	if in.spool.file, err = os.CreateTemp(scratch, "spool"); err != nil {
+		return nil, err
+	}
+	defer in.spool.file.Close()
 	steps := slices.DeleteFunc(slices.Clone(in.Config.History), func(h ocispec.History) bool { return h.EmptyLayer })
 	for n, blob := range contents.Layers {
 		step := fmt.Sprintf("layer %d", n+1)
@@ -126,12 +136,18 @@ func (in *Inventory) readFile(name string, header *tar.Header, content io.Reader
 		return first, nil
 	case tar.TypeReg, tar.TypeGNUSparse:
 		sum := sha256.New()
-		if describesPackages(name) {
-			if file.document, err = io.ReadAll(io.TeeReader(io.LimitReader(content, maxDocument), sum)); err != nil {
-				return file, err
-			}
+		content = io.TeeReader(content, sum)
+		switch {
+		case describesPackages(name):
+			file.document, err = io.ReadAll(io.LimitReader(content, maxDocument))
+		case isInPNPMStore(name):
+			file.pnpm = readPNPMEntry(name, content, header.Size)
+		default:
+			file.holds, err = in.spool.packagesIn(name, content, header.Size, file.Mode&0o111 != 0)
 		}
-		_, err = io.Copy(sum, content)
+		if err == nil {
+			_, err = io.Copy(io.Discard, content)
+		}
 		file.Content = string(sum.Sum(nil))
 	}
 	return file, err

@@ -11,7 +11,7 @@ import (
 )
 
 func read(t *testing.T, layers ...map[string]string) *Inventory {
-	in, err := Read(t.Context(), testenv.Layout(t, testenv.SmallImage(t, v1.Config{}, layers...)))
+	in, err := Read(t.Context(), testenv.Layout(t, testenv.SmallImage(t, v1.Config{}, layers...)), t.TempDir())
 	require.NoError(t, err)
 	return in
 }

@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"cmp"
-	"encoding/json"
 	"path"
 	"regexp"
 	"slices"
@@ -10,95 +9,87 @@ import (
 
 	"github.com/package-url/packageurl-go"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
-	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
-const dpkgStatus = "/var/lib/dpkg/status"
-
-var (
-	osReleases = []string{"/etc/os-release", "/usr/lib/os-release"}
-	// npmManifest is that of an installed package, or of a tool that is one.
-	npmManifest = regexp.MustCompile(`(/node_modules/(@[^/]+/)?[^/.][^/]*|^` + spec.ToolsDir + `/[^/]+)/package\.json$`)
-	// toolStep is how the image's history names a tool's layer.
-	toolStep = regexp.MustCompile(`^install ([a-z]+) (\d\S*)$`)
-)
-
-// Package is a deb, a tool or an npm package.
+// Package is one that the image holds, installed, in a package manager's store or compiled into a program.
 type Package struct {
-	// Kind is the type of its package URL: deb, generic for a tool, or npm.
+	// Kind is the type of its package URL. A tool that is no package of another kind is generic.
 	Kind, Name, Version string
 	URL                 string
+	// Licenses are as its own metadata words them, and all of them apply.
+	Licenses []string
 	// Place is the file that tells of it.
 	Place string
 }
 
-func describesPackages(name string) bool {
-	return name == dpkgStatus || slices.Contains(osReleases, name) || isNpmManifest(name)
+// newPackage takes a name with its scope or its module's whole path. It gives none for metadata that names no package.
+func newPackage(kind, name, version string, licenses []string, qualifiers ...packageurl.Qualifier) []Package {
+	if name == "" || version == "" {
+		return nil
+	}
+	namespace, bare := path.Split(name)
+	url := packageurl.NewPackageURL(kind, strings.TrimSuffix(namespace, "/"), bare, version, qualifiers, "")
+	return []Package{{Kind: kind, Name: name, Version: version, URL: url.ToString(), Licenses: slices.DeleteFunc(licenses, func(text string) bool { return text == "" })}}
 }
 
-func isNpmManifest(name string) bool {
-	return path.Base(name) == "package.json" && npmManifest.MatchString(name)
+// documents are the small files that each describe one package. The first that matches a path reads it.
+var documents = []struct {
+	// hint is in every path that matches, and spares most paths the pattern.
+	hint    string
+	pattern *regexp.Regexp
+	read    func(document []byte) []Package
+}{
+	{"/package.json", regexp.MustCompile(`(/node_modules/(@[^/]+/)?[^/.][^/]*|/install/cache/(@[^/]+/)?[^/@]+@[^/@]+@@@\d+|^` + spec.ToolsDir + `/[^/]+)/package\.json$`), readNPMManifest},
+	{"-info", regexp.MustCompile(`\.(dist-info/METADATA|egg-info(/PKG-INFO)?)$`), readPythonMetadata},
+	{"/conda-meta/", regexp.MustCompile(`/conda-meta/[^/]+\.json$`), readCondaRecord},
 }
+
+func readerOf(name string) func([]byte) []Package {
+	for _, kind := range documents {
+		if strings.Contains(name, kind.hint) && kind.pattern.MatchString(name) {
+			return kind.read
+		}
+	}
+	return nil
+}
+
+func describesPackages(name string) bool { return readerOf(name) != nil || describesDebs(name) }
 
 func (in *Inventory) findPackages() {
 	in.findDebs()
+	in.findInPNPMStores()
 	for name, file := range in.Files {
-		var manifest struct{ Name, Version string }
-		if file.document == nil || !isNpmManifest(name) {
-			continue
+		if read := readerOf(name); read != nil && file.document != nil {
+			in.add(name, read(file.document))
 		}
-		// What is no package's manifest is no package.
-		if text, _ := lexical.DecodeText(file.document); json.Unmarshal([]byte(text), &manifest) == nil && manifest.Name != "" && manifest.Version != "" {
-			scope, bare := path.Split(manifest.Name)
-			in.add(packageurl.NewPackageURL(packageurl.TypeNPM, strings.TrimSuffix(scope, "/"), bare, manifest.Version, nil, ""), manifest.Name, name)
-		}
+		in.add(name, file.holds)
 	}
-	tools := map[string]string{}
+	in.findTools()
+	slices.SortFunc(in.Packages, func(a, b Package) int { return cmp.Or(cmp.Compare(a.URL, b.URL), cmp.Compare(a.Place, b.Place)) })
+}
+
+func (in *Inventory) add(place string, found []Package) {
+	for _, p := range found {
+		p.Place = place
+		in.Packages = append(in.Packages, p)
+	}
+}
+
+// toolStep is how the image's history names a tool's layer.
+var toolStep = regexp.MustCompile(`^install ([a-z]+) (\d\S*)$`)
+
+func (in *Inventory) findTools() {
+	versions := map[string]string{}
 	for _, entry := range in.Config.History {
 		if match := toolStep.FindStringSubmatch(entry.CreatedBy); match != nil {
-			tools[match[1]] = match[2]
+			versions[match[1]] = match[2]
 		}
 	}
 	for _, tool := range spec.ToolNames() {
 		if dir := spec.ToolsDir + "/" + tool; in.Files[dir].Mode.IsDir() && in.Files[dir+"/package.json"].document == nil {
-			in.add(packageurl.NewPackageURL(packageurl.TypeGeneric, "", tool, tools[tool], nil, ""), tool, dir)
+			url := packageurl.NewPackageURL(packageurl.TypeGeneric, "", tool, versions[tool], nil, "")
+			in.add(dir, []Package{{Kind: url.Type, Name: tool, Version: url.Version, URL: url.ToString()}})
 		}
 	}
-	slices.SortFunc(in.Packages, func(a, b Package) int { return cmp.Or(cmp.Compare(a.URL, b.URL), cmp.Compare(a.Place, b.Place)) })
-}
-
-func (in *Inventory) add(url *packageurl.PackageURL, name, place string) {
-	in.Packages = append(in.Packages, Package{url.Type, name, url.Version, url.ToString(), place})
-}
-
-func (in *Inventory) findDebs() {
-	distribution, release := in.distribution()
-	for stanza := range lock.Stanzas(string(in.Files[dpkgStatus].document)) {
-		if state := strings.Fields(stanza.Get("Status")); len(state) < 3 || state[2] == "not-installed" || state[2] == "config-files" {
-			continue
-		}
-		qualifiers := packageurl.Qualifiers{{Key: "arch", Value: stanza.Get("Architecture")}, {Key: "distro", Value: strings.TrimSuffix(distribution+"-"+release, "-")}}
-		// Advisories name the source package.
-		if source := stanza.Get("Source"); source != "" {
-			qualifiers = append(qualifiers, packageurl.Qualifier{Key: "upstream", Value: strings.NewReplacer(" (", "@", ")", "").Replace(source)})
-		}
-		in.add(packageurl.NewPackageURL(packageurl.TypeDebian, distribution, stanza.Get("Package"), stanza.Get("Version"), qualifiers, ""), stanza.Get("Package"), dpkgStatus)
-	}
-}
-
-// distribution is the ID and the VERSION_ID of os-release.
-func (in *Inventory) distribution() (id, version string) {
-	for _, name := range osReleases {
-		for line := range strings.Lines(string(in.Files[name].document)) {
-			switch key, value, _ := strings.Cut(strings.TrimSpace(line), "="); key {
-			case "ID":
-				id = cmp.Or(id, strings.Trim(value, `"'`))
-			case "VERSION_ID":
-				version = cmp.Or(version, strings.Trim(value, `"'`))
-			}
-		}
-	}
-	return cmp.Or(id, "debian"), version
 }

@@ -33,14 +33,17 @@ func (in *Inventory) SBOM() ([]byte, error) {
 		document.Relationships = append(document.Relationships, &spdx.Relationship{RefA: common.DocElementID{ElementRefID: from}, RefB: common.DocElementID{ElementRefID: to}, Relationship: how})
 	}
 	relate(document.SPDXIdentifier, common.TypeRelationshipDescribe, image)
+	licenses := licenses{}
 	for n, p := range in.Packages {
 		id := common.ElementID(fmt.Sprintf("Package-%s-%d", p.Kind, n))
 		document.Packages = append(document.Packages, &spdx.Package{
 			PackageSPDXIdentifier: id, PackageName: p.Name, PackageVersion: p.Version, PackageDownloadLocation: noAssertion, PackageSourceInfo: "found in " + p.Place,
+			PackageLicenseDeclared:    licenses.expression(p.Licenses),
 			PackageExternalReferences: []*spdx.PackageExternalReference{{Category: common.CategoryPackageManager, RefType: common.TypePackageManagerPURL, Locator: p.URL}},
 		})
 		relate(image, common.TypeRelationshipContains, id)
 	}
+	document.OtherLicenses = licenses.unlisted()
 	var text bytes.Buffer
 	err := spdxjson.Write(document, &text, spdxjson.Indent("  "), spdxjson.EscapeHTML(false))
 	return text.Bytes(), err

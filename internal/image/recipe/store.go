@@ -26,6 +26,9 @@ var storeOrder = []string{
 	spec.PNPMManager, spec.UVManager, spec.GoManager, spec.NPMManager, spec.YarnManager, spec.BunManager, spec.PoetryManager, spec.PipManager, spec.CargoManager,
 }
 
+// storeHelpers are what a manager's script calls.
+var storeHelpers = map[string][]string{spec.NPMManager: {"npm-steady.js"}, spec.UVManager: {"uv-steady.pl"}}
+
 // stores gives each set that fills a store a layer of its own, so that a changed lockfile redoes no other set.
 func (b builder) stores() (parts []part) {
 	for _, manager := range storeOrder {
@@ -82,7 +85,11 @@ func (b builder) storeStage(set spec.Prebake, system []Step) []Step {
 	manager, python := set.Manager(), b.toolNamed("python")
 	switch manager {
 	case spec.NPMManager, spec.PNPMManager, spec.YarnManager:
-		return slices.Concat(b.nodeStage(), b.toolNamed(manager).layers)
+		stage := slices.Concat(b.nodeStage(), b.toolNamed(manager).layers)
+		if manager == spec.PNPMManager && b.hasPNPMIndex() {
+			stage = slices.Concat(b.indexStage(), stage[len(b.baseSteps()):])
+		}
+		return stage
 	case spec.BunManager:
 		return slices.Concat(b.baseSteps(), b.toolNamed("bun").layers)
 	case spec.CargoManager:
@@ -117,13 +124,16 @@ func (b builder) fillStore(label Label, name string, set spec.Prebake, stage []S
 	}
 	phase := func(action string) *Run {
 		run := script("store.sh", action, manager, root, lockfile, strconv.FormatBool(set.Scripts))
-		run.Mounts = append(run.Mounts, folderMount("build/store", "manager", manager+".sh"), Mount{Target: scratchDir + "/set", From: files})
+		run.Mounts = append(run.Mounts, folderMount("build/store", "manager", append([]string{manager + ".sh"}, storeHelpers[manager]...)...), Mount{Target: scratchDir + "/set", From: files})
 		if run.ImageEnv = true; manager == spec.PNPMManager {
 			run.Env = append(run.Env, "MSB_STORE="+pnpmStore)
 		}
 		return run
 	}
 	filled = layer(label, stage, b.withRegistry(withGit(b.fetching(phase("fetch"))), manager))
+	if fetch := &filled.Layer.Output.Run; (manager == spec.NPMManager || manager == spec.CargoManager) && b.storeSets(manager) == 1 {
+		fetch.Env = append(fetch.Env, "MSB_ALONE=true")
+	}
 	check := phase("check")
 	check.Offline = true
 	return filled, layer(Label{"check that the set " + name + " installs offline", label.Origin}, append(slices.Clip(stage), filled), check).Layer
@@ -153,10 +163,19 @@ func (b builder) withRegistry(run *Run, manager string) *Run {
 	return run
 }
 
+// storeSets counts the sets that fill a manager's store.
+func (b builder) storeSets(manager string) (count int) {
+	for _, set := range b.image.Prebake {
+		if set.FillsStore() && set.Manager() == manager {
+			count++
+		}
+	}
+	return count
+}
+
 // hasPNPMIndex reports whether a set fills a store that has one index, as pnpm's has from version 11.
 func (b builder) hasPNPMIndex() bool {
-	isPNPMs := func(set spec.Prebake) bool { return set.Manager() == spec.PNPMManager }
-	return version.Major(b.image.Tools["pnpm"].Version) >= 11 && slices.ContainsFunc(slices.Collect(maps.Values(b.image.Prebake)), isPNPMs)
+	return version.Major(b.image.Tools["pnpm"].Version) >= 11 && b.storeSets(spec.PNPMManager) > 0
 }
 
 // joinIndexes keeps the last set's index from hiding the others', and a kept home's from hiding them all.
@@ -165,8 +184,11 @@ func (b builder) joinIndexes(sets []Step) Step {
 	for n, set := range sets {
 		run.Mounts = append(run.Mounts, Mount{Target: scratchDir + "/sets/" + strconv.Itoa(n), From: set.Layer})
 	}
-	return layer(Label{"join the indexes of pnpm's sets", "prebake"}, b.buildStage("sqlite3"), run)
+	return layer(Label{"join the indexes of pnpm's sets", "prebake"}, b.indexStage(), run)
 }
+
+// indexStage can rewrite pnpm's index.
+func (b builder) indexStage() []Step { return b.buildStage("sqlite3") }
 
 // toolNamed is empty for a tool that the image does not get.
 func (b builder) toolNamed(name string) part {

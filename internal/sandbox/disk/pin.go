@@ -20,17 +20,16 @@ func (s Store) pin(digest string) error {
 	return s.Msb.Files().Write(s.path(PinFile), []byte(digest), 0o600)
 }
 
-// Pinned gives the digest of each kept disk's image, by the sandbox's name.
-func Pinned(client *msb.Client) (map[string]string, error) {
-	digests := map[string]string{}
+// Pinned visits the digest of each kept disk's image, until visit gives false.
+func Pinned(client *msb.Client, visit func(sandbox, digest string) (more bool)) error {
 	disks, err := os.ReadDir(client.DisksDir())
 	if errors.Is(err, fs.ErrNotExist) {
-		return digests, nil
+		return nil
 	}
 	for _, disk := range disks {
-		if digest, err := os.ReadFile(filepath.Join(client.DisksDir(), disk.Name(), PinFile)); err == nil {
-			digests[disk.Name()] = string(digest)
+		if digest, err := os.ReadFile(filepath.Join(client.DisksDir(), disk.Name(), PinFile)); err == nil && !visit(disk.Name(), string(digest)) {
+			break
 		}
 	}
-	return digests, err
+	return err
 }

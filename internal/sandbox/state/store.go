@@ -138,6 +138,22 @@ func (e *Entry) Inspect(ctx context.Context) error {
 	return err
 }
 
+// Refresh is Inspect for a plan, which has begun at begun. If the sandbox has not been changed since, one listing of
+// the store serves the whole plan: the questions under the context that it gives share it too.
+func (e *Entry) Refresh(ctx context.Context, begun hostfile.Instant) (context.Context, error) {
+	if e.Record == nil || begun.MayPrecede(e.path(".json")) {
+		return ctx, e.Inspect(ctx)
+	}
+	ctx = hostfile.AskedAt(ctx, begun.Moment)
+	if e.Record.VM == nil {
+		// If the listing fails, the report of this sandbox decides.
+		if has, err := e.store.Msb.Sandboxes.Has(ctx, e.Name); err == nil && !has {
+			return ctx, nil
+		}
+	}
+	return ctx, e.Inspect(ctx)
+}
+
 // A record of 0.1.0 reads like one that asks for msb's debug log, although its VM has no such log. msb cannot
 // change the log of a VM, so upgrade lets the VM of a finished apply say what that apply asked for.
 func (e *Entry) upgrade() {

@@ -43,6 +43,13 @@ type Reader struct {
 	Msb *msb.Client
 	// Except names a sandbox that is being removed, whose record no longer keeps anything.
 	Except string
+	// Keys, if set, are all that the caller asks about, and one user of each is enough. Otherwise each removal
+	// of a fleet would ask msb about all the rest.
+	Keys []string
+}
+
+func (r Reader) lacks(users Users) bool {
+	return r.Keys == nil || slices.ContainsFunc(r.Keys, func(key string) bool { return users[key] == nil })
 }
 
 func (r Reader) records() ([]state.Record, error) {
@@ -74,11 +81,13 @@ func (r Reader) Volumes(ctx context.Context) (Users, error) {
 			users.add(mount.Volume, User{record.Spec.Name, record.Owner})
 		}
 	}
-	vms, err := r.Msb.Sandboxes.Uses(ctx)
-	for name, uses := range vms {
-		for _, mount := range uses.Mounts {
-			users.add(mount.Name, User{name, uses.Labels[plan.OwnerLabel]})
-		}
+	if r.lacks(users) {
+		err = r.Msb.Sandboxes.Uses(ctx, func(name string, uses msb.Uses) bool {
+			for _, mount := range uses.Mounts {
+				users.add(mount.Name, User{name, uses.Labels[plan.OwnerLabel]})
+			}
+			return r.lacks(users)
+		})
 	}
 	return users, err
 }
@@ -86,20 +95,28 @@ func (r Reader) Volumes(ctx context.Context) (Users, error) {
 // Images are keyed by their digests. Every VM counts, whoever owns it, and so does every snapshot and kept disk.
 func (r Reader) Images(ctx context.Context) (Users, error) {
 	users := Users{}
-	vms, err := r.Msb.Sandboxes.Uses(ctx)
+	addPins := func() error {
+		return disk.Pinned(r.Msb, func(name, digest string) bool {
+			users.add(digest, User{Sandbox: name})
+			return r.lacks(users)
+		})
+	}
+	// The pins are files, and so the quickest to read.
+	if r.Keys != nil {
+		if err := addPins(); err != nil || !r.lacks(users) {
+			return users, err
+		}
+	}
+	err := r.Msb.Sandboxes.Uses(ctx, func(name string, uses msb.Uses) bool {
+		users.add(uses.Digest, User{name, uses.Labels[plan.OwnerLabel]})
+		return r.lacks(users)
+	})
 	if err != nil {
 		return nil, err
-	}
-	for name, uses := range vms {
-		users.add(uses.Digest, User{name, uses.Labels[plan.OwnerLabel]})
 	}
 	for digest := range r.Msb.Images.SnapshotDigests() {
 		users.add(digest, User{})
 	}
 	// A disk pins its image before its VM goes, so reading the pins after the VMs misses neither.
-	pinned, err := disk.Pinned(r.Msb)
-	for name, digest := range pinned {
-		users.add(digest, User{Sandbox: name})
-	}
-	return users, err
+	return users, addPins()
 }

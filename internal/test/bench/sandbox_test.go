@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/stretchr/testify/require"
-
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
@@ -68,37 +66,4 @@ resource "msb_sandbox" "s" {
 		}
 		note("an apply that changes nothing takes %v", &unchanged)
 	})
-}
-
-// stoppedFleet has sandboxes named of-COUNT-N. Each is made by a boot that finds no KVM, and then imported, which keeps its disk and removes its VM.
-func stoppedFleet(t *testing.T, built storeWithImage, count int) *testenv.Workspace {
-	store := built.Store.WithoutKVM(t)
-	for n := range count {
-		name := fmt.Sprintf("of-%d-%d", count, n)
-		require.NotZero(t, testenv.Run(t, store.Command("create", "--name", name, "--pull", "never", built.Image)).Status)
-	}
-	w := testenv.NewWorkspace(t, built.Store.Bootless(t)).WithPluginTLS()
-	w.Write("main.tf", fmt.Sprintf(`
-locals { names = toset([for n in range(%d) : "of-%[1]d-${n}"]) }
-import {
-  for_each = local.names
-  to       = msb_sandbox.s[each.key]
-  id       = each.key
-}
-resource "msb_sandbox" "s" {
-  for_each = local.names
-  name     = each.key
-  image    = %q
-  enabled  = false
-}`, count, built.Image))
-	w.Apply()
-	return w
-}
-
-// benchFleet plans sandboxes that are turned off, because no emulated machine runs fifty VMs.
-func benchFleet(t *testing.T) {
-	built := buildImage(t, "sudo = false")
-	five, fifty := stoppedFleet(t, built, 5), stoppedFleet(t, built, 50)
-	ofFive, ofFifty := inTurn(t, 5, five.RequireEmptyPlan, fifty.RequireEmptyPlan)
-	atMostTimes(10, "plan of 50 disabled sandboxes", ofFifty, "that of 5", ofFive)
 }

@@ -15,8 +15,8 @@ import (
 )
 
 var (
-	notInSlimBase = regexp.MustCompile(`^\./(usr/share/.|var/cache/.|var/lib/(apt|dpkg)/.|usr/bin/perl|usr/lib/apt/.|` +
-		`usr/lib/[^/]+/(gconv|perl|engines|lib(perl|crypto|ssl|gnutls|apt|stdc|db-|unistring|p11|gcrypt|systemd|zstd)))`)
+	notInSlimBase = regexp.MustCompile(`^\./(usr/share/.|var/cache/.|var/lib/(apt|dpkg)/.|usr/bin/perl5|usr/lib/apt/.|` +
+		`usr/lib/[^/]+/(gconv|perl-base/[^s]|engines|lib(perl|crypto|ssl|gnutls|apt|stdc|db-|unistring|p11|gcrypt|systemd|zstd)))`)
 	slimBase struct {
 		once sync.Once
 		err  error

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
@@ -35,12 +36,12 @@ func TestAToolFromAPrivateRegistry(t *testing.T) {
 			http.Redirect(w, r, elsewhere.URL, http.StatusFound)
 		case strings.HasPrefix(r.RequestURI, "/npm/@oven%2fbun-linux-"):
 			_, _ = fmt.Fprintf(w, `{"versions": {
-				"1.3.1": {"dist": {"tarball": "https://registry.npmjs.org/own.tgz", %[1]s}},
+				"1.3.1": {"dist": {"tarball": "%[5]s/own.tgz", %[1]s}},
 				"1.3.2": {"dist": {"tarball": "%[2]s/a.tgz", "shasum": "%[3]x"}},
 				"1.3.3": {"dist": {"tarball": "%[4]s/moved.tgz", %[1]s}},
 				"1.3.4": {"dist": {"tarball": "%[4]s/own.tgz", "integrity": "sha512-AAAA", "shasum": "%[3]x"}},
 				"1.3.5": {"dist": {"tarball": "%[4]s/own.tgz", "shasum": "00"}},
-				"1.3.6": {"dist": {"tarball": "file:///etc/os-release"}}}}`, integrity, elsewhere.URL, sha1.Sum(tarball), "http://"+r.Host+"/npm")
+				"1.3.6": {"dist": {"tarball": "file:///etc/os-release"}}}}`, integrity, elsewhere.URL, sha1.Sum(tarball), "http://"+r.Host+"/npm", spec.DefaultNPMRegistry())
 		default:
 			w.WriteHeader(http.StatusNotFound)
 		}

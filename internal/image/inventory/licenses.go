@@ -1,0 +1,58 @@
+package inventory
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/github/go-spdx/v2/spdxexp"
+	"github.com/opencontainers/go-digest"
+	spdx "github.com/spdx/tools-golang/spdx/v2/v2_3"
+)
+
+const licenseRef = "LicenseRef-"
+
+var notInLicenseRef = regexp.MustCompile(`[^A-Za-z0-9.]+`)
+
+// licenses has the SPDX expression for each text that a package has stated. A text that is none gets a name of
+// its own, because a guess at what it means would be our statement and not the package's.
+type licenses map[string]string
+
+func (l licenses) expression(stated []string) string {
+	var parts []string
+	for _, text := range stated {
+		if l[text] == "" {
+			l[text] = expressionOf(text)
+		}
+		if len(stated) > 1 && strings.Contains(l[text], " ") {
+			parts = append(parts, "("+l[text]+")")
+		} else {
+			parts = append(parts, l[text])
+		}
+	}
+	return cmp.Or(strings.Join(parts, " AND "), noAssertion)
+}
+
+func expressionOf(text string) string {
+	// A name of the package's own would need a definition, which we lack.
+	const longest = 500
+	if len(text) <= longest && !strings.Contains(text, "Ref-") {
+		if valid, _ := spdxexp.ValidateAndNormalizeLicensesWithOptions([]string{text}, spdxexp.ValidateLicensesOptions{}); len(valid) == 1 {
+			return valid[0]
+		}
+	}
+	words := strings.Trim(notInLicenseRef.ReplaceAllString(text, "-"), "-")
+	return licenseRef + words[:min(len(words), 60)] + "-" + digest.FromString(text).Encoded()[:8]
+}
+
+// unlisted defines those names.
+func (l licenses) unlisted() (defined []*spdx.OtherLicense) {
+	for _, text := range slices.Sorted(maps.Keys(l)) {
+		if strings.HasPrefix(l[text], licenseRef) {
+			defined = append(defined, &spdx.OtherLicense{LicenseIdentifier: l[text], LicenseName: text, ExtractedText: text})
+		}
+	}
+	return defined
+}

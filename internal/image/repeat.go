@@ -1,0 +1,100 @@
+package image
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+)
+
+const layersLife = 3 * 365 * 24 * time.Hour
+
+// Layers are what one build of a locked image gave, so that a later build of the same hash can be compared with it.
+type Layers struct {
+	SourceHash string `json:"source_hash"`
+	// Sums are the first digits of each layer's checksum before compression.
+	Sums []string `json:"sums"`
+}
+
+// FormatVersion makes Layers a record.
+func (Layers) FormatVersion() int { return 1 }
+
+// Validate makes Layers a record.
+func (l Layers) Validate() error {
+	if l.SourceHash == "" {
+		return errors.New("it has no hash")
+	}
+	return nil
+}
+
+// compareLayers holds a locked image against its last build, which the caller's state or else this machine's cache knows.
+func (a *applier) compareLayers(ctx context.Context, jobs []*recipe2llb.Job) error {
+	if !a.plan.Locked {
+		return nil
+	}
+	dir := filepath.Join(a.cacheDir, "layers")
+	hostfile.Expire(dir, layersLife)
+	for _, job := range jobs {
+		own, err := a.image.Platform(ctx, job.Recipe.Platform)
+		if err != nil {
+			return err
+		}
+		contents, err := own.Contents(ctx)
+		if err != nil {
+			return err
+		}
+		var config ocispec.Image
+		_ = json.Unmarshal(contents.Config, &config) // Contents has read it.
+		now := Layers{SourceHash: job.SourceHash}
+		for _, sum := range config.RootFS.DiffIDs {
+			now.Sums = append(now.Sums, fmt.Sprintf("%.*s", spec.TagDigits, strings.TrimPrefix(sum.String(), "sha256:")))
+		}
+		path, earlier := filepath.Join(dir, job.SourceHash+".json"), a.target.Earlier
+		if earlier.SourceHash != job.SourceHash {
+			earlier, _, _ = hostfile.Load[Layers](path) // Losing it costs only the comparison.
+		}
+		if steps := changedSteps(config.History, earlier.Sums, now.Sums, len(job.Recipe.Steps)); steps != nil {
+			a.result.Unrepeated = append(a.result.Unrepeated, fmt.Sprintf("The last build for %s had the same lock and sources, and another digest. The bytes differ in the layer of %s. "+
+				"A step that fetches something unpinned, or writes a time or a random value, does that. `msbtf diff` shows the files of two builds that differ.",
+				job.Recipe.Platform, strings.Join(steps, ", and in that of ")))
+		}
+		if job == a.plan.Job {
+			a.result.Layers = now
+		}
+		if err := hostfile.Save(hostfile.OS{}, path, now); err != nil {
+			hclog.FromContext(ctx).Warn("cannot note the image's layers", "error", err)
+		}
+	}
+	return nil
+}
+
+// changedSteps names the step of each layer that is new. The last own entries of the history are the recipe's.
+func changedSteps(history []ocispec.History, before, after []string, own int) (steps []string) {
+	layer := 0
+	for i, entry := range history {
+		if entry.EmptyLayer || before == nil || layer >= len(after) {
+			continue
+		}
+		switch layer++; {
+		case slices.Contains(before, after[layer-1]):
+		case i >= len(history)-own:
+			steps = append(steps, fmt.Sprintf("the step %q", entry.CreatedBy))
+		default:
+			// The rest of an instruction has the values of its arguments, which may be sensitive.
+			instruction, _, _ := strings.Cut(entry.CreatedBy, " ")
+			steps = append(steps, fmt.Sprintf("the base's %.12s that makes layer %d", instruction, layer))
+		}
+	}
+	return steps
+}
