@@ -11,9 +11,12 @@ download() {
   return 1
 }
 
-# unpack FILE DIRECTORY [OPTION]... gives the options to tar. The end of the file's name says how it is compressed.
+# unpack FILE DIRECTORY [OPTION]... gives the options to tar.
 unpack() {
-  archive=$1 into=$2
+  # The helper goes by the end of a name, and takes what is not compressed for gzip too.
+  archive=$1.gz into=$2
+  [ "$(head -c 5 "$1" | tail -c 4 | tr -d '\0')" != 7zXZ ] || archive=$1.xz
+  mv "$1" "$archive"
   shift 2
   mkdir -p "$into"
   { /usr/lib/apt/apt-helper cat-file "$archive" || : >/tmp/damaged; } | tar -x --ignore-zeros -C "$into" --no-same-owner --no-same-permissions "$@"

@@ -18,7 +18,7 @@ matches() {
     want=$(echo "$1" | tr ' ' '\n' | sed -n "s/^$kind-//p" | head -n 1)
     [ -z "$want" ] || break
   done
-  [ "$(echo "$want" | base64 -d | od -An -v -tx1 | tr -d ' \n')  -" = "$("${kind}sum" <package.tar.gz)" ]
+  [ "$(echo "$want" | base64 -d | od -An -v -tx1 | tr -d ' \n')  -" = "$("${kind}sum" <package)" ]
 }
 
 integrity='' shasum='' locked=''
@@ -42,14 +42,14 @@ else
 fi
 [ -z "${MSB_RESOLVE:-}" ] || { echo "$integrity" >/out/answer && exit; }
 
-get "$tarball" package.tar.gz
+get "$tarball" package
 if [ -n "$integrity" ]; then
   matches "$integrity" || mismatch "the registry"
 elif [ -n "$shasum" ]; then
-  [ "$shasum  -" = "$(sha1sum <package.tar.gz)" ] || mismatch "the registry"
+  [ "$shasum  -" = "$(sha1sum <package)" ] || mismatch "the registry"
 fi
 [ -z "$locked" ] || matches "$locked" || mismatch "the lock"
-unpack package.tar.gz "/out$2" --strip-components 1
+unpack package "/out$2" --strip-components 1
 
 shift
 exec /bin/sh /dev/msb-build/link/link.sh "$@"

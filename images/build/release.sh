@@ -21,14 +21,13 @@ if [ -z "$want" ]; then
   [ -n "$want" ] || { echo "$2 lists no checksum for ${url##*/}: check the version and the platform" >&2 && exit 1; }
 fi
 [ -z "${MSB_RESOLVE:-}" ] || { echo "$want" >/out/answer && exit; }
-file=/tmp/archive.${url##*.}
-fetch "$url" "$file"
-got=$(sha256sum <"$file" | cut -d' ' -f1)
+fetch "$url" /tmp/archive
+got=$(sha256sum </tmp/archive | cut -d' ' -f1)
 [ "$got" = "$want" ] || { echo "the checksum of $url is $got, and $want was expected: check sha256 and the mirror" >&2 && exit 1; }
 
 shift 3
 depth=1
 [ -z "${MSB_COMPONENTS:-}" ] || depth=2
 # shellcheck disable=SC2086 # a list of names with no spaces
-unpack "$file" "/out$1" --strip-components $depth ${MSB_COMPONENTS:-}
+unpack /tmp/archive "/out$1" --strip-components $depth ${MSB_COMPONENTS:-}
 exec /bin/sh /dev/msb-build/link/link.sh "$@"

@@ -213,14 +213,14 @@ npm_global: [a@1.0.0]
 opencode: {version: 1.0.0}
 prebake: {a: {lockfile: go.sum}, b: {lockfile: pnpm-lock.yaml}, c: {lockfile: c/pnpm-lock.yaml}, d: {dependencies: {a: 1.0.0}}, e: {lockfile: package-lock.json},
   f: {lockfile: yarn.lock}, g: {lockfile: bun.lock}, h: {lockfile: uv.lock}, i: {lockfile: poetry.lock}, j: {lockfile: requirements.txt}, k: {lockfile: Cargo.lock}}
-steps: [{download: "http://a.test/a", to: /a, unpack: true}]`))
+steps: [{download: "http://a.test/a", to: /a, unpack: true}, {run: a}]`))
 	require.Empty(t, doc.Problems)
 	scripts, err := filepath.Glob("../../../images/[bg]u*/*")
 	require.NoError(t, err)
 	require.Greater(t, len(scripts), 10)
-	stores, err := filepath.Glob("../../../images/build/store/*")
+	stores, err := filepath.Glob("../../../images/build/*/*")
 	require.NoError(t, err)
-	for _, script := range append(slices.DeleteFunc(scripts, func(name string) bool { return filepath.Base(name) == "store" }), stores...) {
+	for _, script := range append(slices.DeleteFunc(scripts, func(name string) bool { return slices.Contains([]string{"dpkg", "step", "store"}, filepath.Base(name)) }), stores...) {
 		content := images.Script(strings.TrimPrefix(script, "../../../images/"))
 		r := recipe.New(image)
 		trees := Trees{}

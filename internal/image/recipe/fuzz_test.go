@@ -70,6 +70,8 @@ func FuzzText(f *testing.F) {
 				for _, script := range source.Texts {
 					if script.Path == "login-path.sh" {
 						require.Equal(t, images.Script("guest/"+script.Path), script.Content)
+					} else if script.Path == "step.sh" {
+						require.Equal(t, images.Script("build/step/"+script.Path), script.Content)
 					} else if strings.HasSuffix(script.Path, ".sh") {
 						require.Equal(t, images.Script("build/"+script.Path), script.Content)
 					}

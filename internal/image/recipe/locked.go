@@ -112,7 +112,7 @@ func (r *Recipe) AskTree(need Need, lockfile string) *Output {
 	if lockfile != "" {
 		run.Mounts = append(slices.Clip(run.Mounts), Mount{Target: lockfileMount, From: &Source{Texts: []Text{plainText("package-lock.json", lockfile)}}})
 	}
-	return question(need, builder{image: r.image}.nodeStage(), run)
+	return question(need, builder{image: r.image}.npmStage(), run)
 }
 
 // question is never answered from BuildKit's cache.

@@ -9,8 +9,18 @@ import (
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/version"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
+
+// npmStage is nodeStage for packages that do not run on the image's node, whose npm may be too old for a lock's trees.
+func (b builder) npmStage() []Step {
+	const oldest = 16
+	if node := b.image.Tools["node"].Version; node != "" && version.Major(node) < oldest {
+		return b.buildStage("npm")
+	}
+	return b.nodeStage()
+}
 
 // nodeStage has the image's node, or else the distribution's, and none of the user's packages.
 func (b builder) nodeStage() []Step {

@@ -36,7 +36,7 @@ func (b builder) openCode() part {
 		name, version := spec.SplitPackage(plugin)
 		// A project that names the plugin with no version finds it as NAME@latest.
 		install := b.npmInstall(manifestOf(map[string]string{name: version}), pluginCache+plugin, "false", spec.Agent, pluginCache+name+"@latest")
-		p.layers = append(p.layers, layer(Label{"install the plugin " + plugin, strict.Path("opencode.plugins").Index(n)}, b.nodeStage(), install))
+		p.layers = append(p.layers, layer(Label{"install the plugin " + plugin, strict.Path("opencode.plugins").Index(n)}, b.npmStage(), install))
 	}
 	if len(tool.Plugins) > 0 {
 		p.home = []Text{{Path: ".config/opencode/opencode.json", Mode: 0o644, Content: jsonText(struct {

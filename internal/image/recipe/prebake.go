@@ -67,7 +67,8 @@ func (b builder) prebake(label Label, name string, set spec.Prebake) Step {
 	switch {
 	case set.Scripts:
 	case name == spec.OpenCodeSet || node.programs == nil:
-		return layer(label, b.nodeStage(), run)
+		// OpenCode has a runtime of its own.
+		return layer(label, b.npmStage(), run)
 	default:
 		// npm leaves out an optional package that wants another node than the one that it runs on.
 		return layer(label, slices.Concat(b.nodeStage(), npm.layers), run)

@@ -2,6 +2,7 @@ package recipe
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,11 +39,11 @@ func commands(steps []Step) string {
 // The acceptance tests run one architecture and few versions, so the others' names are held here.
 func TestWhatEachToolFetches(t *testing.T) {
 	for _, c := range []struct{ arch, tool, wanted string }{
-		{"amd64", "docker: {version: 20.10.1}", " docker.io=20.10.1 iptables\n"},
+		{"amd64", "docker: {version: 20.10.1}", " docker.io=20.10.1 iptables sudo\n"},
 		{"amd64", "docker: {}", "workdir.sh /workspace true docker\n"},
-		{"amd64", "node: {}", "apt-install.sh nodejs npm\n"},
+		{"amd64", "node: {}", "apt-install.sh ca-certificates nodejs npm sudo\n"},
 		{"arm64", "node: {version: 22.1.0}", " https://nodejs.org/dist/v22.1.0/node-v22.1.0-linux-arm64.tar.gz https://nodejs.org/dist/v22.1.0/SHASUMS256.txt "},
-		{"amd64", "node: {version: 25.0.0}", "apt-install.sh libatomic1\n"},
+		{"amd64", "node: {version: 25.0.0}", "apt-install.sh ca-certificates libatomic1 sudo\n"},
 		{"amd64", "node: {version: 22.1.0, source: conda-forge, mirror: 'https://a.test/'}", "conda.sh https://a.test nodejs==22.1.0 /opt/msb/node node=bin/node "},
 		{"amd64", "pnpm: {version: 10.1.0}", "finish.sh node npm pnpm\n"},
 		{"amd64", "pnpm: {version: 11.1.0}", " pnpm@11.1.0 /opt/msb/pnpm pnpm=bin/pnpm.mjs "},
@@ -103,16 +104,13 @@ func TestAPackageOrAnotherToolRedoesNoLayer(t *testing.T) {
 	require.Len(t, before, 4)
 	assert.Subset(t, layers("packages: [jq], steps: [{copy: a, to: /a}], tools: {go: {version: 1.26.3}, docker: {}, "+tools+"}"), before)
 
-	// Only what npm itself installs follows the place that node comes from.
-	const registry = "npm: {registry: 'https://a.test'}, "
-	before = layers(registry + "tools: {" + tools + "}")
-	assert.Subset(t, layers(registry+"tools: {node: {version: 24.1.0}, "+tools+"}"), before[:2])
+	assert.Subset(t, layers("tools: {node: {version: 24.1.0}, "+tools+"}"), before[:2], "only what npm installs follows node")
 }
 
 func TestOpenCodesRipgrepJoinsThePackages(t *testing.T) {
 	for packages, wanted := range map[string]string{"": "ripgrep tmux", "jq": "jq ripgrep tmux", "ripgrep": "ripgrep tmux", "ripgrep=13.0.0-4": "ripgrep=13.0.0-4 tmux"} {
-		all := commands(recipeOf(t, "opencode: {version: 1.18.33}, packages: ["+packages+"]").Steps)
-		assert.Contains(t, all, "apt-install.sh "+wanted+"\n")
+		all := commands(recipeOf(t, "sudo: false, opencode: {version: 1.18.33}, packages: ["+packages+"]").Steps)
+		assert.Contains(t, all, "apt-install.sh ca-certificates "+wanted+"\n")
 		assert.Equal(t, 1, strings.Count(all, "ripgrep"), packages)
 	}
 }
@@ -123,26 +121,49 @@ func TestAStepForOnePlatformIsNoPartOfTheOther(t *testing.T) {
 	assert.Len(t, recipeOf(t, "platform: arm64"+steps).Selections(), 1)
 }
 
-func TestWhichNPMFetchesTheTools(t *testing.T) {
-	fetchesBun := func(node string) *Output {
-		for _, step := range recipeOf(t, "tools: {bun: {version: 1.3.0}, "+node+"}").Steps {
-			if step.Name == "install bun 1.3.0" {
-				return step.Layer.Output
+func TestWhatABuildFetchesOnlyForItself(t *testing.T) {
+	const openCode = "opencode: {version: 1.18.33}, "
+	for text, wanted := range map[string][]string{
+		"opencode: {version: 1.18.33, prebake: false}, tools: {claude: {version: 2.1.358}, uv: {version: 0.5.0}}": nil,
+		"tools: {bun: {version: 1.3.0}}, npm: {registry: 'https://a.test'}":                                       {"curl"},
+		openCode + "tools: {node: {version: 24.1.0}}":                                                             {"git"},
+		openCode + "tools: {node: {version: 14.1.0}}":                                                             {"git", "npm"},
+		openCode + "tools: {}": {"git", "npm"},
+	} {
+		var fetched []string
+		for _, need := range recipeOf(t, text).Needs() {
+			assert.NotContains(t, need.Tool, spec.DefaultNode, text)
+			if need.Unpacked {
+				fetched = append(fetched, need.Wanted[min(2, len(need.Wanted)-1)])
 			}
 		}
-		return nil
+		assert.Equal(t, wanted, slices.Compact(slices.Sorted(slices.Values(fetched))), text)
 	}
-	for node, wanted := range map[string]string{
-		"":                         "apt-unpack.sh ca-certificates npm\n",
-		"node: {}":                 "apt-unpack.sh ca-certificates npm\n",
-		"node: {version: VERSION}": " https://nodejs.org/dist/v" + spec.DefaultNode + "/",
-		"node: {version: VERSION, mirror: 'https://a.test'}":                      "apt-unpack.sh ca-certificates npm\n",
-		"node: {version: VERSION, mirror: 'https://a.test', source: conda-forge}": " https://a.test nodejs==" + spec.DefaultNode + " ",
+}
+
+func TestOurOwnPackagesJoinTheFirstRunOfApt(t *testing.T) {
+	const source = "apt: {sources: {a: {url: 'http://a.test', suites: [a], key_file: k}}}, "
+	for text, wanted := range map[string][]string{
+		"packages: []":                      {"ca-certificates sudo"},
+		"packages: [jq, sudo=1]":            {"ca-certificates jq sudo=1"},
+		"packages: [jq], tools: {node: {}}": {"ca-certificates nodejs npm sudo", "jq"},
+		source + "packages: [jq]":           {"ca-certificates sudo", "jq"},
 	} {
-		old, newer := fetchesBun(strings.Replace(node, "VERSION", "16.0.0", 1)), fetchesBun(strings.Replace(node, "VERSION", "25.0.0", 1))
-		assert.Contains(t, commands(old.On), wanted, node)
-		assert.Equal(t, old, newer, "a new node redoes no other tool")
+		var runs []string
+		for line := range strings.Lines(commands(recipeOf(t, text).Steps)) {
+			if _, packages, found := strings.Cut(strings.TrimSpace(line), "apt-install.sh "); found {
+				runs = append(runs, packages)
+			}
+		}
+		assert.Equal(t, wanted, runs, text)
 	}
+
+	// A lock keeps an entry for each, and the later one's version counts.
+	r := recipeOf(t, "packages: [jq, sudo=1]")
+	debs := map[string]lock.Deb{"ca=1": {Path: "ca_1"}, "jq=1": {Path: "jq_1"}, "sudo=1": {Path: "sudo_1"}, "sudo=2": {Path: "sudo_2"}}
+	require.Nil(t, r.Lock(&lock.Platform{Debs: debs, Apt: map[string][]string{"ca-certificates sudo": {"ca=1", "sudo=2"}, "ca-certificates sudo + jq sudo=1": {"jq=1", "sudo=1"}}}, nil))
+	mounts := r.Steps[1].Run.Mounts
+	assert.Equal(t, []string{"ca_1", "jq_1", "sudo_1"}, strings.Fields(mounts[len(mounts)-1].From.Texts[0].Content))
 }
 
 func TestAnAgentBringsTmuxUnlessItsLockLacksIt(t *testing.T) {

@@ -86,7 +86,8 @@ func Lock(ctx context.Context, images *image.Manager, source *image.Source, opti
 	if ref.Pending, err = lock.Parse(result.Content); err != nil {
 		return Result{}, ref.At(fmt.Sprintf("is not written, because the result %v", err))
 	}
-	result.Differs = !bytes.Equal(result.Content, old.Encode())
+	// A check finds only what the image no longer needs. Debs that only an earlier release's build used do no harm.
+	result.Differs = !bytes.Equal(result.Content, old.Encode()) && (!options.Check || len(result.Changes) > len(result.BuildOnly))
 	return result, nil
 }
 

@@ -216,6 +216,9 @@ func TestPrebakedStoresInstallWithTheNetworkShut(t *testing.T) {
 		find ~ ! -user agent; tar -cz -C "$GOMODCACHE" . | base64`), "\n", 3)
 	require.Equal(t, []string{"@acme/left@1.0.0", "from a wheel"}, printed[:2])
 
+	require.Contains(t, m.sbom(), "npm @acme/left 1.0.0 NOASSERTION /home/agent/.local/share/pnpm/")
+	m.requireSetsRepeat()
+
 	// This machine's Go stands in for the image's, which would take longer to install than all the rest.
 	m.Write("../modules.base64", printed[2])
 	m.Env = append(m.Env, "GOPROXY=off", "GOMODCACHE="+testenv.Dir(t))

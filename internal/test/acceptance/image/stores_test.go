@@ -62,9 +62,12 @@ func TestEachJavaScriptManagerInstallsOffline(t *testing.T) {
 	require.Equal(t, "11.6.2\n2.0.0\n2.1.0\n2.1.1\n2.1.2\n2.1.3\n", m.inImage(try+`npm --version; try npm npm ci --offline; try bun bun install --frozen-lockfile
 		try one pnpm install --frozen-lockfile --offline; try two pnpm install --frozen-lockfile --offline; try yarn yarn install --frozen-lockfile --offline
 		find ~ ! -user agent`))
+	testenv.RequireAll(t, m.sbom(), "npm ms 2.0.0 MIT /home/agent/.npm/", "npm ms 2.1.0 MIT /home/agent/.bun/", "npm ms 2.1.1 MIT /home/agent/.local/share/pnpm/",
+		"npm ms 2.1.2 MIT /home/agent/.local/share/pnpm/", "npm ms 2.1.3 MIT /home/agent/.cache/yarn/", "conda nodejs 22.22.3 MIT /opt/msb/node/")
+	m.requireSetsRepeat()
 
 	// A kept home has the index of an earlier image, which lacks these packages.
-	require.Equal(t, "2.1.2\n", m.inImage(try+`sqlite3 ~/.local/share/pnpm/store/*/index.db 'DELETE FROM package_index'
+	require.Equal(t, "2.1.2\n", m.inImage(try+`sqlite3 ~/.local/share/pnpm/store/*/index.db 'DELETE FROM package_index'; rm -r ~/.cache/pnpm
 		msb-seed; try two pnpm install --frozen-lockfile --offline`))
 
 	m.Write("app/two/pnpm-lock.yaml", m.Read("app/two/pnpm-lock.yaml")+"\n# edited\n")
@@ -84,6 +87,8 @@ func TestEachJavaScriptManagerInstallsOffline(t *testing.T) {
 	m.image("%s", withSets(node+"}", "yarn/yarn.lock"))
 	m.Apply()
 	require.Equal(t, "2.1.3\n4.9.1\n", m.inImage(try+`try yarn yarn install --immutable; yarn --version | cut -d- -f1`))
+	require.Contains(t, m.sbom(), "npm ms 2.1.3 MIT /home/agent/.yarn/berry/")
+	m.requireSetsRepeat()
 }
 
 func TestEachJavaScriptManagerTakesTheRegistrysToken(t *testing.T) {
@@ -171,6 +176,9 @@ func TestEachPythonManagerInstallsOfflineForTheImagesPython(t *testing.T) {
 		(cd poetry; poetry install >&2; poetry run python -c 'import compiled')
 		python -m venv /tmp/venv; /tmp/venv/bin/pip install --no-index -r pip/requirements.txt >&2; /tmp/venv/bin/python -c 'import compiled'
 		grep -rls `+token+` ~ || true`))
+	testenv.RequireAll(t, m.sbom(), "pypi tester 1.0 NOASSERTION /home/agent/.cache/uv/", "pypi compiled 1.0 NOASSERTION /home/agent/.cache/pypoetry/",
+		"pypi compiled 1.0 NOASSERTION /home/agent/.local/share/wheels/", "pypi poetry 2.3.2 MIT /opt/msb/poetry/")
+	m.requireSetsRepeat()
 }
 
 func TestGoAndCargoBuildOffline(t *testing.T) {
@@ -183,7 +191,7 @@ func TestGoAndCargoBuildOffline(t *testing.T) {
 		"a.test/greeting/@v/v1.0.0.zip": zipOf(t, map[string]string{"a.test/greeting@v1.0.0/go.mod": goMod, "a.test/greeting@v1.0.0/a.go": "package greeting\n"}),
 	})
 	index, indexURL := serveDir(t)
-	crate := string(testenv.TarGz(t, map[string]string{"greeting-1.0.0/Cargo.toml": "[package]\nname = 'greeting'\nversion = '1.0.0'\n", "greeting-1.0.0/src/lib.rs": `pub const TEXT: &str = "from a crate";`}))
+	crate := string(testenv.TarGz(t, map[string]string{"greeting-1.0.0/Cargo.toml": "[package]\nname = 'greeting'\nversion = '1.0.0'\nlicense = 'MIT/Apache-2.0'\n", "greeting-1.0.0/src/lib.rs": `pub const TEXT: &str = "from a crate";`}))
 	testenv.WriteFiles(t, index, map[string]string{
 		"config.json": `{"dl": "` + indexURL + `/crates"}`, "crates/greeting/1.0.0/download": crate,
 		"gr/ee/greeting": `{"name": "greeting", "vers": "1.0.0", "deps": [], "features": {}, "yanked": false, "cksum": "` + sha256Of(crate) + `"}`,
@@ -204,6 +212,13 @@ func TestGoAndCargoBuildOffline(t *testing.T) {
 		go = { proxy = %q, username = "robot", token_secret = "proxy" }`, proxyURL), "go/go.sum", "rust/Cargo.lock"))
 	m.Apply()
 	require.Equal(t, "from a crate\n", m.inImage(`(cd go; go build .); (cd rust; cargo run --locked --quiet); grep -rls `+token+` ~ || true`))
+	testenv.RequireAll(t, m.sbom(), "golang a.test/greeting v1.0.0 NOASSERTION /home/agent/go/", "golang stdlib 1.26.3 NOASSERTION /opt/msb/go/go/bin/go\n",
+		"cargo greeting 1.0.0 MIT OR Apache-2.0 /home/agent/.cargo/")
+
+	// A version that is published later is no part of the store.
+	entry := testenv.ReadFile(t, index+"/gr/ee/greeting")
+	testenv.WriteFiles(t, index, map[string]string{"gr/ee/greeting": entry + "\n" + strings.Replace(entry, "1.0.0", "1.0.1", 1)})
+	m.requireSetsRepeat()
 }
 
 func TestASeededSetFitsTheImagesNode(t *testing.T) {

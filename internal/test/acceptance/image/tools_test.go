@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"gotest.tools/v3/assert"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
@@ -73,7 +74,8 @@ func TestToolsFromUpstream(t *testing.T) {
 	for _, program := range strings.Fields("rustc/bin/rustc rustc/bin/rustdoc cargo/bin/cargo rustfmt-preview/bin/rustfmt rustfmt-preview/bin/cargo-fmt clippy-preview/bin/cargo-clippy clippy-preview/bin/clippy-driver") {
 		components[rustName+"/"+program] = prints(path.Base(program))
 	}
-	rust := string(testenv.TarGz(t, components))
+	m.Write("../rust.tar", string(testenv.Tar(t, components)))
+	rust := m.shell("xz -c ../rust.tar")
 	server := m.serveFiles(map[string]string{
 		goName: golang, goName + ".sha256": sha256Of(golang),
 		"20250723/" + pythonName: python, "20250723/SHA256SUMS": sha256Of(python) + "  " + pythonName + "\n",
@@ -82,6 +84,17 @@ func TestToolsFromUpstream(t *testing.T) {
 		"0.5.0/" + uvName: uv, "0.5.0/" + uvName + ".sha256": sha256Of(uv) + " *" + uvName + "\n",
 		"0.6.0/" + uvName: uv + "tampered", "0.6.0/" + uvName + ".sha256": sha256Of(uv) + " *" + uvName + "\n",
 	})
+	// GitHub sends a download on to an address with a signature, which must arrive as it was written.
+	const signed = "?sig=a%2Fb%2B%3D&name=attachment%3B%20filename%3Da+b"
+	files := server
+	server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.RawQuery == "" {
+			http.Redirect(w, r, r.URL.EscapedPath()+signed, http.StatusFound)
+		} else if assert.Equal(t, signed[1:], r.URL.RawQuery) {
+			files.Config.Handler.ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(server.Close)
 	const tools = `tools = { node = { version = %q, mirror = %[2]q, sha256 = %s }, uv = { version = %q, mirror = %[2]q },
 		go = { version = "1.26.3", mirror = %[2]q }, python = { version = "3.13.5", mirror = %[2]q }, rust = { version = "1.96.0", mirror = %[2]q } }`
 	m.image(tools, "22.12.0", server.URL, "null", "0.5.0")

@@ -180,7 +180,7 @@ func TestALockedImageHasOneDigest(t *testing.T) {
 	spec := "base: " + h.baseWithFaketime() + `
 lock_file: agent.lock.json
 packages: [dbus, openssh-server, python3-minimal]
-steps: [{copy: src, to: /src}]
+steps: [{run: "mkdir /srv/x; echo 1 >/srv/x/y"}, {copy: src, to: /src}]
 checks: ["date +year-%Y"]
 `
 	h.Write("agent.yaml", spec)
@@ -197,7 +197,7 @@ checks: ["date +year-%Y"]
 	require.Equal(t, first.Digest, second.Digest)
 
 	later.Write("agent.yaml", strings.Replace(spec, "/src}]", `/src}, {run: "cat /proc/sys/kernel/random/uuid >/id"}]`, 1))
-	require.Regexp(t, `Files of "steps\[1\]":\n  /id \(added\)\n`, later.succeed("diff", "second.tar", later.build("--name", "own").Reference))
+	require.Regexp(t, `Files of "steps\[2\]":\n  /id \(added\)\n`, later.succeed("diff", "second.tar", later.build("--name", "own").Reference))
 }
 
 func TestTheAgentImageHasOneDigest(t *testing.T) {
