@@ -61,7 +61,6 @@ require (
 	golang.org/x/term v0.48.0
 	golang.org/x/text v0.44.0
 	google.golang.org/grpc v1.85.0
-	gotest.tools/v3 v3.5.2
 )
 
 require (
