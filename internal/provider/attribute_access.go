@@ -20,18 +20,31 @@ type attributeSource interface {
 	GetAttribute(context.Context, path.Path, any) diag.Diagnostics
 }
 
-// attributeSink is a plan or a state.
-type attributeSink interface {
-	SetAttribute(context.Context, path.Path, any) diag.Diagnostics
-}
-
 // attributeValues are top-level attributes by name.
 type attributeValues map[string]attr.Value
 
-func (values attributeValues) setIn(ctx context.Context, sink attributeSink, diags *diag.Diagnostics) {
-	for name, value := range values {
-		diags.Append(sink.SetAttribute(ctx, path.Root(name), value)...)
+// setIn takes the Raw of a plan or a state. The framework's way would copy all of that for each attribute.
+func (values attributeValues) setIn(ctx context.Context, object *tftypes.Value, diags *diag.Diagnostics) {
+	var before map[string]tftypes.Value
+	_ = object.As(&before) // A resource is an object.
+	after := map[string]tftypes.Value{}
+	for name, kind := range object.Type().(tftypes.Object).AttributeTypes {
+		if after[name] = before[name]; object.IsNull() {
+			after[name] = tftypes.NewValue(kind, nil)
+		}
 	}
+	for name, value := range values {
+		var err error
+		after[name], err = value.ToTerraformValue(ctx)
+		report(diags, "Cannot set "+name, err)
+	}
+	*object = tftypes.NewValue(object.Type(), after)
+}
+
+func attributeIn(object tftypes.Value, name string) tftypes.Value {
+	var attributes map[string]tftypes.Value
+	_ = object.As(&attributes) // A resource is an object.
+	return attributes[name]
 }
 
 // open leaves out those that the plan has settled.

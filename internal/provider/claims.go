@@ -16,8 +16,11 @@ import (
 
 const holderDoc = "A random name by which the host tells this resource from every other, also from one of the same name and owner in another state."
 
-type privateState interface {
+type privateSource interface {
 	GetKey(ctx context.Context, key string) ([]byte, diag.Diagnostics)
+}
+
+type privateState interface {
 	SetKey(ctx context.Context, key string, value []byte) diag.Diagnostics
 }
 
@@ -40,7 +43,7 @@ const (
 	imagePrivateKey = "claim"
 )
 
-func loadPrivate(ctx context.Context, from privateState) (p private) {
+func loadPrivate(ctx context.Context, from privateSource) (p private) {
 	for _, key := range []string{imagePrivateKey, privateKey} {
 		data, _ := from.GetKey(ctx, key)
 		_ = json.Unmarshal(data, &p) // What is missing can be restored or imported again.

@@ -83,7 +83,7 @@ func (r *egressPolicyResource) ModifyPlan(ctx context.Context, req resource.Modi
 		diags.AddAttributeWarning(path.Root("path"), "The file "+file.String()+" cannot hold the whole policy",
 			fmt.Sprintf("msb's --net-conf format has no way to say: %s. Give those to `msb run` as flags. An msb_sandbox gets all of the policy.", strings.Join(omitted, "; ")))
 	}
-	values.setIn(ctx, &resp.Plan, diags)
+	values.setIn(ctx, &resp.Plan.Raw, diags)
 }
 
 func policyValues(policy egress.Policy, file, holder types.String) attributeValues {
@@ -123,8 +123,8 @@ func (r *egressPolicyResource) write(ctx context.Context, plan tfsdk.Plan, state
 		return
 	}
 	state.Raw = plan.Raw
-	attributeValues{"holder": holder}.setIn(ctx, state, diags)
-	policyValues(policy, file, holder).setIn(ctx, state, diags)
+	attributeValues{"holder": holder}.setIn(ctx, &state.Raw, diags)
+	policyValues(policy, file, holder).setIn(ctx, &state.Raw, diags)
 }
 
 func (r *egressPolicyResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
@@ -132,7 +132,7 @@ func (r *egressPolicyResource) Read(ctx context.Context, req resource.ReadReques
 	if file := getText(ctx, req.State, "path", diags); file != "" {
 		digest, err := policyfile.DigestAt(file)
 		report(diags, "Cannot read the policy's file", err)
-		attributeValues{"file_sha256": textOrNull(digest)}.setIn(ctx, &resp.State, diags)
+		attributeValues{"file_sha256": textOrNull(digest)}.setIn(ctx, &resp.State.Raw, diags)
 	}
 	if r.host != nil {
 		r.host.policyFiles.Claims.Confirm(getText(ctx, req.State, "holder", diags))

@@ -59,7 +59,7 @@ func (h *setup) changeable(object located, diags *diag.Diagnostics) bool {
 func (h *setup) relocate(ctx context.Context, state *tfsdk.State, diags *diag.Diagnostics) {
 	// A plan must work where it cannot write, and the next one tries again.
 	if here, err := h.Identify(ctx); err == nil {
-		attributeValues{"store": types.StringValue(string(here))}.setIn(ctx, state, diags)
+		attributeValues{"store": types.StringValue(string(here))}.setIn(ctx, &state.Raw, diags)
 	}
 }
 

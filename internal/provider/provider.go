@@ -34,7 +34,7 @@ func New(version string, system host.System) *Provider {
 
 // Server speaks Terraform's protocol.
 func (p *Provider) Server() tfprotov6.ProviderServer {
-	return withStateUpgrade{withLargeSets{providerserver.NewProtocol6(p)()}, p}
+	return withStateUpgrade{withSettledSandboxes{withLargeSets{providerserver.NewProtocol6(p)()}, p}, p}
 }
 
 // Serve answers Terraform until that ends the run.

@@ -80,7 +80,7 @@ func (d *sandboxDataSource) Read(ctx context.Context, req datasource.ReadRequest
 		values["cpus"], values["memory"] = types.Int64Value(int64(vm.CPUs)), types.StringValue(vm.Memory.String())
 		diags.Append(resp.State.SetAttribute(ctx, path.Root("labels"), vm.Labels)...)
 	}
-	values.setIn(ctx, &resp.State, diags)
+	values.setIn(ctx, &resp.State.Raw, diags)
 	if status.Spec != nil && status.VM != nil && status.VM.DebugLog {
 		refusals, err := host.Receive(d.host.Streams.Blocked(ctx, name, time.Time{}, false), func(blocked.Entry) {})
 		if report(diags, "Cannot read what the sandbox was refused", err); err == nil {

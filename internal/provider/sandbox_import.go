@@ -38,13 +38,13 @@ func (r *sandboxResource) ImportState(ctx context.Context, req resource.ImportSt
 		return
 	}
 	privateOf(ref).save(ctx, resp.Private, diags)
-	claimValues(ref.Claim).setIn(ctx, &resp.State, diags)
+	claimValues(ref.Claim).setIn(ctx, &resp.State.Raw, diags)
 	attributeValues{
 		"name": types.StringValue(name), "image": types.StringValue(vm.Image), "store": types.StringValue(string(store)),
 		"cpus": types.Int64Value(int64(vm.CPUs)), "memory": types.StringValue(vm.Memory.String()),
 		"enabled": types.BoolValue(vm.Status == microvm.StatusRunning),
 		"shell":   types.StringValue(status.Shell),
-	}.setIn(ctx, &resp.State, diags)
+	}.setIn(ctx, &resp.State.Raw, diags)
 	diags.AddWarning("Only part of the sandbox "+name+" can be recovered",
 		"A generated configuration has its name, image, enabled, cpus and memory. Add these by hand, from `msb inspect "+name+"`: "+
 			strings.Join(unrecovered(vm), ", ")+". The next apply makes the VM match the configuration, and the plan says if that costs its disk.")

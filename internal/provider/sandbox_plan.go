@@ -34,12 +34,16 @@ type sandboxPlan struct {
 }
 
 func (r *sandboxResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	if r.host == nil {
-		return
+	if r.host != nil {
+		r.plan(ctx, req, loadPrivate(ctx, req.Private), resp)
 	}
+}
+
+// plan takes kept in place of the request's private state.
+func (r *sandboxResource) plan(ctx context.Context, req resource.ModifyPlanRequest, kept private, resp *resource.ModifyPlanResponse) {
 	ctx, diags := withLog(ctx), &resp.Diagnostics
 	if req.Plan.Raw.IsNull() {
-		warnOfRemoval(ctx, req, "will be destroyed", diags)
+		kept.warnOfRemoval(ctx, req, "will be destroyed", diags)
 		return
 	}
 	p := sandboxPlan{host: r.host, creating: req.State.Raw.IsNull(), edited: !sameConfiguration(req.Plan.Raw, req.State.Raw, sandboxComputed...), diags: diags}
@@ -50,7 +54,7 @@ func (r *sandboxResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		return
 	}
 	// The plan of a replacement has the private state of what it replaces, which is then no obstacle.
-	p.private = loadPrivate(ctx, req.Private)
+	p.private = kept
 	p.ref = refIn(ctx, req.Plan, "name", p.private, diags)
 	p.ref.Owner = cmp.Or(p.ref.Owner, r.host.owner)
 
@@ -60,7 +64,7 @@ func (r *sandboxResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		if res.config.PreventRecreate && (getText(ctx, req.State, "status", diags) != plan.StatusAbsent || p.private.hasDisk()) {
 			diags.AddAttributeError(path.Root("name"), invalidSandbox, "Another name replaces the sandbox, and prevent_recreate forbids that. Keep the name, or set prevent_recreate = false.")
 		}
-		warnOfRemoval(ctx, req, "will be replaced", diags)
+		kept.warnOfRemoval(ctx, req, "will be replaced", diags)
 		return // Terraform plans the replacement next.
 	}
 	p.goal, p.unknown = goal, unknownArguments(doc.Unknown)
@@ -110,7 +114,7 @@ func (r *sandboxResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 	if expected != nil && problem == nil {
 		p.foresee(ctx, *expected, len(doc.Unknown) == 0, req.State, values)
 	}
-	values.setIn(ctx, &resp.Plan, diags)
+	values.setIn(ctx, &resp.Plan.Raw, diags)
 	if problem == nil && p.ref.Name != "" {
 		addWarnings(diags, "The sandbox "+p.ref.Name+" cannot be enabled as things are", problemTexts(res.standing))
 		addWarnings(diags, "Some files are not copied to the sandbox "+p.ref.Name, res.LeftOut)
@@ -128,8 +132,7 @@ func problemTexts(problems strict.Problems) (texts []string) {
 func (p private) hasDisk() bool { return p.Seen != nil && p.Seen.Disk.Exists() }
 
 // warnOfRemoval cannot serve -replace, for which Terraform shows no provider's warning.
-func warnOfRemoval(ctx context.Context, req resource.ModifyPlanRequest, fate string, diags *diag.Diagnostics) {
-	p := loadPrivate(ctx, req.Private)
+func (p private) warnOfRemoval(ctx context.Context, req resource.ModifyPlanRequest, fate string, diags *diag.Diagnostics) {
 	if !p.hasDisk() {
 		return
 	}

@@ -125,7 +125,7 @@ func (r *sandboxResource) Create(ctx context.Context, req resource.CreateRequest
 		return
 	}
 	resp.State.Raw = req.Plan.Raw
-	claimValues(outcome.Claim).setIn(ctx, &resp.State, diags)
+	claimValues(outcome.Claim).setIn(ctx, &resp.State.Raw, diags)
 	setApplied(ctx, outcome, store, &resp.State, resp.Private, diags)
 }
 
@@ -135,7 +135,7 @@ func setApplied(ctx context.Context, outcome host.Outcome, store types.String, s
 	values["shell"], values["last_change"] = types.StringValue(outcome.Shell), types.StringValue(outcome.Summary)
 	values = values.open(state.Raw)
 	values["store"] = store
-	values.setIn(ctx, state, diags)
+	values.setIn(ctx, &state.Raw, diags)
 	private{Holder: outcome.Claim.Holder, Seen: outcome.Seen}.save(ctx, to, diags)
 }
 
@@ -177,7 +177,7 @@ func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest
 		values = attributeValues{"active": types.BoolValue(false), "problem": types.StringValue("the last apply failed")}
 	}
 	// After a failure the state keeps the old arguments, so the next plan shows the change again.
-	values.setIn(ctx, &resp.State, diags)
+	values.setIn(ctx, &resp.State.Raw, diags)
 	p.Seen = nil
 	p.save(ctx, resp.Private, diags)
 	report(diags, "Cannot update the sandbox "+ref.Name, err)
@@ -213,8 +213,8 @@ func (r *sandboxResource) Read(ctx context.Context, req resource.ReadRequest, re
 	if status.Active {
 		_ = r.host.Monitor.Ensure(ctx, nil)
 	}
-	sandboxStatusValues(status).setIn(ctx, &resp.State, diags)
-	claimValues(status.Claim).setIn(ctx, &resp.State, diags)
+	sandboxStatusValues(status).setIn(ctx, &resp.State.Raw, diags)
+	claimValues(status.Claim).setIn(ctx, &resp.State.Raw, diags)
 	if p.Adopt == "" {
 		r.host.relocate(ctx, &resp.State, diags)
 	}

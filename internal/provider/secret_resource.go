@@ -107,7 +107,7 @@ func readSecret(ctx context.Context, plan tfsdk.Plan, config tfsdk.Config, diags
 		// Only the configuration tells a value that was given from one that an earlier service gave.
 		if getAttribute[attr.Value](ctx, config, name, diags).IsNull() {
 			fromService = append(fromService, name)
-			attributeValues{name: null}.setIn(ctx, &plan, diags)
+			attributeValues{name: null}.setIn(ctx, &plan.Raw, diags)
 		}
 	}
 	doc := decodeConfig(plan.Raw, &written)
@@ -213,14 +213,14 @@ func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 			report(diags, invalidSecret, err)
 		}
 		// Any update reads the value again, which may have changed by then.
-		in.values(types.StringUnknown()).setIn(ctx, &resp.Plan, diags)
+		in.values(types.StringUnknown()).setIn(ctx, &resp.Plan.Raw, diags)
 		keep = !changed && sameConfiguration(resp.Plan.Raw, req.State.Raw, "revision", "placeholder", "binding")
 	}
 	revision := types.StringUnknown()
 	if keep {
 		revision = types.StringValue(string(previous))
 	}
-	in.values(revision).setIn(ctx, &resp.Plan, diags)
+	in.values(revision).setIn(ctx, &resp.Plan.Raw, diags)
 }
 
 // compare reports whether a source differs from what the host has on record.
@@ -269,7 +269,7 @@ func (r *secretResource) save(ctx context.Context, config tfsdk.Config, plan tfs
 	state.Raw = plan.Raw
 	values := in.values(types.StringValue(string(revision)))
 	values["store"] = store
-	values.setIn(ctx, state, diags)
+	values.setIn(ctx, &state.Raw, diags)
 }
 
 func (r *secretResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {

@@ -78,10 +78,10 @@ func (r *volumeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	wanted := readVolume(req.Config.Raw, diags)
 	// The import of another's volume ends in an update, which takes it from that holder.
 	if loadPrivate(ctx, req.Private).Predecessor != "" {
-		attributeValues{"store": types.StringUnknown()}.setIn(ctx, &resp.Plan, diags)
+		attributeValues{"store": types.StringUnknown()}.setIn(ctx, &resp.Plan.Raw, diags)
 	}
 	if wanted.sizeKnown && getAttribute[types.String](ctx, req.Config, "kind", diags).IsNull() {
-		attributeValues{"kind": types.StringValue(wanted.kind())}.setIn(ctx, &resp.Plan, diags)
+		attributeValues{"kind": types.StringValue(wanted.kind())}.setIn(ctx, &resp.Plan.Raw, diags)
 	}
 	// Terraform plans a replacement again, with no state.
 	if err := volume.CheckNewSize(wanted.size); err != nil && req.State.Raw.IsNull() {
@@ -109,10 +109,10 @@ func (r *volumeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 }
 
 func setVolume(ctx context.Context, state *tfsdk.State, v host.Volume, diags *diag.Diagnostics) {
-	claimValues(v.Claim).setIn(ctx, state, diags)
+	claimValues(v.Claim).setIn(ctx, &state.Raw, diags)
 	attributeValues{
 		"name": types.StringValue(v.Name), "kind": types.StringValue(v.Kind), "created_at": types.StringValue(v.CreatedAt), "path": types.StringValue(v.Path),
-	}.setIn(ctx, state, diags)
+	}.setIn(ctx, &state.Raw, diags)
 }
 
 func volumeIn(ctx context.Context, state attributeSource, p private, diags *diag.Diagnostics) host.Volume {
@@ -139,7 +139,7 @@ func (r *volumeResource) Create(ctx context.Context, req resource.CreateRequest,
 	}
 	resp.State.Raw = req.Plan.Raw
 	setVolume(ctx, &resp.State, made, diags)
-	attributeValues{"store": store}.setIn(ctx, &resp.State, diags)
+	attributeValues{"store": store}.setIn(ctx, &resp.State.Raw, diags)
 }
 
 func (r *volumeResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
@@ -158,7 +158,7 @@ func (r *volumeResource) Read(ctx context.Context, req resource.ReadRequest, res
 	case !holds:
 		resp.State.RemoveResource(ctx)
 	case p.Adopt == "":
-		claimValues(held).setIn(ctx, &resp.State, diags)
+		claimValues(held).setIn(ctx, &resp.State.Raw, diags)
 		r.host.relocate(ctx, &resp.State, diags)
 	case p.Predecessor == "":
 		// This read may belong to a plan that is never applied. The next one claims the volume, as no update will.
@@ -184,7 +184,7 @@ func (r *volumeResource) Update(ctx context.Context, req resource.UpdateRequest,
 	}
 	if !diags.HasError() {
 		resp.State.Raw = req.Plan.Raw
-		attributeValues{"kind": types.StringValue(wanted.kind()), "store": store}.setIn(ctx, &resp.State, diags)
+		attributeValues{"kind": types.StringValue(wanted.kind()), "store": store}.setIn(ctx, &resp.State.Raw, diags)
 		private{Holder: held.Holder}.save(ctx, resp.Private, diags)
 	}
 }
@@ -218,7 +218,7 @@ func (r *volumeResource) ImportState(ctx context.Context, req resource.ImportSta
 		return
 	}
 	if setVolume(ctx, &resp.State, found, diags); found.Size > 0 {
-		attributeValues{"size": types.StringValue(found.Size.String())}.setIn(ctx, &resp.State, diags)
+		attributeValues{"size": types.StringValue(found.Size.String())}.setIn(ctx, &resp.State.Raw, diags)
 	}
 	privateOf(found.Ref).save(ctx, resp.Private, diags)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
@@ -130,9 +131,16 @@ func describeHazards(hazards []hazard) string {
 // refuseSecrets refuses the ways by which a secret's real value would get into the guest after all.
 // No entry of expose allows any of those ways.
 func (g Guard) refuseSecrets(k *spec.Checker, s spec.Spec, places map[string]*hostfile.Place) {
-	records, values := hostfile.Locate(g.Msb.RecordsDir()), hostfile.Locate(g.Secrets.Dir())
+	// Each Locate reads the table of mounts, which most sandboxes need not pay for.
+	own := sync.OnceValues(func() (records, values *hostfile.Place) {
+		return hostfile.Locate(g.Msb.RecordsDir()), hostfile.Locate(g.Secrets.Dir())
+	})
 	for _, mount := range s.Mounts {
-		if dir := places[mount.Host]; dir != nil && (dir.Overlaps(records) || values.HardLinksIn(dir) != nil) {
+		dir := places[mount.Host]
+		if dir == nil {
+			continue
+		}
+		if records, values := own(); dir.Overlaps(records) || values.HardLinksIn(dir) != nil {
 			k.Addf("mounts", "%s would show the guest %s, which holds secrets and the sandbox's own records: mount a narrower path, or move msb_home", mount.Host, records.Path)
 		}
 	}

@@ -20,28 +20,28 @@ func stoppedFleet(t *testing.T, built storeWithImage, count int) *testenv.Worksp
 		name := fmt.Sprintf("of-%d-%d", count, n)
 		require.NotZero(t, testenv.Run(t, store.Command("create", "--name", name, "--pull", "never", built.Image)).Status)
 	}
-	return applyFleet(t, built, count, `
+	return applyFleet(t, built, count, fmt.Sprintf(`
 import {
-  for_each = local.names
-  to       = msb_sandbox.s[each.key]
-  id       = each.key
-}`)
+  for_each = { for n in range(%d) : n => n }
+  to       = msb_sandbox.s[each.value]
+  id       = "of-%[1]d-${each.value}"
+}`, count))
 }
 
-// applyFleet makes sandboxes that are turned off, because no emulated machine runs so many VMs.
-func applyFleet(t *testing.T, built storeWithImage, count int, more string) *testenv.Workspace {
+// applyFleet makes sandboxes that are turned off, because no emulated machine runs so many VMs. It uses count,
+// because Terraform evaluates a for_each anew for each instance, which would hide our share.
+func applyFleet(t *testing.T, built storeWithImage, count int, imports string) *testenv.Workspace {
 	w := testenv.NewWorkspace(t, built.Store.Bootless(t)).WithPluginTLS()
 	w.Write("main.tf", fmt.Sprintf(`
-locals { names = toset([for n in range(%d) : "of-%[1]d-${n}"]) }
 resource "msb_sandbox" "s" {
-  for_each = local.names
-  name     = each.key
-  image    = %q
-  enabled  = false
-}`, count, built.Image)+more)
+  count   = %d
+  name    = "of-%[1]d-${count.index}"
+  image   = %q
+  enabled = false
+}`, count, built.Image))
+	w.Write("imports.tf", imports)
 	w.Apply()
-	// The plans are timed with the real msb alone.
-	w.Env = append(w.Env, built.Store.Env()...)
+	w.Write("imports.tf", "")
 	return w
 }
 
