@@ -22,8 +22,8 @@ func addPlatformFlag(cmd *cobra.Command) *string {
 func sbomCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "sbom IMAGE",
-		Short:   "Print an image's debs, tools and npm packages as SPDX JSON",
-		Long:    "Print the debs, tools and npm packages that are in an image's layers, as SPDX JSON.\n" + whereImagesAre,
+		Short:   "Print an image's packages and their licences as SPDX JSON",
+		Long:    "Print the packages that are in an image's layers, with their licences, as SPDX JSON.\n" + whereImagesAre,
 		Example: "  sbom agent >sbom.json && grype sbom:sbom.json",
 		Args:    cobra.ExactArgs(1),
 	}

@@ -200,13 +200,17 @@ checks: ["date +year-%Y"]
 	require.Regexp(t, `Files of "steps\[2\]":\n  /id \(added\)\n`, later.succeed("diff", "second.tar", later.build("--name", "own").Reference))
 }
 
+// agentSpec is images/agent.yaml with conda-forge's node and uv.
+func agentSpec(t *testing.T) string {
+	ready := testenv.ReadFile(t, testenv.Root()+"/images/agent.yaml")
+	return regexp.MustCompile(`(?m)^(  (node|uv): \{.*)\}`).ReplaceAllString(ready, fmt.Sprintf("$1, source: conda-forge, mirror: %q}", testenv.CondaChannel(t)))
+}
+
 func TestTheAgentImageHasOneDigest(t *testing.T) {
 	testenv.OnlyInSoak(t, "it builds the whole image twice")
 	t.Parallel()
 	h := newHost(t)
-	ready := testenv.ReadFile(t, testenv.Root()+"/images/agent.yaml")
-	fromConda := regexp.MustCompile(`(?m)^(  (node|uv): \{.*)\}`).ReplaceAllString(ready, fmt.Sprintf("$1, source: conda-forge, mirror: %q}", testenv.CondaChannel(t)))
-	h.Write("agent.yaml", fromConda+"lock_file: agent.lock.json\nnpm_global: [esbuild@0.25.0]\nbase: "+h.baseWithFaketime())
+	h.Write("agent.yaml", agentSpec(t)+"lock_file: agent.lock.json\nnpm_global: [esbuild@0.25.0]\nbase: "+h.baseWithFaketime())
 	h.lock("--platform", runtime.GOARCH)
 	require.NotContains(t, h.Read("agent.lock.json"), "://")
 	first := h.onEmptyBuilder().build("--output", "first.tar", "--register")

@@ -3,6 +3,8 @@ package pipeline_test
 import (
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -81,6 +83,56 @@ func TestTheSBOMIsWhatTheImageHolds(t *testing.T) {
 		other.Write("agent.yaml", h.Read("agent.yaml"))
 		other.Write("agent.lock.json", locked[:at]+"AAAA"+locked[at+4:])
 		require.Contains(t, other.failBuild(), wanted)
+	}
+}
+
+// releasesIn gives where an SBOM has found each package with a version, by its kind, name and version.
+func releasesIn(t *testing.T, sbom string) map[string]string {
+	document, err := spdxjson.Read(strings.NewReader(sbom))
+	require.NoError(t, err)
+	releases := map[string]string{}
+	for _, p := range document.Packages {
+		for _, reference := range p.PackageExternalReferences {
+			if url, err := packageurl.FromString(reference.Locator); err == nil && url.Version != "" && url.Type != "generic" && url.Type != "oci" {
+				releases[strings.ToLower(url.Type+" "+url.Namespace+" "+url.Name+" "+url.Version)] = p.PackageSourceInfo
+			}
+		}
+	}
+	return releases
+}
+
+func TestSyftFindsNothingThatTheSBOMLacks(t *testing.T) {
+	testenv.OnlyInSoak(t, "it installs syft, and builds an image for each language")
+	conda := func(version string) string {
+		return fmt.Sprintf("{version: %s, source: conda-forge, mirror: %q}", version, testenv.CondaChannel(t))
+	}
+	for kind, spec := range map[string]string{
+		"npm":    agentSpec(t),
+		"pypi":   "tools: {poetry: " + conda("2.3.2") + "}\n",
+		"golang": "tools: {go: " + conda("1.26.3") + "}\nprebake: {app: {lockfile: go.sum}}\nsteps: [{copy: ., to: .}, {run: go build -o app ., user: agent}]\n",
+		"cargo":  "tools: {rust: " + conda("1.96.0") + ", uv: " + conda("0.12.21") + "}\n",
+	} {
+		t.Run(kind, func(t *testing.T) {
+			h := newHost(t)
+			h.Write("agent.yaml", spec+"base: "+testenv.Base(t))
+			h.Write("go.mod", "module a.test/app\n\ngo 1.22.0\n")
+			h.Write("a.go", "package main\n\nimport \"github.com/google/uuid\"\n\nfunc main() { uuid.New() }\n")
+			require.NoError(t, h.Command("go", "get", "github.com/google/uuid@v1.6.0").Run())
+			h.build("--output", "../image.tar")
+			scan := h.Command(testenv.Tool(t, "bin/syft"), "scan", "oci-archive:../image.tar", "--output", "spdx-json")
+			scan.Env = append(scan.Env, "SYFT_CHECK_FOR_APP_UPDATE=false")
+			ours, theirs := releasesIn(t, h.succeed("sbom", "../image.tar")), releasesIn(t, testenv.Run(t, scan).Stdout)
+			t.Logf("ours has %d releases, and syft's %d", len(ours), len(theirs))
+			assert.True(t, slices.ContainsFunc(slices.Collect(maps.Keys(theirs)), func(release string) bool { return strings.HasPrefix(release, kind) }))
+			for release := range theirs {
+				assert.Contains(t, ours, release)
+			}
+			for release, place := range ours {
+				if _, found := theirs[release]; !found {
+					assert.Regexp(t, `/conda-meta/|\.(whl|zip|crate)$`, place, release)
+				}
+			}
+		})
 	}
 }
 
