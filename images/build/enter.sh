@@ -12,6 +12,8 @@ if [ -s /dev/msb-build/extra-ca.pem ] || [ -s /dev/msb-build/public-ca.pem ]; th
     cat /dev/msb-build/extra-ca.pem /dev/msb-build/public-ca.pem
     find /usr/local/share/ca-certificates -name '*.crt' -exec awk 1 {} +
   fi >"$bundle" 2>/dev/null || true
+  # The image's variables may name the system's list, which a root that never reaches the image is given here.
+  if [ -n "${MSB_BUILD_RESULT:-}" ] && [ ! -s /etc/ssl/certs/ca-certificates.crt ]; then install -D -m 0644 "$bundle" /etc/ssl/certs/ca-certificates.crt; fi
   echo "Acquire::https::CAInfo \"$bundle\";" >/dev/msb-build/tmp/apt.conf
   : "${APT_CONFIG:=/dev/msb-build/tmp/apt.conf}" "${SSL_CERT_FILE:=$bundle}" "${NODE_EXTRA_CA_CERTS:=$bundle}" \
     "${CURL_CA_BUNDLE:=$bundle}" "${REQUESTS_CA_BUNDLE:=$bundle}" "${GIT_SSL_CAINFO:=$bundle}" \

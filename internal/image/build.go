@@ -23,12 +23,18 @@ func (a *applier) obtain(ctx context.Context, jobs []*recipe2llb.Job, form spec.
 	if err := a.log.open(); err != nil {
 		return err
 	}
-	if err := a.pull(ctx, jobs, form); err != nil {
-		return err
+	err := a.pull(ctx, jobs, form)
+	if err == nil && a.image == nil {
+		err = a.buildUnchanged(ctx, jobs, form)
 	}
-	if a.image != nil {
-		return a.compareLayers(ctx, jobs)
+	if err == nil {
+		a.compareLayers(ctx, jobs)
 	}
+	return err
+}
+
+// buildUnchanged fails if the inputs are no longer the plan's when the build ends.
+func (a *applier) buildUnchanged(ctx context.Context, jobs []*recipe2llb.Job, form spec.Push) error {
 	err := a.build(ctx, jobs, form)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -41,10 +47,7 @@ func (a *applier) obtain(ctx context.Context, jobs []*recipe2llb.Job, form spec.
 		// A secret may have been made during the build.
 		_, err = a.checkLeaks(a.target.Name, a.plan, true)
 	}
-	if err != nil {
-		return err
-	}
-	return a.compareLayers(ctx, jobs)
+	return err
 }
 
 func (a *applier) build(ctx context.Context, jobs []*recipe2llb.Job, form spec.Push) (err error) {

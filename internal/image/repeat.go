@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
@@ -39,44 +38,46 @@ func (l Layers) Validate() error {
 }
 
 // compareLayers holds a locked image against its last build, which the caller's state or else this machine's cache knows.
-func (a *applier) compareLayers(ctx context.Context, jobs []*recipe2llb.Job) error {
+func (a *applier) compareLayers(ctx context.Context, jobs []*recipe2llb.Job) {
 	if !a.plan.Locked {
-		return nil
+		return
 	}
 	dir := filepath.Join(a.cacheDir, "layers")
 	hostfile.Expire(dir, layersLife)
 	for _, job := range jobs {
-		own, err := a.image.Platform(ctx, job.Recipe.Platform)
-		if err != nil {
-			return err
-		}
-		contents, err := own.Contents(ctx)
-		if err != nil {
-			return err
-		}
-		var config ocispec.Image
-		_ = json.Unmarshal(contents.Config, &config) // Contents has read it.
-		now := Layers{SourceHash: job.SourceHash}
-		for _, sum := range config.RootFS.DiffIDs {
-			now.Sums = append(now.Sums, fmt.Sprintf("%.*s", spec.TagDigits, strings.TrimPrefix(sum.String(), "sha256:")))
-		}
-		path, earlier := filepath.Join(dir, job.SourceHash+".json"), a.target.Earlier
-		if earlier.SourceHash != job.SourceHash {
-			earlier, _, _ = hostfile.Load[Layers](path) // Losing it costs only the comparison.
-		}
-		if steps := changedSteps(config.History, earlier.Sums, now.Sums, len(job.Recipe.Steps)); steps != nil {
-			a.result.Unrepeated = append(a.result.Unrepeated, fmt.Sprintf("The last build for %s had the same lock and sources, and another digest. The bytes differ in the layer of %s. "+
-				"A step that fetches something unpinned, or writes a time or a random value, does that. `msbtf diff` shows the files of two builds that differ.",
-				job.Recipe.Platform, strings.Join(steps, ", and in that of ")))
-		}
-		if job == a.plan.Job {
-			a.result.Layers = now
-		}
-		if err := hostfile.Save(hostfile.OS{}, path, now); err != nil {
-			hclog.FromContext(ctx).Warn("cannot note the image's layers", "error", err)
+		if err := a.comparePlatform(ctx, job, filepath.Join(dir, job.SourceHash+".json")); err != nil {
+			a.notef("cannot compare the image with its last build, or note it for the next: %v", err)
 		}
 	}
-	return nil
+}
+
+func (a *applier) comparePlatform(ctx context.Context, job *recipe2llb.Job, record string) error {
+	own, err := a.image.Platform(ctx, job.Recipe.Platform)
+	if err != nil {
+		return err
+	}
+	contents, err := own.Contents(ctx)
+	if err != nil {
+		return err
+	}
+	var config ocispec.Image
+	_ = json.Unmarshal(contents.Config, &config) // Contents has read it.
+	earlier, now := a.target.Earlier, Layers{SourceHash: job.SourceHash}
+	for _, sum := range config.RootFS.DiffIDs {
+		now.Sums = append(now.Sums, fmt.Sprintf("%.*s", spec.TagDigits, strings.TrimPrefix(sum.String(), "sha256:")))
+	}
+	if earlier.SourceHash != job.SourceHash {
+		earlier, _, _ = hostfile.Load[Layers](record) // Losing it costs only the comparison.
+	}
+	if steps := changedSteps(config.History, earlier.Sums, now.Sums, len(job.Recipe.Steps)); steps != nil {
+		a.result.Unrepeated = append(a.result.Unrepeated, fmt.Sprintf("The last build for %s had the same lock and sources, and another digest. The bytes differ in the layer of %s. "+
+			"A step that fetches something unpinned, or writes a time or a random value, does that. `msbtf diff` shows the files of two builds that differ.",
+			job.Recipe.Platform, strings.Join(steps, ", and in that of ")))
+	}
+	if job == a.plan.Job {
+		a.result.Layers = now
+	}
+	return hostfile.Save(hostfile.OS{}, record, now)
 }
 
 // changedSteps names the step of each layer that is new. The last own entries of the history are the recipe's.

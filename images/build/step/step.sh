@@ -25,8 +25,12 @@ field() {
 (
   msb_owner=0:0
   if [ -n "$msb_user" ]; then
-    msb_uid=$(field passwd "${msb_user%%:*}" 3) msb_gid=$(field passwd "${msb_user%%:*}" 4) msb_groups=--init-groups
-    case $msb_user in *:*) msb_gid=$(field group "${msb_user#*:}" 3) && : "${msb_gid:=${msb_user#*:}}" && msb_groups=--clear-groups ;; esac
+    msb_uid=$(field passwd "${msb_user%%:*}" 3)
+    msb_gid=$(field passwd "${msb_user%%:*}" 4) msb_groups=--init-groups
+    if [ "${msb_user#*:}" != "$msb_user" ]; then
+      msb_gid=$(field group "${msb_user#*:}" 3) msb_groups=--clear-groups
+      : "${msb_gid:=${msb_user#*:}}"
+    fi
     [ -n "$msb_uid" ] || msb_uid=${msb_user%%:*} msb_groups=--clear-groups
     if [ "$HOME" = "$(field passwd 0 6)" ]; then HOME=$(field passwd "$msb_uid" 6) && : "${HOME:=/}"; fi
     msb_owner=$msb_uid:${msb_gid:-0}
@@ -47,7 +51,7 @@ field() {
 )
 
 if [ -x /usr/bin/perl ] && find / -maxdepth 0 -printf '' 2>/dev/null; then
-  exec env -i PATH=$PATH perl /dev/msb-build/step/times.pl "$msb_started" "$msb_number" "$msb_caches"
+  exec env -i PATH=/usr/bin:/bin perl /dev/msb-build/step/times.pl "$msb_started" "$msb_number" "$msb_caches"
 fi
 # Another stage of a Dockerfile may have only BusyBox, which goes by whole seconds.
 touch -d "@$((${msb_started%.*} - 2))" /dev/shm/msb-started || exit 0

@@ -15,7 +15,8 @@ $foreign = qr{^(?:$foreign)(?:/|$)};
 # An archive's files keep their own times, which are whole seconds. So does a time that the command has asked for.
 my (%written, %is_file);
 my $newest = 0;
-open my $found, '-|', 'find', '/', @caches, '-xdev', '(', '-type', 'f', '-o', '-newerct', "\@$started", ')', '-printf', '%y %C@ %T@ %p\0' or die "find: $!\n";
+open my $found, '-|', 'find', '/', @caches, qw{-xdev -type d ! -readable -prune -o ( -type f -o -newerct}, "\@$started", ')', '-printf', '%y %C@ %T@ %p\0'
+  or die "find: $!\n";
 $/ = "\0";
 while (<$found>) {
   chop;
