@@ -147,7 +147,8 @@ func (b *build) run(ctx context.Context) (*dockerui.BuildResult, error) {
 		return nil, err
 	}
 	// The first step needs no priority, so it runs beside the trial.
-	b.start(ctx, convert.stage(b.job.Recipe.Steps[:1]))
+	leading := leadingRuns(b.job.Recipe.Steps)
+	b.start(ctx, convert.stage(leading[:min(len(leading), 1)]))
 	convert.canPrioritize = b.canPrioritize(ctx, convert.base)
 	if b.expect != nil {
 		convert.expect = func(state llb.State, whole bool) {

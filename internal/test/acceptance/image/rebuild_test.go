@@ -31,14 +31,14 @@ func TestARebuildCostsOnlyWhatChanged(t *testing.T) {
 		require.True(t, m.ran("copy runtime"))
 		require.False(t, m.ran("install packages"))
 		require.False(t, m.ran("copy assets"))
-		require.Contains(t, m.buildLog(), "sent 1 of 7 layers to msb")
+		require.Contains(t, m.buildLog(), "sent 1 of 6 layers to msb")
 
 		require.NoError(t, os.Chmod(m.Path("runtime/bridge.py"), 0o755))
 		require.Contains(t, m.Apply(), "runtime/bridge.py changed mode")
 
 		m.image(`packages = ["tree", "jq"]` + "\n" + steps)
 		require.Contains(t, m.Apply(), "packages: + tree")
-		require.False(t, m.ran("install packages: ca-certificates sudo"))
+		require.False(t, m.ran("create the user agent"))
 
 		require.Equal(t, []string{m.Output("reference")}, m.References(), "old images and temporary names are gone")
 		require.NoDirExists(t, filepath.Join(store.Home, "terraform", "spool"))
