@@ -106,9 +106,9 @@ tools:
   node: {version: 22.22.3, source: conda-forge, mirror: %q}
   pnpm: {version: 10.29.3}
 prebake: {app: {package_json: app/package.json, seed_into: [.]}}
-steps: [{copy: root, to: /}]`, pushLikeUbuntu(t, testenv.NewRegistry(t), rootfs, runtime.GOARCH), testenv.CondaChannel(t)))
+steps: [{copy: root, to: /}, {run: touch first, user: agent}, {run: touch second}]`, pushLikeUbuntu(t, testenv.NewRegistry(t), rootfs, runtime.GOARCH), testenv.CondaChannel(t)))
 			require.Equal(t, "agent root 10.29.3\n007\n", h.InImage(h.build().Reference, `
-				jq --version >&2; test -f /bin/tool; echo "$(id -un) $(sudo -n id -un) $(bash -lc 'pnpm --version')"
+				jq --version >&2; test -f /bin/tool; test -O first; test second -nt first; stat -c %y first second | grep -cF .000000000 | grep -qx 2; echo "$(id -un) $(sudo -n id -un) $(bash -lc 'pnpm --version')"
 				msb-seed; node -p 'require("lib"), require("left-pad")("7", 3, "0")'`))
 		})
 	}

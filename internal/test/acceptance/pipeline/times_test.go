@@ -63,8 +63,10 @@ func TestADockerfileGivesOneDigest(t *testing.T) {
 	h, base := newHost(t), testenv.NewRegistry(t).Host+"/base:1"
 	pushBase(t, base)
 	testenv.WriteFiles(t, h.Dir, map[string]string{"file": "", "dir/sub/file": "", "Dockerfile": "FROM " + base + ` AS base
-FROM base AS without-perl
-RUN rm /usr/bin/perl; mkdir -p /made/deep; echo 1 >/made/deep/old
+FROM scratch AS without-perl
+COPY --chmod=755 busybox /bin/
+RUN ["/bin/busybox", "--install", "-s", "/bin"]
+RUN mkdir -p /made/deep; echo 1 >/made/deep/old
 RUN echo 2 >/made/deep/new
 COPY file /made/deep/
 
@@ -83,10 +85,20 @@ END
 USER nobody
 RUN --mount=type=cache,target=/var/tmp/cache,mode=0777 ["/bin/sh", "-c", "echo $(id -un) $HOME $PWD >/tmp/who"]
 `})
+	h.Write("busybox", testenv.ReadFile(t, "/bin/busybox"))
 	h.spec("base: dockerfile://Dockerfile")
 	on, built := h.requireOneDigest()
 	require.Equal(t, "nobody /nonexistent /app/work\n", on.InImage(built.Reference,
 		"cat /tmp/who; test /made/deep/new -nt /made/deep/old; ls /app/by-run/file /usr/bin/file /usr/lib/renamed /app/work/sub/file /opt/linked/file >&2"))
+}
+
+// The build writes these itself, where the distribution's script would be slower.
+func TestTheCertificatesAreThoseOfTheDistributionsScript(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.Write("agent.yaml", "base: "+testenv.Base(t))
+	h.InImage(h.build().Reference, `cp -a /etc/ssl/certs /tmp/ours; test -s /tmp/ours/ca-certificates.crt
+		sudo sh -c 'rm /etc/ssl/certs/* && update-ca-certificates'; diff -r --no-dereference /tmp/ours /etc/ssl/certs >&2`)
 }
 
 func TestARebuildThatDiffersNamesItsStep(t *testing.T) {
