@@ -4,7 +4,9 @@ package resolve
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,6 +18,9 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
+
+// errNoTmux is for a lock from which the image can be built, though only without that package.
+var errNoTmux = errors.New("is behind its spec: it does not have tmux, which `msbtf attach` needs")
 
 // Options say what to renew, beyond what the spec's change needs.
 type Options struct {
@@ -151,7 +156,7 @@ func lockPlatform(ctx context.Context, images *image.Manager, source *image.Sour
 		}
 	}
 	if options.Check {
-		return nil, ref.Problem(job.Lock(old))
+		return nil, ref.Problem(cmp.Or(job.Lock(old), errNoTmux))
 	}
 	next := chosen
 	if len(job.Recipe.Needs()) == 0 {
