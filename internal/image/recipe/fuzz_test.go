@@ -2,6 +2,7 @@ package recipe
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -68,12 +69,9 @@ func FuzzText(f *testing.F) {
 			require.True(t, found, wanted)
 			for source := range Sources(made.Steps) {
 				for _, script := range source.Texts {
-					if script.Path == "login-path.sh" {
-						require.Equal(t, images.Script("guest/"+script.Path), script.Content)
-					} else if script.Path == "step.sh" {
-						require.Equal(t, images.Script("build/step/"+script.Path), script.Content)
-					} else if strings.HasSuffix(script.Path, ".sh") {
-						require.Equal(t, images.Script("build/"+script.Path), script.Content)
+					if strings.HasSuffix(script.Path, ".sh") {
+						folder := cmp.Or(map[string]string{"login-path.sh": "guest", "step.sh": "build/step"}[script.Path], "build")
+						require.Equal(t, images.Script(folder+"/"+script.Path), script.Content)
 					}
 				}
 			}
