@@ -69,8 +69,12 @@ func diffCommand() *cobra.Command {
 		}
 		difference := inventory.Diff(both[0], both[1])
 		lines := diffLines(difference, int(*limit))
-		if lines == nil && !*asJSON {
+		switch {
+		case lines != nil || *asJSON:
+		case slices.Equal(both[0].Config.RootFS.DiffIDs, both[1].Config.RootFS.DiffIDs):
 			cmd.PrintErrln("the images have the same files and settings")
+		default:
+			cmd.PrintErrln("the images have the same files and settings. Their layers differ, as they do when a step writes a file that a later one removes or replaces")
 		}
 		return printResult(cmd.OutOrStdout(), *asJSON, difference, lines...)
 	}

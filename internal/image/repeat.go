@@ -13,6 +13,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
 )
@@ -69,10 +70,10 @@ func (a *applier) comparePlatform(ctx context.Context, job *recipe2llb.Job, reco
 	if earlier.SourceHash != job.SourceHash {
 		earlier, _, _ = hostfile.Load[Layers](record) // Losing it costs only the comparison.
 	}
-	if steps := changedSteps(config.History, earlier.Sums, now.Sums, len(job.Recipe.Steps)); steps != nil {
-		a.result.Unrepeated = append(a.result.Unrepeated, fmt.Sprintf("The last build for %s had the same lock and sources, and another digest. The bytes differ in the layer of %s. "+
+	if steps := changedSteps(config.History, earlier.Sums, now.Sums, job.Recipe.Steps); steps != nil {
+		a.result.Unrepeated = append(a.result.Unrepeated, fmt.Sprintf("The last build for %s had the same lock and sources, and another digest. These wrote other bytes:\n\n  %s\n\n"+
 			"A step that fetches something unpinned, or writes a time or a random value, does that. `msbtf diff` shows the files of two builds that differ.",
-			job.Recipe.Platform, strings.Join(steps, ", and in that of ")))
+			job.Recipe.Platform, strings.Join(steps, "\n  ")))
 	}
 	if job == a.plan.Job {
 		a.result.Layers = now
@@ -80,8 +81,8 @@ func (a *applier) comparePlatform(ctx context.Context, job *recipe2llb.Job, reco
 	return hostfile.Save(hostfile.OS{}, record, now)
 }
 
-// changedSteps names the step of each layer that is new. The last own entries of the history are the recipe's.
-func changedSteps(history []ocispec.History, before, after []string, own int) (steps []string) {
+// changedSteps names the step of each layer that is new. The history ends in an entry for each of own.
+func changedSteps(history []ocispec.History, before, after []string, own []recipe.Step) (steps []string) {
 	layer := 0
 	for i, entry := range history {
 		if entry.EmptyLayer || before == nil || layer >= len(after) {
@@ -89,12 +90,13 @@ func changedSteps(history []ocispec.History, before, after []string, own int) (s
 		}
 		switch layer++; {
 		case slices.Contains(before, after[layer-1]):
-		case i >= len(history)-own:
-			steps = append(steps, fmt.Sprintf("the step %q", entry.CreatedBy))
+		case i >= len(history)-len(own):
+			step := own[i-len(history)+len(own)]
+			steps = append(steps, fmt.Sprintf("%s: the step %q", step.Origin, step.Name))
 		default:
 			// The rest of an instruction has the values of its arguments, which may be sensitive.
 			instruction, _, _ := strings.Cut(entry.CreatedBy, " ")
-			steps = append(steps, fmt.Sprintf("the base's %.12s that makes layer %d", instruction, layer))
+			steps = append(steps, fmt.Sprintf("base: the %.12s that makes layer %d", instruction, layer))
 		}
 	}
 	return steps

@@ -56,4 +56,4 @@ fi
 # Another stage of a Dockerfile may have only BusyBox, which goes by whole seconds.
 touch -d "@$((${msb_started%.*} - 2))" /dev/shm/msb-started || exit 0
 newest=$(find / -xdev -type f ! -newer /dev/shm/msb-started ! -path /etc/hosts ! -path /etc/resolv.conf -exec stat -c %Y {} + | sort -n | tail -n 1)
-find / -xdev -newer /dev/shm/msb-started -exec touch -c -h -d "@$((newest + msb_number + 1))" {} + 2>/dev/null || true
+find / -xdev \( -newer /dev/shm/msb-started -o -path /var/opt \) -exec touch -c -h -d "@$((newest + msb_number + 1))" {} + 2>/dev/null || true

@@ -27,9 +27,12 @@ while (<$found>) {
     $newest = int $time;
   }
 }
-my %times = map { $_ => $newest + $number + 1 } keys %written;
+# These are what apt leaves with the date in it. The build's own runs of apt drop them too.
+my @logs = grep { m{^/var/(log/(dpkg\.log|alternatives\.log|fontconfig\.log|apt/[^/]+)|cache/ldconfig/aux-cache)$} && unlink } keys %written;
+# A later copy reads the time of /var/opt, so that what it replaces is newer still.
+my %times = map { $_ => $newest + $number + 1 } '/var/opt', keys %written;
 # The builder made its mount points before the command started.
-for my $dir (@mounts) {
+for my $dir (@mounts, @logs) {
   $times{$dir} = $newest + $number + 1 while $dir =~ s{/[^/]*$}{} && $dir ne '';
 }
 

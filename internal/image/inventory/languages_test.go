@@ -51,7 +51,7 @@ func TestEachLanguagesPackagesHaveTheLicenceThatTheyState(t *testing.T) {
 		"p/A_b-1.dist-info/METADATA": "Name: A_b\r\nVersion: 1\r\nLicense-Expression: MIT OR Apache-2.0\r\nLicense: other\r\n\r\nName: in the description\r\n",
 		"p/long-1.egg-info/PKG-INFO": "Name: long\nVersion: 1\nLicense: Copyright\n        more text\n" + classified,
 		"p/file-1.egg-info":          "Name: file\nVersion: 1\nLicense: UNKNOWN\n",
-		"p/wheel-1-py3-none-any.whl": zipOf(t, "wheel-1.dist-info/METADATA", "Name: wheel\nVersion: 1\nLicense: mit\n"),
+		"p/wheel-1-py3-none-any.whl": zipOf(t, "wheel-1.dist-info/METADATA", "Name: wheel\nVersion: 1\nLicense: MIT License\n"),
 		"p/damaged.whl":              "no archive",
 
 		"c/conda-meta/zlib-1-h0.json":                         `{"name": "zlib", "version": "1", "build": "h0", "subdir": "linux-64", "license": "LicenseRef-Own"}`,

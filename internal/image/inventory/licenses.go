@@ -16,6 +16,14 @@ const licenseRef = "LicenseRef-"
 
 var notInLicenseRef = regexp.MustCompile(`[^A-Za-z0-9.]+`)
 
+// otherNames are usual in Python's and Debian's metadata, and each can mean only one licence.
+var otherNames = map[string]string{
+	"MIT License": "MIT", "Expat": "MIT", "ISC License (ISCL)": "ISC", "Mozilla Public License 2.0 (MPL 2.0)": "MPL-2.0",
+	"Apache 2.0": "Apache-2.0", "Apache License 2.0": "Apache-2.0", "Apache License, Version 2.0": "Apache-2.0",
+	"GPL-2": "GPL-2.0-only", "GPL-2+": "GPL-2.0-or-later", "GPL-3": "GPL-3.0-only", "GPL-3+": "GPL-3.0-or-later",
+	"LGPL-2": "LGPL-2.0-only", "LGPL-2+": "LGPL-2.0-or-later", "LGPL-3": "LGPL-3.0-only", "LGPL-3+": "LGPL-3.0-or-later",
+}
+
 // licenses has the SPDX expression for each text that a package has stated. A text that is none gets a name of
 // its own, because a guess at what it means would be our statement and not the package's.
 type licenses map[string]string
@@ -24,7 +32,7 @@ func (l licenses) expression(stated []string) string {
 	var parts []string
 	for _, text := range stated {
 		if l[text] == "" {
-			l[text] = expressionOf(text)
+			l[text] = expressionOf(cmp.Or(otherNames[text], text))
 		}
 		if len(stated) > 1 && strings.Contains(l[text], " ") {
 			parts = append(parts, "("+l[text]+")")
@@ -32,7 +40,7 @@ func (l licenses) expression(stated []string) string {
 			parts = append(parts, l[text])
 		}
 	}
-	return cmp.Or(strings.Join(parts, " AND "), noAssertion)
+	return cmp.Or(strings.Join(slices.Compact(slices.Sorted(slices.Values(parts))), " AND "), noAssertion)
 }
 
 func expressionOf(text string) string {

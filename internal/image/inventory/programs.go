@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/package-url/packageurl-go"
+	"golang.org/x/mod/semver"
 )
 
 // spool is a file for one program or zip archive at a time, which cannot be read as a stream.
@@ -53,10 +54,12 @@ func modulesIn(program io.ReaderAt) []Package {
 	found := newPackage(packageurl.TypeGolang, "stdlib", version, nil)
 	for _, module := range append(info.Deps, &info.Main) {
 		// A module that a directory has replaced has only the version that was asked for.
-		if module.Replace != nil && module.Replace.Version != "" && module.Replace.Version != "(devel)" {
+		if module.Replace != nil && semver.IsValid(module.Replace.Version) {
 			module = module.Replace
 		}
-		found = append(found, newPackage(packageurl.TypeGolang, module.Path, module.Version, nil)...)
+		if semver.IsValid(module.Version) {
+			found = append(found, newPackage(packageurl.TypeGolang, module.Path, module.Version, nil)...)
+		}
 	}
 	return found
 }

@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// Clock is a directory that every Debian has and nothing uses. Its time is that of the user's last command.
+const Clock = "/var/opt"
+
 // Command is one of the user's: a run step, or a Dockerfile's RUN.
 type Command struct {
 	Args []string

@@ -5,8 +5,10 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/moby/buildkit/client/llb"
+	"github.com/tonistiigi/fsutil/types"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
@@ -133,7 +135,15 @@ func (a *assembly) addCopy(ctx context.Context, step recipe.Step, source *files,
 	}
 	a.beside.add(placed.footprint)
 
-	action := a.settleParents(placed.copies(llb.WithUser(step.Copy.Owner), llb.WithCreatedTime(a.epoch())), placed.pieces[0].to)
+	created := a.epoch()
+	if placed.replaces {
+		_, clock, err := placed.resolve(ctx, recipe.Clock)
+		if err != nil {
+			return err
+		}
+		created = after(clock, created)
+	}
+	action := a.settleParents(placed.copies(llb.WithUser(step.Copy.Owner), llb.WithCreatedTime(created)), placed.pieces[0].to)
 	onto := func(root llb.State) llb.State {
 		return root.File(action, VertexName(step.Label), a.supply.Locate(step.Origin))
 	}
@@ -143,6 +153,15 @@ func (a *assembly) addCopy(ctx context.Context, step recipe.Step, source *files,
 		a.state = merge(a.state, llb.Diff(a.before.state, onto(a.before.state), llb.WithCustomName("set apart "+string(step.Origin))))
 	}
 	return nil
+}
+
+// after is a time later than all that the user's commands have written, by the root's recipe.Clock. With the time of the
+// file that it replaces, make and Python would take a copied file for the one that they have compiled.
+func after(clock *types.Stat, epoch time.Time) time.Time {
+	if clock == nil {
+		return epoch
+	}
+	return time.Unix(max(time.Unix(0, clock.ModTime).Unix()+2, epoch.Unix()), 0)
 }
 
 // copies takes the deeper pieces out of the source, because Docker 20.10 cannot exclude them from a copy.

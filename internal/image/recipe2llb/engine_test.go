@@ -183,3 +183,7 @@ func (d directory) ReadDir(_ context.Context, asked gateway.ReadDirRequest) (sta
 	}
 	return stats, err
 }
+
+func (d directory) ReadFile(_ context.Context, asked gateway.ReadRequest) ([]byte, error) {
+	return os.ReadFile(filepath.Join(string(d), asked.Filename))
+}

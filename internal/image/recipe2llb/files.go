@@ -16,6 +16,7 @@ import (
 // lister is a state that has been built. It is nil for one that holds nothing.
 type lister interface {
 	ReadDir(context.Context, gateway.ReadDirRequest) ([]*types.Stat, error)
+	ReadFile(context.Context, gateway.ReadRequest) ([]byte, error)
 }
 
 // files reads the directories of a state, which it builds when it is first asked.

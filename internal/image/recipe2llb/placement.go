@@ -7,9 +7,9 @@ import (
 	"io/fs"
 	"maps"
 	"path"
-	"regexp"
 	"strings"
 
+	gateway "github.com/moby/buildkit/frontend/gateway/client"
 	"github.com/tonistiigi/fsutil/types"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
@@ -17,8 +17,6 @@ import (
 
 // maxLinks is the kernel's limit on the links in one path.
 const maxLinks = 40
-
-var numericOwner = regexp.MustCompile(`^(\d+:\d+)?$`)
 
 // placement is where the files of one step land in a root.
 //
@@ -32,6 +30,8 @@ type placement struct {
 	root, source *files
 	// owner is empty where the files keep their own.
 	owner string
+	// replaces says that the root has a file where one is to go.
+	replaces bool
 }
 
 // piece is a file or a directory of the source, without the pieces in it. depth counts those that it is in.
@@ -71,12 +71,8 @@ func (f footprint) add(other footprint) {
 // place puts the source's file of that name at to, or with no name all that the source holds.
 func (p *placement) place(ctx context.Context, file, to string) error {
 	p.footprint = newFootprint()
-	if !numericOwner.MatchString(p.owner) {
-		for _, names := range []string{"/etc/passwd", "/etc/group"} {
-			if _, _, err := p.resolve(ctx, names); err != nil {
-				return err
-			}
-		}
+	if err := p.checkOwner(ctx); err != nil {
+		return err
 	}
 	target, found, err := p.resolve(ctx, to)
 	if err != nil {
@@ -86,7 +82,7 @@ func (p *placement) place(ctx context.Context, file, to string) error {
 	case intoDir && found != nil && !isDir(found):
 		return p.refuse("%s is a file in the image, and a directory is to go there", path.Clean(to))
 	case !intoDir:
-		p.pieces, p.written[target] = []piece{{from: "/" + file, to: target}}, true
+		p.pieces, p.written[target], p.replaces = []piece{{from: "/" + file, to: target}}, true, found != nil
 	case file != "":
 		p.pieces = []piece{{from: "/" + file, to: strings.TrimSuffix(target, "/") + "/"}}
 		target = path.Join(target, file)
@@ -104,6 +100,32 @@ func (p *placement) place(ctx context.Context, file, to string) error {
 		return err
 	}
 	return p.noteParents(ctx, path.Dir(target))
+}
+
+// checkOwner refuses a name that the root lacks, in whose place BuildKit would take root.
+func (p *placement) checkOwner(ctx context.Context) error {
+	user, group, _ := strings.Cut(p.owner, ":")
+	if group == user {
+		group = "" // Where no group has the user's name, BuildKit takes the user's own.
+	}
+	for _, wanted := range [][2]string{{"/etc/passwd", user}, {"/etc/group", group}} {
+		database, name := wanted[0], wanted[1]
+		if strings.Trim(name, "0123456789") == "" {
+			continue
+		}
+		target, found, err := p.resolve(ctx, database)
+		var entries []byte
+		if found != nil {
+			entries, err = p.root.built.ReadFile(ctx, gateway.ReadRequest{Filename: target})
+		}
+		if err != nil {
+			return err
+		}
+		if !strings.Contains("\n"+string(entries), "\n"+name+":") {
+			return &StepError{Label: p.step, Cause: fmt.Errorf("the image's %s has no %s: create it in an earlier step, or correct owner", database, name)}
+		}
+	}
+	return nil
 }
 
 // noteParents finds which of dir and the directories above it the root lacks.
@@ -140,7 +162,7 @@ func (p *placement) placeEntry(ctx context.Context, entry *types.Stat, from, to 
 	case isDir(found) && !isDir(entry):
 		return p.refuse("%s is a directory in the image, and a file or a link is to go there", to)
 	case found == nil || !isDir(entry):
-		p.written[to] = true
+		p.written[to], p.replaces = true, p.replaces || found != nil
 		return nil
 	case found.Mode == entry.Mode && ownerOf(found) == cmp.Or(p.owner, ownerOf(entry)):
 		return p.placeEntries(ctx, from, to, depth)

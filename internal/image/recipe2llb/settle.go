@@ -12,6 +12,7 @@ import (
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
 	"github.com/moby/buildkit/solver/pb"
 	"github.com/opencontainers/go-digest"
+	"github.com/tonistiigi/fsutil/types"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 )
@@ -34,6 +35,8 @@ type settled struct {
 	digest string
 	// commands counts those that have run in its root.
 	commands int
+	// dated says that its files' times come from an image or a command, and so mean something.
+	dated bool
 }
 
 func (b *build) settle(ctx context.Context, base llb.State) (llb.State, error) {
@@ -82,16 +85,16 @@ func (s *settler) state(head *pb.Input) (llb.State, error) {
 }
 
 // input points from at the settled form of its operation.
-func (s *settler) input(ctx context.Context, from *pb.Input) (commands int, err error) {
+func (s *settler) input(ctx context.Context, from *pb.Input) (_ settled, err error) {
 	result, found := s.done[from.Digest]
 	if !found {
 		if result, err = s.operation(ctx, from.Digest); err != nil {
-			return 0, err
+			return result, err
 		}
 		s.done[from.Digest] = result
 	}
 	from.Digest = result.digest
-	return result.commands, nil
+	return result, nil
 }
 
 // op is a copy, which may be changed.
@@ -104,29 +107,40 @@ func (s *settler) op(name string) *pb.Op {
 func (s *settler) operation(ctx context.Context, name string) (result settled, err error) {
 	op := s.op(name)
 	root := rootOf(op)
-	for _, other := range op.Inputs {
+	result.dated = op.GetExec() != nil || strings.HasPrefix(op.GetSource().GetIdentifier(), "docker-image://")
+	dated := make([]bool, len(op.Inputs))
+	for i, other := range op.Inputs {
 		if other == root {
 			continue
 		}
-		if _, err := s.input(ctx, other); err != nil {
+		from, err := s.input(ctx, other)
+		if err != nil {
 			return result, err
 		}
-		// Another stage must not wait while copiesInto builds the root.
+		dated[i] = from.dated
+		// Another stage must not wait while stat builds the root.
 		if stage, err := s.state(other); err == nil && s.op(other.Digest).GetSource() == nil {
 			s.start(ctx, stage)
 		}
 	}
 	if root != nil {
-		if result.commands, err = s.input(ctx, root); err != nil {
+		from, err := s.input(ctx, root)
+		if err != nil {
 			return result, err
 		}
+		result.commands, dated[slices.Index(op.Inputs, root)] = from.commands, from.dated
 	}
+	result.dated = result.dated || slices.Contains(dated, true)
 	switch {
 	case op.GetExec() != nil:
 		result.commands++
-		s.command(op, result.commands, s.inImage[name])
+		s.command(ctx, op, result.commands, s.inImage[name])
 	case op.GetFile() != nil:
-		s.files(ctx, op, root)
+		var clock *types.Stat
+		if result.commands > 0 {
+			clock = s.stat(ctx, root, recipe.Clock)
+		}
+		s.files(ctx, op, dated, after(clock, time.Unix(s.job.Recipe.Epoch, 0)))
 	}
 	data, err := op.Marshal()
 	result.digest = digest.FromBytes(data).String()
@@ -152,9 +166,9 @@ func rootOf(op *pb.Op) *pb.Input {
 }
 
 // command leaves the user of another stage as it is, because only the image's is known to have setpriv.
-func (s *settler) command(op *pb.Op, number int, inImage bool) {
+func (s *settler) command(ctx context.Context, op *pb.Op, number int, inImage bool) {
 	exec := op.GetExec()
-	if !inImage && exec.Meta.Args[0] != "/bin/sh" && exec.Meta.Args[0] != "/bin/bash" {
+	if !inImage && exec.Meta.Args[0] != "/bin/sh" && s.stat(ctx, rootOf(op), "/bin/sh") == nil {
 		return
 	}
 	command := recipe.Command{Args: exec.Meta.Args, Dir: exec.Meta.Cwd, Number: number}
@@ -171,8 +185,10 @@ func (s *settler) command(op *pb.Op, number int, inImage bool) {
 	op.Inputs = append(op.Inputs, s.scripts)
 }
 
-// files does for an operation on files what converter.settleParents does for ours.
-func (s *settler) files(ctx context.Context, op *pb.Op, root *pb.Input) {
+// files does for an operation on files what converter.settleParents does for ours. What it copies from an input
+// that is not dated gets the time now.
+func (s *settler) files(ctx context.Context, op *pb.Op, dated []bool, now time.Time) {
+	root := rootOf(op)
 	file, inputs, epoch := op.GetFile(), int64(len(op.Inputs)), s.job.Recipe.Epoch*int64(time.Second)
 	var dirs []string
 	for _, action := range file.Actions {
@@ -183,13 +199,18 @@ func (s *settler) files(ctx context.Context, op *pb.Op, root *pb.Input) {
 			}
 		}
 		var made string
+		keepsTimes := action.SecondaryInput < 0 || action.SecondaryInput >= inputs || dated[action.SecondaryInput]
 		switch action := action.Action.(type) {
 		case *pb.FileAction_Mkdir:
 			made, action.Mkdir.Timestamp = action.Mkdir.Path, epoch
 		case *pb.FileAction_Mkfile:
 			made, action.Mkfile.Timestamp = action.Mkfile.Path, epoch
 		case *pb.FileAction_Copy:
-			if made = action.Copy.Dest; s.copiesInto(ctx, action.Copy, root) {
+			if !keepsTimes {
+				action.Copy.Timestamp = now.UnixNano()
+			}
+			// A file goes into a directory that is there, even if the destination does not end in a slash.
+			if made = action.Copy.Dest; strings.HasSuffix(made, "/") || (action.Copy.Src != "/" && isDir(s.stat(ctx, root, made))) {
 				dirs = append(dirs, path.Clean(made))
 			}
 		}
@@ -208,20 +229,19 @@ func (s *settler) files(ctx context.Context, op *pb.Op, root *pb.Input) {
 	}
 }
 
-// copiesInto reports whether a copy may add to a directory at its destination. If only the root can tell, that is
-// built now. An error comes again when the image is solved.
-func (s *settler) copiesInto(ctx context.Context, copied *pb.FileActionCopy, root *pb.Input) bool {
-	if isDir := strings.HasSuffix(copied.Dest, "/"); isDir || root == nil || copied.Src == "/" {
-		return isDir
+// stat builds root, and gives nil if that lacks the name. An error comes again when the image is solved.
+func (s *settler) stat(ctx context.Context, root *pb.Input, name string) *types.Stat {
+	if root == nil {
+		return nil
 	}
 	state, err := s.state(root)
 	if err != nil {
-		return false
+		return nil
 	}
 	files, err := s.solve(ctx, state, true)
 	if err != nil || files == nil {
-		return false
+		return nil
 	}
-	entry, err := files.StatFile(ctx, gateway.StatRequest{Path: copied.Dest})
-	return err == nil && isDir(entry)
+	entry, _ := files.StatFile(ctx, gateway.StatRequest{Path: name})
+	return entry
 }

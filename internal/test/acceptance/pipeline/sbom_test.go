@@ -59,6 +59,7 @@ func TestTheSBOMIsWhatTheImageHolds(t *testing.T) {
 	require.Equal(t, sortedLines(h.InImage(plain.Reference,
 		`cd /opt/msb; jq -r '.name + " " + .version' pnpm/package.json prebake/app/node_modules/{[a-z]*,@*/*}/package.json`)), packagesIn(t, sbom, "npm"))
 	require.Equal(t, []string{"uv 0.12.21"}, packagesIn(t, sbom, "generic"))
+	require.Regexp(t, `(?s)"name": "jq",[^}]*"licenseDeclared": "[^"]*MIT`, sbom)
 	require.Contains(t, packagesIn(t, sbom, "conda"), "uv 0.12.21")
 	require.Contains(t, sbom, `"pkg:npm/%40sindresorhus/is@4.6.0"`)
 

@@ -26,6 +26,7 @@ func TestStepsGiveOneDigestAndKeepWhatIsNewer(t *testing.T) {
 	h := newHost(t)
 	h.Write("src/Makefile", "out: in /usr/bin/make\n\tcp in out\n")
 	h.Write("src/in", "copied")
+	h.Write("src/copied.py", "text = 1")
 	h.Write("agent.yaml", "base: "+testenv.Base(t)+`
 lock_file: agent.lock.json
 packages: [make, python3-minimal]
@@ -35,27 +36,36 @@ steps:
   - {copy: src, to: built}
   - {copy: src, to: edited-later}
   - {copy: src, to: edited-at-once}
+  - {copy: src, to: replaced}
   - user: agent
     workdir: made/here
     run: |
-      for dir in built edited-later edited-at-once; do make -C ../../$dir; done
+      for dir in built edited-later edited-at-once replaced; do make -C ../../$dir; done
       sleep 0.1; echo edited >../../edited-at-once/in
       echo "$(id) $HOME $(stat -c %U ..)" >who; echo shown >/dev/stdout
       sudo touch /srv/x/by-sudo; touch /tmp/by-agent
       echo 'text = 1' >imported.py; env -u SOURCE_DATE_EPOCH python3 -c 'import imported'
+      cd ../../replaced; env -u SOURCE_DATE_EPOCH python3 -c 'import copied'
+  - {content: "edited\n", to: replaced/in}
+  - {content: text = 2, to: replaced/copied.py}
+  - run: apt-get update; apt-get install --yes tree
   - {run: echo edited >edited-later/in}
   - {run: id -u >/tmp/number; id -G >>/tmp/number, user: "4321:sudo"}
 `)
 	h.lock()
 	on, built := h.requireOneDigest()
-	require.Equal(t, "uid=1000(agent) gid=1000(agent) groups=1000(agent) /home/agent agent\n4321\n27\n1262304000\nedited\nedited\n", on.InImage(built.Reference, `
+	require.Equal(t, "uid=1000(agent) gid=1000(agent) groups=1000(agent) /home/agent agent\n4321\n27\n1262304000\nedited\nedited\nedited\n2\n", on.InImage(built.Reference, `
 		cat made/here/who /tmp/number; stat -c %Y /srv/x/dated
-		make -q -C built >&2; for dir in edited-later edited-at-once; do make -C $dir >&2; cat $dir/out; done
+		make -q -C built >&2; for dir in edited-later edited-at-once replaced; do make -C $dir >&2; cat $dir/out; done
+		(cd replaced; python3 -c 'import copied; print(copied.text)')
 		cd made/here; python3 -v -c 'import imported' 2>&1 | grep 'imported.*pyc matches' >&2`))
 
 	// An edit runs the later steps again, and moves only the layers whose bytes differ.
 	h.Write("agent.yaml", strings.Replace(h.Read("agent.yaml"), "echo 1 >", "echo 2 >", 1))
 	require.Contains(t, on.build("--register").progress, ": sent 1 of ")
+
+	h.Write("agent.yaml", h.Read("agent.yaml")+"  - {copy: src, to: /x, owner: nobody}\n  - {copy: src, to: /y, owner: 'agent:nobodies'}")
+	require.Contains(t, on.failBuild(), `"copy src to /y" failed: the image's /etc/group has no nobodies`)
 }
 
 func TestADockerfileGivesOneDigest(t *testing.T) {
@@ -67,7 +77,7 @@ FROM scratch AS without-perl
 COPY --chmod=755 busybox /bin/
 RUN ["/bin/busybox", "--install", "-s", "/bin"]
 RUN mkdir -p /made/deep; echo 1 >/made/deep/old
-RUN echo 2 >/made/deep/new
+RUN ["touch", "/made/deep/new"]
 COPY file /made/deep/
 
 FROM base
@@ -89,7 +99,7 @@ RUN --mount=type=cache,target=/var/tmp/cache,mode=0777 ["/bin/sh", "-c", "echo $
 	h.spec("base: dockerfile://Dockerfile")
 	on, built := h.requireOneDigest()
 	require.Equal(t, "nobody /nonexistent /app/work\n", on.InImage(built.Reference,
-		"cat /tmp/who; test /made/deep/new -nt /made/deep/old; ls /app/by-run/file /usr/bin/file /usr/lib/renamed /app/work/sub/file /opt/linked/file >&2"))
+		"cat /tmp/who; test /made/deep/new -nt /made/deep/old; test /app/by-run/file -nt /app/work/here; ls /app/by-run/file /usr/bin/file /usr/lib/renamed /app/work/sub/file /opt/linked/file >&2"))
 }
 
 // The build writes these itself, where the distribution's script would be slower.
@@ -107,10 +117,10 @@ func TestARebuildThatDiffersNamesItsStep(t *testing.T) {
 	pushBase(t, base)
 	const random = "cat /proc/sys/kernel/random/uuid >/id"
 	h.Write("Dockerfile", "FROM "+base+"\nRUN "+random)
-	h.spec("base: dockerfile://Dockerfile\nlock_file: agent.lock.json\nsteps: [{run: touch /same}, {run: " + random + "}]")
+	h.spec("base: dockerfile://Dockerfile\nlock_file: agent.lock.json\nsteps: [{run: touch /same}, {name: make an id, run: " + random + "}]")
 	h.lock()
 	h.image("")
-	const said = `The bytes differ in the layer of the base's RUN that makes layer 2, and in that of the step "steps[1]". `
+	const said = `These wrote other bytes: base: the RUN that makes layer 2 steps[1]: the step "make an id" A step`
 	first := h.apply()
 	require.NotContains(t, first.progress, "another digest")
 	h.Store.Run(t, "image", "rm", first.Reference)
@@ -119,5 +129,5 @@ func TestARebuildThatDiffersNamesItsStep(t *testing.T) {
 	// Only the state knows the last build on another runner, and only the cache does for the command line.
 	other := h.onEmptyBuilder()
 	require.Contains(t, other.Apply(), said)
-	require.Contains(t, other.build("--output", "other.tar", "--builder", testenv.BuildKit(t)).progress, said)
+	require.Contains(t, other.CLI("build", "-f", "agent.yaml", "--output", "other.tar", "--builder", testenv.BuildKit(t)).Text(), said)
 }
