@@ -57,7 +57,8 @@ func startMirror(t *testing.T) *mirror {
 	require.NoError(t, err)
 	m := &mirror{caFile: filepath.Join(certificates, "ca.pem"), dir: testenv.Dir(t), archives: map[string]string{}, files: map[string]*mirrored{}}
 	proxy, inner := httptest.NewServer(m), httptest.NewUnstartedServer(m)
-	m.url, m.tunnels = proxy.URL, tunnels{inner.Listener, make(chan net.Conn)}
+	opened := make(chan net.Conn)
+	m.url, m.tunnels = proxy.URL, tunnels{inner.Listener, opened, sync.OnceFunc(func() { close(opened) })}
 	inner.Listener, inner.TLS = m.tunnels, &tls.Config{Certificates: []tls.Certificate{pair}}
 	inner.StartTLS()
 	t.Cleanup(inner.Close)
@@ -69,6 +70,7 @@ func startMirror(t *testing.T) *mirror {
 type tunnels struct {
 	net.Listener
 	opened chan net.Conn
+	end    func()
 }
 
 func (l tunnels) Accept() (net.Conn, error) {
@@ -79,7 +81,7 @@ func (l tunnels) Accept() (net.Conn, error) {
 }
 
 func (l tunnels) Close() error {
-	close(l.opened)
+	l.end()
 	return l.Listener.Close()
 }
 
