@@ -43,8 +43,8 @@ type kind struct {
 }
 
 var (
-	smallImage  = kind{"small", "internal/test/bench/testdata/small.yaml", "ripgrep tmux", 2.5, 1.25}
-	readmeImage = kind{"readme", "internal/test/bench/testdata/readme.yaml", "git tmux", 2.5, 1.25}
+	smallImage  = kind{"small", "internal/test/bench/testdata/small.yaml", "ripgrep tmux", 1, 1}
+	readmeImage = kind{"readme", "internal/test/bench/testdata/readme.yaml", "git tmux", 1, 1}
 	agentImage  = kind{"agent", "images/agent.yaml", "docker.io docker-compose iptables ripgrep tmux", 4, 2.3}
 )
 
