@@ -36,9 +36,10 @@ func (s withStateUpgrade) UpgradeResourceState(ctx context.Context, req *tfproto
 	var early earlyState
 	var all map[string]json.RawMessage
 	// The framework reports a state that cannot be read.
-	if req.RawState != nil && json.Unmarshal(req.RawState.JSON, &early) == nil && json.Unmarshal(req.RawState.JSON, &all) == nil {
-		added, _ := json.Marshal(s.missing(req.TypeName, early)) // Plain data cannot fail.
-		if json.Unmarshal(added, &all) == nil {
+	if req.RawState != nil && json.Unmarshal(req.RawState.JSON, &early) == nil {
+		later := s.missing(req.TypeName, early)
+		added, _ := json.Marshal(later) // Plain data cannot fail.
+		if later != (laterAttributes{}) && json.Unmarshal(req.RawState.JSON, &all) == nil && json.Unmarshal(added, &all) == nil {
 			req.RawState.JSON, _ = json.Marshal(all)
 		}
 	}

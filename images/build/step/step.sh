@@ -9,12 +9,12 @@ set -eu
 
 # The names are unusual, because a variable that the command inherits must keep its value.
 msb_number=$2 msb_user=$3 msb_dir=$4 msb_caches=$5 msb_path=$PATH
-PATH=/usr/bin:/bin
+PATH=/usr/bin:/bin:$PATH
 export SOURCE_DATE_EPOCH="${SOURCE_DATE_EPOCH:-$1}"
 shift 5
 # Files take their times from a clock of their own, which moves in ticks.
-msb_started=$(: >/dev/shm/msb-started && find /dev/shm/msb-started -printf %C@ 2>/dev/null) || msb_started=$(date +%s)
-sleep 0.02
+msb_started=$(: >/dev/shm/msb-started && find /dev/shm/msb-started -printf %C@ 2>/dev/null) || msb_started=$(date +%s) || true
+sleep 0.02 || true
 
 # field DATABASE KEY N is empty for a number that has no entry.
 field() {
@@ -53,7 +53,9 @@ field() {
 if [ -x /usr/bin/perl ] && find / -maxdepth 0 -printf '' 2>/dev/null; then
   exec env -i PATH=/usr/bin:/bin perl /dev/msb-build/step/times.pl "$msb_started" "$msb_number" "$msb_caches"
 fi
-# Another stage of a Dockerfile may have only BusyBox, which goes by whole seconds.
+# Another stage of a Dockerfile may have only BusyBox, which goes by whole seconds. With less than that, the times stay.
+set +e
+exec 2>/dev/null
 touch -d "@$((${msb_started%.*} - 2))" /dev/shm/msb-started || exit 0
 newest=$(find / -xdev -type f ! -newer /dev/shm/msb-started ! -path /etc/hosts ! -path /etc/resolv.conf -exec stat -c %Y {} + | sort -n | tail -n 1)
-find / -xdev \( -newer /dev/shm/msb-started -o -path /var/opt \) -exec touch -c -h -d "@$((newest + msb_number + 1))" {} + 2>/dev/null || true
+find / -xdev \( -newer /dev/shm/msb-started -o -path /var/opt \) -exec touch -c -h -d "@$((newest + msb_number + 1))" {} + || true

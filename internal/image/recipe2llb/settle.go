@@ -42,12 +42,15 @@ type settled struct {
 func (b *build) settle(ctx context.Context, base llb.State) (llb.State, error) {
 	s := &settler{build: b, ops: map[string][]byte{}, metadata: map[string]*pb.OpMetadata{}, done: map[string]settled{}, inImage: map[string]bool{}}
 	convert := &converter{job: b.job}
-	var head *pb.Input
-	for into, state := range map[**pb.Input]llb.State{&head: base, &s.scripts: convert.source(b.job.Recipe.BaseMount.From), &s.empty: convert.emptyDir()} {
-		var err error
-		if *into, err = s.load(ctx, state); err != nil || *into == nil {
-			return base, err
-		}
+	head, err := s.load(ctx, base)
+	if err != nil || head == nil {
+		return base, err
+	}
+	if s.scripts, err = s.load(ctx, convert.source(b.job.Recipe.BaseMount.From)); err != nil {
+		return base, err
+	}
+	if s.empty, err = s.load(ctx, convert.emptyDir()); err != nil {
+		return base, err
 	}
 	for link := head; link != nil; link = rootOf(s.op(link.Digest)) {
 		s.inImage[link.Digest] = true
@@ -85,7 +88,7 @@ func (s *settler) state(head *pb.Input) (llb.State, error) {
 }
 
 // input points from at the settled form of its operation.
-func (s *settler) input(ctx context.Context, from *pb.Input) (_ settled, err error) {
+func (s *settler) input(ctx context.Context, from *pb.Input) (result settled, err error) {
 	result, found := s.done[from.Digest]
 	if !found {
 		if result, err = s.operation(ctx, from.Digest); err != nil {
