@@ -49,7 +49,7 @@ func requestFor(job *recipe2llb.Job) builder.Request {
 }
 
 func connect(t *testing.T) *builder.Builder {
-	connection, err := builder.Finder{Address: testenv.BuildKit(t)}.Connect(t.Context())
+	connection, err := builder.Finder{Address: testenv.BuildKit(t), KeysDir: t.TempDir()}.Connect(t.Context())
 	require.NoError(t, err)
 	t.Cleanup(connection.Close)
 	return connection
