@@ -87,6 +87,9 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/claim$
             - github.com/msb-terraform/terraform-provider-msb/internal/declared$
             - github.com/msb-terraform/terraform-provider-msb/internal/host$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/hosts$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/program$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/remote$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/builder$
@@ -114,6 +117,10 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/child$
             - github.com/msb-terraform/terraform-provider-msb/internal/host$
             - github.com/msb-terraform/terraform-provider-msb/internal/host/daemon$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/hosts$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/overssh$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/program$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/remote$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/image$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/builder$
@@ -138,13 +145,16 @@ linters:
           files: ["**/internal/caller/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/child$
+            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
             - github.com/msb-terraform/terraform-provider-msb/internal/declared$
             - github.com/msb-terraform/terraform-provider-msb/internal/host$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/files$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret/source$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
@@ -347,6 +357,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/claim$
             - github.com/msb-terraform/terraform-provider-msb/internal/host/daemon$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox$
@@ -370,6 +381,45 @@ linters:
           files: ["**/internal/host/daemon/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+        host-hosts:
+          <<: *only-these
+          files: ["**/internal/host/hosts/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/host$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/overssh$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/program$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/remote$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+        host-overssh:
+          <<: *only-these
+          files: ["**/internal/host/overssh/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/host$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/program$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/remote$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/wire$
+        host-program:
+          <<: *only-these
+          files: ["**/internal/host/program/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+        host-remote:
+          <<: *only-these
+          files: ["**/internal/host/remote/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/wire$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/oci$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret/source$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
+        host-wire:
+          <<: *only-these
+          files: ["**/internal/host/wire/*.go", "!$test"]
         sandbox:
           <<: *only-these
           files: ["**/internal/sandbox/*.go", "!$test"]
@@ -493,6 +543,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/store/secretstore$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
@@ -511,6 +562,7 @@ linters:
           <<: *only-these
           files: ["**/internal/sandbox/secret/*.go", "!$test"]
           allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$

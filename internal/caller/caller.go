@@ -8,6 +8,7 @@ import (
 	"io"
 	"os/exec"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -23,94 +24,118 @@ import (
 // gitTimeout is for the calls of git that read next to nothing.
 const gitTimeout = 3 * time.Minute
 
-// Finish answers the needs of a change to the named sandbox, until that change has ended. If the sandbox
-// then runs, it sees to it that the monitor does too.
-func Finish(ctx context.Context, h *host.Host, sandbox string, change *host.Change) (host.Outcome, error) {
+// heldValue names the one variable under which the monitor on another machine holds a value, to start its sandbox after a crash.
+const heldValue = "MSBTF_HELD_VALUE="
+
+// answerer serves the needs of one change to a sandbox.
+type answerer struct {
+	Site
+	sandbox string
+	// grant counts only for a host on another machine.
+	grant grant
+	// into, if set, is the repository that gets the work of every clone.
+	into string
+}
+
+// finish answers the needs of a change, until that has ended. If the sandbox then runs, it sees to it that the monitor does too.
+func (a answerer) finish(ctx context.Context, change *host.Change) (host.Outcome, error) {
 	environments := map[string][]string{}
-	outcome, err := FinishWith(ctx, h, sandbox, change, func(from secret.Source) (source.Value, secret.Reader, error) {
+	outcome, err := a.serveAll(ctx, change, func(from secret.Source) (source.Value, secret.Reader, error) {
+		if from.Away && !a.Far() {
+			return source.Value{}, secret.Reader{}, errElsewhere(from, a.sandbox)
+		}
+		value, err := source.Read(ctx, from)
 		reader, env := source.Surroundings(from)
+		// Another machine gets the value, and none of this one's variables.
+		if a.Far() {
+			env = []string{heldValue + value.Text}
+			reader = secret.Reader{Environment: source.NameOf(env)}
+		}
 		if env != nil {
 			environments[reader.Environment] = env
 		}
-		value, err := source.Read(ctx, from)
 		return value, reader, err
 	})
 	if outcome.VMStatus == microvm.StatusRunning {
-		if err := h.Monitor.Ensure(context.WithoutCancel(ctx), environments); err != nil {
+		if err := a.EnsureMonitor(context.WithoutCancel(ctx), environments); err != nil {
 			outcome.Warnings = append(outcome.Warnings, fmt.Sprintf("The monitor could not be started, so nothing renews its tokens or starts it after a crash: %v", err))
 		}
 	}
 	return outcome, err
 }
 
+func errElsewhere(from secret.Source, sandbox string) error {
+	return fmt.Errorf("%w: it comes from %s on the machine that applied it. There, run terraform apply, or: msbtf start --host ADDRESS %s. "+
+		"With on_host = true, this machine could read it for itself", ErrNeedsUser, from, sandbox)
+}
+
 // Secrets gives a source's value, and says who has read it.
 type Secrets func(secret.Source) (source.Value, secret.Reader, error)
 
-// FinishWith is Finish for a caller that has the secrets' values from elsewhere. It starts no monitor.
-func FinishWith(ctx context.Context, h *host.Host, sandbox string, change *host.Change, secrets Secrets) (host.Outcome, error) {
+// FinishWith answers the needs of a change on this machine, for a caller that has the secrets' values from elsewhere. It starts no monitor.
+func FinishWith(ctx context.Context, h *host.Machine, sandbox string, change *host.Change, secrets Secrets) (host.Outcome, error) {
+	return answerer{Site: At(h.Host), sandbox: sandbox}.serveAll(ctx, change, secrets)
+}
+
+func (a answerer) serveAll(ctx context.Context, change *host.Change, secrets Secrets) (host.Outcome, error) {
+	var turn sync.Mutex
 	return host.Serve(change, func(need host.Need, _ io.Writer) host.Answer {
+		turn.Lock()
+		defer turn.Unlock()
 		ctx := ctx
 		if need.Cleanup {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), host.CleanupTimeout)
 			defer cancel()
 		}
-		answer, err := serve(ctx, guest{h, sandbox, true}, need, secrets)
-		if err != nil {
-			answer.Error = err.Error()
-		}
+		answer, _ := a.serve(ctx, need, secrets, clone.DefaultMaxBytes)
 		return answer
 	})
 }
 
-func serve(ctx context.Context, g guest, need host.Need, secrets Secrets) (answer host.Answer, err error) {
+// serve also gives the reports of a fetch.
+func (a answerer) serve(ctx context.Context, asked host.Need, secrets Secrets, maxBytes int64) (answer host.Answer, reports []clone.Report) {
+	need, g := asked, guest{a.Host, a.sandbox, true}
+	var err error
+	if a.Far() {
+		if need, err = a.grant.admit(a.sandbox, asked); err != nil && asked.Fetch != nil {
+			return asked.Unanswered(err.Error()), nil
+		}
+	}
 	switch {
 	case need.Secret != nil:
-		value, reader, err := secrets(*need.Secret)
-		return host.Answer{Value: value.Text, Delivery: secret.Delivery{Reader: reader, At: value.At, Due: value.Due}}, err
+		var value source.Value
+		value, answer.Delivery.Reader, err = secrets(*need.Secret)
+		answer.Value, answer.Delivery.At, answer.Delivery.Due = value.Text, value.At, value.Due
 	case need.Author != nil:
 		answer.Author = author(ctx, *need.Author)
 	case need.Find != nil:
 		err = clone.Spec(*need.Find).Find(ctx)
 	case need.Place != nil:
-		placed, err := clone.Spec(need.Place.Clone).Place(ctx, g, clone.Wishes{Git: need.Place.Git, Withholds: guardOf(g.host).Withholds})
-		return host.Answer{Made: placed.Made, Warnings: placed.Warnings, Author: placed.Author}, err
+		var placed clone.Placement
+		placed, err = clone.Spec(need.Place.Clone).Place(ctx, g, clone.Wishes{Git: need.Place.Git, Withholds: a.guard(ctx, a.grant.Sources).Withholds})
+		answer = host.Answer{Made: placed.Made, Warnings: placed.Warnings, Author: placed.Author}
 	case need.Files != nil:
-		answer.Warnings, err = copyFiles(ctx, g, need.Files.All)
+		answer.Warnings, err = copyFiles(ctx, g, a.guard(ctx, a.grant.Sources), need.Files.All)
 	case need.Fetch != nil:
-		_, answer = fetch(ctx, g.host, need, clone.DefaultMaxBytes)
+		return a.fetch(ctx, need, maxBytes)
 	}
-	return answer, err
-}
-
-func fetch(ctx context.Context, h *host.Host, need host.Need, maxBytes int64) (reports []clone.Report, answer host.Answer) {
-	ctx, cancel := context.WithTimeoutCause(ctx, need.Fetch.Limit, fmt.Errorf("it took more than %s", need.Fetch.Limit.Round(time.Second)))
-	defer cancel()
-	reports = clone.Fetch(ctx, guest{h, need.Fetch.VM, !need.Fetch.Unlocked}, need.Fetch.Namespace, need.Fetch.Clones, maxBytes)
-	for _, report := range reports {
-		answer.Fetched = append(answer.Fetched, describe(report))
+	if err != nil {
+		answer.Error = err.Error()
 	}
-	return reports, answer
-}
-
-func describe(report clone.Report) host.Fetched {
-	fetched := host.Fetched{Clone: spec.Clone(report.Clone)}
-	if len(report.Saved) > 0 {
-		fetched.Saved = []string{fmt.Sprintf("The work in %s is saved in %s, as %s.", report.Guest, report.Host, report.Refs())}
-	}
-	for _, failure := range report.Failures {
-		fetched.Unsaved = append(fetched.Unsaved, report.Guest+": "+failure)
-	}
-	return fetched
+	return answer, reports
 }
 
 // ReadSecret reads a source for a host. The error may be source.ErrUnavailable, and the Reading is then still of use.
 func ReadSecret(ctx context.Context, from secret.Source) (host.Reading, error) {
+	if from.OnHost {
+		return host.Reading{Source: from}, nil
+	}
 	value, err := source.Read(ctx, from)
 	if err != nil {
 		return host.Reading{Source: from, Failure: err.Error()}, err
 	}
-	return host.Reading{Source: from, Value: value.Text}, nil
+	return host.Reading{Source: from, Value: from.Proof(value.Text)}, nil
 }
 
 // author fills in the name and the address of this machine's user.

@@ -24,7 +24,7 @@ import (
 
 // machine is a host and its caller, with a store that needs no msb.
 type machine struct {
-	*host.Host
+	*host.Machine
 	t      *testing.T
 	client *msb.Client
 }
@@ -50,7 +50,8 @@ func newHost(t *testing.T, script string) (*machine, string) {
 }
 
 func (m *machine) Resolve(config spec.Config, owner string) (spec.Spec, []string, strict.Problems) {
-	r := Resolve(m.t.Context(), m.Host, config, owner)
+	r, err := At(m.Host).Resolve(m.t.Context(), config, owner)
+	require.NoError(m.t, err)
 	return r.Goal.Spec, r.Warnings, r.Problems
 }
 

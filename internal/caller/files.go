@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/declared"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
@@ -16,6 +15,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/files"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
@@ -23,17 +23,21 @@ import (
 // usualHomes stand in for the guest's home, which only a running guest can tell.
 var usualHomes = []string{"/home/agent", "/root"}
 
-// guardOf knows the secrets on the host, and those of this run of Terraform.
-func guardOf(h *host.Host) files.Guard {
+// guard knows the files of the secrets on record, of this run of Terraform, and of the given sources.
+func (s Site) guard(ctx context.Context, sources []secret.Source) files.Guard {
 	secrets := declared.Secrets()
-	recorded, _ := h.Secrets.Files() // The plan reports a damaged record.
+	recorded, _ := s.Home.Secrets.Files(ctx) // The plan reports a damaged record.
 	maps.Copy(secrets, recorded)
+	for _, from := range sources {
+		if from.Path() != "" && secrets[from.Path()] == "" {
+			secrets[from.Path()] = "of this sandbox"
+		}
+	}
 	return files.NewGuard(secrets)
 }
 
 // resolveFiles gives each of the goal's files its paths and its digest.
-func resolveFiles(h *host.Host, k *spec.Checker, r *host.Resolution, mounted map[microvm.Mount]*hostfile.Place) {
-	guard := sync.OnceValue(func() files.Guard { return guardOf(h) })
+func resolveFiles(guard func() files.Guard, k *spec.Checker, r *host.Resolution, mounted map[microvm.Mount]*hostfile.Place) {
 	taken := map[string]strict.Path{}
 	for i := range r.Goal.Files {
 		at, f := strict.Path("files").Index(i), &r.Goal.Files[i]
@@ -87,8 +91,7 @@ func checkTarget(k *spec.Checker, at strict.Path, f *spec.File, mounts []microvm
 	}
 }
 
-func copyFiles(ctx context.Context, g guest, wanted []spec.File) (warnings []string, err error) {
-	guard := guardOf(g.host)
+func copyFiles(ctx context.Context, g guest, guard files.Guard, wanted []spec.File) (warnings []string, err error) {
 	var copies []files.Copy
 	for _, f := range wanted {
 		tree, err := files.Collect(f.Host, guard)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
@@ -21,6 +22,10 @@ func ReadAgain(ctx context.Context, supply host.Supply, held []string) (value so
 	switch env = held; {
 	case supply.Obstacle != "":
 		return value, nil, errors.New(supply.Obstacle)
+	case supply.Source.Away && len(held) == 1:
+		return source.Value{Text: strings.TrimPrefix(held[0], heldValue), At: time.Now().Round(0)}, env, nil
+	case supply.Source.Away:
+		return value, nil, errElsewhere(supply.Source, supply.Sandbox)
 	case held == nil && supply.Source.Env != "":
 		return value, nil, fmt.Errorf("%w: it comes from %s, which is stored nowhere. Export it, and run: msbtf start %s", ErrNeedsUser, supply.Source, supply.Sandbox)
 	case held == nil:
@@ -54,7 +59,7 @@ type Renewed struct {
 }
 
 // Refresh renews the secrets of the named sandbox now, or else the secret of that name in every sandbox that runs.
-func Refresh(ctx context.Context, h *host.Host, name string) (renewed []Renewed, err error) {
+func Refresh(ctx context.Context, h *host.Machine, name string) (renewed []Renewed, err error) {
 	supplies, err := suppliesNamed(ctx, h, name)
 	if err != nil {
 		return nil, err
@@ -71,13 +76,13 @@ func Refresh(ctx context.Context, h *host.Host, name string) (renewed []Renewed,
 			}
 			read[key] = RenewalOf(supply, value, err)
 		}
-		if failure := h.Sandboxes.Renew(ctx, supply.Sandbox, read[key]); failure != nil {
+		if failure := h.Monitor.RenewNow(ctx, supply.Sandbox, read[key]); failure != nil {
 			err = errors.Join(err, fmt.Errorf("%s of %s keeps its old value: %w", supply.Binding.Name, supply.Sandbox, failure))
 		} else {
 			renewed = append(renewed, Renewed{supply.Sandbox, supply.Binding.Name, read[key].Delivery.Due})
 		}
 	}
-	return renewed, errors.Join(err, h.Monitor.Ensure(ctx, environments))
+	return renewed, errors.Join(err, h.EnsureMonitor(ctx, environments))
 }
 
 // SameRead is the same for the supplies that one read serves.
@@ -85,8 +90,8 @@ func SameRead(supply host.Supply) string {
 	return fmt.Sprintf("%s %q %q", supply.Binding.Revision, supply.Reader.Settings, supply.Reader.Logins)
 }
 
-func suppliesNamed(ctx context.Context, h *host.Host, name string) (found []host.Supply, err error) {
-	sandboxes, err := h.Sandboxes.Names()
+func suppliesNamed(ctx context.Context, h *host.Machine, name string) (found []host.Supply, err error) {
+	sandboxes, err := h.Sandboxes.Names(ctx)
 	isSandbox := slices.Contains(sandboxes, name)
 	if isSandbox {
 		sandboxes = []string{name}

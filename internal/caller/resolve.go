@@ -3,29 +3,49 @@ package caller
 import (
 	"context"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/files"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 // Resolve checks a Config by itself, its mounts against the host, and its clones and files against this machine. It changes nothing.
-func Resolve(ctx context.Context, h *host.Host, config spec.Config, owner string) host.Resolution {
+func (s Site) Resolve(ctx context.Context, config spec.Config, owner string) (host.Resolution, error) {
 	wanted, k := config.Check(owner)
-	r := h.Sandboxes.Resolve(ctx, wanted, owner, config.Mounts, *k)
-	k.Problems = r.Problems
+	if s.Far() {
+		config.CheckFar(k)
+	}
+	// The apply reports a secret that is missing. A plan hands no value on.
+	loans, _ := s.loans(ctx, wanted)
+	for i := range loans {
+		loans[i].Source.Value = ""
+	}
+	r, err := s.Sandboxes.Resolve(ctx, host.ResolveRequest{Spec: wanted, Owner: owner, Mounts: config.Mounts, Checker: *k, Loans: loans})
+	if err != nil {
+		return r, err
+	}
+	if k.Problems = r.Problems; s.Far() {
+		r = believed(r, wanted, owner, loans)
+		facts, _ := s.Describe(ctx) // The host has just answered.
+		r.Shell = s.Near.Shell(facts.Location, host.Ref{Name: wanted.Name, Claim: claim.Claim{Owner: owner}}).Path()
+	}
 	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
 	// A Place keeps what it has searched for hard links, so each mount is located once.
 	mounted := map[microvm.Mount]*hostfile.Place{}
 	for _, mount := range r.Goal.Mounts {
-		if len(r.Goal.Clones)+len(r.Goal.Files) > 0 && mount.Host != "" && !mount.ReadOnly {
+		if !s.Far() && len(r.Goal.Clones)+len(r.Goal.Files) > 0 && mount.Host != "" && !mount.ReadOnly {
 			mounted[mount] = hostfile.Locate(mount.Host)
 		}
 	}
@@ -40,8 +60,21 @@ func Resolve(ctx context.Context, h *host.Host, config spec.Config, owner string
 			checkRepository(ctx, k, at, *c, r)
 		}
 	}
-	resolveFiles(h, k, &r, mounted)
+	resolveFiles(sync.OnceValue(func() files.Guard { return s.guard(ctx, grantFor(wanted, loans).Sources) }), k, &r, mounted)
 	r.Problems = k.Problems
+	return r, nil
+}
+
+// believed keeps of another machine's resolution what is that machine's to say. All that names something here stays as we wrote it.
+func believed(said host.Resolution, wanted spec.Spec, owner string, loans []host.Loan) host.Resolution {
+	wanted.Mounts = said.Goal.Mounts
+	unset := slices.DeleteFunc(slices.Clone(wanted.Passthrough), func(name string) bool { _, set := os.LookupEnv(name); return set })
+	r := host.Resolution{Goal: plan.Goal{Spec: wanted, Owner: owner, CADir: said.Goal.CADir, Unset: unset}, Warnings: said.Warnings, Given: said.Given, SecretFiles: map[string]string{}}
+	for _, loan := range loans {
+		if loan.Source.Away && loan.Source.Path() != "" {
+			r.SecretFiles[loan.Name] = loan.Source.Path()
+		}
+	}
 	return r
 }
 

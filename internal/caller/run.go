@@ -1,6 +1,7 @@
 package caller
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/exec"
@@ -14,6 +15,9 @@ import (
 // Run runs a command in its sandbox if that is active, and gives its exit status. If the sandbox was
 // disabled with when_off = "host", this process becomes the command. All else is an error.
 func Run(ctx context.Context, h *host.Host, command host.Command) (host.Ending, error) {
+	if h.Far() {
+		return runFar(ctx, h, command)
+	}
 	// The host refuses a command that needs a working directory and has none.
 	if dir, err := os.Getwd(); err == nil {
 		command.Dir = hostfile.Canonical(dir)
@@ -23,6 +27,29 @@ func Run(ctx context.Context, h *host.Host, command host.Command) (host.Ending, 
 		return ending, become(command)
 	}
 	return ending, err
+}
+
+// runFar runs a command on this machine only if the configuration here says so too, and never on the host's word alone.
+func runFar(ctx context.Context, h *host.Host, command host.Command) (host.Ending, error) {
+	g, err := loadGrant(ctx, h, command.Sandbox)
+	if err != nil {
+		return host.Ending{}, err
+	}
+	// This is asked apart, because the host would take the command's input.
+	if g.OnThisMachine && !command.GuestOnly {
+		r, err := h.Sandboxes.Lookup(ctx, command.Sandbox)
+		if err != nil {
+			return host.Ending{}, err
+		}
+		if r.Spec != nil && !r.Spec.Enabled && r.Spec.HostWhenOff && r.Problem == "" && cmp.Or(command.Owner, r.Claim.Owner) == r.Claim.Owner {
+			return host.Ending{OnHost: true}, become(command)
+		}
+	}
+	if err := g.pass(ctx, h); err != nil {
+		return host.Ending{}, err
+	}
+	command.GuestOnly = true
+	return h.Streams.Attach(ctx, command)
 }
 
 func become(command host.Command) error {

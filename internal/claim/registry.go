@@ -176,6 +176,16 @@ func (r *Registry) NoteUse(owner string, object Object) {
 	}
 }
 
+// Abandon leaves each marker as a kill of this process would.
+func (r *Registry) Abandon() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, m := range r.markers {
+		m.unlock()
+	}
+	clear(r.markers)
+}
+
 // Close says that Terraform has ended this process in order, and so has all that it was given.
 func (r *Registry) Close() error {
 	r.mu.Lock()

@@ -23,6 +23,13 @@ func (l Location) parts() (id, place string) {
 	return id, place
 }
 
+// ID is that of the store itself.
+func (l Location) ID() string {
+	ids, _ := l.parts()
+	id, _, _ := strings.Cut(ids, "+")
+	return id
+}
+
 type storeRecord struct {
 	ID string `json:"id"`
 }
@@ -63,6 +70,18 @@ func (r *Registry) Here(ctx context.Context) (Location, error) {
 	return Location(strings.Join(ids, "+") + "@" + r.place()), nil
 }
 
+// Known is Here, but writes nothing. It is empty until the store has all its IDs.
+func (r *Registry) Known() Location {
+	var ids []string
+	for _, file := range r.idFiles() {
+		store, found, _ := hostfile.Load[storeRecord](file) // Here and Locate report a damaged record.
+		if ids = append(ids, store.ID); !found {
+			return ""
+		}
+	}
+	return Location(strings.Join(ids, "+") + "@" + r.place())
+}
+
 // identify gives the ID in a file, and writes one where there is none.
 func (r *Registry) identify(ctx context.Context, file string) (string, error) {
 	store, found, err := hostfile.Load[storeRecord](file)
@@ -93,7 +112,7 @@ func (e *Elsewhere) Error() string {
 		return fmt.Sprintf("the %s %q is in the msb store that was at %s, and what is there now is empty or another store. "+
 			"Check that its disk is mounted, and that this is not another machine of the same name. %s", e.Kind, e.Name, e.There, giveUp)
 	}
-	return fmt.Sprintf("the %s %q is in the msb store at %s, and this run has the one at %s. Run Terraform there, or correct msb_home. %s", e.Kind, e.Name, e.There, e.Here, giveUp)
+	return fmt.Sprintf("the %s %q is in the msb store at %s, and this run has the one at %s. Run Terraform there, or correct host or msb_home. %s", e.Kind, e.Name, e.There, e.Here, giveUp)
 }
 
 // Locate gives nil for an object that was made in this store, or nobody knows where.

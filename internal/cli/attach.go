@@ -10,6 +10,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/caller"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // resetTerminal turns off what tmux has turned on: the mouse, focus and paste reports, and the other screen. After a lost connection tmux cannot.
@@ -52,7 +53,7 @@ func attachCommand() *cobra.Command {
 			cmd.PrintErrf("error: cannot attach to the sandbox %q: %v\n", args[0], err)
 			ending.Status = host.ExitRefused
 		case session.Detach && ending.Status == 0:
-			cmd.PrintErrf("To join it, run: %s attach %s --session %s\n", shortName, args[0], ending.Session)
+			cmd.PrintErrf("To join it, run: %s attach%s %s --session %s\n", shortName, store.hint(), args[0], lexical.PlainText(ending.Session))
 		case !session.Detach && ending.Status != 0:
 			fmt.Fprint(cmd.OutOrStdout(), resetTerminal)
 		}

@@ -87,7 +87,7 @@ func restoreCommand() *cobra.Command {
 		}
 		defer file.Close()
 		read, stop := showProgress(cmd, "reading "+args[1])
-		outcome, err := caller.Finish(cmd.Context(), h, args[0], h.Backups.Restore(cmd.Context(), args[0], io.TeeReader(file, read), *replace))
+		outcome, err := caller.Restore(cmd.Context(), h, args[0], io.TeeReader(file, read), *replace)
 		stop()
 		if warn(cmd, append(outcome.Saved, outcome.Warnings...)...); err != nil {
 			return fmt.Errorf("cannot restore the sandbox %q: %w", args[0], err)

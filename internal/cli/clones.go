@@ -12,6 +12,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/caller"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/clone"
 )
 
@@ -53,14 +54,20 @@ func fetchCommand() *cobra.Command {
 	}
 	f.addTo(cmd)
 	maxSize := cmd.Flags().String("max-size", units.BytesSize(clone.DefaultMaxBytes), "the `size` of all that the guest may send")
+	into := cmd.Flags().String("into", "", "the `repository` to fetch into, where this machine has not planned the sandbox (default: each clone's own)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		maxBytes, err := units.RAMInBytes(*maxSize)
 		if err != nil {
 			return usageError{fmt.Errorf("--max-size: %q is not a size such as 500M or 4G", *maxSize)}
 		}
+		if *into != "" {
+			if *into, err = hostfile.Absolute("", *into); err != nil {
+				return usageError{fmt.Errorf("--into: %w", err)}
+			}
+		}
 		return f.with(cmd, func(ctx context.Context, h *host.Host) error {
 			_, stop := showProgress(cmd, "fetching from "+args[0])
-			reports, err := caller.Fetch(ctx, h, args[0], maxBytes)
+			reports, err := caller.Fetch(ctx, h, args[0], *into, maxBytes)
 			if stop(); err != nil {
 				return fmt.Errorf("cannot fetch from the sandbox %q: %w", args[0], err)
 			}

@@ -18,9 +18,10 @@ import (
 func TestEachCommandForASandboxHasAnExampleAndCompletesItsName(t *testing.T) {
 	inCheckout(t)
 	testenv.WriteFiles(t, os.Getenv("MSB_HOME"), map[string]string{"terraform/sandboxes/dev.json": "{}"})
-	commands := slices.DeleteFunc(rootCommand("1").Commands(), func(cmd *cobra.Command) bool { return cmd.Hidden || cmd.Flags().Lookup("msb-home") == nil })
+	commands := slices.DeleteFunc(rootCommand("1").Commands(), func(cmd *cobra.Command) bool { return cmd.Hidden || cmd.ValidArgsFunction == nil })
 	require.Len(t, commands, 18)
 	for _, cmd := range commands {
+		assert.NotNil(t, cmd.Flags().Lookup("host"), cmd.Name())
 		assert.Contains(t, cmd.Example, "  "+cmd.Name())
 		if strings.Contains(cmd.Use, " ") {
 			assert.Regexp(t, `^dev:?\n`, runLine(t, "__complete "+cmd.Name()+" d").Stdout, cmd.Name())
@@ -40,6 +41,8 @@ func TestWrongUsageOfTheDailyCommands(t *testing.T) {
 		"forward dev http":              `"http" is not a port`,
 		"forward dev 80:70000":          "is not a port",
 		"blocked dev --since yesterday": "write it like 8h",
+		"ls --host big.example.com":     "--host is not a host's address",
+		"ls --host ssh://me:word@big":   "holds a password",
 		"backup dev":                    "backup takes SANDBOX FILE",
 	} {
 		result := runLine(t, line)

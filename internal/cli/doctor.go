@@ -10,6 +10,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 type doctorResult struct {
@@ -22,7 +23,7 @@ func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check msb, KVM, the builder and the disk, and say how to fix each",
-		Long:  "Check what this host needs, and say how to fix what it lacks. It boots nothing.\nThe exit status is 1 if a check fails, and 0 if there are only warnings.",
+		Long:  "Check what the host needs, and say how to fix what it lacks. It boots nothing.\nWith --host, the builder and the last disk are still this machine's.\nThe exit status is 1 if a check fails, and 0 if there are only warnings.",
 		Args:  cobra.NoArgs,
 	}
 	flags.addTo(cmd)
@@ -32,14 +33,14 @@ func doctorCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		checks := checkHost(cmd.Context(), h)
 		// The two checks of disks stand together at the end.
-		checks := h.Examine(cmd.Context())
-		checks = slices.Insert(checks, len(checks)-1, checkBuilder(cmd.Context(), images.Finder))
+		checks = slices.Insert(checks, max(len(checks)-1, 1), checkBuilder(cmd.Context(), images.Finder))
 		result := doctorResult{Checks: append(checks, host.CheckDisk(images.CacheDir(), "XDG_CACHE_HOME, or the provider's cache_dir"))}
 		result.OK = !slices.ContainsFunc(result.Checks, func(check host.Finding) bool { return check.Status == host.Failed })
 		var lines []string
 		for _, check := range result.Checks {
-			lines = append(lines, fmt.Sprintf("%-8s%-9s%s", check.Status, check.Name, strings.ReplaceAll(check.Detail, "\n", "\n"+strings.Repeat(" ", 17))))
+			lines = append(lines, fmt.Sprintf("%-8s%-9s%s", check.Status, check.Name, strings.ReplaceAll(lexical.PlainText(check.Detail), "\n", "\n"+strings.Repeat(" ", 17))))
 		}
 		if err := printResult(cmd.OutOrStdout(), *asJSON, result, lines...); err != nil || result.OK {
 			return err
@@ -47,6 +48,17 @@ func doctorCommand() *cobra.Command {
 		return exitStatus(exitFailure)
 	}
 	return cmd
+}
+
+func checkHost(ctx context.Context, h *host.Host) []host.Finding {
+	checks, err := h.Examine(ctx)
+	switch {
+	case err != nil:
+		return []host.Finding{{Name: "host", Status: host.Failed, Detail: err.Error()}}
+	case h.Far():
+		return slices.Insert(checks, 0, host.Finding{Name: "host", Status: host.Passed, Detail: h.Near.Address + " runs this version of the program"})
+	}
+	return checks
 }
 
 // checkBuilder starts the private buildkitd if that is the builder.

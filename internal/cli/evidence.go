@@ -28,8 +28,10 @@ func sbomCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	platform := addPlatformFlag(cmd)
+	var where hostFlags
+	where.store.addFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		images, _, err := hostFlags{}.open()
+		images, _, err := where.open()
 		if err != nil {
 			return err
 		}
@@ -56,8 +58,10 @@ func diffCommand() *cobra.Command {
 	}
 	platform, asJSON := addPlatformFlag(cmd), addJSONFlag(cmd)
 	limit := cmd.Flags().Uint("max-files", 20, "how many files to list for each step. --json has them all")
+	var where hostFlags
+	where.store.addFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		images, _, err := hostFlags{}.open()
+		images, _, err := where.open()
 		if err != nil {
 			return err
 		}

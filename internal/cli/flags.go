@@ -18,11 +18,13 @@ import (
 
 // hostFlags are the provider's settings that have no variable of their own, or that buildctl has flags for.
 type hostFlags struct {
+	store   storeFlags
 	address string
 	tls     builder.TLS
 }
 
 func (f *hostFlags) addTo(cmd *cobra.Command) {
+	f.store.addFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.address, "builder", "", "BuildKit's `address`, docker, or private (default: BUILDKIT_HOST, else the first that is found)")
 	flags.StringVar(&f.tls.CAFile, "tlscacert", "", "the `file` of the CA that signed the builder's certificate")
@@ -31,12 +33,17 @@ func (f *hostFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.tls.ServerName, "tlsservername", "", "the `name` in the builder's certificate")
 }
 
-func (f hostFlags) open() (*image.Manager, *host.Host, error) {
-	h, err := host.Open(host.Local(), host.Settings{})
+func (f *hostFlags) open() (*image.Manager, *host.Host, error) {
+	address, err := f.store.hostAddress()
 	if err != nil {
 		return nil, nil, err
 	}
-	images, err := image.New(image.Options{Host: h, BuildKitAddress: f.address})
+	pool := f.store.pool()
+	h, err := pool.Open(address)
+	if err != nil {
+		return nil, nil, err
+	}
+	images, err := image.New(image.Options{Host: h, Store: pool.PathsHere(h).Home, BuildKitAddress: f.address})
 	if err == nil {
 		images.Finder.TLS = f.tls
 	}
@@ -87,7 +94,7 @@ func inFlagsWords(err error) error {
 	return problems
 }
 
-func (f specFlags) read() (*image.Source, error) {
+func (f specFlags) read(ctx context.Context, images *image.Manager) (*image.Source, error) {
 	source := image.NewSource(f.given, &strict.Document{}, f.context)
 	source.Delivery, source.LockCommand = f.delivery, shortName+" lock -f "+f.file
 	if f.context != "" {
@@ -96,12 +103,15 @@ func (f specFlags) read() (*image.Source, error) {
 	if err := source.ReadFile(f.file); err != nil {
 		return nil, fmt.Errorf("cannot read the spec (%w): give -f the path of a YAML file", err)
 	}
+	if err := images.DefaultPlatform(ctx, source); err != nil {
+		return nil, err
+	}
 	source.Validate()
 	return source, nil
 }
 
 func (f specFlags) plan(ctx context.Context, images *image.Manager) (*image.Plan, error) {
-	source, err := f.read()
+	source, err := f.read(ctx, images)
 	if err != nil {
 		return nil, err
 	}

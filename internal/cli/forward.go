@@ -17,7 +17,7 @@ import (
 )
 
 func forwardCommand() *cobra.Command {
-	var store storeFlags
+	store := storeFlags{redial: true}
 	cmd := &cobra.Command{
 		Use:   "forward SANDBOX [HOST_PORT:]PORT...",
 		Short: "Reach a guest's port on this machine's loopback, with no restart",

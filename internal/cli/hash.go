@@ -46,8 +46,10 @@ func hashCommand() *cobra.Command {
 	cmd.Flags().StringArrayVar(&exclude, "exclude", nil, "with paths: a `pattern` to leave out, written as in .dockerignore")
 	cmd.MarkFlagsMutuallyExclusive("file", "exclude")
 	asJSON := addJSONFlag(cmd)
+	var where hostFlags
+	where.store.addFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		images, _, err := hostFlags{}.open()
+		images, _, err := where.open()
 		if err != nil {
 			return err
 		}

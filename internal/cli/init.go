@@ -51,7 +51,7 @@ func initCommand() *cobra.Command {
 	flags.StringVar(&f.progress, "progress", defaultProgress(), "auto, tty, plain or quiet")
 	f.host.addTo(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		f.options.Repository, f.options.Machine = cmp.Or(strings.Join(args, ""), "."), scaffold.ThisMachine()
+		f.options.Repository = cmp.Or(strings.Join(args, ""), ".")
 		switch {
 		case !slices.Contains(scaffold.AgentNames(), f.options.Agent):
 			return usageError{fmt.Errorf("--agent: %q is no agent. %s", f.options.Agent, strict.Suggest(f.options.Agent, scaffold.AgentNames()))}
@@ -68,7 +68,15 @@ func (f *initFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	taken, _ := h.Sandboxes.Names() // A store that cannot be read fails the plan, which says why.
+	facts, err := h.Describe(cmd.Context())
+	if err != nil {
+		return err
+	}
+	f.options.Machine = scaffold.Machine{MsbHome: f.host.store.home, MsbPath: f.host.store.binary, CPUs: facts.CPUs, Memory: facts.Memory}
+	if h.Far() {
+		f.options.Machine.Address = h.Near.Address
+	}
+	taken, _ := h.Sandboxes.Names(cmd.Context()) // A store that cannot be read fails the plan, which says why.
 	if slices.Contains(taken, f.options.Sandbox) {
 		return fmt.Errorf("--name: there is a sandbox called %s already: choose another name", f.options.Sandbox)
 	}
@@ -131,5 +139,5 @@ func (f *initFlags) printNext(out io.Writer, config *scaffold.Config) {
 	if variable := scaffold.Agents[f.options.Agent].Variable; os.Getenv(variable) == "" {
 		fmt.Fprintf(out, "  export %s=...\n", variable)
 	}
-	fmt.Fprintf(out, "  %s\n  %s attach %s -- %s\n", apply, shortName, f.options.Sandbox, f.options.Agent)
+	fmt.Fprintf(out, "  %s\n  %s attach%s %s -- %s\n", apply, shortName, f.host.store.hint(), f.options.Sandbox, f.options.Agent)
 }

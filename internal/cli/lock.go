@@ -89,8 +89,8 @@ func (f *lockFlags) complete(names, planFlags []string) error {
 		return fmt.Errorf("%q is not expected: give a spec with -f, and packages after --update", names[0])
 	case len(planFlags) > 0 && f.source.file != "":
 		return errors.New("the flags after -- are for terraform plan, which -f does not run")
-	case f.source.file == "" && (f.source.context != "" || f.host != hostFlags{}):
-		return errors.New("--context and the builder's flags go with -f. A configuration has its own")
+	case f.source.file == "" && (f.source.context != "" || f.host != hostFlags{store: storeFlags{cmd: f.host.store.cmd}}):
+		return errors.New("--context, the builder's flags and the host's go with -f. A configuration has its own")
 	case !slices.Contains(progressModes, f.progress):
 		return errors.New("--progress takes auto, tty, plain or quiet")
 	}
@@ -102,7 +102,7 @@ func (f *lockFlags) ofSpec(cmd *cobra.Command) ([]resolve.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	source, err := f.source.read()
+	source, err := f.source.read(cmd.Context(), images)
 	if err != nil {
 		return nil, err
 	}

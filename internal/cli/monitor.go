@@ -18,28 +18,35 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/monitor/autostart"
 )
 
-const afterBootFlag = "after-boot"
+const (
+	afterBootFlag = "after-boot"
+	ownCopyFlag   = "own-copy"
+)
 
 func monitorCommand() *cobra.Command {
 	var store storeFlags
 	cmd := &cobra.Command{Use: daemon.Command, Hidden: true, Args: cobra.NoArgs}
 	store.addTo(cmd)
 	afterBoot := cmd.Flags().Bool(afterBootFlag, false, "also start the sandboxes that ran before the machine was restarted")
-	cmd.RunE = store.run(func(cmd *cobra.Command, h *host.Host, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		h, err := store.openHere()
+		if err != nil {
+			return err
+		}
 		var first host.Notice
 		if !*afterBoot {
 			_ = json.NewDecoder(cmd.InOrStdin()).Decode(&first) // A monitor that follows a killed one gets no notice.
 		}
 		first.Build, first.AfterBoot = h.Monitor.Build(), first.AfterBoot || *afterBoot
 		// A store that has been deleted must not come back.
-		if names, err := h.Sandboxes.Names(); len(names) == 0 {
+		if names, err := h.Sandboxes.Names(cmd.Context()); len(names) == 0 {
 			return err
 		}
 		ctx := hclog.WithContext(cmd.Context(), hclog.New(&hclog.LoggerOptions{Level: hclog.Error}))
 		return h.Monitor.Dir().Serve(ctx, first, func(inbox *daemon.Inbox) error {
-			return (&monitor.Monitor{Open: store.open, Inbox: inbox, Pause: monitor.Wait}).Run(ctx)
+			return (&monitor.Monitor{Open: store.openHere, Inbox: inbox, Pause: monitor.Wait}).Run(ctx)
 		})
-	})
+	}
 	return cmd
 }
 
@@ -55,7 +62,7 @@ func refreshCommand() *cobra.Command {
 	}
 	store.addTo(cmd)
 	asJSON := addJSONFlag(cmd)
-	cmd.RunE = store.run(func(cmd *cobra.Command, h *host.Host, args []string) error {
+	cmd.RunE = store.runOnHost(func(cmd *cobra.Command, h *host.Machine, args []string) error {
 		renewed, err := caller.Refresh(cmd.Context(), h, args[0])
 		if err != nil {
 			err = fmt.Errorf("cannot refresh %q: %w", args[0], err)
@@ -75,7 +82,7 @@ func autostartCommand() *cobra.Command {
 		Use:   "autostart",
 		Short: "Have the sandboxes come back after a reboot",
 		Long: "Install a systemd user unit, or on macOS a launchd agent, that starts the sandboxes which were running before a reboot.\n" +
-			"One that you have stopped stays stopped. One whose secret cannot be read stays off, and ls says why: a from_env never can be.",
+			"One that you have stopped stays stopped. One whose secret cannot be read stays off, and ls says why: a from_env never can be.\nOn another host than the one that applied it, only a secret with on_host or value_wo can.",
 		Example: "  autostart\n  autostart --remove",
 		Args:    cobra.NoArgs,
 	}
@@ -84,7 +91,10 @@ func autostartCommand() *cobra.Command {
 	remove := cmd.Flags().Bool("remove", false, "remove it again")
 	show := cmd.Flags().Bool("print", false, "print the unit, and install nothing")
 	cmd.MarkFlagsMutuallyExclusive("remove", "print")
-	cmd.RunE = store.run(func(cmd *cobra.Command, h *host.Host, _ []string) error {
+	// The program that a caller has put on its host goes once it is old.
+	ownCopy := cmd.Flags().Bool(ownCopyFlag, false, "run a copy of this program that is kept in the store")
+	_ = cmd.Flags().MarkHidden(ownCopyFlag)
+	cmd.RunE = store.runOnHost(func(cmd *cobra.Command, h *host.Machine, _ []string) error {
 		service := autostart.Service{OS: runtime.GOOS, Store: h.Paths().Home, Env: daemon.Settings()}
 		path, err := service.Path()
 		if *remove && err == nil {
@@ -97,6 +107,9 @@ func autostartCommand() *cobra.Command {
 			return err
 		}
 		self, selfErr := os.Executable()
+		if *ownCopy {
+			self, selfErr = h.Monitor.LastingProgram()
+		}
 		flags, flagsErr := h.Monitor.Flags()
 		if err := errors.Join(err, selfErr, flagsErr); err != nil {
 			return err
@@ -111,6 +124,6 @@ func autostartCommand() *cobra.Command {
 		}
 		cmd.PrintErrln("installed", path)
 		return nil
-	})
+	}, "--"+ownCopyFlag)
 	return cmd
 }

@@ -18,12 +18,14 @@ func pinCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&update, "update", false, "look up a tag again even if it has a digest")
 	asJSON := addJSONFlag(cmd)
 	_ = cmd.MarkFlagRequired("file")
+	var where hostFlags
+	where.store.addFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		images, _, err := hostFlags{}.open()
+		images, _, err := where.open()
 		if err != nil {
 			return err
 		}
-		image, err := source.read()
+		image, err := source.read(cmd.Context(), images)
 		if err != nil {
 			return err
 		}

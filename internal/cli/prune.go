@@ -24,11 +24,9 @@ func pruneCommand() *cobra.Command {
 	cmd.Flags().BoolVarP(&result.DryRun, "dry-run", "n", false, "only list them")
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "also the newest image of each build command, and those kept by keep_on_destroy")
 	asJSON := addJSONFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		h, err := host.Open(host.Local(), host.Settings{})
-		if err != nil {
-			return err
-		}
+	var store storeFlags
+	store.addFlags(cmd)
+	cmd.RunE = store.run(func(cmd *cobra.Command, h *host.Host, _ []string) error {
 		removed, err := h.Images.Prune(cmd.Context(), all, result.DryRun)
 		if err != nil {
 			return err
@@ -46,6 +44,6 @@ func pruneCommand() *cobra.Command {
 			cmd.PrintErrln("removed:")
 		}
 		return printResult(cmd.OutOrStdout(), *asJSON, result, result.Images...)
-	}
+	})
 	return cmd
 }

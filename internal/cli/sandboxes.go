@@ -73,7 +73,7 @@ func startCommand() *cobra.Command {
 	cmd.RunE = store.run(func(cmd *cobra.Command, h *host.Host, args []string) error {
 		// A line that is redrawn would write over a password manager's prompt.
 		cmd.PrintErrln("starting", args[0])
-		outcome, err := caller.Finish(cmd.Context(), h, args[0], h.Sandboxes.Start(cmd.Context(), args[0]))
+		outcome, err := caller.Start(cmd.Context(), h, args[0])
 		if warn(cmd, outcome.Warnings...); err != nil {
 			return fmt.Errorf("cannot start the sandbox %q: %w", args[0], err)
 		}

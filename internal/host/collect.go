@@ -71,9 +71,9 @@ func (s *store) imageKind(all bool) kind {
 // except names a sandbox whose record is about to go.
 func (s *store) collectAttachments(ctx context.Context, owner, except string) error {
 	uses := usage.Reader{Msb: s.Msb, Except: except}
-	volumes := func(context.Context) ([]usage.Unheld, error) { return s.Volumes.Unheld(owner) }
+	unheld := func(context.Context) ([]usage.Unheld, error) { return s.Volumes.Unheld(owner) }
 	_, secretsErr := kind{s.Secrets.Lock, s.Secrets.Unheld, usage.Reader.Secrets, uses}.collect(ctx, false)
-	_, volumesErr := kind{s.Volumes.Lock, volumes, usage.Reader.Volumes, uses}.collect(ctx, false)
+	_, volumesErr := kind{s.Volumes.Lock, unheld, usage.Reader.Volumes, uses}.collect(ctx, false)
 	return errors.Join(secretsErr, volumesErr)
 }
 

@@ -22,7 +22,7 @@ import (
 
 // machine has an msb that keeps only its list of volumes. The acceptance tests run the real msb.
 type machine struct {
-	*Host
+	*Machine
 	t       *testing.T
 	volumes map[string]microvm.Volume
 	made    int
@@ -49,7 +49,7 @@ func newMachine(t *testing.T) *machine {
 		return 0, err
 	})
 	var err error
-	m.Host, err = Open(System{System: system}, Settings{MsbPath: "/bin/sh", MsbHome: t.TempDir()})
+	m.Machine, err = Open(System{System: system}, Settings{MsbPath: "/bin/sh", MsbHome: t.TempDir()})
 	require.NoError(t, err)
 	return m
 }

@@ -35,14 +35,16 @@ type Finding struct {
 	Detail string  `json:"detail"`
 }
 
-// Examine checks msb, the hypervisor and the store's disk. It boots nothing.
-func (h *Host) Examine(ctx context.Context) []Finding {
-	return []Finding{checkMsb(ctx, h.store.Msb), checkHypervisor(h.store.Msb), CheckDisk(h.store.Msb.DataDir(), "MSB_HOME")}
+func (w wholeStore) Examine(ctx context.Context) ([]Finding, error) {
+	findings := []Finding{checkMsb(ctx, w.store.Msb), checkHypervisor(w.store.Msb)}
+	if w.store.served {
+		findings = append(findings, checkLogout("/"))
+	}
+	return append(findings, CheckDisk(w.store.Msb.DataDir(), "MSB_HOME")), nil
 }
 
-// Check says why the host's msb cannot be used.
-func (h *Host) Check(ctx context.Context) error {
-	_, _, err := h.store.Msb.Check(ctx)
+func (w wholeStore) Check(ctx context.Context) error {
+	_, _, err := w.store.Msb.Check(ctx)
 	return err
 }
 

@@ -30,8 +30,8 @@ type waiter[Answer any] struct {
 	answer chan Answer
 }
 
-// begin starts an operation, which puts its needs through ask.
-func begin[Need, Answer, Result any](operation func(ask func(Need, io.Writer) Answer) (Result, error)) *Exchange[Need, Answer, Result] {
+// Begin starts an operation, which puts its needs through ask.
+func Begin[Need, Answer, Result any](operation func(ask func(Need, io.Writer) Answer) (Result, error)) *Exchange[Need, Answer, Result] {
 	e := &Exchange[Need, Answer, Result]{calls: make(chan Call[Need]), ended: make(chan struct{})}
 	go func() {
 		defer close(e.ended)

@@ -43,18 +43,31 @@ type Settings struct {
 	TakeOver bool
 	// Version is that of this program, by which a newer monitor replaces an older one.
 	Version string
+	// Served means that the caller is on another machine.
+	Served bool
 }
 
-// Host is one store. It is safe for concurrent use.
+// Host is one store, on any machine. It is safe for concurrent use.
 type Host struct {
+	Store
 	Sandboxes Sandboxes
 	Volumes   Volumes
 	Secrets   Secrets
 	Images    Images
 	Streams   Streams
-	Monitor   Monitor
 	Backups   Backups
-	store     *store
+	// Near is nil for a store on this machine.
+	Near *Near
+}
+
+// Far reports whether the store is on another machine, whose word counts for its own sandboxes and for nothing else.
+func (h *Host) Far() bool { return h.Near != nil }
+
+// Machine is a store on this machine.
+type Machine struct {
+	*Host
+	Monitor Monitor
+	store   *store
 }
 
 // store is what lies behind the door.
@@ -64,10 +77,11 @@ type store struct {
 	claims *claim.Registry
 	// opened is the start of the run, which for Terraform is one plan or one apply.
 	opened hostfile.Instant
+	served bool
 }
 
 // Open runs nothing and writes nothing.
-func Open(system System, settings Settings) (*Host, error) {
+func Open(system System, settings Settings) (*Machine, error) {
 	client, err := msb.New(system.System, settings.MsbPath, settings.MsbHome)
 	if err != nil {
 		return nil, err
@@ -77,27 +91,29 @@ func Open(system System, settings Settings) (*Host, error) {
 		images: imagestore.New(client),
 		opened: hostfile.ThisInstant(),
 		claims: &claim.Registry{Dir: client.RecordsDir(), Parts: client.DataElsewhere(), Files: client.Files(), TakeOver: settings.TakeOver},
+		served: settings.Served,
 	}
-	return &Host{Sandboxes{s}, Volumes{s}, Secrets{s}, Images{s}, Streams{access.Store{Store: s.Records}}, Monitor{s, system.Summon, settings.Version}, Backups{s}, s}, nil
+	monitor := Monitor{s, system.Summon, settings.Version}
+	return &Machine{Monitor: monitor, store: s, Host: &Host{
+		Store: wholeStore{s, monitor}, Sandboxes: sandboxes{s}, Volumes: volumes{s}, Secrets: secrets{s}, Images: images{s},
+		Streams: streams{access.Store{Store: s.Records}}, Backups: backups{s},
+	}}, nil
 }
 
-// Close says that Terraform has ended the run in order, and so has every resource that was created.
-func (h *Host) Close() error { return h.store.claims.Close() }
+// Abandon frees what a run has held, without Close's word that Terraform has the resources.
+func (m *Machine) Abandon() {
+	m.store.images.CloseExports()
+	m.store.claims.Abandon()
+}
 
-// Paths are places on the host. KnownHosts has the key that Streams.SSH shows.
+// Paths are places on this machine. KnownHosts has the key that Streams.SSH shows.
 type Paths struct{ Home, Records, Volumes, KnownHosts string }
 
 // Paths says where the store is.
-func (h *Host) Paths() Paths {
-	return Paths{Home: h.store.Msb.Home(), Records: h.store.Msb.RecordsDir(), Volumes: h.store.Msb.Volumes.Path(""), KnownHosts: sshproxy.KnownHosts(h.store.Msb)}
-}
+func (m *Machine) Paths() Paths { return pathsOf(m.store.Msb) }
 
-// Identify gives the store's location, which a resource keeps in its state.
-func (h *Host) Identify(ctx context.Context) (claim.Location, error) { return h.store.claims.Here(ctx) }
-
-// Locate is nil unless an object was surely made in another store.
-func (h *Host) Locate(object claim.Object, made claim.Location) (*claim.Elsewhere, error) {
-	return h.store.claims.Locate(object, made)
+func pathsOf(client *msb.Client) Paths {
+	return Paths{Home: client.Home(), Records: client.RecordsDir(), Volumes: client.Volumes.Path(""), KnownHosts: sshproxy.KnownHosts(client)}
 }
 
 // Ref is a resource that speaks of its object.

@@ -4,21 +4,50 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+	"github.com/opencontainers/go-digest"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/store/imagestore"
 )
 
 // Images are the operations on the images in msb. In a Ref, the name is an image's reference.
-type Images struct{ store *store }
+type Images interface {
+	// Digests maps each reference in the store to the digest of its manifest.
+	Digests(ctx context.Context) (map[string]string, error)
+	// Lookup describes an image, which must exist.
+	Lookup(ctx context.Context, reference string) (Image, error)
+	// Observe notes that a state has the image, and gives the resource's claim.
+	Observe(ctx context.Context, ref Ref) (claim.Claim, error)
+	// Import is Lookup for a resource of owner. It changes nothing, since a plan runs it too.
+	Import(ctx context.Context, reference, owner string) (Ref, Image, error)
+	// Adopt finishes an import. The resource also gets those of aliases that point at the image.
+	Adopt(ctx context.Context, ref Ref, aliases []string) error
+	// CheckAliases tells a plan why a resource may not have one of the aliases.
+	CheckAliases(ctx context.Context, ref Ref, aliases []string) error
+	// Publish gives the store an image, and then releases what that image replaces. It needs a build only if the store
+	// lacks the image, and then only the layers that msb lacks. A failure leaves the old image and its aliases in place.
+	Publish(ctx context.Context, request PublishRequest) *Exchange[ImageNeed, ImageAnswer, Published]
+	// Stage has msb convert some layers while Publish waits for the rest of their image.
+	Stage(ctx context.Context, layers Documents) *Exchange[ImageNeed, ImageAnswer, Traffic]
+	// Remove releases all of a resource's claims. With keep, the image and its aliases stay in msb.
+	Remove(ctx context.Context, ref Ref, keep bool) (Removal, error)
+	// Prune removes our images that nobody claims and no sandbox uses, and lists them. With all it also takes the images
+	// that only the command line claims, or that were kept on destroy. It never takes an image that a resource holds.
+	Prune(ctx context.Context, all, dryRun bool) ([]string, error)
+	// Export streams an image as an OCI archive.
+	Export(ctx context.Context, reference string, to io.Writer) error
+	// Exported describes an image as ExportLayer gives it, which is with other digests than it was registered with.
+	Exported(ctx context.Context, reference string) (Documents, error)
+	// ExportLayer streams one layer of Exported.
+	ExportLayer(ctx context.Context, reference string, layer digest.Digest, to io.Writer) error
+}
+
+type images struct{ store *store }
 
 // The messages by which an image is published.
 type (
@@ -33,8 +62,10 @@ func CommandLineClaim(owner, name string) claim.Claim {
 	return imagestore.CommandLineClaim(owner, name)
 }
 
-// Digests maps each reference in the store to the digest of its manifest.
-func (i Images) Digests(ctx context.Context) (map[string]string, error) {
+// SandboxClaim keeps an image that was copied from another store, for the sandbox that it was copied for.
+func SandboxClaim(owner, sandbox string) claim.Claim { return imagestore.SandboxClaim(owner, sandbox) }
+
+func (i images) Digests(ctx context.Context) (map[string]string, error) {
 	return i.store.Msb.Images.Digests(ctx)
 }
 
@@ -45,37 +76,34 @@ type Image struct {
 	Registered bool
 	// MsbVersion is that of the msb which would export the image.
 	MsbVersion string
+	// Pulled has a From if the image came from a registry.
+	Pulled ImageAnswer
 }
 
-// Lookup describes an image, which must exist.
-func (i Images) Lookup(ctx context.Context, reference string) (Image, error) {
+func (i images) Lookup(ctx context.Context, reference string) (Image, error) {
 	found, err := i.store.Msb.Images.Require(ctx, reference)
 	if err != nil {
 		return Image{}, err
 	}
 	_, version, err := i.store.Msb.Check(ctx)
-	return Image{*found, i.store.images.Registered(found.Reference, found.Digest), version}, err
+	return Image{*found, i.store.images.Registered(found.Reference, found.Digest), version, i.store.images.Pulled(found.Reference)}, err
 }
 
-// Observe notes that a state has the image, and gives the resource's claim.
-func (i Images) Observe(ref Ref) claim.Claim {
-	return i.store.confirm(ref, i.store.images.ClaimOn(ref.Name, ref.Owner)).Claim
+func (i images) Observe(_ context.Context, ref Ref) (claim.Claim, error) {
+	return i.store.confirm(ref, i.store.images.ClaimOn(ref.Name, ref.Owner)).Claim, nil
 }
 
-// Import is Lookup for a resource of owner. It changes nothing, since a plan runs it too.
-func (i Images) Import(ctx context.Context, reference, owner string) (Ref, Image, error) {
+func (i images) Import(ctx context.Context, reference, owner string) (Ref, Image, error) {
 	image, err := i.Lookup(ctx, reference)
 	held := claim.Claim{Owner: owner, Holder: claim.NewHolder()}
 	return Ref{Name: image.Reference, Claim: held, Adopt: image.Digest, Predecessor: i.store.images.ClaimOn(image.Reference, owner).Holder}, image, err
 }
 
-// Adopt finishes an import. The resource also gets those of aliases that point at the image.
-func (i Images) Adopt(ctx context.Context, ref Ref, aliases []string) error {
+func (i images) Adopt(ctx context.Context, ref Ref, aliases []string) error {
 	return i.store.images.Adopt(ctx, i.store.claimant(ref), ref.Name, ref.Adopt, aliases)
 }
 
-// CheckAliases tells a plan why a resource may not have one of the aliases.
-func (i Images) CheckAliases(ctx context.Context, ref Ref, aliases []string) error {
+func (i images) CheckAliases(ctx context.Context, ref Ref, aliases []string) error {
 	return i.store.images.CheckAliases(ctx, i.store.claimant(ref), aliases)
 }
 
@@ -98,10 +126,8 @@ type Published struct {
 	Leftover string
 }
 
-// Publish gives the store an image, and then releases what that image replaces. It needs a build only if the store
-// lacks the image, and then only the layers that msb lacks. A failure leaves the old image and its aliases in place.
-func (i Images) Publish(ctx context.Context, request PublishRequest) *Exchange[ImageNeed, ImageAnswer, Published] {
-	return begin(func(ask func(ImageNeed, io.Writer) ImageAnswer) (done Published, err error) {
+func (i images) Publish(ctx context.Context, request PublishRequest) *Exchange[ImageNeed, ImageAnswer, Published] {
+	return Begin(func(ask func(ImageNeed, io.Writer) ImageAnswer) (done Published, err error) {
 		publish := func(who claim.Claimant, abandoned []string) (err error) {
 			done.Digest, err = i.store.images.Publish(ctx, imagestore.Request{Claimant: who, Reference: request.Name, Aliases: request.Aliases, NoBuild: request.NoBuild, Ask: ask})
 			if err != nil {
@@ -135,15 +161,14 @@ func (i Images) Publish(ctx context.Context, request PublishRequest) *Exchange[I
 	})
 }
 
-// Stage has msb convert some layers while Publish waits for the rest of their image.
-func (i Images) Stage(ctx context.Context, layers Documents) *Exchange[ImageNeed, ImageAnswer, Traffic] {
-	return begin(func(ask func(ImageNeed, io.Writer) ImageAnswer) (Traffic, error) {
+func (i images) Stage(ctx context.Context, layers Documents) *Exchange[ImageNeed, ImageAnswer, Traffic] {
+	return Begin(func(ask func(ImageNeed, io.Writer) ImageAnswer) (Traffic, error) {
 		return i.store.images.Stage(ctx, layers, ask)
 	})
 }
 
 // release gives up who's claims, and collects. It names the released references that a sandbox still uses.
-func (i Images) release(ctx context.Context, who claim.Claimant, except ...string) (inUse []string, err error) {
+func (i images) release(ctx context.Context, who claim.Claimant, except ...string) (inUse []string, err error) {
 	released, err := i.store.images.Release(ctx, who, except...)
 	if err != nil {
 		return nil, err
@@ -164,8 +189,7 @@ type Removal struct {
 	Unrecorded bool
 }
 
-// Remove releases all of a resource's claims. With keep, the image and its aliases stay in msb.
-func (i Images) Remove(ctx context.Context, ref Ref, keep bool) (Removal, error) {
+func (i images) Remove(ctx context.Context, ref Ref, keep bool) (Removal, error) {
 	recorded, err := i.store.images.Recorded(ref.Name)
 	if err != nil {
 		return Removal{}, err
@@ -177,29 +201,25 @@ func (i Images) Remove(ctx context.Context, ref Ref, keep bool) (Removal, error)
 	return Removal{InUse: inUse, Unrecorded: !recorded}, err
 }
 
-// Prune removes our images that nobody claims and no sandbox uses, and lists them. With all it also takes the images
-// that only the command line claims, or that were kept on destroy. It never takes an image that a resource holds.
-func (i Images) Prune(ctx context.Context, all, dryRun bool) ([]string, error) {
+func (i images) Prune(ctx context.Context, all, dryRun bool) ([]string, error) {
 	c, err := i.store.imageKind(all).collect(ctx, dryRun)
 	return slices.Sorted(slices.Values(c.removed)), err
 }
 
-// Export streams an image as an OCI archive. msb writes only to a file, so the archive passes through the store's disk.
-func (i Images) Export(ctx context.Context, reference string, to io.Writer) error {
-	dir, remove, err := hostfile.Scratch(ctx, filepath.Join(i.store.Msb.RecordsDir(), "exports"))
-	if err != nil {
-		return err
-	}
-	defer remove()
-	path := filepath.Join(dir, "image.tar")
-	if err := i.store.Msb.Images.Save(ctx, reference, path); err != nil {
-		return err
-	}
-	archive, err := os.Open(path)
+func (i images) Export(ctx context.Context, reference string, to io.Writer) error {
+	archive, err := i.store.images.Save(ctx, reference)
 	if err != nil {
 		return err
 	}
 	defer archive.Close()
 	_, err = io.Copy(to, archive)
 	return err
+}
+
+func (i images) Exported(ctx context.Context, reference string) (Documents, error) {
+	return i.store.images.Exported(ctx, reference)
+}
+
+func (i images) ExportLayer(ctx context.Context, reference string, layer digest.Digest, to io.Writer) error {
+	return i.store.images.WriteLayer(ctx, reference, layer, to)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/host/daemon"
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox"
@@ -57,11 +58,10 @@ func (m Monitor) Flags() ([]string, error) {
 	if err == nil {
 		program, err = filepath.Abs(program)
 	}
-	return []string{"--msb-home=" + m.store.Msb.Home(), "--msb-path=" + program}, err
+	return []string{"--host=local", "--msb-home=" + m.store.Msb.Home(), "--msb-path=" + program}, err
 }
 
-// Ensure sees to it that a monitor runs, and has these environments. It waits for none of the monitor's work.
-func (m Monitor) Ensure(ctx context.Context, environments map[string][]string) error {
+func (m Monitor) ensure(ctx context.Context, environments map[string][]string) error {
 	return m.summon(ctx, daemon.Summons{Dir: m.Dir(), Notice: Notice{Build: m.Build(), Environments: environments}, Command: func() ([]string, error) {
 		flags, err := m.Flags()
 		if err != nil {
@@ -70,6 +70,21 @@ func (m Monitor) Ensure(ctx context.Context, environments map[string][]string) e
 		program, err := shell.CopyProgram(ctx, m.store.Msb)
 		return append([]string{program, daemon.Command}, flags...), err
 	}})
+}
+
+// LastingProgram is a copy of this program that no clean-up removes, for a service of the system.
+func (m Monitor) LastingProgram() (string, error) {
+	self, err := m.store.Msb.Executable()
+	if err != nil {
+		return "", err
+	}
+	program, err := os.Open(self)
+	if err != nil {
+		return "", err
+	}
+	defer program.Close()
+	lasting := filepath.Join(string(m.Dir()), "terraform-provider-msb")
+	return lasting, hostfile.WriteFrom(lasting, program, 0o700)
 }
 
 // Watched is a sandbox that needs the monitor.
@@ -164,7 +179,7 @@ func (m Monitor) Supplies(ctx context.Context, name string) (supplies []Supply, 
 }
 
 func (m Monitor) change(ctx context.Context, name string, ask func(Need, io.Writer) Answer, do func(*sandbox.Sandbox) error) (Outcome, error) {
-	return Sandboxes{m.store}.changeAs(ctx, name, state.Identity{}, state.ForMonitor, ask, do)
+	return sandboxes{m.store}.changeAs(ctx, name, state.Identity{}, state.ForMonitor, ask, do)
 }
 
 // Renew gives a running VM a secret's new value, or records why there is none.
@@ -174,6 +189,12 @@ func (m Monitor) Renew(ctx context.Context, name string, renewal Renewal) error 
 		defer stop()
 		return box.Renew(ctx, renewal)
 	})
+	return err
+}
+
+// RenewNow is Renew for a user, who waits until no apply is under way.
+func (m Monitor) RenewNow(ctx context.Context, name string, renewal Renewal) error {
+	_, err := sandboxes{m.store}.change(ctx, name, state.Identity{}, nil, func(box *sandbox.Sandbox) error { return box.Renew(ctx, renewal) })
 	return err
 }
 
@@ -204,11 +225,11 @@ func (m Monitor) Resume(ctx context.Context, name string) error {
 
 // Recover is Sandboxes.Start for a VM that has crashed. It ends as soon as an apply or a plan waits for the sandbox.
 func (m Monitor) Recover(ctx context.Context, name string) *Change {
-	return begin(func(ask func(Need, io.Writer) Answer) (Outcome, error) {
+	return Begin(func(ask func(Need, io.Writer) Answer) (Outcome, error) {
 		return m.change(ctx, name, ask, func(box *sandbox.Sandbox) error {
 			ctx, stop := box.GiveWayAfter(ctx, 0)
 			defer stop()
-			return box.Recover(ctx, func() error { return Sandboxes{m.store}.reapply(ctx, box) })
+			return box.Recover(ctx, func() error { return sandboxes{m.store}.reapply(ctx, box) })
 		})
 	})
 }

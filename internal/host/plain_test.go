@@ -16,8 +16,8 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 )
 
-// streams are the only interfaces that an operation may have, beside its context and its error.
-var streams = map[string]bool{"Streams.Exec": true, "Images.Export": true, "Exchange.Stream": true, "Streams.SSH": true, "Backups.Write": true, "Backups.Restore": true}
+// withStreams are the only interfaces that an operation may have, beside its context and its error.
+var withStreams = map[string]bool{"Streams.Exec": true, "Images.Export": true, "Images.ExportLayer": true, "Exchange.Stream": true, "Streams.SSH": true, "Backups.Write": true, "Backups.Restore": true}
 
 // notPlain says what of a type could not be sent to another machine.
 func notPlain(kind reflect.Type, at string, seen map[reflect.Type]bool) (faults []string) {
@@ -45,10 +45,11 @@ func notPlain(kind reflect.Type, at string, seen map[reflect.Type]bool) (faults 
 func faultsOf(owner string, kind reflect.Type) (faults []string) {
 	for method := range kind.Methods() {
 		name := owner + "." + method.Name
-		for _, part := range append(slices.Collect(method.Type.Ins())[1:], slices.Collect(method.Type.Outs())...) {
+		for _, part := range slices.AppendSeq(slices.Collect(method.Type.Ins()), method.Type.Outs()) {
 			switch {
+			case part == kind:
 			case part == reflect.TypeFor[context.Context]() || part == reflect.TypeFor[error]():
-			case streams[name] && (part == reflect.TypeFor[io.Reader]() || part == reflect.TypeFor[io.Writer]()):
+			case withStreams[name] && (part == reflect.TypeFor[io.Reader]() || part == reflect.TypeFor[io.Writer]()):
 			case strings.HasPrefix(part.String(), "*host.Exchange["):
 				faults = append(faults, faultsOf("Exchange", part)...)
 			default:
@@ -60,9 +61,9 @@ func faultsOf(owner string, kind reflect.Type) (faults []string) {
 }
 
 func TestEveryOperationTakesAndGivesPlainData(t *testing.T) {
-	assert.Empty(t, faultsOf("Host", reflect.TypeFor[*Host]()))
+	assert.Empty(t, faultsOf("Monitor", reflect.TypeFor[Monitor]()))
 	for field := range reflect.TypeFor[Host]().Fields() {
-		if field.IsExported() {
+		if field.Name != "Near" {
 			require.NotZero(t, field.Type.NumMethod(), field.Name)
 			assert.Empty(t, faultsOf(field.Name, field.Type))
 		}

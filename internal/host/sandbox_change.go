@@ -33,12 +33,12 @@ type SandboxRequest struct {
 	Create   bool
 	Spec     spec.Spec
 	Accepted plan.Accepted
+	// Loans are those of its secrets whose records are in another store.
+	Loans []Loan
 }
 
-// Apply brings a sandbox to its spec by the least disruptive means, and does no more than is accepted. After a
-// failure the sandbox is not active until an Apply succeeds. A create that fails leaves only a log and a shell that refuses.
-func (s Sandboxes) Apply(ctx context.Context, request SandboxRequest) *Change {
-	return begin(func(ask func(Need, io.Writer) Answer) (Outcome, error) {
+func (s sandboxes) Apply(ctx context.Context, request SandboxRequest) *Change {
+	return Begin(func(ask func(Need, io.Writer) Answer) (Outcome, error) {
 		apply := func(id state.Identity) (Outcome, error) {
 			return s.change(ctx, request.Name, id, ask, func(box *sandbox.Sandbox) error { return s.apply(ctx, box, request) })
 		}
@@ -68,11 +68,11 @@ func (s Sandboxes) Apply(ctx context.Context, request SandboxRequest) *Change {
 }
 
 // change makes do the one writer of a sandbox.
-func (s Sandboxes) change(ctx context.Context, name string, id state.Identity, ask func(Need, io.Writer) Answer, do func(*sandbox.Sandbox) error) (Outcome, error) {
+func (s sandboxes) change(ctx context.Context, name string, id state.Identity, ask func(Need, io.Writer) Answer, do func(*sandbox.Sandbox) error) (Outcome, error) {
 	return s.changeAs(ctx, name, id, state.ForChange, ask, do)
 }
 
-func (s Sandboxes) changeAs(ctx context.Context, name string, id state.Identity, access state.Access, ask func(Need, io.Writer) Answer, do func(*sandbox.Sandbox) error) (Outcome, error) {
+func (s sandboxes) changeAs(ctx context.Context, name string, id state.Identity, access state.Access, ask func(Need, io.Writer) Answer, do func(*sandbox.Sandbox) error) (Outcome, error) {
 	box, err := s.open(ctx, name, id, access)
 	if err != nil {
 		return Outcome{}, err
@@ -83,9 +83,12 @@ func (s Sandboxes) changeAs(ctx context.Context, name string, id state.Identity,
 	return box.Outcome, err
 }
 
-func (s Sandboxes) apply(ctx context.Context, box *sandbox.Sandbox, request SandboxRequest) error {
+func (s sandboxes) apply(ctx context.Context, box *sandbox.Sandbox, request SandboxRequest) error {
 	apply := box.Apply(request.Spec)
 	cause := apply.Begin(ctx, request.Create)
+	if cause == nil {
+		cause = s.store.Secrets.Borrow(ctx, request.Loans)
+	}
 	if cause == nil {
 		cause = s.finish(ctx, apply, request.Accepted)
 	}
@@ -104,7 +107,7 @@ func (s Sandboxes) apply(ctx context.Context, box *sandbox.Sandbox, request Sand
 }
 
 // finish collects before it commits, because once the record says done, no later plan would come back for what is left.
-func (s Sandboxes) finish(ctx context.Context, apply *sandbox.Apply, accepted plan.Accepted) error {
+func (s sandboxes) finish(ctx context.Context, apply *sandbox.Apply, accepted plan.Accepted) error {
 	if err := apply.Converge(ctx, accepted); err != nil {
 		return err
 	}
@@ -114,17 +117,15 @@ func (s Sandboxes) finish(ctx context.Context, apply *sandbox.Apply, accepted pl
 	return apply.Commit(ctx)
 }
 
-// Fail records that the caller could not begin an apply, and stops a VM that has more than the request's spec gives.
-func (s Sandboxes) Fail(ctx context.Context, request SandboxRequest, cause string) error {
+func (s sandboxes) Fail(ctx context.Context, request SandboxRequest, cause string) error {
 	_, err := s.change(ctx, request.Name, s.identity(request.Ref), nil, func(box *sandbox.Sandbox) error {
 		return box.Fail(ctx, request.Spec, errors.New(cause))
 	})
 	return err
 }
 
-// Start brings a sandbox back to its last apply, after a stop, a reboot or a crash. It makes no VM.
-func (s Sandboxes) Start(ctx context.Context, name string) *Change {
-	return begin(func(ask func(Need, io.Writer) Answer) (Outcome, error) {
+func (s sandboxes) Start(ctx context.Context, name string) *Change {
+	return Begin(func(ask func(Need, io.Writer) Answer) (Outcome, error) {
 		return s.change(ctx, name, state.Identity{}, ask, func(box *sandbox.Sandbox) error {
 			// A user's start begins the count of crashes anew.
 			if box.Record != nil {
@@ -139,7 +140,7 @@ func (s Sandboxes) Start(ctx context.Context, name string) *Change {
 	})
 }
 
-func (s Sandboxes) reapply(ctx context.Context, box *sandbox.Sandbox) error {
+func (s sandboxes) reapply(ctx context.Context, box *sandbox.Sandbox) error {
 	apply, err := box.Reapply(ctx)
 	if err != nil {
 		return err
@@ -147,14 +148,7 @@ func (s Sandboxes) reapply(ctx context.Context, box *sandbox.Sandbox) error {
 	return s.finish(ctx, apply, plan.Accepted{Restart: true})
 }
 
-// Renew gives a running VM a secret's new value, once no apply is under way.
-func (s Sandboxes) Renew(ctx context.Context, name string, renewal Renewal) error {
-	_, err := s.change(ctx, name, state.Identity{}, nil, func(box *sandbox.Sandbox) error { return box.Renew(ctx, renewal) })
-	return err
-}
-
-// Stop shuts a sandbox down until Start or the next apply. It names the sessions that it has ended.
-func (s Sandboxes) Stop(ctx context.Context, name string) (sessions []string, err error) {
+func (s sandboxes) Stop(ctx context.Context, name string) (sessions []string, err error) {
 	_, err = s.change(ctx, name, state.Identity{}, nil, func(box *sandbox.Sandbox) (err error) {
 		sessions, err = box.Stop(ctx)
 		return err
@@ -162,10 +156,8 @@ func (s Sandboxes) Stop(ctx context.Context, name string) (sessions []string, er
 	return sessions, err
 }
 
-// Remove deletes a sandbox's VM, disk and record, and whatever only they kept. It first saves the work
-// in the clones, unless last, the spec in Terraform's state, has ForceDestroy.
-func (s Sandboxes) Remove(ctx context.Context, ref Ref, last spec.Spec) *Change {
-	return begin(func(ask func(Need, io.Writer) Answer) (Outcome, error) {
+func (s sandboxes) Remove(ctx context.Context, ref Ref, last spec.Spec) *Change {
+	return Begin(func(ask func(Need, io.Writer) Answer) (Outcome, error) {
 		return s.change(ctx, ref.Name, s.identity(ref), ask, func(box *sandbox.Sandbox) error {
 			if box.Record != nil && !box.HasRecordOf(box.ID) {
 				box.Warn(fmt.Sprintf("The sandbox %q was left alone, because another resource holds it now.", ref.Name))
@@ -185,7 +177,7 @@ func (s Sandboxes) Remove(ctx context.Context, ref Ref, last spec.Spec) *Change 
 	})
 }
 
-func (s Sandboxes) forget(ctx context.Context, box *sandbox.Sandbox) error {
+func (s sandboxes) forget(ctx context.Context, box *sandbox.Sandbox) error {
 	box.Warn(s.store.tidyImages(ctx))
 	if err := box.Forget(ctx); err != nil {
 		return err

@@ -17,8 +17,7 @@ type Clones struct {
 	Given, Wanted []spec.Clone
 }
 
-// Clones gives those of a sandbox that runs with them.
-func (s Sandboxes) Clones(ctx context.Context, name string) (Clones, error) {
+func (s sandboxes) Clones(ctx context.Context, name string) (Clones, error) {
 	if e, err := s.store.Records.Open(ctx, name, state.Unlocked); err == nil && e.Record != nil && len(e.Record.Clones)+len(e.Record.Spec.Clones) == 0 {
 		return Clones{}, errNoClones
 	}
@@ -34,9 +33,8 @@ func (s Sandboxes) Clones(ctx context.Context, name string) (Clones, error) {
 
 var errNoClones = errors.New("it has no clones. Add one to its msb_sandbox, and run terraform apply")
 
-// Fetch asks the caller to fetch a sandbox's clones. Where its VM is off, a helper VM serves them.
-func (s Sandboxes) Fetch(ctx context.Context, name string) *Change {
-	return begin(func(ask func(Need, io.Writer) Answer) (Outcome, error) {
+func (s sandboxes) Fetch(ctx context.Context, name string) *Change {
+	return Begin(func(ask func(Need, io.Writer) Answer) (Outcome, error) {
 		var fromRunning *sandbox.Fetch
 		_, err := s.change(ctx, name, state.Identity{}, ask, func(box *sandbox.Sandbox) error {
 			switch err := box.Own(ctx); {

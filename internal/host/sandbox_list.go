@@ -28,16 +28,14 @@ type Summary struct {
 	Troubles []string `json:"troubles,omitempty"`
 }
 
-// Names are those of the sandboxes that have a record. It runs nothing.
-func (s Sandboxes) Names() ([]string, error) { return s.store.Records.Names() }
+func (s sandboxes) Names(_ context.Context) ([]string, error) { return s.store.Records.Names() }
 
-// List has every sandbox that msb or a record knows, by name. A sandbox that cannot be read says so in its Why.
-func (s Sandboxes) List(ctx context.Context) ([]Summary, error) {
+func (s sandboxes) List(ctx context.Context) ([]Summary, error) {
 	names, err := s.store.Msb.Sandboxes.Names(ctx)
 	if err != nil {
 		return nil, err
 	}
-	recorded, err := s.Names()
+	recorded, err := s.Names(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +52,7 @@ func (s Sandboxes) List(ctx context.Context) ([]Summary, error) {
 	return summaries, workers.Wait()
 }
 
-func (s Sandboxes) summarise(ctx context.Context, name string) Summary {
+func (s sandboxes) summarise(ctx context.Context, name string) Summary {
 	summary := Summary{Name: name, Status: "unknown", Ports: []microvm.Port{}, Sessions: []string{}}
 	report, err := s.report(ctx, name, state.ForList, (*state.Entry).Holder)
 	if err != nil {

@@ -17,22 +17,55 @@ import (
 )
 
 // Sandboxes are the operations on sandboxes.
-type Sandboxes struct{ store *store }
+type Sandboxes interface {
+	// Resolve adds the host's mounts to a spec, and changes nothing.
+	Resolve(ctx context.Context, request ResolveRequest) (Resolution, error)
+	// Preview changes nothing. unready says that the last refresh found the guest not ready.
+	Preview(ctx context.Context, ref Ref, wanted spec.Spec, unready bool) (preview Preview, err error)
+	// Observe reports how a resource's sandbox stands, once no apply is under way. It is for the refresh of a plan.
+	Observe(ctx context.Context, ref Ref) (Report, error)
+	// Lookup is Observe for whoever has the name. The Claim has no owner for a sandbox that was made by hand.
+	Lookup(ctx context.Context, name string) (Report, error)
+	// Import is Lookup for a resource of owner that is to take the sandbox over. It changes nothing, since a plan runs it too.
+	Import(ctx context.Context, name, owner string) (Ref, Report, error)
+	// Apply brings a sandbox to its spec by the least disruptive means, and does no more than is accepted. After a
+	// failure the sandbox is not active until an Apply succeeds. A create that fails leaves only a log and a shell that refuses.
+	Apply(ctx context.Context, request SandboxRequest) *Change
+	// Fail records that the caller could not begin an apply, and stops a VM that has more than the request's spec gives.
+	Fail(ctx context.Context, request SandboxRequest, cause string) error
+	// Start brings a sandbox back to its last apply, after a stop, a reboot or a crash. It makes no VM.
+	Start(ctx context.Context, name string) *Change
+	// Stop shuts a sandbox down until Start or the next apply. It names the sessions that it has ended.
+	Stop(ctx context.Context, name string) (sessions []string, err error)
+	// Remove deletes a sandbox's VM, disk and record, and whatever only they kept. It first saves the work
+	// in the clones, unless last, the spec in Terraform's state, has ForceDestroy.
+	Remove(ctx context.Context, ref Ref, last spec.Spec) *Change
+	// Clones gives those of a sandbox that runs with them.
+	Clones(ctx context.Context, name string) (Clones, error)
+	// Fetch asks the caller to fetch a sandbox's clones. Where its VM is off, a helper VM serves them.
+	Fetch(ctx context.Context, name string) *Change
+	// Names are those of the sandboxes that have a record. It runs nothing.
+	Names(ctx context.Context) ([]string, error)
+	// List has every sandbox that msb or a record knows, by name. A sandbox that cannot be read says so in its Why.
+	List(ctx context.Context) ([]Summary, error)
+}
+
+type sandboxes struct{ store *store }
 
 // Report is how a sandbox stands.
 type Report = sandbox.Report
 
-func (s Sandboxes) identity(ref Ref) state.Identity {
+func (s sandboxes) identity(ref Ref) state.Identity {
 	return state.Identity{Claimant: s.store.claimant(ref), Adopt: ref.Adopt}
 }
 
-func (s Sandboxes) open(ctx context.Context, name string, id state.Identity, access state.Access) (*sandbox.Sandbox, error) {
+func (s sandboxes) open(ctx context.Context, name string, id state.Identity, access state.Access) (*sandbox.Sandbox, error) {
 	entry, err := s.store.Records.Open(ctx, name, access)
 	return &sandbox.Sandbox{Stores: s.store.Stores, Entry: entry, ID: id}, err
 }
 
-func (s Sandboxes) guard() mount.Guard {
-	return mount.Guard{Msb: s.store.Msb, Secrets: s.store.Secrets}
+func (s sandboxes) guard(loans ...Loan) mount.Guard {
+	return mount.Guard{Msb: s.store.Msb, Secrets: s.store.Secrets, Loans: loans, Served: s.store.served}
 }
 
 // Resolution is a spec with all that this host adds to it. With any problem, the goal must not be booted.
@@ -50,11 +83,22 @@ type Resolution struct {
 	SecretFiles map[string]string
 }
 
-// Resolve adds the host's mounts to a spec, and changes nothing. k has the problems that have been found so far.
-func (s Sandboxes) Resolve(ctx context.Context, wanted spec.Spec, owner string, mounts []spec.MountConfig, k spec.Checker) Resolution {
+// ResolveRequest is a checked configuration.
+type ResolveRequest struct {
+	Spec   spec.Spec
+	Owner  string
+	Mounts []spec.MountConfig
+	// Checker has the problems that have been found so far.
+	Checker spec.Checker
+	// Loans need no values.
+	Loans []Loan
+}
+
+func (s sandboxes) Resolve(ctx context.Context, request ResolveRequest) (Resolution, error) {
+	wanted, owner, k, guard := request.Spec, request.Owner, request.Checker, s.guard(request.Loans...)
 	r := Resolution{Shell: shell.Script{Msb: s.store.Msb, Sandbox: wanted.Name, Owner: owner}.Path(), SecretFiles: map[string]string{}}
 	if !k.TooLarge {
-		r.Warnings = s.guard().Resolve(&k, &wanted, mounts)
+		r.Warnings = guard.Resolve(&k, &wanted, request.Mounts)
 		k.Totals(wanted)
 	}
 	// Preview reports a record that cannot be read.
@@ -62,12 +106,12 @@ func (s Sandboxes) Resolve(ctx context.Context, wanted spec.Spec, owner string, 
 		r.Given = entry.Record.Clones
 	}
 	for _, binding := range wanted.Secrets {
-		if origin, _ := s.store.Secrets.Origin(binding.Revision); origin.File != "" {
+		if origin := guard.Origin(binding); origin.File != "" {
 			r.SecretFiles[binding.Name] = origin.File
 		}
 	}
 	r.Goal, r.Problems = s.store.Records.Goal(wanted, owner), k.Problems
-	return r
+	return r, nil
 }
 
 // Preview is what Apply would do to a sandbox as it is now.
@@ -79,8 +123,7 @@ type Preview struct {
 	Exposures []mount.Exposure
 }
 
-// Preview changes nothing. unready says that the last refresh found the guest not ready.
-func (s Sandboxes) Preview(ctx context.Context, ref Ref, wanted spec.Spec, unready bool) (preview Preview, err error) {
+func (s sandboxes) Preview(ctx context.Context, ref Ref, wanted spec.Spec, unready bool) (preview Preview, err error) {
 	preview.NoHypervisor = textOf(s.store.Msb.CheckHypervisor())
 	box, err := s.open(ctx, ref.Name, s.identity(ref), state.Unlocked)
 	if err != nil {
@@ -92,8 +135,7 @@ func (s Sandboxes) Preview(ctx context.Context, ref Ref, wanted spec.Spec, unrea
 	return preview, err
 }
 
-// Observe reports how a resource's sandbox stands, once no apply is under way. It is for the refresh of a plan.
-func (s Sandboxes) Observe(ctx context.Context, ref Ref) (Report, error) {
+func (s sandboxes) Observe(ctx context.Context, ref Ref) (Report, error) {
 	box, err := s.open(ctx, ref.Name, state.Identity{}, state.ForRefresh)
 	if err != nil {
 		return Report{}, err
@@ -106,12 +148,11 @@ func (s Sandboxes) Observe(ctx context.Context, ref Ref) (Report, error) {
 	return box.Report(ctx)
 }
 
-// Lookup is Observe for whoever has the name. The Claim has no owner for a sandbox that was made by hand.
-func (s Sandboxes) Lookup(ctx context.Context, name string) (Report, error) {
+func (s sandboxes) Lookup(ctx context.Context, name string) (Report, error) {
 	return s.report(ctx, name, state.ForRefresh, (*state.Entry).Holder)
 }
 
-func (s Sandboxes) report(ctx context.Context, name string, access state.Access, asker func(*state.Entry) state.Identity) (Report, error) {
+func (s sandboxes) report(ctx context.Context, name string, access state.Access, asker func(*state.Entry) state.Identity) (Report, error) {
 	box, err := s.open(ctx, name, state.Identity{}, access)
 	if err != nil {
 		return Report{}, err
@@ -124,8 +165,7 @@ func (s Sandboxes) report(ctx context.Context, name string, access state.Access,
 	return box.Report(ctx)
 }
 
-// Import is Lookup for a resource of owner that is to take the sandbox over. It changes nothing, since a plan runs it too.
-func (s Sandboxes) Import(ctx context.Context, name, owner string) (Ref, Report, error) {
+func (s sandboxes) Import(ctx context.Context, name, owner string) (Ref, Report, error) {
 	var recorded claim.Claim
 	report, err := s.report(ctx, name, state.ForRefresh, func(entry *state.Entry) state.Identity {
 		recorded = entry.Claim()

@@ -8,20 +8,36 @@ import (
 )
 
 // Secrets are the operations on secrets. The caller reads each value, and the host keeps only a write-only value.
-type Secrets struct{ store *store }
+type Secrets interface {
+	// Observe notes that a state has the secret. It gives the latest revision, which is empty if the host lacks the secret.
+	Observe(ctx context.Context, revision secret.Revision) (secret.Revision, error)
+	// Preview reports whether Apply would have something to write.
+	Preview(ctx context.Context, revision secret.Revision, read Reading) (changed bool, err error)
+	// Apply gives the revision of the secret's value.
+	Apply(ctx context.Context, request SecretRequest) (secret.Revision, error)
+	// Remove deletes a secret, or names the sandboxes that it must wait for.
+	Remove(ctx context.Context, revision secret.Revision) (users []string, err error)
+	// Files gives the name of each secret that comes from a file of the caller's, by that file. No image may copy such a file.
+	Files(ctx context.Context) (map[string]string, error)
+	// Source says where a secret's value comes from. It has a write-only value.
+	Source(ctx context.Context, binding secret.Binding) (secret.Source, error)
+}
+
+type secrets struct{ store *store }
 
 // Reading is what the caller has found at a secret's source.
 type Reading = secretstore.Reading
 
-// Observe notes that a state has the secret. It gives the latest revision, which is empty if the host lacks the secret.
-func (s Secrets) Observe(ctx context.Context, revision secret.Revision) (secret.Revision, error) {
+// Loan is a secret's record, for a sandbox in another store.
+type Loan = secretstore.Loan
+
+func (s secrets) Observe(ctx context.Context, revision secret.Revision) (secret.Revision, error) {
 	s.store.claims.Confirm(revision.ID())
 	s.store.Secrets.Confirm(ctx, revision)
 	return s.store.Secrets.Current(revision)
 }
 
-// Preview reports whether Apply would have something to write.
-func (s Secrets) Preview(revision secret.Revision, read Reading) (changed bool, err error) {
+func (s secrets) Preview(_ context.Context, revision secret.Revision, read Reading) (changed bool, err error) {
 	return s.store.Secrets.Changed(revision, read)
 }
 
@@ -35,18 +51,21 @@ type SecretRequest struct {
 	Renew bool
 }
 
-// Apply gives the revision of the secret's value.
-func (s Secrets) Apply(ctx context.Context, request SecretRequest) (secret.Revision, error) {
+func (s secrets) Apply(ctx context.Context, request SecretRequest) (secret.Revision, error) {
 	if request.Previous == "" {
 		return s.store.Secrets.Create(ctx, s.store.claims, request.Owner, request.Name, request.Reading)
 	}
 	return s.store.Secrets.Update(ctx, request.Previous, request.Name, request.Reading, request.Renew)
 }
 
-// Remove deletes a secret, or names the sandboxes that it must wait for.
-func (s Secrets) Remove(ctx context.Context, revision secret.Revision) (users []string, err error) {
+func (s secrets) Remove(ctx context.Context, revision secret.Revision) (users []string, err error) {
 	return s.store.Secrets.Release(ctx, revision)
 }
 
-// Files gives the name of each secret that comes from a file, by that file. No image may copy such a file.
-func (s Secrets) Files() (map[string]string, error) { return s.store.Secrets.SourceFiles() }
+func (s secrets) Files(_ context.Context) (map[string]string, error) {
+	return s.store.Secrets.SourceFiles(s.store.served)
+}
+
+func (s secrets) Source(_ context.Context, binding secret.Binding) (secret.Source, error) {
+	return s.store.Secrets.SourceOf(binding)
+}

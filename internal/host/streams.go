@@ -10,10 +10,30 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/journal"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/shell"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/sshproxy"
 )
 
 // Streams are the operations that open a stream to a guest or to its logs.
-type Streams struct{ sandboxes access.Store }
+type Streams interface {
+	// Attach runs a user's command in an active sandbox. Its stream is the input, the output, the terminal and
+	// the signals of the caller's process.
+	Attach(ctx context.Context, command Command) (Ending, error)
+	// Exec runs a program in a running guest, and carries its streams byte for byte. stdin must not be nil.
+	Exec(ctx context.Context, program Program, stdin io.Reader, stdout, stderr io.Writer) error
+	// Logs gives the boot log and then what each on_start command printed, or only the log that is named. With
+	// follow it goes on until ctx ends.
+	Logs(ctx context.Context, name, only string, follow bool) *Exchange[LogLine, struct{}, struct{}]
+	// Events gives a sandbox's events from since on, the oldest first. With follow it goes on until ctx ends.
+	Events(ctx context.Context, name string, since time.Time, follow bool) *Exchange[Event, struct{}, struct{}]
+	// Blocked gives what a sandbox has been refused from since on. With follow it sends each entry whose count has risen, until ctx ends.
+	Blocked(ctx context.Context, name string, since time.Time, follow bool) *Exchange[blocked.Entry, struct{}, Refusals]
+	// SSH serves one SSH connection to an active sandbox. It asks for no login, since whoever can open the store can enter the guest.
+	SSH(ctx context.Context, name string, in io.Reader, out io.Writer) error
+	// PublicKey is the host key that SSH shows.
+	PublicKey(ctx context.Context) (string, error)
+}
+
+type streams struct{ sandboxes access.Store }
 
 // The messages of the streams.
 type (
@@ -31,9 +51,7 @@ const ExitRefused = shell.ExitRefused
 // ShellName is the name of the executable that an agent uses as its shell.
 const ShellName = shell.Name
 
-// Attach runs a user's command in an active sandbox. Its stream is the input, the output, the terminal and
-// the signals of the process that has opened the host.
-func (s Streams) Attach(ctx context.Context, command Command) (Ending, error) {
+func (s streams) Attach(ctx context.Context, command Command) (Ending, error) {
 	return s.sandboxes.Attach(ctx, command)
 }
 
@@ -48,8 +66,7 @@ type Program struct {
 	InChange bool
 }
 
-// Exec runs a program in a running guest, and carries its streams byte for byte. stdin must not be nil.
-func (s Streams) Exec(ctx context.Context, program Program, stdin io.Reader, stdout, stderr io.Writer) error {
+func (s streams) Exec(ctx context.Context, program Program, stdin io.Reader, stdout, stderr io.Writer) error {
 	command := msb.GuestCommand{Sandbox: program.VM, Args: program.Args, Workdir: "/"}
 	if program.Root {
 		command.User = "root"
@@ -63,31 +80,30 @@ func (s Streams) Exec(ctx context.Context, program Program, stdin io.Reader, std
 	return s.sandboxes.Stream(ctx, command, stdin, stdout, stderr)
 }
 
-// Logs gives the boot log and then what each on_start command printed, or only the log that is named. With
-// follow it goes on until ctx ends.
-func (s Streams) Logs(ctx context.Context, name, only string, follow bool) *Exchange[LogLine, struct{}, struct{}] {
-	return begin(func(send func(LogLine, io.Writer) struct{}) (struct{}, error) {
+func (s streams) Logs(ctx context.Context, name, only string, follow bool) *Exchange[LogLine, struct{}, struct{}] {
+	return Begin(func(send func(LogLine, io.Writer) struct{}) (struct{}, error) {
 		return struct{}{}, s.sandboxes.Logs(ctx, name, only, follow, func(line LogLine) { send(line, nil) })
 	})
 }
 
-// Events gives a sandbox's events from since on, the oldest first. With follow it goes on until ctx ends.
-func (s Streams) Events(ctx context.Context, name string, since time.Time, follow bool) *Exchange[Event, struct{}, struct{}] {
-	return begin(func(send func(Event, io.Writer) struct{}) (struct{}, error) {
+func (s streams) Events(ctx context.Context, name string, since time.Time, follow bool) *Exchange[Event, struct{}, struct{}] {
+	return Begin(func(send func(Event, io.Writer) struct{}) (struct{}, error) {
 		return struct{}{}, s.sandboxes.Events(ctx, name, since, follow, func(event Event) { send(event, nil) })
 	})
 }
 
-// Blocked gives what a sandbox has been refused from since on. With follow it sends each entry whose count has risen, until ctx ends.
-func (s Streams) Blocked(ctx context.Context, name string, since time.Time, follow bool) *Exchange[blocked.Entry, struct{}, Refusals] {
-	return begin(func(send func(blocked.Entry, io.Writer) struct{}) (Refusals, error) {
+func (s streams) Blocked(ctx context.Context, name string, since time.Time, follow bool) *Exchange[blocked.Entry, struct{}, Refusals] {
+	return Begin(func(send func(blocked.Entry, io.Writer) struct{}) (Refusals, error) {
 		return s.sandboxes.Blocked(ctx, name, since, follow, func(entry blocked.Entry) { send(entry, nil) })
 	})
 }
 
-// SSH serves one SSH connection to an active sandbox. It asks for no login, since whoever can open the store can enter the guest.
-func (s Streams) SSH(ctx context.Context, name string, in io.Reader, out io.Writer) error {
+func (s streams) SSH(ctx context.Context, name string, in io.Reader, out io.Writer) error {
 	return s.sandboxes.SSH(ctx, name, in, out)
+}
+
+func (s streams) PublicKey(ctx context.Context) (string, error) {
+	return sshproxy.PublicKey(ctx, s.sandboxes.Msb)
 }
 
 // Receive is Serve for an exchange whose messages need no answer.

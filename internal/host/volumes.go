@@ -11,7 +11,21 @@ import (
 )
 
 // Volumes are the operations on named volumes.
-type Volumes struct{ store *store }
+type Volumes interface {
+	// Observe reports whether a resource still holds its volume, and under which claim.
+	Observe(ctx context.Context, volume Volume) (held claim.Claim, holds bool, err error)
+	// Users names the sandboxes that need a volume.
+	Users(ctx context.Context, name string) ([]string, error)
+	// Import gives a volume for a resource of owner. It changes nothing, since a plan runs it too.
+	Import(ctx context.Context, name, owner string) (Volume, error)
+	// Apply makes the volume of a new resource, or finishes the import of a volume. existed says that the volume has its earlier data.
+	Apply(ctx context.Context, wanted Volume) (made Volume, existed bool, err error)
+	// Remove deletes a volume, or names the sandboxes that it must wait for. A volume that is no longer the
+	// resource's stays, and leftAlone says why.
+	Remove(ctx context.Context, volume Volume) (users []string, leftAlone string, err error)
+}
+
+type volumes struct{ store *store }
 
 // Volume is a volume, with the resource that holds it. A later volume of the same name has another CreatedAt.
 type Volume struct {
@@ -21,16 +35,15 @@ type Volume struct {
 	Size microvm.MiB
 }
 
-func (v Volumes) identity(volume Volume) volumestore.Identity {
+func (v volumes) identity(volume Volume) volumestore.Identity {
 	return volumestore.Identity{Name: volume.Name, CreatedAt: volume.CreatedAt, Claimant: v.store.claimant(volume.Ref), Imported: volume.Adopt != ""}
 }
 
-func (v Volumes) describe(found microvm.Volume, held claim.Claim) Volume {
+func (v volumes) describe(found microvm.Volume, held claim.Claim) Volume {
 	return Volume{Ref{Name: found.Name, Claim: held}, found.CreatedAt, found.Kind, v.store.Msb.Volumes.Path(found.Name), found.Size()}
 }
 
-// Observe reports whether a resource still holds its volume, and under which claim.
-func (v Volumes) Observe(ctx context.Context, volume Volume) (held claim.Claim, holds bool, err error) {
+func (v volumes) Observe(ctx context.Context, volume Volume) (held claim.Claim, holds bool, err error) {
 	recorded, err := v.store.Volumes.ClaimOn(volume.Name)
 	if err != nil {
 		return held, false, err
@@ -40,14 +53,12 @@ func (v Volumes) Observe(ctx context.Context, volume Volume) (held claim.Claim, 
 	return volume.Claim, holds, err
 }
 
-// Users names the sandboxes that need a volume.
-func (v Volumes) Users(ctx context.Context, name string) ([]string, error) {
+func (v volumes) Users(ctx context.Context, name string) ([]string, error) {
 	users, err := usage.Reader{Msb: v.store.Msb}.Volumes(ctx)
 	return users.Names(name), err
 }
 
-// Import gives a volume for a resource of owner. It changes nothing, since a plan runs it too.
-func (v Volumes) Import(ctx context.Context, name, owner string) (Volume, error) {
+func (v volumes) Import(ctx context.Context, name, owner string) (Volume, error) {
 	found, predecessor, err := v.store.Volumes.Importable(ctx, name)
 	if err != nil {
 		return Volume{}, err
@@ -58,8 +69,7 @@ func (v Volumes) Import(ctx context.Context, name, owner string) (Volume, error)
 	return volume, err
 }
 
-// Apply makes the volume of a new resource, or finishes the import of a volume. existed says that the volume has its earlier data.
-func (v Volumes) Apply(ctx context.Context, wanted Volume) (made Volume, existed bool, err error) {
+func (v volumes) Apply(ctx context.Context, wanted Volume) (made Volume, existed bool, err error) {
 	if wanted.Adopt != "" {
 		return wanted, true, v.store.Volumes.Adopt(ctx, v.identity(wanted))
 	}
@@ -67,9 +77,7 @@ func (v Volumes) Apply(ctx context.Context, wanted Volume) (made Volume, existed
 	return v.describe(created.Volume, created.Claim), created.Existed, err
 }
 
-// Remove deletes a volume, or names the sandboxes that it must wait for. A volume that is no longer the
-// resource's stays, and leftAlone says why.
-func (v Volumes) Remove(ctx context.Context, volume Volume) (users []string, leftAlone string, err error) {
+func (v volumes) Remove(ctx context.Context, volume Volume) (users []string, leftAlone string, err error) {
 	if users, err = v.store.Volumes.Release(ctx, v.identity(volume)); errors.Is(err, volumestore.ErrNotOurs) {
 		return nil, err.Error(), nil
 	}

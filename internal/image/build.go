@@ -17,7 +17,7 @@ func (a *applier) obtain(ctx context.Context, jobs []*recipe2llb.Job, form spec.
 	if a.image != nil {
 		return nil
 	}
-	if _, err := a.checkLeaks(a.target.Name, a.plan, true); err != nil {
+	if _, err := a.checkLeaks(ctx, a.target.Name, a.plan, true); err != nil {
 		return err
 	}
 	if err := a.log.open(); err != nil {
@@ -45,7 +45,7 @@ func (a *applier) buildUnchanged(ctx context.Context, jobs []*recipe2llb.Job, fo
 	}
 	if err == nil {
 		// A secret may have been made during the build.
-		_, err = a.checkLeaks(a.target.Name, a.plan, true)
+		_, err = a.checkLeaks(ctx, a.target.Name, a.plan, true)
 	}
 	return err
 }

@@ -75,7 +75,7 @@ func (m *Manager) Diff(ctx context.Context, source *Source, prior State, desired
 	}
 	change.Next = next
 	pushes := next.RepoTag != "" && next.RepoDigest == ""
-	if change.Leaks, err = m.checkLeaks(desired.Name, plan, change.Builds() || pushes); err != nil {
+	if change.Leaks, err = m.checkLeaks(ctx, desired.Name, plan, change.Builds() || pushes); err != nil {
 		return nil, err
 	}
 	return change, nil
@@ -116,7 +116,11 @@ func (m *Manager) RebuildReasons(ctx context.Context, change *Change) []string {
 			}
 			return fmt.Sprintf("%s was retagged: in msb it now has the digest %.19s", found.Reference, found.Digest)
 		}
-		return "the image is missing from msb, whose store is " + hostfile.Abbreviate(m.host.Paths().Home)
+		if m.host.Far() {
+			return "the image is missing from msb on " + m.host.Near.Address
+		}
+		facts, _ := m.host.Describe(ctx) // This machine's cannot fail.
+		return "the image is missing from msb, whose store is " + hostfile.Abbreviate(facts.Home)
 	})
 }
 

@@ -19,9 +19,11 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/outbound"
 )
 
-// Options say how this host builds. Only Host is required.
+// Options say how this host builds. Only Host and Store are required.
 type Options struct {
-	Host            *host.Host
+	Host *host.Host
+	// Store is msb's home on this machine, which no context may copy.
+	Store           string
 	BuildKitAddress string
 	CacheDir        string
 	Network         outbound.Network
@@ -56,7 +58,7 @@ func New(options Options) (*Manager, error) {
 		return nil, err
 	}
 	// A context may hold these, and they change with every run.
-	skip := []string{options.Host.Paths().Home}
+	skip := []string{options.Store}
 	if dataDir := os.Getenv("TF_DATA_DIR"); dataDir != "" {
 		skip = append(skip, dataDir)
 	}

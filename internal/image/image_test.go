@@ -47,7 +47,7 @@ func (h *checkout) restart(cacheDir string) {
 	door, err := host.Open(host.System{System: h.fake.System}, host.Settings{MsbPath: "/bin/sh", MsbHome: h.fake.Client.Home()})
 	require.NoError(h.t, err)
 	h.Manager, err = New(Options{
-		Host: door, CacheDir: cacheDir, Network: outbound.Network{CAFiles: []string{}},
+		Host: door.Host, Store: door.Paths().Home, CacheDir: cacheDir, Network: outbound.Network{CAFiles: []string{}},
 		BuildKitAddress: "unix://" + filepath.Join(h.dir, "no-builder.sock"),
 	})
 	require.NoError(h.t, err)

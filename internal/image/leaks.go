@@ -1,6 +1,7 @@
 package image
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -86,8 +87,8 @@ func (m *Manager) KeepOut(file, secret string) error {
 
 // checkLeaks fails if an image would be made with a secret's file or with credentials. For one
 // that is made already, it only warns.
-func (m *Manager) checkLeaks(name string, plan *Plan, makes bool) (warnings []string, err error) {
-	if warnings, err = m.checkSecretFiles(name, plan, makes); err != nil {
+func (m *Manager) checkLeaks(ctx context.Context, name string, plan *Plan, makes bool) (warnings []string, err error) {
+	if warnings, err = m.checkSecretFiles(ctx, name, plan, makes); err != nil {
 		return nil, err
 	}
 	err = plan.CheckCredentials()
@@ -97,7 +98,7 @@ func (m *Manager) checkLeaks(name string, plan *Plan, makes bool) (warnings []st
 	return warnings, err
 }
 
-func (m *Manager) checkSecretFiles(name string, plan *Plan, makes bool) (warnings []string, err error) {
+func (m *Manager) checkSecretFiles(ctx context.Context, name string, plan *Plan, makes bool) (warnings []string, err error) {
 	image := plannedImage{hash.PathSet{}, makes}
 	for _, job := range plan.Jobs {
 		image.files.Add(job.Trees)
@@ -107,7 +108,7 @@ func (m *Manager) checkSecretFiles(name string, plan *Plan, makes bool) (warning
 		secrets[file] = secretFile{title: title}
 	}
 	if len(image.files) > 0 {
-		applied, err := m.host.Secrets.Files()
+		applied, err := m.host.Secrets.Files(ctx)
 		if err != nil && makes {
 			return nil, fmt.Errorf("cannot tell which files hold secrets: %w", err)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"sync"
 
 	"github.com/containerd/containerd/v2/core/content"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -12,6 +13,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // worthStaging is the size below which a layer costs less than a run of msb.
@@ -22,19 +24,30 @@ func (a *applier) publish(ctx context.Context) error {
 	request := host.PublishRequest{Ref: a.target.Holder, ImageName: a.target.Name, Aliases: a.target.Aliases, NoBuild: a.target.AlreadyRegistered}
 	request.Name = spec.Reference(a.target.Name, a.plan.SourceHash)
 	a.staged = &host.Traffic{}
+	var turn sync.Mutex
 	var own oci.Image
+	var offered host.ImageAnswer
 	var buildErr error
+	// A host on another machine may ask in any order, and gets this image and nothing else of the builder's.
 	published, err := host.Serve(a.host.Images.Publish(ctx, request), func(need host.ImageNeed, stream io.Writer) (answer host.ImageAnswer) {
+		turn.Lock()
+		if need.Layer != nil {
+			blobs, documents := own.Store, offered.Documents
+			turn.Unlock()
+			return sendLayer(ctx, blobs, documents, need, stream)
+		}
+		defer turn.Unlock()
 		switch {
 		case need.Image:
-			own, answer.Documents, buildErr = a.obtainForMsb(ctx)
-			answer.Staged, answer.Error = *a.staged, textOf(buildErr)
-		case need.Layer != nil:
-			answer.Error = textOf(sendLayer(ctx, own.Store, *need.Layer, stream))
-		case need.Archive:
+			own, offered.Documents, buildErr = a.obtainForMsb(ctx)
+			if offered.Staged, offered.Error = *a.staged, textOf(buildErr); a.result.Pulled {
+				offered.From = a.plan.source.Delivery.PullFrom + "@" + own.Root.Digest.String()
+			}
+			return offered
+		case need.Archive && own.Store != nil:
 			answer.Error = textOf(a.writeArchive(ctx, stream, a.plan.Recipe.Platform))
 		default:
-			a.notef("%s", need.Note)
+			a.notef("%s", lexical.PlainText(need.Note))
 		}
 		return answer
 	})
@@ -62,20 +75,23 @@ func (a *applier) stage(ctx context.Context, layers oci.Layers) error {
 	var documents host.Documents
 	documents.Manifest, documents.Config = layers.Documents()
 	sent, err := host.Serve(a.host.Images.Stage(ctx, documents), func(need host.ImageNeed, stream io.Writer) host.ImageAnswer {
-		return host.ImageAnswer{Error: textOf(sendLayer(ctx, layers.Store, *need.Layer, stream))}
+		return sendLayer(ctx, layers.Store, documents, need, stream)
 	})
 	*a.staged = a.staged.Plus(sent)
 	return err
 }
 
-func sendLayer(ctx context.Context, blobs content.Provider, layer ocispec.Descriptor, to io.Writer) error {
-	blob, err := oci.Open(ctx, blobs, layer)
+func sendLayer(ctx context.Context, blobs content.Provider, image host.Documents, need host.ImageNeed, to io.Writer) host.ImageAnswer {
+	layer, err := image.Layer(cmp.Or(need.Layer, &ocispec.Descriptor{}).Digest)
 	if err != nil {
-		return err
+		return host.ImageAnswer{Error: err.Error()}
 	}
-	defer blob.Close()
-	_, err = io.Copy(to, blob)
-	return err
+	blob, err := oci.Open(ctx, blobs, layer)
+	if err == nil {
+		defer blob.Close()
+		_, err = io.Copy(to, blob)
+	}
+	return host.ImageAnswer{Error: textOf(err)}
 }
 
 func textOf(err error) string {

@@ -2,11 +2,13 @@ package image
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"slices"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
@@ -63,6 +65,18 @@ func (s *Source) ReadFile(name string) error {
 		}
 	}
 	return nil
+}
+
+// DefaultPlatform is that of the host, if that is another machine and is to run the image. It comes before Validate.
+func (m *Manager) DefaultPlatform(ctx context.Context, s *Source) error {
+	if !m.host.Far() || s.Image.Platform != "" || !s.Delivery.Registers() {
+		return nil
+	}
+	facts, err := m.host.Describe(ctx)
+	if err == nil && facts.Architecture != runtime.GOARCH {
+		s.Image.Platform = "linux/" + facts.Architecture
+	}
+	return err
 }
 
 // Validate checks the spec's values. It is called once, before Plan.

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"path/filepath"
+	"strings"
 )
 
 // Key turns any text into a file name of fixed length that is safe on a file system that ignores case.
@@ -18,4 +19,9 @@ func Key(text string) string {
 func Within(path, dir string) bool {
 	relative, err := filepath.Rel(dir, path)
 	return err == nil && filepath.IsLocal(relative)
+}
+
+// IsAnchored reports whether a path means the same in every working directory.
+func IsAnchored(path string) bool {
+	return filepath.IsAbs(path) || path == "~" || strings.HasPrefix(path, "~/")
 }

@@ -28,7 +28,7 @@ const (
 // Monitor looks after one store.
 type Monitor struct {
 	// Open gives the store. Each job opens it anew, because msb may have been upgraded meanwhile.
-	Open  func() (*host.Host, error)
+	Open  func() (*host.Machine, error)
 	Inbox *daemon.Inbox
 	// Pause waits until the next round, or until there is news. In a test it also stands for a laptop's sleep.
 	Pause func(ctx context.Context, news <-chan struct{})
@@ -74,7 +74,7 @@ func (m *Monitor) Run(ctx context.Context) error {
 }
 
 // round starts what is due, and reports whether any sandbox needs the monitor.
-func (m *Monitor) round(ctx context.Context, h *host.Host, notice host.Notice) (needed bool) {
+func (m *Monitor) round(ctx context.Context, h *host.Machine, notice host.Notice) (needed bool) {
 	now := time.Now().Round(0)
 	if !m.lastRound.IsZero() && now.Sub(m.lastRound).Abs() > asleepAfter {
 		m.woke = now
@@ -103,7 +103,7 @@ func (m *Monitor) round(ctx context.Context, h *host.Host, notice host.Notice) (
 // asleepAfter is more than a round can take, even with an msb that does not answer.
 const asleepAfter = 5 * time.Minute
 
-func (m *Monitor) forgetUnused(h *host.Host, notice host.Notice) {
+func (m *Monitor) forgetUnused(h *host.Machine, notice host.Notice) {
 	if len(notice.Environments) == 0 {
 		return
 	}

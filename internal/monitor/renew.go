@@ -19,7 +19,7 @@ const busyPoll = 5 * time.Second
 
 // renewAll starts a job for each secret that is due in any sandbox. One read serves all the sandboxes
 // that share the secret, because a new token may end the old one.
-func (m *Monitor) renewAll(ctx context.Context, h *host.Host, watched []host.Watched, notice host.Notice) {
+func (m *Monitor) renewAll(ctx context.Context, h *host.Machine, watched []host.Watched, notice host.Notice) {
 	watched = slices.DeleteFunc(slices.Clone(watched), func(w host.Watched) bool { return !w.Running })
 	due := map[secret.Revision]bool{}
 	for _, w := range watched {
@@ -79,7 +79,7 @@ func (m *Monitor) read(ctx context.Context, supply host.Supply, notice host.Noti
 }
 
 // deliver waits for a busy sandbox for as long as the value is good, so that a long apply does not have a token minted in each round.
-func (m *Monitor) deliver(ctx context.Context, h *host.Host, sandbox string, renewal host.Renewal) error {
+func (m *Monitor) deliver(ctx context.Context, h *host.Machine, sandbox string, renewal host.Renewal) error {
 	for {
 		err := inTurn(ctx, m.rotations, func() error { return h.Monitor.Renew(ctx, sandbox, renewal) })
 		if !errors.Is(err, host.ErrBusy) || time.Now().Add(busyPoll).After(renewal.Delivery.Due) {

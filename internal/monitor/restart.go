@@ -29,7 +29,7 @@ func (m *Monitor) bringBack(ctx context.Context, w host.Watched, notice host.Not
 }
 
 // restart reads the secrets before it takes the sandbox's lock, because a command may take a minute.
-func (m *Monitor) restart(ctx context.Context, h *host.Host, name string, notice host.Notice) error {
+func (m *Monitor) restart(ctx context.Context, h *host.Machine, name string, notice host.Notice) error {
 	supplies, err := h.Monitor.Supplies(ctx, name)
 	if err != nil {
 		return err

@@ -73,9 +73,9 @@ func requireHolder(who host.Ref, diags *diag.Diagnostics) {
 	}
 }
 
-// changeRef is refIn for an update or a destroy. It gives false if this run must not change the object.
+// changeRef is refIn for an update or a destroy. It gives false if this run must not change the object. h may be the nil of on.
 func (h *setup) changeRef(ctx context.Context, kind claim.Kind, state attributeSource, p private, diags *diag.Diagnostics) (host.Ref, bool) {
-	if h.missing(diags) || !h.changeable(locate(ctx, kind, state, diags), diags) {
+	if h == nil || !h.changeable(ctx, locate(ctx, kind, state, diags), diags) {
 		return host.Ref{}, false
 	}
 	ref := refIn(ctx, state, "name", p, diags)

@@ -7,13 +7,19 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/host/remote"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
+
+const unreachableAdvice = "Nothing has left the state. To go on with other hosts, use -target. If the machine has another address now, " +
+	"put that in host, and apply with -refresh=false. If it is gone for good, use terraform state rm."
 
 // report adds err to diags. Each of a user's mistakes becomes an error of its own, at its attribute.
 func report(diags *diag.Diagnostics, summary string, err error) {
 	problems, ok := errors.AsType[strict.Problems](err)
-	if !ok && err != nil {
+	if _, unknown := errors.AsType[remote.Unreachable](err); unknown {
+		diags.AddError(summary, err.Error()+"\n\n"+unreachableAdvice)
+	} else if !ok && err != nil {
 		diags.AddError(summary, err.Error())
 	}
 	for _, problem := range problems {

@@ -39,7 +39,7 @@ func (r *imageResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	secrets := writeOnlySecrets(req.Config)
 	// Under ignore_changes this call gets the state's value, which is null. ValidateConfig has seen the real one.
 	secrets.unknown = secrets.unknown || (secrets.values == nil && !req.State.Raw.IsNull())
-	if source := newImageSource(planned, req.Plan.Raw, secrets); r.host != nil && !source.deferred && !planned.Name.IsUnknown() {
+	if source := r.host.imageSource(ctx, planned, req.Plan.Raw, secrets, diags); r.host != nil && !source.deferred && !planned.Name.IsUnknown() {
 		r.planImage(ctx, source, planned, state, diags)
 	} else {
 		planUnread(source, planned, state)
@@ -84,7 +84,7 @@ func plannedPulled(planned, state *imageModel, replaced bool) types.Bool {
 }
 
 func (r *imageResource) planImage(ctx context.Context, source imageSource, planned, state *imageModel, diags *diag.Diagnostics) {
-	if report(diags, invalidImage, source.unreadable); source.unreadable != nil {
+	if report(diags, invalidImage, source.unreadable); diags.HasError() {
 		return
 	}
 	images, aliases := r.host.builds, planned.aliases()
@@ -114,7 +114,7 @@ func (r *imageResource) planImage(ctx context.Context, source imageSource, plann
 
 	if change.Registers {
 		if err := r.host.Check(ctx); err != nil {
-			diags.AddError("Cannot use msb", err.Error())
+			report(diags, "Cannot use msb", err)
 			return
 		}
 	}

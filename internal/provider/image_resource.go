@@ -33,7 +33,7 @@ func (r *imageResource) Create(ctx context.Context, req resource.CreateRequest, 
 	ctx, cancel := limit(ctx, "create", planned.Timeouts.Create, imageBuildTimeout, diags)
 	defer cancel()
 	who := host.Ref{Claim: claim.Claim{Owner: r.host.newOwner(ctx, req.Plan, diags)}}
-	source := newImageSource(planned, req.Plan.Raw, writeOnlySecrets(req.Config))
+	source := r.host.imageSource(ctx, planned, req.Plan.Raw, writeOnlySecrets(req.Config), diags)
 	var kept private
 	if r.apply(ctx, source, planned, &imageModel{}, who, &kept, diags); !diags.HasError() {
 		diags.Append(resp.State.Set(ctx, planned)...)
@@ -53,7 +53,7 @@ func (r *imageResource) Update(ctx context.Context, req resource.UpdateRequest, 
 	prior := loadPrivate(ctx, req.Private)
 	who := r.claimant(ctx, req.State, prior, planned.aliases(), diags)
 	kept := private{Holder: who.Holder, Layers: prior.Layers}
-	source := newImageSource(planned, req.Plan.Raw, writeOnlySecrets(req.Config))
+	source := r.host.imageSource(ctx, planned, req.Plan.Raw, writeOnlySecrets(req.Config), diags)
 	if r.apply(ctx, source, planned, state, who, &kept, diags); !diags.HasError() {
 		diags.Append(resp.State.Set(ctx, planned)...)
 		kept.save(ctx, resp.Private, diags)
@@ -121,7 +121,11 @@ func (r *imageResource) Read(ctx context.Context, req resource.ReadRequest, resp
 	if report(diags, fmt.Sprintf("Cannot read image %s", state.Name), err); err != nil || !prior.Registers {
 		return
 	}
-	state.Holder = types.StringValue(r.host.Images.Observe(refIn(ctx, req.State, "reference", loadPrivate(ctx, req.Private), diags)).Holder)
+	held, err := r.host.Images.Observe(ctx, refIn(ctx, req.State, "reference", loadPrivate(ctx, req.Private), diags))
+	if report(diags, fmt.Sprintf("Cannot read image %s", state.Name), err); err != nil {
+		return
+	}
+	state.Holder = types.StringValue(held.Holder)
 	if len(current.Aliases) < len(prior.Aliases) {
 		var problems diag.Diagnostics
 		state.Aliases, problems = types.SetValueFrom(ctx, types.StringType, current.Aliases)

@@ -8,11 +8,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host/hosts"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
@@ -66,6 +69,15 @@ func newImageSource(config *imageModel, raw tftypes.Value, secrets buildSecrets)
 				"cannot be read (%v): correct the path. %s", err, madeByTheApply)}}
 		}
 	}
+	return source
+}
+
+// imageSource is newImageSource for the provider's host, with its values checked. h may be nil.
+func (h *setup) imageSource(ctx context.Context, config *imageModel, raw tftypes.Value, secrets buildSecrets, diags *diag.Diagnostics) imageSource {
+	source := newImageSource(config, raw, secrets)
+	if h != nil {
+		report(diags, "Cannot tell the image's platform", h.builds.DefaultPlatform(ctx, source.Source))
+	}
 	source.Validate()
 	return source
 }
@@ -109,6 +121,7 @@ func (r *imageResource) ValidateConfig(ctx context.Context, req resource.Validat
 		return
 	}
 	source := newImageSource(config, req.Config.Raw, writeOnlySecrets(req.Config))
+	source.Validate()
 	// A file's path may be relative to the context, or to the spec file.
 	if !config.Context.IsUnknown() && !config.SpecFile.IsUnknown() {
 		source.DeclareSecrets()
@@ -116,7 +129,7 @@ func (r *imageResource) ValidateConfig(ctx context.Context, req resource.Validat
 	err := source.Problems().Err()
 	// Files are the plan's business. But no plan follows a mistake, so look at them now and report all at once.
 	if err != nil && !source.deferred && source.unreadable == nil {
-		if defaults, hostErr := (settings{}).open(host.Local(), ""); hostErr == nil {
+		if defaults, hostErr := (settings{Host: types.StringValue(hosts.Local)}).open(host.Local(), "", nil); hostErr == nil {
 			_, err = defaults.builds.Plan(withLog(ctx), source.Source, image.ResolvedBase{})
 		}
 	}

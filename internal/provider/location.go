@@ -28,15 +28,15 @@ func (l located) summary(problem string) string {
 }
 
 // elsewhere is nil unless this run is sure that it has another store than the object's.
-func (h *setup) elsewhere(object located, diags *diag.Diagnostics) *claim.Elsewhere {
-	found, err := h.Locate(object.Object, object.store)
-	report(diags, "Cannot identify the msb store", err)
+func (h *setup) elsewhere(ctx context.Context, object located, diags *diag.Diagnostics) *claim.Elsewhere {
+	found, err := h.Locate(ctx, object.Object, object.store)
+	report(diags, "Cannot look for the "+string(object.Kind)+" "+object.Name, err)
 	return found
 }
 
 // readable ends the refresh of an object in another store. It stays in the state, unless take_over is set.
 func (h *setup) readable(ctx context.Context, object located, state *tfsdk.State, diags *diag.Diagnostics) bool {
-	found := h.elsewhere(object, diags)
+	found := h.elsewhere(ctx, object, diags)
 	switch {
 	case found != nil && h.takeOver:
 		diags.AddWarning(object.summary("is left in another msb store"), fmt.Sprintf("take_over is set, so the state forgets it. Unless that store is gone, it lives on at %s.", found.There))
@@ -48,8 +48,8 @@ func (h *setup) readable(ctx context.Context, object located, state *tfsdk.State
 }
 
 // changeable refuses to update or destroy an object in another store.
-func (h *setup) changeable(object located, diags *diag.Diagnostics) bool {
-	if found := h.elsewhere(object, diags); found != nil {
+func (h *setup) changeable(ctx context.Context, object located, diags *diag.Diagnostics) bool {
+	if found := h.elsewhere(ctx, object, diags); found != nil {
 		diags.AddError(object.summary("is in another msb store"), found.Error()+".")
 	}
 	return !diags.HasError()

@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host/hosts"
 )
 
 // Address is the provider's source address.
@@ -25,6 +26,8 @@ type Provider struct {
 	version string
 	system  host.System
 	host    *setup
+	// Dial is nil for the system's ssh.
+	Dial hosts.Dial
 }
 
 // New makes the provider.
@@ -50,7 +53,7 @@ func (p *Provider) Close() error {
 	if p.host == nil {
 		return nil
 	}
-	return errors.Join(p.host.Close(), p.host.policyFiles.Claims.Close())
+	return errors.Join(p.host.pool.Close(), p.host.policyFiles.Claims.Close())
 }
 
 func (p *Provider) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provider.MetadataResponse) {

@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
@@ -28,6 +29,7 @@ func (d *sandboxDataSource) Schema(_ context.Context, _ datasource.SchemaRequest
 			"One that Terraform did not make is never `active`, and has no revisions, policy or shell.",
 		Attributes: map[string]schema.Attribute{
 			"name":             schema.StringAttribute{Required: true, MarkdownDescription: "The sandbox's name in msb."},
+			"host":             schema.StringAttribute{Optional: true, MarkdownDescription: "The machine that has it, written like the provider's `host`, which is the default.", Validators: []validator.String{hostValidator{}}},
 			"status":           text("`running`, `stopped`, `crashed` or another of msb's statuses; `absent` when there is no VM."),
 			"active":           schema.BoolAttribute{Computed: true, MarkdownDescription: sandboxActiveDoc},
 			"enabled":          schema.BoolAttribute{Computed: true, MarkdownDescription: "Whether its last apply asked for it to run."},
@@ -60,13 +62,17 @@ func (d *sandboxDataSource) Schema(_ context.Context, _ datasource.SchemaRequest
 
 func (d *sandboxDataSource) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
 	diags := &resp.Diagnostics
-	if d.host.missing(diags) {
+	h := d.host.of(ctx, req.Config, diags)
+	if h == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(withLog(ctx), sandboxTimeout)
 	defer cancel()
 	name := getText(ctx, req.Config, "name", diags)
-	status, err := d.host.Sandboxes.Lookup(ctx, name)
+	status, err := h.Sandboxes.Lookup(ctx, name)
+	if err == nil && h.Far() && status.Spec != nil {
+		status.Shell, err = h.site().Shell(ctx, host.Ref{Name: name, Claim: status.Claim})
+	}
 	if err != nil {
 		diags.AddAttributeError(path.Root("name"), "Cannot read the sandbox", err.Error())
 		return
@@ -82,7 +88,7 @@ func (d *sandboxDataSource) Read(ctx context.Context, req datasource.ReadRequest
 	}
 	values.setIn(ctx, &resp.State.Raw, diags)
 	if status.Spec != nil && status.VM != nil && status.VM.DebugLog {
-		refusals, err := host.Receive(d.host.Streams.Blocked(ctx, name, time.Time{}, false), func(blocked.Entry) {})
+		refusals, err := host.Receive(h.Streams.Blocked(ctx, name, time.Time{}, false), func(blocked.Entry) {})
 		if report(diags, "Cannot read what the sandbox was refused", err); err == nil {
 			diags.Append(resp.State.SetAttribute(ctx, path.Root("blocked"), blockedModels(refusals.Entries))...)
 		}

@@ -17,13 +17,14 @@ import (
 func (r *sandboxResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	defer sandboxIdentity.follow(ctx, &resp.State, resp.Identity, &resp.Diagnostics)
 	diags := &resp.Diagnostics
-	if r.host.missing(diags) {
+	name, address := splitImportID(sandboxIdentity.imported(ctx, req, diags))
+	h := r.host.on(address, diags)
+	if h == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(withLog(ctx), sandboxTimeout)
 	defer cancel()
-	name := sandboxIdentity.imported(ctx, req, diags)
-	ref, status, err := r.host.Sandboxes.Import(ctx, name, r.host.owner)
+	ref, status, err := h.Sandboxes.Import(ctx, name, h.owner)
 	if report(diags, "Cannot import the sandbox", err); err != nil {
 		return
 	}
@@ -33,7 +34,7 @@ func (r *sandboxResource) ImportState(ctx context.Context, req resource.ImportSt
 		vm = &microvm.Sandbox{Machine: microvm.Machine{Image: last.Image}, Settings: microvm.Settings{CPUs: last.CPUs, Memory: last.Memory}}
 	}
 	// Without an ID, a store that has no record of ours yet would count as an empty store.
-	store, err := r.host.Identify(ctx)
+	store, err := h.Identify(ctx)
 	if report(diags, "Cannot import the sandbox", err); diags.HasError() {
 		return
 	}
@@ -43,7 +44,7 @@ func (r *sandboxResource) ImportState(ctx context.Context, req resource.ImportSt
 		"name": types.StringValue(name), "image": types.StringValue(vm.Image), "store": types.StringValue(string(store)),
 		"cpus": types.Int64Value(int64(vm.CPUs)), "memory": types.StringValue(vm.Memory.String()),
 		"enabled": types.BoolValue(vm.Status == microvm.StatusRunning),
-		"shell":   types.StringValue(status.Shell),
+		"shell":   types.StringValue(status.Shell), "host": textOrNull(address),
 	}.setIn(ctx, &resp.State.Raw, diags)
 	diags.AddWarning("Only part of the sandbox "+name+" can be recovered",
 		"A generated configuration has its name, image, enabled, cpus and memory. Add these by hand, from `msb inspect "+name+"`: "+

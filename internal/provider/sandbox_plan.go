@@ -46,11 +46,24 @@ func (r *sandboxResource) plan(ctx context.Context, req resource.ModifyPlanReque
 		kept.warnOfRemoval(ctx, req, "will be destroyed", diags)
 		return
 	}
-	p := sandboxPlan{host: r.host, creating: req.State.Raw.IsNull(), edited: !sameConfiguration(req.Plan.Raw, req.State.Raw, sandboxComputed...), diags: diags}
-	if !p.creating && r.host.elsewhere(locate(ctx, claim.Sandbox, req.State, diags), diags) != nil {
-		if resp.Plan.Raw = req.State.Raw; p.edited {
-			r.host.changeable(locate(ctx, claim.Sandbox, req.State, diags), diags)
+	h, moves := r.host.planHost(ctx, claim.Sandbox, &req, resp)
+	if h == nil {
+		return
+	}
+	if !req.State.Raw.IsNull() && (moves || !sameArguments(req.Plan.Raw, req.State.Raw, "name")) {
+		if moves || h.changeable(ctx, locate(ctx, claim.Sandbox, req.State, diags), diags) {
+			kept.planReplacement(ctx, req, moves, diags)
 		}
+		return // Terraform plans the replacement next.
+	}
+	p := sandboxPlan{host: h, creating: req.State.Raw.IsNull(), edited: !sameConfiguration(req.Plan.Raw, req.State.Raw, sandboxComputed...), diags: diags}
+	if !p.creating && h.elsewhere(ctx, locate(ctx, claim.Sandbox, req.State, diags), diags) != nil {
+		if resp.Plan.Raw = req.State.Raw; p.edited {
+			h.changeable(ctx, locate(ctx, claim.Sandbox, req.State, diags), diags)
+		}
+		return
+	}
+	if diags.HasError() {
 		return
 	}
 	// The plan of a replacement has the private state of what it replaces, which is then no obstacle.
@@ -58,15 +71,11 @@ func (r *sandboxResource) plan(ctx context.Context, req resource.ModifyPlanReque
 	p.ref = refIn(ctx, req.Plan, "name", p.private, diags)
 	p.ref.Owner = cmp.Or(p.ref.Owner, r.host.owner)
 
-	res := r.resolve(ctx, req.Plan.Raw, req.State.Raw, p.ref.Owner)
-	goal, doc := res.Goal, res.doc
-	if !p.creating && p.ref.Name != getText(ctx, req.State, "name", diags) {
-		if res.config.PreventRecreate && (getText(ctx, req.State, "status", diags) != plan.StatusAbsent || p.private.hasDisk()) {
-			diags.AddAttributeError(path.Root("name"), invalidSandbox, "Another name replaces the sandbox, and prevent_recreate forbids that. Keep the name, or set prevent_recreate = false.")
-		}
-		kept.warnOfRemoval(ctx, req, "will be replaced", diags)
-		return // Terraform plans the replacement next.
+	res := h.resolve(ctx, req.Plan.Raw, req.State.Raw, p.ref.Owner, diags)
+	if diags.HasError() {
+		return
 	}
+	goal, doc := res.Goal, res.doc
 	p.goal, p.unknown = goal, unknownArguments(doc.Unknown)
 	addWarnings(diags, "A mounted checkout needs attention", res.Warnings)
 	var expected *plan.Plan
@@ -127,6 +136,18 @@ func problemTexts(problems strict.Problems) (texts []string) {
 		texts = append(texts, problem.Error())
 	}
 	return texts
+}
+
+// planReplacement is for another name, or with moves for another host.
+func (p private) planReplacement(ctx context.Context, req resource.ModifyPlanRequest, moves bool, diags *diag.Diagnostics) {
+	cause := "name"
+	if moves {
+		cause = "host"
+	}
+	if getAttribute[types.Bool](ctx, req.Plan, "prevent_recreate", diags).ValueBool() && (getText(ctx, req.State, "status", diags) != plan.StatusAbsent || p.hasDisk()) {
+		diags.AddAttributeError(path.Root(cause), invalidSandbox, fmt.Sprintf("Another %s replaces the sandbox, and prevent_recreate forbids that. Keep the %[1]s, or set prevent_recreate = false.", cause))
+	}
+	p.warnOfRemoval(ctx, req, "will be replaced", diags)
 }
 
 func (p private) hasDisk() bool { return p.Seen != nil && p.Seen.Disk.Exists() }

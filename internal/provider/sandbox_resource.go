@@ -13,7 +13,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/caller"
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
@@ -66,19 +65,22 @@ func (r *sandboxResource) ValidateConfig(_ context.Context, req resource.Validat
 // resolution is a plan's arguments, checked against the host and this machine.
 type resolution struct {
 	host.Resolution
-	config spec.Config
-	doc    *strict.Document
+	// earlier is the configuration in the state.
+	config, earlier spec.Config
+	doc             *strict.Document
 	// standing are the problems that have come up on the host since the last apply. They are not in doc.
 	standing strict.Problems
 }
 
 // resolve reads the plan, because the configuration knows nothing of ignore_changes. state is null at a create.
-func (r *sandboxResource) resolve(ctx context.Context, planned, state tftypes.Value, owner string) (res resolution) {
+func (h *setup) resolve(ctx context.Context, planned, state tftypes.Value, owner string, diags *diag.Diagnostics) (res resolution) {
 	res.config, res.doc = decodeSandbox(planned)
-	res.Resolution = caller.Resolve(ctx, r.host.Host, res.config, owner)
+	var err error
+	res.Resolution, err = h.site().Resolve(ctx, res.config, owner)
+	report(diags, "Cannot check the sandbox "+res.config.Name, err)
 	if res.doc.Add(res.Problems); !state.IsNull() {
-		earlier, _ := decodeSandbox(state)
-		res.standing, res.doc.Problems = res.config.Standing(earlier, res.doc.Problems)
+		res.earlier, _ = decodeSandbox(state)
+		res.standing, res.doc.Problems = res.config.Standing(res.earlier, res.doc.Problems)
 	}
 	return res
 }
@@ -96,12 +98,10 @@ func (res resolution) predict(seen plan.Observation, planned, state tftypes.Valu
 	return plan.Predict(res.Goal, seen, sameArguments(planned, state, "mounts", "volumes", "docker"), sameArguments(planned, state, "clones"))
 }
 
-// finish sees a change through, and shows its notes as warnings, which are all that a provider can print.
-func (r *sandboxResource) finish(ctx context.Context, name string, change *host.Change, diags *diag.Diagnostics) (host.Outcome, error) {
-	outcome, err := caller.Finish(ctx, r.host.Host, name, change)
+// showNotes uses warnings, which are all that a provider can print.
+func showNotes(name string, outcome host.Outcome, diags *diag.Diagnostics) {
 	addWarnings(diags, "Work was fetched from the sandbox "+name, outcome.Saved)
 	addWarnings(diags, "The sandbox "+name+" needs attention", outcome.Warnings)
-	return outcome, err
 }
 
 func (r *sandboxResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -109,17 +109,21 @@ func (r *sandboxResource) Create(ctx context.Context, req resource.CreateRequest
 	diags := &resp.Diagnostics
 	ctx, cancel := limit(ctx, "create", timeoutsIn(ctx, req.Plan, diags).Create, sandboxTimeout, diags)
 	defer cancel()
-	if r.host.missing(diags) {
+	h := r.host.of(ctx, req.Plan, diags)
+	if h == nil {
 		return
 	}
-	owner, store := r.host.newOwner(ctx, req.Plan, diags), r.host.plannedStore(ctx, req.Plan, diags)
-	res := r.resolve(ctx, req.Plan.Raw, tftypes.NewValue(req.Plan.Raw.Type(), nil), owner)
+	owner, store := h.newOwner(ctx, req.Plan, diags), h.plannedStore(ctx, req.Plan, diags)
+	if diags.HasError() {
+		return
+	}
+	res := h.resolve(ctx, req.Plan.Raw, tftypes.NewValue(req.Plan.Raw.Type(), nil), owner, diags)
 	if report(diags, invalidSandbox, res.err()); diags.HasError() {
 		return
 	}
 	ref := host.Ref{Name: res.Goal.Name, Claim: claim.Claim{Owner: owner}}
-	outcome, err := r.finish(ctx, ref.Name, r.host.Sandboxes.Apply(ctx, host.SandboxRequest{Ref: ref, Create: true, Spec: res.Goal.Spec, Accepted: plan.Anything}), diags)
-	if err != nil {
+	outcome, err := h.site().Apply(ctx, host.SandboxRequest{Ref: ref, Create: true, Spec: res.Goal.Spec, Accepted: plan.Anything}, res.earlier)
+	if showNotes(ref.Name, outcome, diags); err != nil {
 		// With no state the resource is not tainted, and the next apply simply tries again.
 		report(diags, "Cannot create the sandbox "+ref.Name, err)
 		return
@@ -144,12 +148,12 @@ func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest
 	diags := &resp.Diagnostics
 	ctx, cancel := limit(ctx, "update", timeoutsIn(ctx, req.Plan, diags).Update, sandboxTimeout, diags)
 	defer cancel()
-	p := loadPrivate(ctx, req.Private)
-	ref, allowed := r.host.changeRef(ctx, claim.Sandbox, req.State, p, diags)
+	h, p := r.host.of(ctx, req.Plan, diags), loadPrivate(ctx, req.Private)
+	ref, allowed := h.changeRef(ctx, claim.Sandbox, req.State, p, diags)
 	if !allowed {
 		return
 	}
-	store, res := r.host.plannedStore(ctx, req.Plan, diags), r.resolve(ctx, req.Plan.Raw, req.State.Raw, ref.Owner)
+	store, res := h.plannedStore(ctx, req.Plan, diags), h.resolve(ctx, req.Plan.Raw, req.State.Raw, ref.Owner, diags)
 	if diags.HasError() {
 		return
 	}
@@ -162,9 +166,10 @@ func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest
 	var outcome host.Outcome
 	err := res.err()
 	if err == nil {
-		outcome, err = r.finish(ctx, ref.Name, r.host.Sandboxes.Apply(ctx, request), diags)
+		outcome, err = h.site().Apply(ctx, request, res.earlier)
+		showNotes(ref.Name, outcome, diags)
 	} else {
-		report(diags, "Cannot update the sandbox "+ref.Name, r.host.Sandboxes.Fail(ctx, request, err.Error()))
+		report(diags, "Cannot update the sandbox "+ref.Name, h.Sandboxes.Fail(ctx, request, err.Error()))
 	}
 	if err == nil {
 		resp.State.Raw = req.Plan.Raw
@@ -186,15 +191,18 @@ func (r *sandboxResource) Update(ctx context.Context, req resource.UpdateRequest
 func (r *sandboxResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	diags := &resp.Diagnostics
 	sandboxIdentity.follow(ctx, &req.State, resp.Identity, diags)
-	object := locate(ctx, claim.Sandbox, req.State, diags)
-	if r.host == nil || !r.host.readable(ctx, object, &resp.State, diags) {
+	if r.host == nil {
+		return
+	}
+	h := r.host.of(ctx, req.State, diags)
+	if h == nil || !h.readable(ctx, locate(ctx, claim.Sandbox, req.State, diags), &resp.State, diags) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(withLog(ctx), sandboxTimeout)
 	defer cancel()
 	p := loadPrivate(ctx, req.Private)
 	ref := refIn(ctx, req.State, "name", p, diags)
-	status, err := r.host.Sandboxes.Observe(ctx, ref)
+	status, err := h.Sandboxes.Observe(ctx, ref)
 	if err != nil {
 		report(diags, "Cannot read the sandbox "+ref.Name, err)
 		return
@@ -203,7 +211,9 @@ func (r *sandboxResource) Read(ctx context.Context, req resource.ReadRequest, re
 		resp.State.RemoveResource(ctx)
 		return
 	}
-	if status.Problem == "" && (!status.ShellInstalled || status.Shell != getText(ctx, req.State, "shell", diags)) {
+	if h.Far() {
+		h.remember(ctx, ref, &resp.State, diags)
+	} else if status.Problem == "" && (!status.ShellInstalled || status.Shell != getText(ctx, req.State, "shell", diags)) {
 		status.Problem = "its shell has been removed, or its store has moved"
 	}
 	if len(status.Troubles) > 0 {
@@ -211,28 +221,39 @@ func (r *sandboxResource) Read(ctx context.Context, req resource.ReadRequest, re
 	}
 	// An apply that has nothing to change calls the provider only here. A plan must also work where it cannot start anything.
 	if status.Active {
-		_ = r.host.Monitor.Ensure(ctx, nil)
+		_ = h.EnsureMonitor(ctx, nil)
 	}
 	sandboxStatusValues(status).setIn(ctx, &resp.State.Raw, diags)
 	claimValues(status.Claim).setIn(ctx, &resp.State.Raw, diags)
 	if p.Adopt == "" {
-		r.host.relocate(ctx, &resp.State, diags)
+		h.relocate(ctx, &resp.State, diags)
 	}
 	p.Holder, p.Seen = status.Claim.Holder, status.Seen
 	p.save(ctx, resp.Private, diags)
+}
+
+// remember gives a sandbox on another machine its shell on this one, which may be a new runner.
+func (h *setup) remember(ctx context.Context, ref host.Ref, state *tfsdk.State, diags *diag.Diagnostics) {
+	config, _ := decodeSandbox(state.Raw)
+	shell, err := h.site().Remember(ctx, ref, config)
+	if err != nil {
+		diags.AddWarning("The shell of the sandbox "+ref.Name+" may not work on this machine", err.Error())
+		return
+	}
+	attributeValues{"shell": types.StringValue(shell)}.setIn(ctx, &state.Raw, diags)
 }
 
 func (r *sandboxResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	diags := &resp.Diagnostics
 	ctx, cancel := limit(ctx, "delete", timeoutsIn(ctx, req.State, diags).Delete, sandboxTimeout, diags)
 	defer cancel()
-	ref, allowed := r.host.changeRef(ctx, claim.Sandbox, req.State, loadPrivate(ctx, req.Private), diags)
+	h := r.host.of(ctx, req.State, diags)
+	ref, allowed := h.changeRef(ctx, claim.Sandbox, req.State, loadPrivate(ctx, req.Private), diags)
 	if !allowed {
 		return
 	}
 	config, _ := decodeSandbox(req.State.Raw)
-	// What is wrong with the arguments on this host is no reason to keep the sandbox.
-	last := caller.Resolve(ctx, r.host.Host, config, ref.Owner).Goal.Spec
-	_, err := r.finish(ctx, ref.Name, r.host.Sandboxes.Remove(ctx, ref, last), diags)
+	outcome, err := h.site().Remove(ctx, ref, config)
+	showNotes(ref.Name, outcome, diags)
 	report(diags, "Cannot remove the sandbox "+ref.Name, err)
 }

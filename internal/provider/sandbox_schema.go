@@ -36,6 +36,7 @@ func (r *sandboxResource) Schema(ctx context.Context, _ resource.SchemaRequest, 
 	attributes["enabled"] = schema.BoolAttribute{
 		Optional: true, Computed: true, Default: booldefault.StaticBool(true), MarkdownDescription: attributes["enabled"].GetMarkdownDescription(),
 	}
+	attributes["host"] = hostAttribute()
 	attributes["status"] = computedText(sandboxStatusDoc)
 	attributes["active"] = schema.BoolAttribute{Computed: true, MarkdownDescription: sandboxActiveDoc}
 	attributes["problem"] = computedText(sandboxProblemDoc)

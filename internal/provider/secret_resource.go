@@ -21,6 +21,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/declared"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret/source"
@@ -100,7 +101,7 @@ type secretInput struct {
 }
 
 // readSecret takes only the write-only value from config, because that knows nothing of ignore_changes.
-func readSecret(ctx context.Context, plan tfsdk.Plan, config tfsdk.Config, diags *diag.Diagnostics) secretInput {
+func (h *setup) readSecret(ctx context.Context, plan tfsdk.Plan, config tfsdk.Config, diags *diag.Diagnostics) secretInput {
 	var written secret.Config
 	var fromService []string
 	for name, null := range (attributeValues{"name": types.StringNull(), "hosts": types.SetNull(types.StringType)}) {
@@ -116,7 +117,8 @@ func readSecret(ctx context.Context, plan tfsdk.Plan, config tfsdk.Config, diags
 	doc.Add(slices.DeleteFunc(problems, func(p strict.Problem) bool {
 		isUnknown := func(name strict.Path) bool { return slices.Contains(doc.Unknown, name) }
 		return ((isUnknown("service") || isUnknown("github_app")) && slices.Contains(fromService, string(p.Path))) ||
-			(isUnknown("from_command") && p.Path == "command_timeout") || ((isUnknown("from_command") || isUnknown("from_file")) && p.Path == "refresh")
+			(isUnknown("from_command") && p.Path == "command_timeout") || ((isUnknown("from_command") || isUnknown("from_file")) && p.Path == "refresh") ||
+			((isUnknown("from_command") || isUnknown("from_file") || isUnknown("github_app")) && p.Path == "on_host")
 	}))
 	if slices.Contains(doc.Unknown, "name") {
 		use.Name = ""
@@ -125,16 +127,35 @@ func readSecret(ctx context.Context, plan tfsdk.Plan, config tfsdk.Config, diags
 	value := getAttribute[types.String](ctx, config, "value_wo", diags)
 	from, err := source.Of(written, value.ValueString())
 	report(diags, invalidSecret, err)
-	in := secretInput{use: use, fromService: fromService, useKnown: true, source: from, sourceKnown: !value.IsUnknown(), version: getAttribute[types.Int64](ctx, plan, "value_wo_version", diags)}
+	in := secretInput{use: use, fromService: fromService, useKnown: true, source: from.KeptOn(h != nil && h.Far()), sourceKnown: !value.IsUnknown(), version: getAttribute[types.Int64](ctx, plan, "value_wo_version", diags)}
 	in.ignored = value.IsNull() && written.FromEnv == nil && written.FromFile == nil && written.FromCommand == nil && written.GitHubApp == nil
 	for _, unknown := range doc.Unknown {
-		if slices.Contains([]string{"from_env", "from_file", "from_command", "command_timeout", "refresh", "github_app"}, unknown.Root()) {
-			in.sourceKnown, in.useKnown = false, in.useKnown && unknown != "github_app"
+		if slices.Contains([]string{"from_env", "from_file", "from_command", "command_timeout", "refresh", "github_app", "on_host"}, unknown.Root()) {
+			in.sourceKnown, in.useKnown = false, in.useKnown && !slices.Contains([]strict.Path{"github_app", "refresh", "on_host"}, unknown)
 		} else {
 			in.useKnown = false
 		}
 	}
 	return in
+}
+
+// file is the one on this machine that the value is read from, if there is such a file.
+func (in secretInput) file(h *setup) string {
+	if !in.source.OnHost {
+		return in.source.Path()
+	} else if in.source.Path() == "" || (h != nil && h.Far()) {
+		return ""
+	}
+	file, _ := hostfile.Absolute("", in.source.Path()) // It has been checked.
+	return file
+}
+
+// seal keeps a host on another machine from naming another source for a secret than from.
+func (h *setup) seal(revision secret.Revision, from secret.Source) secret.Revision {
+	if h.Far() {
+		return revision.Sealed(from)
+	}
+	return revision.Bare()
 }
 
 func (in secretInput) values(revision types.String) attributeValues {
@@ -174,8 +195,8 @@ func revisionIn(ctx context.Context, state tfsdk.State, diags *diag.Diagnostics)
 }
 
 func (r *secretResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	if in := readSecret(ctx, tfsdk.Plan(req.Config), req.Config, &resp.Diagnostics); in.source.Path() != "" {
-		declared.Note(in.source.Path(), strings.TrimSpace("secret "+in.use.Name))
+	if in := r.host.readSecret(ctx, tfsdk.Plan(req.Config), req.Config, &resp.Diagnostics); in.file(r.host) != "" {
+		declared.Note(in.file(r.host), strings.TrimSpace("secret "+in.use.Name))
 	}
 }
 
@@ -184,15 +205,15 @@ func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	if req.Plan.Raw.IsNull() {
 		return
 	}
-	in, previous := readSecret(ctx, req.Plan, req.Config, diags), revisionIn(ctx, req.State, diags)
+	in, previous := r.host.readSecret(ctx, req.Plan, req.Config, diags), revisionIn(ctx, req.State, diags)
 	if diags.HasError() {
 		return
 	}
 	// An image finds the file of a secret that is applied in the host's records.
 	for _, attribute := range []string{"from_file", "github_app"} {
 		given := !getAttribute[attr.Value](ctx, req.Plan, attribute, diags).IsNull()
-		if given && in.source.Path() != "" && r.host != nil && (previous == "" || !sameArguments(req.Plan.Raw, req.State.Raw, attribute)) {
-			if err := r.host.builds.KeepOut(in.source.Path(), in.use.Name); err != nil {
+		if given && in.file(r.host) != "" && r.host != nil && (previous == "" || !sameArguments(req.Plan.Raw, req.State.Raw, attribute)) {
+			if err := r.host.builds.KeepOut(in.file(r.host), in.use.Name); err != nil {
 				diags.AddAttributeError(path.Root(attribute), invalidSecret, err.Error())
 			}
 		}
@@ -200,7 +221,7 @@ func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	keep := in.pinned(ctx, req.State, diags) || (previous != "" && in.ignored && in.sourceKnown)
 	if previous != "" && r.host != nil {
 		_, _ = r.host.Secrets.Observe(ctx, previous) // A plan with no refresh must confirm the secret too. Preview reports a damaged record.
-		keep = keep || r.host.elsewhere(locate(ctx, claim.Secret, req.State, diags), diags) != nil
+		keep = keep || r.host.elsewhere(ctx, locate(ctx, claim.Secret, req.State, diags), diags) != nil || diags.HasError()
 	}
 	if !keep && in.sourceKnown {
 		changed, err := r.compare(ctx, previous, in.source)
@@ -226,18 +247,19 @@ func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 // compare reports whether a source differs from what the host has on record.
 func (r *secretResource) compare(ctx context.Context, previous secret.Revision, from secret.Source) (changed bool, err error) {
 	onRecord := previous != "" && r.host != nil
+	resealed := onRecord && r.host.seal(previous, from) != previous
 	// Another value of a source that renews is no change, so a plan need not mint one.
 	if onRecord && from.Renews() {
-		if changed, err := r.host.Secrets.Preview(previous, host.Reading{Source: from}); !changed {
-			return false, err
+		if changed, err := r.host.Secrets.Preview(ctx, previous, host.Reading{Source: from}); !changed {
+			return resealed, err
 		}
 	}
 	read, err := caller.ReadSecret(ctx, from)
 	if !onRecord {
 		return true, err
 	}
-	changed, unreadable := r.host.Secrets.Preview(previous, read)
-	return changed, cmp.Or(unreadable, err)
+	changed, unreadable := r.host.Secrets.Preview(ctx, previous, read)
+	return changed || resealed, cmp.Or(unreadable, err)
 }
 
 func (r *secretResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -250,8 +272,8 @@ func (r *secretResource) Update(ctx context.Context, req resource.UpdateRequest,
 
 // save replaces state, which holds the prior state or null.
 func (r *secretResource) save(ctx context.Context, config tfsdk.Config, plan tfsdk.Plan, state *tfsdk.State, diags *diag.Diagnostics) {
-	in, revision := readSecret(ctx, plan, config, diags), revisionIn(ctx, *state, diags)
-	if r.host.missing(diags) || (revision != "" && !r.host.changeable(locate(ctx, claim.Secret, state, diags), diags)) {
+	in, revision := r.host.readSecret(ctx, plan, config, diags), revisionIn(ctx, *state, diags)
+	if r.host.missing(diags) || (revision != "" && !r.host.changeable(ctx, locate(ctx, claim.Secret, state, diags), diags)) {
 		return
 	}
 	store := r.host.plannedStore(ctx, plan, diags)
@@ -261,6 +283,7 @@ func (r *secretResource) save(ctx context.Context, config tfsdk.Config, plan tfs
 		// The host keeps a secret whose value is out of reach for now, as long as its source is the same.
 		if request.Reading, err = caller.ReadSecret(ctx, in.source); err == nil || (revision != "" && errors.Is(err, source.ErrUnavailable)) {
 			revision, err = r.host.Secrets.Apply(ctx, request)
+			revision = r.host.seal(revision, in.source)
 		}
 	}
 	if report(diags, "Cannot save the secret "+in.use.Name, err); diags.HasError() {
@@ -288,14 +311,14 @@ func (r *secretResource) Read(ctx context.Context, req resource.ReadRequest, res
 		r.host.relocate(ctx, &resp.State, diags)
 		// An apply that was cut short may have saved a revision that the state lacks.
 		for _, at := range []path.Path{path.Root("revision"), path.Root("binding").AtName("revision")} {
-			resp.Diagnostics.Append(resp.State.SetAttribute(ctx, at, string(current))...)
+			resp.Diagnostics.Append(resp.State.SetAttribute(ctx, at, string(revision.Following(current)))...)
 		}
 	}
 }
 
 func (r *secretResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	diags := &resp.Diagnostics
-	if r.host.missing(diags) || !r.host.changeable(locate(ctx, claim.Secret, req.State, diags), diags) {
+	if r.host.missing(diags) || !r.host.changeable(ctx, locate(ctx, claim.Secret, req.State, diags), diags) {
 		return
 	}
 	name := getText(ctx, req.State, "name", diags)

@@ -13,6 +13,8 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host/hosts"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host/program"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
@@ -22,10 +24,12 @@ import (
 )
 
 type settings struct {
-	MsbPath  types.String `tfsdk:"msb_path"`
-	MsbHome  types.String `tfsdk:"msb_home"`
-	Owner    types.String `tfsdk:"owner"`
-	TakeOver types.Bool   `tfsdk:"take_over"`
+	Host        types.String `tfsdk:"host"`
+	HostProgram types.String `tfsdk:"host_program"`
+	MsbPath     types.String `tfsdk:"msb_path"`
+	MsbHome     types.String `tfsdk:"msb_home"`
+	Owner       types.String `tfsdk:"owner"`
+	TakeOver    types.Bool   `tfsdk:"take_over"`
 
 	BuildKitAddress types.String   `tfsdk:"buildkit_address"`
 	BuildKitTLS     *buildKitTLS   `tfsdk:"buildkit_tls"`
@@ -50,7 +54,10 @@ type registryAuth struct {
 
 // setup is what the provider's settings give to resources and data sources.
 type setup struct {
+	// Host is home, unless a resource has chosen another with on. home has the images and the records of the secrets.
 	*host.Host
+	home *host.Host
+	pool *hosts.Pool
 	// owner marks what is created now. What exists keeps the owner in its own state.
 	owner string
 	// defaultOwner means that owner follows from the directory of this run.
@@ -63,6 +70,16 @@ func (p *Provider) Schema(_ context.Context, _ provider.SchemaRequest, resp *pro
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "Builds images for microsandbox (`msb`), and runs them as sandboxes. Every setting is optional.",
 		Attributes: map[string]schema.Attribute{
+			"host": schema.StringAttribute{
+				Optional: true, Validators: []validator.String{hostValidator{}},
+				MarkdownDescription: "The machine that has the images, the secrets' records and the sandboxes: `local`, or `ssh://[USER@]HOST[:PORT][/MSB_HOME]`. " +
+					"`msb_path` and `msb_home` are paths on that machine. Default: `" + hosts.Variable + "`, then `local`.",
+			},
+			"host_program": schema.StringAttribute{
+				Optional: true,
+				MarkdownDescription: "A build of this version of the provider, for a host with another system or architecture than this machine. " +
+					"Default: `" + program.Variable + "`, then the release's own build, whose signed checksum is checked.",
+			},
 			"msb_path": schema.StringAttribute{
 				Optional:            true,
 				MarkdownDescription: "The msb program, version " + host.MinMsbVersion + " or later. Default: `MSB_PATH`, then `msb` on `PATH`, then `bin/msb` in msb's home.",
@@ -136,7 +153,7 @@ func (p *Provider) Configure(ctx context.Context, req provider.ConfigureRequest,
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &config)...); resp.Diagnostics.HasError() {
 		return
 	}
-	h, err := config.open(p.system, p.version)
+	h, err := config.open(p.system, p.version, p.Dial)
 	if err != nil {
 		report(&resp.Diagnostics, "Cannot configure the msb provider", err)
 		return
@@ -145,24 +162,32 @@ func (p *Provider) Configure(ctx context.Context, req provider.ConfigureRequest,
 	resp.ResourceData, resp.DataSourceData = h, h
 }
 
-func (s settings) open(system host.System, version string) (*setup, error) {
+func (s settings) open(system host.System, version string, dial hosts.Dial) (*setup, error) {
 	h := &setup{owner: s.Owner.ValueString(), takeOver: s.TakeOver.ValueBool()}
-	var err error
-	if h.Host, err = host.Open(system, host.Settings{MsbPath: s.MsbPath.ValueString(), MsbHome: s.MsbHome.ValueString(), TakeOver: h.takeOver, Version: version}); err != nil {
+	h.pool = &hosts.Pool{
+		System: system, Program: s.HostProgram.ValueString(), CacheDir: s.CacheDir.ValueString(), Dial: dial,
+		Settings: host.Settings{MsbPath: s.MsbPath.ValueString(), MsbHome: s.MsbHome.ValueString(), TakeOver: h.takeOver, Version: version},
+	}
+	address, err := hosts.OrDefault(s.Host.ValueString())
+	if err == nil {
+		h.home, err = h.pool.Open(address)
+	}
+	if h.Host = h.home; err != nil {
 		return nil, err
 	}
+	here := h.pool.PathsHere(h.home)
 	// A policy's file is the caller's and in no store, so it has claims of its own.
-	h.policyFiles.Claims = &claim.Registry{Dir: h.Paths().Records, Files: system.Files, TakeOver: h.takeOver}
+	h.policyFiles.Claims = &claim.Registry{Dir: here.Records, Files: system.Files, TakeOver: h.takeOver}
 	if h.defaultOwner = h.owner == ""; h.defaultOwner {
 		if h.owner, err = defaultOwner(); err != nil {
 			return nil, err
 		}
 	}
-	h.builds, err = s.images(h.Host)
+	h.builds, err = s.images(h.Host, here)
 	return h, err
 }
 
-func (s settings) images(h *host.Host) (*image.Manager, error) {
+func (s settings) images(h *host.Host, here host.Paths) (*image.Manager, error) {
 	var problems strict.Problems
 	var network outbound.Network
 	if s.CAFiles != nil {
@@ -185,7 +210,7 @@ func (s settings) images(h *host.Host) (*image.Manager, error) {
 		network.Logins = append(network.Logins, outbound.Login{Registry: auth.Address, Username: auth.Username, Password: auth.Password})
 	}
 	images, err := image.New(image.Options{
-		Host: h, BuildKitAddress: s.BuildKitAddress.ValueString(), CacheDir: s.CacheDir.ValueString(), Network: network,
+		Host: h, Store: here.Home, BuildKitAddress: s.BuildKitAddress.ValueString(), CacheDir: s.CacheDir.ValueString(), Network: network,
 	})
 	if err != nil {
 		return nil, err

@@ -20,7 +20,7 @@ type withStateUpgrade struct {
 
 // earlyState is the part of a state that decides its upgrade. An attribute that is null or absent is empty.
 type earlyState struct {
-	Name, Store, Holder, Shell, Path string
+	Name, Host, Store, Holder, Shell, Path string
 	// Pulled is empty only if the attribute is absent. It is null after an import.
 	Pulled json.RawMessage
 }
@@ -52,7 +52,7 @@ func (s withStateUpgrade) missing(resource string, state earlyState) (later late
 	case resource == "msb_sandbox" && state.Store == "" && state.Shell != "":
 		later.Store = "@" + filepath.Join(state.Shell, "../../../..")
 	// msb's settings can put the volumes outside its home, so the path of a volume that is here says nothing of the home.
-	case resource == "msb_volume" && state.Store == "" && h != nil && state.Path != filepath.Join(h.Paths().Volumes, state.Name):
+	case resource == "msb_volume" && state.Store == "" && state.Host == "" && h != nil && (h.Far() || state.Path != filepath.Join(h.pool.PathsHere(h.Host).Volumes, state.Name)):
 		later.Store = "@" + filepath.Join(state.Path, "../..")
 	// The file of such a policy names no holder either.
 	case resource == "msb_egress_policy" && state.Holder == "":

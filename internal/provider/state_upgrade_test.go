@@ -17,7 +17,7 @@ func TestAnEarlyStateGetsTheLaterAttributesAsItIsRead(t *testing.T) {
 	home := t.TempDir()
 	p := New("test", host.Local())
 	var err error
-	p.host, err = settings{MsbHome: types.StringValue(home)}.open(p.system, p.version)
+	p.host, err = settings{MsbHome: types.StringValue(home)}.open(p.system, p.version, nil)
 	require.NoError(t, err)
 	server := p.Server()
 	schemas, err := server.GetProviderSchema(t.Context(), &tfprotov6.GetProviderSchemaRequest{})

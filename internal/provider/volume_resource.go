@@ -31,6 +31,7 @@ func (r *volumeResource) Schema(_ context.Context, _ resource.SchemaRequest, res
 	attributes := attributesOf[volume.Config]()
 	attributes["name"] = requiredText(attributes["name"], stringplanmodifier.RequiresReplace())
 	attributes["kind"] = schema.StringAttribute{Optional: true, Computed: true, MarkdownDescription: attributes["kind"].GetMarkdownDescription()}
+	attributes["host"] = hostAttribute()
 	attributes["owner"] = fixedText("The provider's `owner` when the volume was created or imported.")
 	attributes["holder"], attributes["store"] = fixedText(holderDoc), fixedText(storeDoc)
 	attributes["created_at"] = fixedText("When msb made it. A later volume of the same name is not this one, and is left alone.")
@@ -75,6 +76,11 @@ func (r *volumeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	if req.Plan.Raw.IsNull() {
 		return
 	}
+	var h *setup
+	var moves bool
+	if r.host != nil {
+		h, moves = r.host.planHost(ctx, claim.Volume, &req, resp)
+	}
 	wanted := readVolume(req.Config.Raw, diags)
 	// The import of another's volume ends in an update, which takes it from that holder.
 	if loadPrivate(ctx, req.Private).Predecessor != "" {
@@ -90,14 +96,19 @@ func (r *volumeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	if req.State.Raw.IsNull() || diags.HasError() {
 		return
 	}
+	if moves {
+		diags.AddWarning("The volume "+getText(ctx, req.State, "name", diags)+" will be replaced",
+			"Its data does not move to the new host. To keep it, back up a sandbox that has it with msbtf backup, and restore that afterwards.")
+		return
+	}
 	// A size that is not known yet is no reason to delete data. Update refuses it if it differs.
 	have, _ := microvm.ParseMiB(getText(ctx, req.State, "size", diags))
 	if !wanted.sizeKnown || wanted.size == have {
 		return
 	}
 	resp.RequiresReplace.Append(path.Root("size"))
-	if r.host != nil && r.host.changeable(locate(ctx, claim.Volume, req.State, diags), diags) && wanted.name == getText(ctx, req.State, "name", diags) {
-		users, err := r.host.Volumes.Users(withLog(ctx), wanted.name)
+	if h != nil && h.changeable(ctx, locate(ctx, claim.Volume, req.State, diags), diags) && wanted.name == getText(ctx, req.State, "name", diags) {
+		users, err := h.Volumes.Users(withLog(ctx), wanted.name)
 		if err == nil && len(users) > 0 {
 			err = fmt.Errorf("the volume %q is in use by: %s", wanted.name, strings.Join(users, ", "))
 		}
@@ -122,15 +133,16 @@ func volumeIn(ctx context.Context, state attributeSource, p private, diags *diag
 func (r *volumeResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	defer volumeIdentity.follow(ctx, &resp.State, resp.Identity, &resp.Diagnostics)
 	diags := &resp.Diagnostics
-	if r.host.missing(diags) {
+	h := r.host.of(ctx, req.Plan, diags)
+	if h == nil {
 		return
 	}
-	in, store := readVolume(req.Plan.Raw, diags), r.host.plannedStore(ctx, req.Plan, diags)
+	in, store := readVolume(req.Plan.Raw, diags), h.plannedStore(ctx, req.Plan, diags)
 	if diags.HasError() {
 		return
 	}
 	wanted := host.Volume{Ref: host.Ref{Name: in.name, Claim: claim.Claim{Owner: r.host.owner}}, Size: in.size}
-	made, existed, err := r.host.Volumes.Apply(withLog(ctx), wanted)
+	made, existed, err := h.Volumes.Apply(withLog(ctx), wanted)
 	if report(diags, "Cannot create the volume", err); err != nil {
 		return
 	}
@@ -148,38 +160,39 @@ func (r *volumeResource) Read(ctx context.Context, req resource.ReadRequest, res
 	if r.host == nil {
 		return
 	}
-	object, p := locate(ctx, claim.Volume, req.State, diags), loadPrivate(ctx, req.Private)
-	if !r.host.readable(ctx, object, &resp.State, diags) {
+	h, p := r.host.of(ctx, req.State, diags), loadPrivate(ctx, req.Private)
+	if h == nil || !h.readable(ctx, locate(ctx, claim.Volume, req.State, diags), &resp.State, diags) {
 		return
 	}
-	switch held, holds, err := r.host.Volumes.Observe(withLog(ctx), volumeIn(ctx, req.State, p, diags)); {
+	switch held, holds, err := h.Volumes.Observe(withLog(ctx), volumeIn(ctx, req.State, p, diags)); {
 	case err != nil:
 		report(diags, "Cannot read the volume", err)
 	case !holds:
 		resp.State.RemoveResource(ctx)
 	case p.Adopt == "":
 		claimValues(held).setIn(ctx, &resp.State.Raw, diags)
-		r.host.relocate(ctx, &resp.State, diags)
+		h.relocate(ctx, &resp.State, diags)
 	case p.Predecessor == "":
 		// This read may belong to a plan that is never applied. The next one claims the volume, as no update will.
 		private{Holder: held.Holder}.save(ctx, resp.Private, diags)
 	}
 }
 
-// Update finishes an import, or records another spelling of the same size.
+// Update finishes an import, or records another spelling of the same size or host.
 func (r *volumeResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	defer volumeIdentity.follow(ctx, &resp.State, resp.Identity, &resp.Diagnostics)
 	diags := &resp.Diagnostics
-	if r.host.missing(diags) || !r.host.changeable(locate(ctx, claim.Volume, req.State, diags), diags) {
+	h := r.host.of(ctx, req.Plan, diags)
+	if h == nil || !h.changeable(ctx, locate(ctx, claim.Volume, req.State, diags), diags) {
 		return
 	}
-	wanted, store := readVolume(req.Plan.Raw, diags), r.host.plannedStore(ctx, req.Plan, diags)
+	wanted, store := readVolume(req.Plan.Raw, diags), h.plannedStore(ctx, req.Plan, diags)
 	if have, _ := microvm.ParseMiB(getText(ctx, req.State, "size", diags)); wanted.size != have {
 		diags.AddAttributeError(path.Root("size"), "Cannot resize the volume", "The size was not known during the plan, and has turned out to differ. Plan again, to see the volume replaced.")
 	}
 	held := volumeIn(ctx, req.State, loadPrivate(ctx, req.Private), diags)
 	if held.Adopt != "" && !diags.HasError() {
-		_, _, err := r.host.Volumes.Apply(withLog(ctx), held)
+		_, _, err := h.Volumes.Apply(withLog(ctx), held)
 		report(diags, "Cannot import the volume", err)
 	}
 	if !diags.HasError() {
@@ -191,11 +204,12 @@ func (r *volumeResource) Update(ctx context.Context, req resource.UpdateRequest,
 
 func (r *volumeResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	diags := &resp.Diagnostics
-	ref, allowed := r.host.changeRef(ctx, claim.Volume, req.State, loadPrivate(ctx, req.Private), diags)
+	h := r.host.of(ctx, req.State, diags)
+	ref, allowed := h.changeRef(ctx, claim.Volume, req.State, loadPrivate(ctx, req.Private), diags)
 	if !allowed {
 		return
 	}
-	switch users, leftAlone, err := r.host.Volumes.Remove(withLog(ctx), host.Volume{Ref: ref, CreatedAt: getText(ctx, req.State, "created_at", diags)}); {
+	switch users, leftAlone, err := h.Volumes.Remove(withLog(ctx), host.Volume{Ref: ref, CreatedAt: getText(ctx, req.State, "created_at", diags)}); {
 	case leftAlone != "":
 		diags.AddWarning("The volume "+ref.Name+" was not removed", leftAlone)
 	case err != nil:
@@ -210,13 +224,17 @@ func (r *volumeResource) Delete(ctx context.Context, req resource.DeleteRequest,
 func (r *volumeResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	defer volumeIdentity.follow(ctx, &resp.State, resp.Identity, &resp.Diagnostics)
 	diags := &resp.Diagnostics
-	if r.host.missing(diags) {
+	name, address := splitImportID(volumeIdentity.imported(ctx, req, diags))
+	h := r.host.on(address, diags)
+	if h == nil {
 		return
 	}
-	found, err := r.host.Volumes.Import(withLog(ctx), volumeIdentity.imported(ctx, req, diags), r.host.owner)
+	found, err := h.Volumes.Import(withLog(ctx), name, h.owner)
 	if report(diags, "Cannot import the volume", err); err != nil {
 		return
 	}
+	attributeValues{"host": textOrNull(address)}.setIn(ctx, &resp.State.Raw, diags)
+	h.relocate(ctx, &resp.State, diags)
 	if setVolume(ctx, &resp.State, found, diags); found.Size > 0 {
 		attributeValues{"size": types.StringValue(found.Size.String())}.setIn(ctx, &resp.State.Raw, diags)
 	}

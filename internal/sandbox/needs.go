@@ -71,6 +71,21 @@ type Fetched struct {
 	Saved, Unsaved []string
 }
 
+// Unanswered is the Answer to a need that the caller has refused, or has not lived to answer. It lets no work go.
+func (n Need) Unanswered(why string) Answer {
+	switch {
+	case n.Find != nil:
+		return Answer{} // A repository that is taken for gone would lose its place on the record.
+	case n.Fetch != nil:
+		var answer Answer
+		for _, c := range n.Fetch.Clones {
+			answer.Fetched = append(answer.Fetched, Fetched{Clone: c, Unsaved: []string{c.Guest + ": " + why}})
+		}
+		return answer
+	}
+	return Answer{Error: why}
+}
+
 func (a Answer) err() error {
 	if a.Error == "" {
 		return nil

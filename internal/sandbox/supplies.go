@@ -134,7 +134,7 @@ func (b *supplies) findVolumes(ctx context.Context, s *Sandbox, goal plan.Goal) 
 				return err
 			}
 		} else if !exists {
-			return fmt.Errorf("msb has no volume %q: declare it as an msb_volume, and refer to that resource's name", m.Volume)
+			return fmt.Errorf("msb has no volume %q: declare it as an msb_volume with the same host, and refer to that resource's name", m.Volume)
 		}
 	}
 	return nil

@@ -89,6 +89,7 @@ func resource(kind, name string, body ...code) code {
 func (c *Config) HCL() []byte {
 	blocks := []code{
 		"terraform {\nrequired_providers {\nmsb = { source = \"registry.terraform.io/msb-terraform/msb\" }\n}\n}",
+		c.providerBlock(),
 		c.imageBlock(),
 		resource("msb_secret", "model", set("service", quote(Agents[c.options.Agent].Service)), set("from_env", quote(Agents[c.options.Agent].Variable))),
 		c.gitSecret(),
@@ -96,6 +97,14 @@ func (c *Config) HCL() []byte {
 		c.sandboxBlock(),
 	}
 	return append(bytes.TrimSpace(hclwrite.Format([]byte(join(blocks, "\n\n")))), '\n')
+}
+
+func (c *Config) providerBlock() code {
+	m := c.options.Machine
+	if m.Address+m.MsbHome+m.MsbPath == "" {
+		return ""
+	}
+	return `provider "msb" ` + lines(set("host", text(m.Address)), set("msb_home", text(m.MsbHome)), set("msb_path", text(m.MsbPath)))
 }
 
 func (c *Config) imageBlock() code {

@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,8 +16,10 @@ import (
 
 // Machine is what the host has. Memory is in bytes.
 type Machine struct {
-	CPUs   int
-	Memory int64
+	// Address is empty for this machine. MsbHome and MsbPath are empty for the defaults.
+	Address, MsbHome, MsbPath string
+	CPUs                      int
+	Memory                    int64
 }
 
 // What a sandbox gets on a machine that has it. A compiler or a bundler needs about 2 GiB for each processor.
@@ -36,7 +39,7 @@ func (c *Config) chooseSandbox() {
 	gib := max(min(max(usualGiB, container.Memory/gibibyte), (machine.Memory/2+gibibyte-1)/gibibyte), leastGiB)
 	disk := min(max(diskGiB, container.Storage/gibibyte), mostDiskGiB)
 	c.sandbox = sandbox.Config{Name: c.options.Sandbox, Image: "agent", CPUs: &cpus, Memory: new(fmt.Sprint(gib, "G")), RootDisk: new(fmt.Sprint(disk, "G")), Env: map[string]string{}}
-	c.chose("what this machine can spare", "%d processors and %d GiB", cpus, gib)
+	c.chose("what "+cmp.Or(machine.Address, "this machine")+" can spare", "%d processors and %d GiB", cpus, gib)
 
 	for _, name := range slices.Sorted(maps.Keys(container.Env)) {
 		_, checked := sandbox.Config{Name: "a", Image: "a", Env: map[string]string{name: container.Env[name]}}.Check("")

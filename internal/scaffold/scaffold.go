@@ -79,6 +79,9 @@ func (c *Config) Lock(ctx context.Context, images *image.Manager, console *build
 
 func (c *Config) lockOf(ctx context.Context, images *image.Manager, of spec.Image, console *builder.Console) (*image.Source, []byte, error) {
 	source := image.NewSource(of, &strict.Document{}, c.dir)
+	if err := images.DefaultPlatform(ctx, source); err != nil {
+		return nil, nil, err
+	}
 	source.Validate()
 	result, err := resolve.Lock(ctx, images, source, resolve.Options{Console: console})
 	return source, result.Content, err

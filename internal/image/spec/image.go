@@ -30,7 +30,7 @@ const LabelPrefix = "dev.msb-terraform."
 type Image struct {
 	Base         string                 `yaml:"base" doc:"What to build on: an image reference, ‹dockerfile://FILE›, ‹msb://REFERENCE› for an image in msb, ‹oci-layout://DIR[:TAG]› or ‹rootfs://FILE.tar›. It must be apt-based. A path is relative to the context. Default: ‹ubuntu:24.04›."`
 	Dockerfile   Dockerfile             `yaml:"dockerfile" doc:"With a ‹dockerfile://› base: how it is built."`
-	Platform     string                 `yaml:"platform" doc:"‹linux/amd64› or ‹linux/arm64›. Default: this machine's architecture."`
+	Platform     string                 `yaml:"platform" doc:"‹linux/amd64› or ‹linux/arm64›. Default: the architecture of the provider's ‹host›, which is usually this machine."`
 	LockFile     string                 `yaml:"lock_file" doc:"A file in the context that fixes the base's digest and every deb, tool and npm package, so that the image is the same whenever it is built. ‹msbtf lock› writes it."`
 	Packages     []string               `yaml:"packages" doc:"apt packages, installed without their recommendations. ‹NAME=VERSION› pins one. Order does not matter."`
 	Apt          Apt                    `yaml:"apt" doc:"Where packages come from. It stays in the image, so apt in the sandbox uses the same."`

@@ -26,6 +26,8 @@ type Command struct {
 	GuestOnly bool
 	// Workdir is a guest path. Without it, the command runs where a mount shows Dir, the caller's working directory.
 	Workdir, Dir string
+	// Away means that the caller is on another machine, so that no mount shows its working directory.
+	Away bool
 	// Session, when set, runs the command in a session of the guest's, or joins one.
 	Session *Session
 }
@@ -80,7 +82,7 @@ func (s Store) Attach(ctx context.Context, command Command) (Ending, error) {
 	if command.Shell {
 		inGuest.Args = append([]string{"/bin/sh", "-c", `exec "$(command -v bash || echo /bin/sh)" "$@"`, shell.Name}, command.Args...)
 	}
-	if inGuest.Workdir == "" {
+	if inGuest.Workdir == "" && !command.Away {
 		if command.Dir == "" {
 			return Ending{}, errors.New("the working directory is gone: change to another")
 		}

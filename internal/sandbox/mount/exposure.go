@@ -145,8 +145,7 @@ func (g Guard) refuseSecrets(k *spec.Checker, s spec.Spec, places map[string]*ho
 		}
 	}
 	for _, binding := range s.Secrets {
-		// A secret that is not made yet has no origin. The apply checks again.
-		origin, _ := g.Secrets.Origin(binding.Revision)
+		origin := g.Origin(binding)
 		if origin.Env != "" && slices.Contains(s.Passthrough, origin.Env) {
 			k.Addf("env_passthrough", "%s holds the value of the secret %s, which the guest must not see: remove it", origin.Env, binding.Name)
 		}

@@ -84,12 +84,15 @@ func (g Guard) hazards() (all []hazard) {
 		}
 	}
 	// The plan reports a damaged record and a missing msb itself.
-	secretFiles, _ := g.Secrets.SourceFiles()
+	secretFiles, _ := g.Secrets.SourceFiles(false)
 	commandFiles, _ := g.Secrets.CommandFiles()
 	msbProgram, _ := g.Msb.Program()
 	provider, _ := os.Executable()
-	root, _ := os.Getwd()
-	root = hostfile.Canonical(root)
+	var root string
+	if !g.Served {
+		root, _ = os.Getwd()
+		root = hostfile.Canonical(root)
+	}
 
 	add(readsState, allOfIt, root)
 	add(writesModule, allOfIt, root)

@@ -15,6 +15,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/store/secretstore"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
@@ -24,6 +25,19 @@ import (
 type Guard struct {
 	Msb     *msb.Client
 	Secrets secretstore.Store
+	// Loans are the secrets that the apply will bring from another store.
+	Loans []secretstore.Loan
+	// Served means that Terraform runs on another machine, so that this one has no root module.
+	Served bool
+}
+
+// Origin is empty for a secret that is not made yet. The apply checks again.
+func (g Guard) Origin(binding secret.Binding) secret.Source {
+	if at := slices.IndexFunc(g.Loans, func(loan secretstore.Loan) bool { return loan.Revision == binding.Revision }); at >= 0 {
+		return secretstore.OriginOf(g.Loans[at].Source)
+	}
+	origin, _ := g.Secrets.Origin(binding.Revision)
+	return origin
 }
 
 // Resolve adds the host's mounts to s, and their problems to k.

@@ -27,10 +27,23 @@ func (Binding) Origin() string {
 	return "the binding of an msb_secret, such as msb_secret.github.binding"
 }
 
-// Revision is SECRET.VALUE: a random ID of the secret, and a random one of its present value.
+// Revision is SECRET.VALUE: a random ID of the secret, and a random one of its present value. If the secret's
+// record is on another machine, a seal of its source follows, so that machine cannot name another source.
 type Revision string
 
-var revisionPattern = regexp.MustCompile(`^[a-z2-7]{16}\.[a-z2-7]{10}$`)
+var revisionPattern = regexp.MustCompile(`^[a-z2-7]{16}\.[a-z2-7]{10}(\.[0-9a-f]{32})?$`)
+
+// Bare is r without its seal, as a store has it.
+func (r Revision) Bare() Revision {
+	parts := strings.Split(string(r), ".")
+	return Revision(strings.Join(parts[:min(len(parts), 2)], "."))
+}
+
+// Sealed is r with the seal of a source.
+func (r Revision) Sealed(from Source) Revision { return r.Bare() + Revision("."+from.seal()) }
+
+// Following is the revision that a store has now, with r's seal.
+func (r Revision) Following(current Revision) Revision { return current.Bare() + r[len(r.Bare()):] }
 
 // ID is the part that stays the same for the secret's life.
 func (r Revision) ID() string {
@@ -53,6 +66,7 @@ type options struct {
 	Body        bool     `json:"body,omitempty"`
 	Passthrough []string `json:"passthrough_hosts,omitempty"`
 	GitUser     string   `json:"git_user,omitempty"`
+	NeedsCaller bool     `json:"renewed_by_caller,omitempty"`
 }
 
 // git gives the user's name to a shell.
@@ -60,7 +74,7 @@ var gitUserPattern = regexp.MustCompile(`^[a-z0-9-]*$`)
 
 // Bind makes the binding for one revision of a secret.
 func Bind(use Use, revision Revision) Binding {
-	text, _ := json.Marshal(options{optionsVersion, use.Headers, use.Query, use.Body, use.Passthrough, use.GitUser}) // plain data cannot fail
+	text, _ := json.Marshal(options{optionsVersion, use.Headers, use.Query, use.Body, use.Passthrough, use.GitUser, use.NeedsCaller}) // plain data cannot fail
 	return Binding{Name: use.Name, Hosts: use.Hosts, Options: string(text), Revision: revision}
 }
 
@@ -72,7 +86,7 @@ func (b Binding) Use() (Use, strict.Problems) {
 	if optionsErr == nil && !gitUserPattern.MatchString(o.GitUser) {
 		optionsErr, o.GitUser = errors.New("git_user is not a plain name"), ""
 	}
-	use, problems := normalise(Use{GitUser: o.GitUser, Secret: microvm.Secret{
+	use, problems := normalise(Use{GitUser: o.GitUser, NeedsCaller: o.NeedsCaller, Secret: microvm.Secret{
 		Name: b.Name, Hosts: spelt(b.Hosts), Passthrough: spelt(o.Passthrough), Headers: o.Headers || optionsErr != nil, Query: o.Query, Body: o.Body,
 	}})
 	if optionsErr != nil {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
@@ -27,6 +28,7 @@ type Config struct {
 	CommandTimeout   *string          `yaml:"command_timeout" doc:"How long ‹from_command› may take, such as ‹30s›. Default: ‹1m›."`
 	GitHubApp        *GitHubAppConfig `yaml:"github_app" doc:"Mint an installation token of a GitHub App, and renew it halfway through its life. The ‹service› is then ‹github›, unless you name another."`
 	Refresh          *string          `yaml:"refresh" doc:"Read ‹from_command› or ‹from_file› again this often, such as ‹30m›, and give running sandboxes the new value. That shows in no plan. Choose half of the token's life."`
+	OnHost           bool             `yaml:"on_host" doc:"Read ‹from_file›, ‹from_command› or ‹github_app› on the machine of each sandbox, and not where Terraform runs. A sandbox on another machine needs this for renewals, and to come back after a reboot. No plan reads such a source, so ‹refresh› is ‹5m› unless you set it."`
 	Substitution     *Substitution    `yaml:"substitution" doc:"Where in a request msb puts the value in place of the placeholder. Any but the default needs msb 0.7."`
 	PassthroughHosts []string         `yaml:"passthrough_hosts" doc:"More hosts that may receive this secret's placeholder as it is. The hosts of all of a sandbox's secrets, and its own ‹passthrough_hosts›, always may. They are not opened by this. Needs msb 0.7."`
 }
@@ -62,6 +64,8 @@ type Use struct {
 	microvm.Secret
 	// GitUser is empty where git is to go by the host's name.
 	GitUser string
+	// NeedsCaller means that the value is renewed from the caller's machine, so that the sandbox must be there too.
+	NeedsCaller bool
 }
 
 // Use checks c.
@@ -82,7 +86,9 @@ func (c Config) Use() (Use, strict.Problems) {
 	if s := c.Substitution; s != nil {
 		use.Headers, use.Query, use.Body = s.Headers == nil || *s.Headers, s.Query, s.Body
 	}
+	use.NeedsCaller = !c.OnHost && (c.Refresh != nil || c.GitHubApp != nil)
 	use, problems := normalise(use)
+	c.checkOnHost(&problems)
 	if c.FromEnv != nil && (CheckVariableName(*c.FromEnv) != nil || strict.IsTokenNotName(*c.FromEnv)) {
 		// It is not quoted, because it may be the value itself.
 		problems.Addf("from_env", "is not a variable's name: give the name, with no $, and not the value")
@@ -168,10 +174,41 @@ func (c Config) checkRefresh(problems *strict.Problems) {
 	}
 }
 
-// Interval is refresh, and zero if that is left out or is no duration.
+// onHostRefresh keeps a source that no plan reads from going stale.
+const onHostRefresh = 5 * time.Minute
+
+// Interval is refresh. It is zero for a source that is not read again, and for text that is no duration.
 func (c Config) Interval() (interval time.Duration) {
 	if c.Refresh != nil {
 		interval, _ = time.ParseDuration(*c.Refresh)
+	} else if c.OnHost {
+		interval = onHostRefresh
 	}
 	return interval
 }
+
+func (c Config) checkOnHost(problems *strict.Problems) {
+	check := func(at strict.Path, path string) {
+		if path != "" && !lexical.IsAnchored(path) {
+			problems.Addf(at, "is a relative path, and with on_host there is no directory that it could start in: start it with / or ~/")
+		}
+	}
+	switch {
+	case !c.OnHost:
+	case c.FromFile != nil:
+		check("from_file", *c.FromFile)
+	case c.GitHubApp != nil:
+		check("github_app.private_key_file", c.GitHubApp.PrivateKeyFile)
+	case c.FromCommand == nil:
+		problems.Addf("on_host", "goes only with from_file, from_command or github_app, since nobody is logged in on the host to give it a variable or a value: use one of those, or remove it")
+	case len(c.FromCommand) > 0 && strings.Contains(c.FromCommand[0], "/"):
+		check(strict.Path("from_command").Index(0), c.FromCommand[0])
+	}
+}
+
+// RenewsElsewhere follows the name of a secret that NeedsCaller, and whose sandbox is on another machine.
+const RenewsElsewhere = "is renewed between applies, and another machine cannot read its source here once Terraform has gone. " +
+	"Put the file, the command or the key on the sandbox's host, and set on_host = true in the msb_secret"
+
+// SteersMsb reports whether a variable of this name would change how msb itself runs.
+func SteersMsb(name string) bool { return steersMsb.MatchString(name) }

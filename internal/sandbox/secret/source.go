@@ -1,13 +1,16 @@
 package secret
 
 import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"reflect"
 	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
-// Source is where a value comes from. Exactly one field is set, apart from Refresh.
+// Source is where a value comes from. Exactly one of the first five fields is set.
 type Source struct {
 	Env       string     `json:"env,omitempty"`
 	File      string     `json:"file,omitempty"`
@@ -16,6 +19,31 @@ type Source struct {
 	GitHubApp *GitHubApp `json:"github_app,omitempty"`
 	// Refresh is how often a file or a command is read again between applies, and zero for never.
 	Refresh time.Duration `json:"refresh_ns,omitempty"`
+	// OnHost means that each sandbox's own machine reads it. Its paths are as the user wrote them.
+	OnHost bool `json:"on_host,omitempty"`
+	// Away means that it belongs to a caller on another machine than the store, which must not read it for itself.
+	Away bool `json:"away,omitempty"`
+}
+
+// KeptOn is s for the record in a store. far says that the store is on another machine than the caller.
+func (s Source) KeptOn(far bool) Source {
+	s.Away = far && !s.OnHost && s.Value == ""
+	return s
+}
+
+// Proof is what a store compares in place of a value. A store that only watches a source for changes never gets the value.
+func (s Source) Proof(value string) string {
+	if !s.Away || value == "" {
+		return value
+	}
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(value)))
+}
+
+// seal names the place, and says nothing of the value.
+func (s Source) seal() string {
+	s.Value, s.Away = "", false
+	text, _ := json.Marshal(s) // plain data cannot fail
+	return fmt.Sprintf("%.16x", sha256.Sum256(text))
 }
 
 // Renews reports whether the value changes between applies, so that another value is no drift.

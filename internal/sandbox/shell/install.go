@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
@@ -32,11 +33,14 @@ const (
 type Script struct {
 	Msb            *msb.Client
 	Sandbox, Owner string
+	// Store names the sandbox's store if that is on another machine, and Flags lead the program there.
+	Store string
+	Flags []string
 }
 
 // Path is where the script is.
 func (s Script) Path() string {
-	return filepath.Join(s.Msb.RecordsDir(), "shells", fmt.Sprintf("%s-%.8s", s.Sandbox, lexical.Key(s.Owner)), Name)
+	return filepath.Join(s.Msb.RecordsDir(), "shells", fmt.Sprintf("%s-%.8s", s.Sandbox, lexical.Key(s.Owner+s.Store)), Name)
 }
 
 func (s Script) link() string { return filepath.Join(filepath.Dir(s.Path()), programName) }
@@ -52,9 +56,9 @@ func (s Script) Installed() bool {
 
 // Install makes the script run this version of the program.
 func (s Script) Install(ctx context.Context) error {
-	binary, _, err := s.Msb.Check(ctx)
-	if err == nil {
-		binary, err = filepath.Abs(binary)
+	var err error
+	if s.Store == "" {
+		s.Flags, err = s.ownFlags(ctx)
 	}
 	if err == nil {
 		err = s.linkProgram(ctx)
@@ -62,11 +66,29 @@ func (s Script) Install(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("installing the sandbox's shell: %w", hostfile.Explain(err))
 	}
-	words := []string{s.link(), "exec", "--shell", "--owner=" + s.Owner, "--msb-home=" + s.Msb.Home(), "--msb-path=" + binary, s.Sandbox}
+	return s.Msb.Files().Write(s.Path(), []byte(s.text()), 0o700)
+}
+
+// Current reports whether the script is installed with its Flags.
+func (s Script) Current() bool {
+	text, _ := os.ReadFile(s.Path())
+	return string(text) == s.text() && s.Installed()
+}
+
+func (s Script) ownFlags(ctx context.Context) ([]string, error) {
+	binary, _, err := s.Msb.Check(ctx)
+	if err == nil {
+		binary, err = filepath.Abs(binary)
+	}
+	return []string{"--host=local", "--msb-home=" + s.Msb.Home(), "--msb-path=" + binary}, err
+}
+
+func (s Script) text() string {
+	words := slices.Concat([]string{s.link(), "exec", "--shell", "--owner=" + s.Owner}, s.Flags, []string{s.Sandbox})
 	for i, word := range words {
 		words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 	}
-	return s.Msb.Files().Write(s.Path(), []byte("#!/bin/sh\nexec "+strings.Join(words, " ")+" -- \"$@\"\n"), 0o700)
+	return "#!/bin/sh\nexec " + strings.Join(words, " ") + " -- \"$@\"\n"
 }
 
 // Retire leaves a script that refuses. An agent that found none could fall back to the host's shell.

@@ -38,12 +38,32 @@ func storeKey(ctx context.Context, client *msb.Client) (ssh.Signer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the key %s is damaged (%w): delete it, and a new one is made", path, err)
 	}
-	line := "* " + publicText(key) + "\n"
+	line := knownLine(key.PublicKey())
 	if known, _ := os.ReadFile(KnownHosts(client)); string(known) != line {
 		err = client.Files().Write(KnownHosts(client), []byte(line), 0o600)
 	}
 	return key, err
 }
+
+// PublicKey is the host key that Serve shows, as in an authorized_keys file.
+func PublicKey(ctx context.Context, client *msb.Client) (string, error) {
+	key, err := storeKey(ctx, client)
+	if err != nil {
+		return "", err
+	}
+	return publicText(key), nil
+}
+
+// KnownLine is the whole of a known_hosts file for a PublicKey, which may come from another machine.
+func KnownLine(publicKey string) (string, error) {
+	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(publicKey))
+	if err != nil {
+		return "", err
+	}
+	return knownLine(key), nil
+}
+
+func knownLine(key ssh.PublicKey) string { return "* " + string(ssh.MarshalAuthorizedKey(key)) }
 
 func newKey() ([]byte, error) {
 	_, private, err := ed25519.GenerateKey(nil)

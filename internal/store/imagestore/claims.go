@@ -45,7 +45,7 @@ func (s *Store) Adopt(ctx context.Context, who claim.Claimant, reference, digest
 		return err
 	}
 	if r.Digest != digest {
-		r.Digest, r.Metadata = digest, nil
+		r.Digest, r.Metadata, r.From = digest, nil, ""
 	}
 	kept := func(c claim.Claim) bool { return c == claim.Claim{Owner: who.Owner} }
 	for _, alias := range aliases {
@@ -104,6 +104,11 @@ func (s *Store) acquireAlias(who claim.Claimant, alias, from, to string) (record
 		}
 	}
 	return next.with(who), nil
+}
+
+// SandboxClaim keeps an image that was copied from another store, for the sandbox that it was copied for.
+func SandboxClaim(owner, sandbox string) claim.Claim {
+	return claim.Claim{Owner: owner, Holder: "sandbox " + sandbox}
 }
 
 // commandLineHolder starts the holder of each claim that the command line makes.

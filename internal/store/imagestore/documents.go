@@ -3,6 +3,7 @@ package imagestore
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 
 	"github.com/opencontainers/go-digest"
@@ -17,9 +18,21 @@ type Documents struct {
 	Config   []byte `json:"config"`
 }
 
-func (m *Documents) parse() (manifest ocispec.Manifest, err error) {
+// Parse reads the manifest.
+func (m *Documents) Parse() (manifest ocispec.Manifest, err error) {
 	err = json.Unmarshal(m.Manifest, &manifest)
 	return manifest, err
+}
+
+// Layer finds one of the image's own layers. Only those may be sent to a store that asks.
+func (m *Documents) Layer(wanted digest.Digest) (ocispec.Descriptor, error) {
+	manifest, _ := m.Parse() // Without a manifest there is no layer.
+	for _, layer := range manifest.Layers {
+		if layer.Digest == wanted {
+			return layer, nil
+		}
+	}
+	return ocispec.Descriptor{}, fmt.Errorf("%.80q is no layer of the image", wanted)
 }
 
 func (m *Documents) descriptor() ocispec.Descriptor {

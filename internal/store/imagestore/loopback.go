@@ -39,7 +39,7 @@ func (t Traffic) Plus(more Traffic) Traffic {
 }
 
 func serve(ctx context.Context, image *Documents, ask Ask) (*loopback, error) {
-	manifest, err := image.parse()
+	manifest, err := image.Parse()
 	if err != nil {
 		return nil, err
 	}

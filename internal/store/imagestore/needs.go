@@ -26,6 +26,8 @@ type Answer struct {
 	Documents Documents
 	// Staged is what msb was given during the build.
 	Staged Traffic
+	// From is the image's reference by digest in a registry, if the caller has found it in one.
+	From string
 }
 
 // Ask puts a need to the caller, and writes its stream to w. msb asks for several layers side by side.

@@ -70,7 +70,7 @@ func (s *Store) publish(ctx context.Context, request Request, built *Answer) (di
 		return "", err
 	}
 	if built != nil {
-		image.Metadata, image.Digest = &built.Documents, built.Documents.descriptor().Digest.String()
+		image.Metadata, image.Digest, image.From = &built.Documents, built.Documents.descriptor().Digest.String(), built.From
 	} else if image.Digest == "" || digests[request.Reference] != image.Digest {
 		image.Digest = ""
 	}

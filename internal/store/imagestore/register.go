@@ -40,7 +40,7 @@ func (s *Store) register(ctx context.Context, request Request, built Answer) (st
 // that has no layers in it, because msb has no command to tag an image.
 func (s *Store) registerChanges(ctx context.Context, request Request, built Answer) error {
 	image := &built.Documents
-	manifest, err := image.parse()
+	manifest, err := image.Parse()
 	if err != nil {
 		return err
 	}

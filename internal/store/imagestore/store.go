@@ -16,7 +16,8 @@ import (
 
 // Store is our part of one msb store.
 type Store struct {
-	msb *msb.Client
+	msb     *msb.Client
+	exports exports
 }
 
 // New opens the store of client.
@@ -30,6 +31,8 @@ type record struct {
 	Claims []claim.Claim `json:"claims"`
 	// Metadata lets an alias be added later with no builder. An alias's own record has none.
 	Metadata *Documents `json:"metadata,omitempty"`
+	// From is the Answer's, so that another store can get the image where this one did.
+	From string `json:"from,omitempty"`
 }
 
 func (record) FormatVersion() int { return 1 }

@@ -33,7 +33,7 @@ func (s Store) Dir() string { return filepath.Join(s.Msb.RecordsDir(), "secrets"
 // Reading is what the caller has found at a source.
 type Reading struct {
 	Source secret.Source
-	// Value is empty if the source could not be read, and Failure then says why.
+	// Value is the source's Proof of the value. It is empty for a source on the host, and for one that could not be read. Failure then says why.
 	Value, Failure string
 }
 
@@ -50,6 +50,8 @@ type record struct {
 	Digest []byte `json:"digest"`
 	// Released means that the resource is gone, and only a sandbox keeps the record here.
 	Released bool `json:"released,omitempty"`
+	// Borrowed means that the resource's own record is in another store.
+	Borrowed bool `json:"borrowed,omitempty"`
 	// Unconfirmed is the owner that made the secret, until a later run finds the secret in its state.
 	// A kill can tear the state that was to get the secret. Records of 0.1.0 have the key "unconfirmed" with another type.
 	Unconfirmed string `json:"unconfirmed_owner,omitempty"`
@@ -194,7 +196,7 @@ func (s Store) Update(ctx context.Context, previous secret.Revision, name string
 		return "", err
 	case read.Value == "" && found && stored.Source.Same(read.Source):
 		// The value is needed only when a sandbox boots, which reports its absence.
-	case read.Value == "":
+	case read.Value == "" && !read.Source.OnHost:
 		return "", errors.New(read.Failure)
 	case found && stored.Source.Renews() && stored.Source.Same(read.Source):
 		// The monitor gives the sandboxes each new value of this source.
@@ -212,26 +214,8 @@ func newRecord(id, value string) record {
 }
 
 func (s Store) save(r record, name string, source secret.Source) (secret.Revision, error) {
-	r.Name, r.Source, r.Released = name, source, false
+	r.Name, r.Source, r.Released, r.Borrowed = name, source, false, false
 	return r.Revision, hostfile.Save(s.Msb.Files(), s.path(r.Revision.ID()), r)
-}
-
-// Origin is where a secret's value is read from, without the value.
-func (s Store) Origin(revision secret.Revision) (secret.Source, error) {
-	stored, _, err := s.load(revision)
-	return secret.Source{Env: stored.Source.Env, File: stored.Source.Path()}, err
-}
-
-// SourceFiles gives the name of each secret that is read from a file, by that file.
-func (s Store) SourceFiles() (map[string]string, error) {
-	records, err := hostfile.LoadAll[record](s.Dir())
-	files := map[string]string{}
-	for _, stored := range records {
-		if file := stored.Source.Path(); file != "" {
-			files[file] = stored.Name
-		}
-	}
-	return files, err
 }
 
 // SourceOf says where a boot gets a secret's value.
@@ -246,7 +230,7 @@ func (s Store) SourceOf(binding secret.Binding) (secret.Source, error) {
 // AppliedSource is SourceOf for the monitor. It refuses a secret that has changed since the binding was applied,
 // because the new value may be meant for other hosts.
 func (s Store) AppliedSource(binding secret.Binding) (secret.Source, error) {
-	if stored, found, _ := s.load(binding.Revision); found && stored.Revision != binding.Revision {
+	if stored, found, _ := s.load(binding.Revision); found && stored.Revision != binding.Revision.Bare() {
 		return secret.Source{}, errors.New("its msb_secret has changed since the sandbox was applied. Run terraform apply")
 	}
 	return s.SourceOf(binding)
@@ -261,7 +245,7 @@ func (s Store) NoteDelivery(ctx context.Context, revision secret.Revision, value
 	}
 	defer unlock()
 	stored, found, err := s.load(revision)
-	if !found || stored.holds(value) || stored.Source.Renews() {
+	if !found || stored.holds(stored.Source.Proof(value)) || stored.Source.Renews() {
 		return err
 	}
 	stored.Digest = nil
@@ -317,21 +301,4 @@ func (s Store) Unheld(context.Context) (unheld []usage.Unheld, err error) {
 		}
 	}
 	return unheld, err
-}
-
-// CommandFiles lists the files that the commands of this host's secrets name, such as a script.
-func (s Store) CommandFiles() (files []string, err error) {
-	records, err := hostfile.LoadAll[record](s.Dir())
-	for _, stored := range records {
-		if stored.Source.Command == nil {
-			continue
-		}
-		for _, arg := range stored.Source.Command.Args {
-			path, _ := hostfile.Absolute(stored.Source.Command.Dir, arg)
-			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-				files = append(files, path)
-			}
-		}
-	}
-	return files, err
 }

@@ -50,9 +50,17 @@ type contest struct {
 
 func TestNothingIsChangedByAResourceThatDoesNotHoldIt(t *testing.T) {
 	skipIfShort(t)
+	seen := contend(t, count(2, 60))
+	for _, event := range []string{"refused", "in another store", "killed", "finished", "imported", "taken over", "removed"} {
+		require.NotZero(t, seen[event], "no step was %s", event)
+	}
+}
+
+// contend counts what has happened in its contests.
+func contend(t *testing.T, seeds int) map[string]int {
 	seen := map[string]int{}
 	for _, kind := range []string{"msb_sandbox", "msb_volume", "msb_secret", "msb_egress_policy", "msb_image"} {
-		for seed := range count(2, 60) {
+		for seed := range seeds {
 			t.Run(fmt.Sprint(kind, ",seed=", seed), func(t *testing.T) {
 				t.Chdir(t.TempDir())
 				inWorld(t, func(w *world) {
@@ -69,10 +77,8 @@ func TestNothingIsChangedByAResourceThatDoesNotHoldIt(t *testing.T) {
 			})
 		}
 	}
-	for _, event := range []string{"refused", "in another store", "killed", "finished", "imported", "taken over", "removed"} {
-		require.NotZero(t, seen[event], "no step was %s", event)
-	}
 	t.Log(seen)
+	return seen
 }
 
 func newContest(w *world, seed int, seen map[string]int) *contest {
@@ -297,6 +303,10 @@ func (c *contest) applyChange(planned change, state map[string]*party, p *party,
 		c.fault = fault{kind: pick(c.random, kills...), at: 1 + c.random.IntN(1+c.random.IntN(12))}
 	case 1:
 		c.dropResults = true
+	case 2:
+		if far {
+			c.fault = fault{kind: pick(c.random, cut, stall), at: 1 + c.random.IntN(1+c.random.IntN(8000))}
+		}
 	}
 	c.note("  apply with the fault %+v, dropping the result: %t", c.fault, c.dropResults)
 	before := c.objects()

@@ -29,6 +29,12 @@ const (
 	babbles    faultKind = "prints garbage"
 	diesDuring faultKind = "dies during"
 	diesAfter  faultKind = "dies after"
+
+	// These two strike at a byte of the stream, in either direction.
+	cut   faultKind = "cut"
+	stall faultKind = "stall"
+	// cutAtWork ends the connection while the far side is at a call or a write.
+	cutAtWork faultKind = "cut at work"
 )
 
 var (
@@ -54,7 +60,14 @@ func (w *world) strike(command string) faultKind {
 	} else if !w.fault.lasting || command != w.fault.command {
 		return ""
 	}
-	return w.fault.kind
+	switch w.fault.kind {
+	case cutAtWork:
+		w.link.cutNow()
+	case cut, stall:
+	default:
+		return w.fault.kind
+	}
+	return ""
 }
 
 func (w *world) kill() { w.corpse = new(w.snapshot()) }
@@ -112,6 +125,9 @@ func (w *world) call(ctx context.Context, cmd *exec.Cmd) (status int, err error)
 	}
 	w.checkCall(ctx, call)
 	kind := w.strike(call.command())
+	if w.link.isBroken() && ctx.Err() != nil {
+		return 0, ctx.Err()
+	}
 	switch kind {
 	case killBefore:
 		w.kill()

@@ -71,7 +71,7 @@ func (f processFiles) Write(path string, data []byte, mode fs.FileMode) error {
 }
 
 // open gives the store to the monitor or to a command of msbtf's, which run outside an apply.
-func (m *watcher) open(life context.Context) (*host.Host, error) {
+func (m *watcher) open(life context.Context) (*host.Machine, error) {
 	system := m.system()
 	system.Files, system.Runner = processFiles{life: life}, msb.RunnerFunc(func(ctx context.Context, cmd *exec.Cmd) (int, error) {
 		if cmd.Args[1] == "start" {
@@ -117,7 +117,7 @@ func (m *watcher) start(first daemon.Notice) {
 	m.running.Go(func() {
 		// The odd start keeps the monitor from ever acting at the same instant as the test.
 		time.Sleep(137 * time.Nanosecond)
-		assert.NoError(m.t, (&monitor.Monitor{Open: func() (*host.Host, error) { return m.open(life) }, Inbox: inbox, Pause: func(ctx context.Context, _ <-chan struct{}) {
+		assert.NoError(m.t, (&monitor.Monitor{Open: func() (*host.Machine, error) { return m.open(life) }, Inbox: inbox, Pause: func(ctx context.Context, _ <-chan struct{}) {
 			for wait := m.interval; wait > 0 && ctx.Err() == nil; wait = time.Until(m.asleepUntil) {
 				select {
 				case <-ctx.Done():
@@ -143,13 +143,12 @@ func (m *watcher) pass(d time.Duration) {
 	synctest.Wait()
 }
 
-func (m *watcher) door() *host.Host { return must(m.open(m.t.Context())) }
+func (m *watcher) door() *host.Machine { return must(m.open(m.t.Context())) }
 
 func (m *watcher) summary() host.Summary { return must(m.door().Sandboxes.List(m.ctx))[0] }
 
 func (m *watcher) startByHand() {
-	h := m.door()
-	must(caller.Finish(m.ctx, h, name, h.Sandboxes.Start(m.ctx, name)))
+	must(caller.Start(m.ctx, m.door().Host, name))
 }
 
 func (m *watcher) reboot(autostart bool) {

@@ -54,7 +54,7 @@ func (w *world) machineID() string {
 }
 
 func (w *world) host() *host.Host {
-	return must(host.Open(w.system(), host.Settings{MsbPath: standIn, MsbHome: w.msb.Home}))
+	return must(host.Open(w.system(), host.Settings{MsbPath: standIn, MsbHome: w.msb.Home})).Host
 }
 
 func (w *world) shellPath() string {
@@ -79,7 +79,7 @@ func (w *world) endOperation(op *operation, prior instance, err error) {
 		require.False(w.t, inState, "honest status: a failed create returned state")
 	}
 	if op.address == dev && !op.removing {
-		if w.requireWorkKept(op); op.existed && err != nil && !killed && w.fault.at == 0 {
+		if w.requireWorkKept(op); op.existed && err != nil && ((!killed && w.fault.at == 0) || (errors.Is(err, errCut) && op.wrote)) {
 			w.requireNoWider()
 		}
 	}

@@ -304,7 +304,7 @@ func TestASandboxThatIsOffIsFetchedAndStaysAsItWas(t *testing.T) {
 		must(c.world.host().Sandboxes.Stop(c.ctx, name))
 		// A fetch that is killed leaves its helper on the disk.
 		mend := c.spoilCall("exec", func(context.Context, *exec.Cmd) (int, bool) { c.kill(); return -1, true })
-		_, _ = caller.Fetch(c.ctx, c.world.host(), name, 1<<20)
+		_, _ = caller.Fetch(c.ctx, c.world.host(), name, "", 1<<20)
 		c.restoreHost(*c.corpse)
 		c.corpse = nil
 		mend()
@@ -313,12 +313,12 @@ func TestASandboxThatIsOffIsFetchedAndStaysAsItWas(t *testing.T) {
 			require.True(c.t, other == name || (len(helper.Values) == 0 && !helper.Active.reaches("a.test", 443)))
 		}
 		h := c.world.host()
-		must(caller.Finish(c.ctx, h, name, h.Sandboxes.Start(c.ctx, name)))
+		must(caller.Start(c.ctx, h, name))
 		require.Len(c.t, c.msb.Machines, 1)
 
 		c.converge(m.with(func(m *module) { m.Enabled = false }))
 		c.operation = &operation{}
-		require.Empty(c.t, must(caller.Fetch(c.ctx, c.world.host(), name, 1<<20))[0].Failures)
+		require.Empty(c.t, must(caller.Fetch(c.ctx, c.world.host(), name, "", 1<<20))[0].Failures)
 		require.True(c.t, c.isSaved())
 		c.requireNothingRuns()
 		c.converge(m)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -114,7 +115,10 @@ func (s *striker) strikeEach(w *world, to module, reset func(), judge func(error
 	saved := must(w.plan(w.configure(to)))
 	start, warnings := w.snapshot(), w.warnings
 	require.NoError(w.t, w.applyPlan(saved))
-	points := w.points
+	points, inBytes := w.points, s.kinds[0] == cut
+	if inBytes {
+		points = w.link.carried
+	}
 	w.requireConverged()
 
 	var current fault
@@ -123,10 +127,11 @@ func (s *striker) strikeEach(w *world, to module, reset func(), judge func(error
 			w.t.Logf("seed %d: %+v", s.seed, current)
 		}
 	}()
+	random := rand.New(rand.NewPCG(uint64(s.seed), 2))
 	judged := map[string]bool{}
 	for at := range points {
 		for _, kind := range s.kinds {
-			if s.seed++; s.seed%s.stride != 0 {
+			if s.seed++; (!inBytes && s.seed%s.stride != 0) || (inBytes && random.IntN(s.stride) != 0) {
 				continue
 			}
 			s.tried++
@@ -137,9 +142,9 @@ func (s *striker) strikeEach(w *world, to module, reset func(), judge func(error
 			current = fault{kind: kind, at: at + 1, lasting: s.tried%2 == 0}
 			w.fault, w.warnings = current, warnings
 			err := w.applyPlan(saved)
-			require.GreaterOrEqual(w.t, w.points, current.at, "the fault did not strike")
+			require.True(w.t, inBytes || w.points >= current.at, "the fault did not strike")
 			// Kills with only reads between them leave the same host and state.
-			if left := fmt.Sprint(w.changes, " ", w.finished); !errors.Is(err, errKilled) || !judged[left] {
+			if left := fmt.Sprint(w.changes, " ", w.finished); !errors.Is(err, errKilled) || errors.Is(err, errCut) || !judged[left] {
 				judged[left] = errors.Is(err, errKilled)
 				judge(err)
 			}

@@ -69,9 +69,11 @@ func (w *world) hear(diagnostics []*tfprotov6.Diagnostic) (err error) {
 
 // startRun is the start of one terraform command.
 func (w *world) startRun() {
+	w.link.hangUp()
 	w.warnings = ""
 	kind := schemas.Provider.ValueType()
-	settings := parse(fmt.Appendf(nil, `{"msb_path": %q, "msb_home": %q, "owner": %s, "take_over": %t, "cache_dir": %q}`, standIn, w.msb.Home, choose(w.owner == "", "null", `"`+w.owner+`"`), w.takeOver, w.dir+"/cache"))
+	settings := parse(fmt.Appendf(nil, `{"host": %q, "msb_path": %q, "msb_home": %q, "owner": %s, "take_over": %t, "cache_dir": %q}`,
+		choose(far, "ssh://far.test", "local"), standIn, w.msb.Home, choose(w.owner == "", "null", `"`+w.owner+`"`), w.takeOver, w.dir+"/cache"))
 	response := must(w.server.ConfigureProvider(w.ctx, &tfprotov6.ConfigureProviderRequest{Config: new(must(tfprotov6.NewDynamicValue(kind, convert(settings, kind))))}))
 	require.NoError(w.t, w.hear(response.Diagnostics))
 }
@@ -194,9 +196,17 @@ func (w *world) apply(blocks []block) error {
 func (w *world) applyPlan(changes []change) (err error) {
 	w.planWarnings = w.warnings
 	w.applying, w.points, w.changes, w.finished = true, 0, 0, 0
+	w.link.arm(w.fault)
 	defer func() {
 		if w.applying, w.fault = false, (fault{}); !errors.Is(err, errKilled) {
-			check(w.provider.Close())
+			// A cut can also strike the last word.
+			if err := w.provider.Close(); !w.link.isBroken() {
+				check(err)
+			}
+		}
+		if warnings := w.warnings; w.link != nil {
+			w.startRun()
+			w.warnings = warnings
 		}
 	}()
 	for _, c := range changes {
@@ -220,7 +230,9 @@ func (w *world) applyOne(c change) error {
 		// A fault waits for the change itself: a plan that fails has applied nothing.
 		w.applying = false
 		planned, _, err = w.planOne(c.address, config)
-		if w.applying = true; err != nil || w.unchanged(c.address, planned) {
+		if w.applying = true; err != nil && w.link.isBroken() {
+			return errors.Join(errCut, err)
+		} else if err != nil || w.unchanged(c.address, planned) {
 			return err
 		}
 		require.True(w.t, keeps(c.planned.value, planned.value), "inconsistent final plan:\n%v\n%v", c.planned.value, planned.value)
@@ -232,6 +244,12 @@ func (w *world) applyOne(c change) error {
 		PlannedState: w.wire(c.address, planned.value), PlannedPrivate: planned.private,
 	}))
 	result, err := w.unwire(c.address, response.NewState, response.Private), w.hear(response.Diagnostics)
+	if w.link.isBroken() {
+		w.link.awaitFarSide()
+		if err != nil {
+			err = errors.Join(errCut, err)
+		}
+	}
 	if w.dropResults && w.corpse == nil {
 		w.kill()
 	}

@@ -47,13 +47,13 @@ func fullBlocks(w *world) []block {
 		declare("msb_secret.a", `{"name": "A", "hosts": ["a.test"], "passthrough_hosts": ["b.test"], "value_wo": "v4lue", "value_wo_version": 1,
 			"substitution": {"headers": false, "query": true, "body": false}}`),
 		declare("msb_secret.b", `{"name": "B", "hosts": ["a.test"], "from_env": "MODEL_TOKEN"}`),
-		declare("msb_secret.c", `{"name": "C", "hosts": ["a.test"], "from_file": %q}`, filepath.Join(w.dir, "token")),
+		declare("msb_secret.c", `{"name": "C", "hosts": ["a.test"], "from_file": %q, "on_host": true}`, filepath.Join(w.dir, "token")),
 		// The process remembers each command's last run, so each world has a command of its own.
 		declare("msb_secret.d", `{"service": "github", "from_command": ["cat", %q], "command_timeout": "1m", "refresh": "1h"}`, filepath.Join(w.dir, "token")),
 		declare("msb_secret.e", `{"service": "github", "name": "E", "hosts": ["a.test"], "from_env": "MODEL_TOKEN"}`),
-		declare("msb_volume.a", `{"name": "a", "kind": "disk", "size": "1G"}`),
+		declare("msb_volume.a", `{"name": "a", "host": "local", "kind": "disk", "size": "1G"}`),
 		declare("msb_sandbox.a", `{
-			"name": "a", "enabled": false, "when_off": "host", "image": "base:1", "pull": true, "on_image_change": "keep", "prevent_recreate": true, "force_destroy": true, "log_blocked": false, "keep": ["~", "/a"],
+			"name": "a", "host": "local", "enabled": false, "when_off": "host", "image": "base:1", "pull": true, "on_image_change": "keep", "prevent_recreate": true, "force_destroy": true, "log_blocked": false, "keep": ["~", "/a"],
 			"cpus": 2, "max_cpus": 2, "memory": "512M", "max_memory": "512M", "root_disk": "8G", "workdir": "/w",
 			"env": {"E": "e"}, "env_passthrough": ["P"], "labels": {"l": "l"}, "egress": "{\"version\":1}", "secrets": [%s],
 			"mounts": [{"host": "/usr", "guest": "/w", "read_only": true, "writable_hooks": true, "quota": "1G"}, {"host": "/usr/share/common-licenses", "expose": [".git"]}],
@@ -129,8 +129,8 @@ func TestEachKeyMayBeUnknown(t *testing.T) {
 				}
 				b.later = at
 				for j, start := range []snapshot{empty, applied} {
-					// A name that is not known replaces its resource.
-					if named := at == "name" && kindOf(b.address) != "msb_secret"; (named && j == 1) || (!named && (i+j)%count(6, 1) != 0) {
+					// A name that is not known replaces its resource, and such a host is refused.
+					if named := (at == "name" || at == "host") && kindOf(b.address) != "msb_secret"; (named && j == 1) || (!named && (i+j)%count(6, 1) != 0) {
 						continue
 					}
 					tried++

@@ -108,6 +108,9 @@ type world struct {
 	// corpse is the host at the moment of a kill. What the provider does after that is undone.
 	corpse *snapshot
 
+	// link is nil unless the store is on another machine.
+	link *link
+
 	wanted    module
 	operation *operation
 	verdict   verdict
@@ -120,9 +123,13 @@ func inWorld(t *testing.T, test func(*world)) {
 		w.msb = store{Home: filepath.Join(w.dir, "msb"), Machines: map[string]*machine{}, Volumes: map[string]listedVolume{}, Images: map[string]string{}}
 		w.hostBoot, w.summon = "first", func(context.Context, daemon.Summons) error { return nil }
 		w.provider = provider.New("test", w.system())
+		if far {
+			w.moveAway()
+		}
 		w.ctx, w.server, w.answer = tflogtest.RootLogger(t.Context(), &w.log), w.provider.Server(), w.call
 		check(os.Mkdir(w.msb.Home, 0o700))
 		t.Cleanup(func() { check(os.RemoveAll(w.dir)) })
+		defer w.link.hangUp()
 		test(w)
 	})
 }

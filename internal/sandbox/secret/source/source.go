@@ -27,18 +27,27 @@ var ErrUnavailable = errors.New("the value is not available")
 
 // Of is where c takes its value from. writeOnly is the value when c names no other place.
 func Of(c secret.Config, writeOnly string) (secret.Source, error) {
+	locate := func(path string) (string, error) {
+		if c.OnHost {
+			return path, nil
+		}
+		return hostfile.Absolute("", path)
+	}
 	switch {
 	case c.FromEnv != nil:
 		return secret.Source{Env: *c.FromEnv}, nil
 	case c.FromFile != nil:
-		path, err := hostfile.Absolute("", *c.FromFile)
-		return secret.Source{File: path, Refresh: c.Interval()}, err
+		path, err := locate(*c.FromFile)
+		return secret.Source{File: path, Refresh: c.Interval(), OnHost: c.OnHost}, err
 	case c.FromCommand != nil:
 		dir, err := os.Getwd()
-		return secret.Source{Command: &secret.Command{Args: c.FromCommand, Dir: dir, Timeout: c.Timeout()}, Refresh: c.Interval()}, err
+		if c.OnHost {
+			dir, err = "/", nil
+		}
+		return secret.Source{Command: &secret.Command{Args: c.FromCommand, Dir: dir, Timeout: c.Timeout()}, Refresh: c.Interval(), OnHost: c.OnHost}, err
 	case c.GitHubApp != nil:
-		path, err := hostfile.Absolute("", c.GitHubApp.PrivateKeyFile)
-		return secret.Source{GitHubApp: c.GitHubApp.App(path)}, err
+		path, err := locate(c.GitHubApp.PrivateKeyFile)
+		return secret.Source{GitHubApp: c.GitHubApp.App(path), OnHost: c.OnHost}, err
 	}
 	return secret.Source{Value: writeOnly}, nil
 }
@@ -95,7 +104,11 @@ func ReadIn(ctx context.Context, s secret.Source, env []string) (value Value, er
 
 // readFile does not repeat the path of a missing file, because that path may be the value, given by mistake.
 func readFile(s secret.Source, attribute string) (string, error) {
-	content, err := hostfile.ReadAtMost(s.Path(), maxFileBytes)
+	path, err := hostfile.Absolute("", s.Path())
+	if err != nil {
+		return "", err
+	}
+	content, err := hostfile.ReadAtMost(path, maxFileBytes)
 	if errors.Is(err, hostfile.ErrTooLarge) {
 		return "", tooLong(s)
 	}

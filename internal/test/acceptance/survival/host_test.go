@@ -189,7 +189,7 @@ func TestABuilderThatGoesAwayInMidBuild(t *testing.T) {
 		}()
 		door, err := host.Open(host.Local(), host.Settings{MsbPath: store.Binary, MsbHome: store.Home})
 		require.NoError(t, err)
-		images, err := image.New(image.Options{Host: door, BuildKitAddress: line.address, CacheDir: testenv.Dir(t)})
+		images, err := image.New(image.Options{Host: door.Host, Store: store.Home, BuildKitAddress: line.address, CacheDir: testenv.Dir(t)})
 		require.NoError(t, err)
 		if strings.HasPrefix(cause, "no answer") {
 			images.Finder.Timeout = 10 * time.Second
