@@ -7,7 +7,10 @@ builds:
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64]
     env: [CGO_ENABLED=0]
     flags: [-trimpath]
-    ldflags: ["-s -w -X main.version={{ .Version }}"]
+    ldflags:
+      - -s -w -X main.version={{ .Version }}
+      # With this key, a build checks the build that it downloads for a host of another platform.
+      - -X github.com/msb-terraform/terraform-provider-msb/internal/host/program.signingKey={{ .Env.GPG_PUBLIC_KEY }}
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:

@@ -18,6 +18,10 @@ jobs:
         with:
           gpg_private_key: ${{ secrets.GPG_PRIVATE_KEY }}
           passphrase: ${{ secrets.GPG_PASSPHRASE }}
+      - name: Export the public key for the builds
+        run: echo "GPG_PUBLIC_KEY=$(gpg --export --export-options export-minimal "$GPG_FINGERPRINT" | base64 -w0)" >>"$GITHUB_ENV"
+        env:
+          GPG_FINGERPRINT: ${{ steps.key.outputs.fingerprint }}
       - uses: docker/login-action@v3
         with:
           registry: ghcr.io

@@ -15,6 +15,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/host/overssh"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host/program"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host/remote"
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
@@ -124,8 +125,12 @@ func (p *Pool) OpenFar(address string) (Far, error) {
 		return Far{}, fmt.Errorf("msb_home is a relative path, which has no directory to start in on %s: start it with / or ~/", address)
 	}
 	flags := []string{"--host=" + address, "--msb-home=" + p.Settings.MsbHome, "--msb-path=" + p.Settings.MsbPath}
-	if p.Program != "" {
-		flags = append(flags, "--host-program="+p.Program)
+	given := cmp.Or(p.Program, os.Getenv(program.Variable))
+	if given != "" {
+		if given, err = hostfile.Absolute("", given); err != nil {
+			return Far{}, fmt.Errorf("host_program: %w", err)
+		}
+		flags = append(flags, "--host-program="+given)
 	}
 	near, err := host.OpenNear(p.System, address, slices.DeleteFunc(flags, func(flag string) bool { return strings.Index(flag, "=") == len(flag)-1 }))
 	if err != nil {
@@ -135,7 +140,7 @@ func (p *Pool) OpenFar(address string) (Far, error) {
 		if p.Dial != nil {
 			return p.Dial(ctx, parsed, settings)
 		}
-		programs := program.Finder{Given: p.Program, Executable: p.System.Executable, Release: program.ReleaseOf(settings.Version), CacheDir: p.CacheDir}
+		programs := program.Finder{Given: given, Executable: p.System.Executable, Release: program.ReleaseOf(settings.Version), CacheDir: p.CacheDir}
 		return overssh.Dial(ctx, parsed, settings, programs)
 	}}
 	if p.far == nil {

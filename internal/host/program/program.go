@@ -2,7 +2,6 @@
 package program
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"debug/buildinfo"
@@ -46,11 +45,11 @@ type Finder struct {
 func (f Finder) Find(ctx context.Context, platform string) (File, error) {
 	var path string
 	var err error
-	switch given := cmp.Or(f.Given, os.Getenv(Variable)); {
+	switch {
 	case platform == OwnPlatform:
 		path, err = f.Executable()
-	case given != "":
-		path, err = checkGiven(given, platform)
+	case f.Given != "":
+		path, err = f.Given, checkGiven(f.Given, platform)
 	default:
 		path, err = f.download(ctx, platform)
 	}
@@ -76,14 +75,10 @@ func buildAdvice(platform string) string {
 	return fmt.Sprintf("Build this version with `GOOS=%s GOARCH=%s CGO_ENABLED=0 go build`, and give that file as the provider's host_program, or in %s", system, architecture, Variable)
 }
 
-func checkGiven(given, platform string) (string, error) {
-	path, err := hostfile.Absolute("", given)
-	if err != nil {
-		return "", err
-	}
+func checkGiven(path, platform string) error {
 	info, err := buildinfo.ReadFile(path)
 	if err != nil {
-		return "", fmt.Errorf("host_program cannot be used (%w). %s", err, buildAdvice(platform))
+		return fmt.Errorf("host_program cannot be used (%w). %s", err, buildAdvice(platform))
 	}
 	var system, architecture string
 	for _, setting := range info.Settings {
@@ -95,9 +90,9 @@ func checkGiven(given, platform string) (string, error) {
 		}
 	}
 	if builtFor := system + "/" + architecture; builtFor != platform {
-		return "", fmt.Errorf("it is a %s machine, and %s is built for %s. %s", platform, path, builtFor, buildAdvice(platform))
+		return fmt.Errorf("it is a %s machine, and %s is built for %s. %s", platform, path, builtFor, buildAdvice(platform))
 	}
-	return path, nil
+	return nil
 }
 
 func (f Finder) dir() (string, error) {

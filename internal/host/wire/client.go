@@ -50,6 +50,10 @@ func NewClient(conn net.Conn) (*Client, error) {
 		return nil, err
 	}
 	c.rpc.Connect()
+	go func() {
+		<-c.conn.closed
+		_ = c.rpc.Close()
+	}()
 	return c, nil
 }
 
@@ -64,7 +68,7 @@ func (c *Client) Lost() bool {
 }
 
 // Close ends the connection, and so every call.
-func (c *Client) Close() { _, _ = c.conn.Close(), c.rpc.Close() }
+func (c *Client) Close() { _ = c.conn.Close() }
 
 // Side is the client's part in a call. The server gets nothing for a field that is nil.
 type Side struct {

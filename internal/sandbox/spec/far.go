@@ -21,7 +21,7 @@ func (c Config) CheckFar(k *Checker) {
 	}
 	for i, binding := range c.Secrets {
 		if use, _ := binding.Use(); use.NeedsCaller {
-			k.Addf(strict.Path("secrets").Index(i), "%s %s", binding.Name, secret.RenewsElsewhere)
+			k.Addf(strict.Path("secrets").Index(i).Key("name"), "%s %s", binding.Name, secret.RenewsElsewhere)
 		}
 	}
 	for i, name := range c.EnvPassthrough {

@@ -282,7 +282,7 @@ func strikeClones(t *testing.T, s *striker) {
 			})
 		})
 	}
-	t.Logf("%d of %d faults", s.tried, s.seed)
+	s.report(t)
 }
 
 func TestAPlanKnowsThatAStoppedVMWithACloneOnlyStarts(t *testing.T) {

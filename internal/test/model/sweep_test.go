@@ -95,7 +95,14 @@ func sweep(t *testing.T, kinds []faultKind, stride int) {
 			})
 		})
 	}
+	s.report(t)
+}
+
+func (s *striker) report(t *testing.T) {
 	t.Logf("%d of %d faults", s.tried, s.seed)
+	if s.kinds[0] == cut || s.kinds[0] == cutAtWork {
+		require.Greater(t, s.cuts, s.tried/2, "most cuts must strike")
+	}
 }
 
 // collectorFailed reports whether the last apply warned of a secret or a volume that it could not remove.
@@ -108,6 +115,8 @@ type striker struct {
 	kinds       []faultKind
 	stride      int
 	seed, tried int
+	// cuts counts the applies that a lost connection has failed.
+	cuts int
 }
 
 // strikeEach applies one saved plan again and again. reset undoes what an apply does outside the store, and judge follows each fault.
@@ -142,6 +151,9 @@ func (s *striker) strikeEach(w *world, to module, reset func(), judge func(error
 			current = fault{kind: kind, at: at + 1, lasting: s.tried%2 == 0}
 			w.fault, w.warnings = current, warnings
 			err := w.applyPlan(saved)
+			if errors.Is(err, errCut) {
+				s.cuts++
+			}
 			require.True(w.t, inBytes || w.points >= current.at, "the fault did not strike")
 			// Kills with only reads between them leave the same host and state.
 			if left := fmt.Sprint(w.changes, " ", w.finished); !errors.Is(err, errKilled) || errors.Is(err, errCut) || !judged[left] {

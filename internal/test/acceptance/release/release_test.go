@@ -9,10 +9,13 @@ import (
 	"archive/zip"
 	"bytes"
 	"debug/buildinfo"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,6 +28,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/stretchr/testify/require"
 
+	hostprogram "github.com/msb-terraform/terraform-provider-msb/internal/host/program"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
@@ -70,6 +74,15 @@ func TestASnapshotRelease(t *testing.T) {
 	require.NotContains(t, run(t, dist, "cat", prefix+"SHA256SUMS.sig"), "BEGIN PGP", "the registries take only a binary signature")
 	checked := run(t, dist, "sha256sum", "--check", "--strict", prefix+"SHA256SUMS")
 	require.Contains(t, checked, prefix+"manifest.json: OK")
+
+	// A build finds the builds for other hosts among the same files.
+	published := httptest.NewServer(http.StripPrefix("/v"+version, http.FileServer(http.Dir(dist))))
+	defer published.Close()
+	key := base64.StdEncoding.EncodeToString([]byte(testenv.ReadFile(t, keys+"/key.gpg")))
+	forMac, err := hostprogram.Finder{Release: hostprogram.Release{Version: version, URL: published.URL, Key: key}, CacheDir: testenv.Dir(t)}.Find(t.Context(), "darwin/arm64")
+	require.NoError(t, err)
+	requirePlatform(t, []byte(testenv.ReadFile(t, forMac.Path)), "darwin", "arm64")
+	require.True(t, strings.Contains(testenv.ReadFile(t, forMac.Path), key), "a build lacks the key that has signed it")
 
 	mirror := testenv.Dir(t)
 	packed := filepath.Join(mirror, "registry.terraform.io", "msb-terraform", "msb")

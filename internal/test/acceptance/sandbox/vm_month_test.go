@@ -34,7 +34,7 @@ func TestVMBetweenApplies(t *testing.T) {
 		m.step("a session works on while its token is renewed twice, and its terminal is closed")
 		m.testSession()
 		m.step("ssh, scp, cp and forward")
-		m.testWaysIn()
+		m.testWaysIn("dev.msb")
 		m.step("a crash")
 		m.testCrash()
 		m.step("stop, fetch and backup")
@@ -151,14 +151,14 @@ func (m lived) ssh(program string, args ...string) testenv.Result {
 	return testenv.Run(m.t, m.Command(program, append([]string{"-F", "ssh_config", "-o", "BatchMode=yes"}, args...)...))
 }
 
-func (m lived) testWaysIn() {
+func (m lived) testWaysIn(name string) {
 	m.Write("ssh_config", m.msbtf("ssh-config"))
 	m.Write("by-scp", "one\n")
 	m.Write("tree/by-cp", "two\n")
-	assert.Equal(m.t, testenv.Result{}, m.ssh("scp", "-q", "by-scp", "dev.msb:/tmp/"))
+	assert.Equal(m.t, testenv.Result{}, m.ssh("scp", "-q", "by-scp", name+":/tmp/"))
 	m.msbtf("cp", m.Path("tree"), "dev:/tmp")
 	assert.Equal(m.t, testenv.Result{Stdout: "agent\n", Status: 3},
-		m.ssh("ssh", "dev.msb", "cd /tmp && echo three >>by-scp && cat by-scp >>tree/by-cp && ln -s /etc tree/out && whoami; exit 3"))
+		m.ssh("ssh", name, "cd /tmp && echo three >>by-scp && cat by-scp >>tree/by-cp && ln -s /etc tree/out && whoami; exit 3"))
 	m.msbtf("cp", "dev:/tmp/tree", m.Path("back"))
 	assert.Equal(m.t, "two\none\nthree\n", m.Read("back/by-cp"))
 	assert.NoFileExists(m.t, m.Path("back/out"))
@@ -178,10 +178,12 @@ func (m lived) testWaysIn() {
 }
 
 // killVM is a crash. The monitor and the commands that wait on the sandbox live on.
-func (m *vmModule) killVM() {
-	vms := slices.DeleteFunc(testenv.ProcessesWith("MSB_HOME="+m.Store.Home), func(p testenv.Process) bool { return !p.IsVM() })
-	require.Len(m.t, vms, 1)
-	require.NoError(m.t, syscall.Kill(vms[0].ID, syscall.SIGKILL))
+func (m *vmModule) killVM() { killVMIn(m.t, m.Store) }
+
+func killVMIn(t *testing.T, store testenv.Msb) {
+	vms := slices.DeleteFunc(testenv.ProcessesWith("MSB_HOME="+store.Home), func(p testenv.Process) bool { return !p.IsVM() })
+	require.Len(t, vms, 1)
+	require.NoError(t, syscall.Kill(vms[0].ID, syscall.SIGKILL))
 }
 
 func (m lived) awaitBoots(count int) {
