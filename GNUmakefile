@@ -19,7 +19,7 @@ TEST = go test -vet=off -count=1
 RACE = CGO_ENABLED=1 $(TEST) -short -race
 ACCEPTANCE = internal/test/acceptance
 # Go starts packages in the order given. With these first, short ones fill the end of the run.
-SLOWEST = $(addprefix ./$(ACCEPTANCE)/,sandbox agent image pipeline) ./internal/test/model ./$(ACCEPTANCE)/survival
+SLOWEST = $(addprefix ./$(ACCEPTANCE)/,sandbox agent image pipeline) ./internal/test/model $(addprefix ./$(ACCEPTANCE)/,survival hosts)
 # An acceptance test has a long form only if its own file asks for one. The others would repeat make test.
 LONG_TESTS = $(shell git grep -lE 'Soak|Rounds|onEachVMHost' -- $(ACCEPTANCE) | xargs sed -nE 's/^func (Test[A-Za-z0-9_]+).*/\1/p' | paste -sd '|' -)
 
@@ -52,7 +52,7 @@ test:
 	@scripts/tools test
 	go build ./...
 	@# The other packages would compile BuildKit and Terraform's libraries once more, so make soak has them.
-	$(RACE) $(addprefix ./internal/,caller claim host hostfile msb sandbox/... store/...)
+	$(RACE) $(addprefix ./internal/,caller claim host/... hostfile msb sandbox/... store/...)
 	@# Two packages at a time, so that one works while the other waits. More would starve the emulated guests.
 	$(TEST) -p 2 -timeout 60m $(SLOWEST) ./...
 
@@ -82,7 +82,7 @@ soak:
 	MSB_SOAK=1 go test -count=1 -v -p 1 -timeout 4h -run '^($(LONG_TESTS))$$' ./$(ACCEPTANCE)/...
 	@scripts/fuzz
 
-# One part alone: make bench PART=Hash, or Plan, Lock, Limits, Fleet, Allow, Shell, Log, Monitor, Copy, Backup, Memory, Traffic or Image. ONCE=1 runs each slow build once.
+# One part alone: make bench PART=Hash, or Plan, Lock, Limits, Fleet, SSH, Allow, Shell, Log, Monitor, Copy, Backup, Memory, Traffic or Image. ONCE=1 runs each slow build once.
 bench:
 	@scripts/tools test
 	@go test -C internal/test/bench -tags bench -v -count=1 -timeout 2h -run 'Test/($(PART))' $(if $(ONCE),-once)

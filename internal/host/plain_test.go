@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"encoding"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -21,8 +22,18 @@ var withStreams = map[string]bool{"Streams.Exec": true, "Images.Export": true, "
 
 // notPlain says what of a type could not be sent to another machine.
 func notPlain(kind reflect.Type, at string, seen map[reflect.Type]bool) (faults []string) {
-	if seen[kind] || kind.Implements(reflect.TypeFor[json.Marshaler]()) {
+	if seen[kind] {
 		return nil
+	}
+	for writer, reader := range map[reflect.Type]reflect.Type{
+		reflect.TypeFor[json.Marshaler](): reflect.TypeFor[json.Unmarshaler](), reflect.TypeFor[encoding.TextMarshaler](): reflect.TypeFor[encoding.TextUnmarshaler](),
+	} {
+		if kind.Kind() != reflect.Pointer && kind.Implements(writer) {
+			if !reflect.PointerTo(kind).Implements(reader) {
+				return []string{at + " would not be decoded"}
+			}
+			return nil
+		}
 	}
 	seen[kind] = true
 	switch kind.Kind() {

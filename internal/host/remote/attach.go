@@ -51,6 +51,9 @@ func ownTerminal() *terminal {
 }
 
 func (s streams) Attach(ctx context.Context, command host.Command) (host.Ending, error) {
+	if err := checkText(append([]string{command.Workdir}, command.Args...)); err != nil {
+		return host.Ending{}, err
+	}
 	if _, err := s.connect(ctx); err != nil {
 		return host.Ending{}, err
 	}

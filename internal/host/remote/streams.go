@@ -2,8 +2,11 @@ package remote
 
 import (
 	"context"
+	"errors"
 	"io"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host/wire"
@@ -19,7 +22,18 @@ var execProgram = defineAction("Streams.Exec", func(ctx context.Context, f far, 
 })
 
 func (s streams) Exec(ctx context.Context, program host.Program, stdin io.Reader, stdout, stderr io.Writer) error {
+	if err := checkText(program.Args); err != nil {
+		return err
+	}
 	return execProgram.run(ctx, s.Client, program, wire.Side{Input: stdin, Output: stdout, Errors: stderr})
+}
+
+// checkText refuses what JSON would silently change, and what msb refuses too.
+func checkText(args []string) error {
+	if !utf8.ValidString(strings.Join(args, " ")) {
+		return errors.New("an argument is not UTF-8, and msb takes no other: pass such bytes on the input")
+	}
+	return nil
 }
 
 type historyArguments struct {

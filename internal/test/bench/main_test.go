@@ -36,6 +36,7 @@ func Test(t *testing.T) {
 	t.Run("Lock", benchLock)
 	t.Run("Limits", benchLimits)
 	t.Run("Fleet", benchFleet)
+	t.Run("SSH", benchSSH)
 	t.Run("Allow", benchAllow)
 	t.Run("Shell", benchShell)
 	t.Run("Log", benchLog)

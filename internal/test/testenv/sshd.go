@@ -76,8 +76,8 @@ type SSHHost struct {
 	holder int
 }
 
-// NewHost starts a host. Its msb cannot boot a VM.
-func (c *SSHClient) NewHost(name string) *SSHHost {
+// NewHost starts a host that also has the given directories. Its msb cannot boot a VM.
+func (c *SSHClient) NewHost(name string, dirs ...string) *SSHHost {
 	t := c.t
 	t.Helper()
 	c.hosts++
@@ -97,8 +97,9 @@ func (c *SSHClient) NewHost(name string) *SSHHost {
 	h.SetMsb(h.Store.Bootless(t))
 	h.SetShell("/bin/bash")
 	WriteFiles(t, h.Home, map[string]string{".ssh/authorized_keys": ReadFile(t, filepath.Join(c.dir, "key.pub")), "banner": ""})
-	h.Sh(`hostname "$1" && mount --bind "$2/passwd" /etc/passwd && mount -t tmpfs tmpfs /run && mkdir -m 755 /run/sshd /run/home
-		mount --bind "$2" /run/home && mount -t tmpfs tmpfs "$3" && mkdir "$2" && mount --bind /run/home "$2"`, name, h.Home, shared.dir)
+	h.Sh(`hostname "$1" && mount --bind "$2/passwd" /etc/passwd && mount -t tmpfs tmpfs /run && mkdir -m 755 /run/sshd`, name, h.Home)
+	h.Sh(`all=$1 && shift && mkdir /run/all && mount --bind "$all" /run/all && mount -t tmpfs tmpfs "$all"
+		for dir; do mkdir -p "$dir" && mount --bind "/run/all${dir#"$all"}" "$dir"; done; umount /run/all`, append([]string{shared.dir, h.Home}, dirs...)...)
 	if c.network != 0 {
 		// A plan finds a hypervisor there whatever this machine has, and nothing can boot with it.
 		h.Sh(`mkdir /run/dev && mount --rbind /dev /run/dev && mount -t tmpfs tmpfs /dev && ln -s /run/dev/* /dev/ && ln -sf null /dev/kvm`)
@@ -197,7 +198,7 @@ func holdNamespaces(t testing.TB, flags ...string) int {
 // inside prepares a command in the namespaces of a process, or with zero in the test's own.
 func inside(holder int, command ...string) *exec.Cmd {
 	if holder != 0 {
-		command = append([]string{"nsenter", "--mount", "--uts", "--net", "--target=" + strconv.Itoa(holder)}, command...)
+		command = append([]string{"nsenter", "--mount", "--uts", "--net", "--root", "--wd", "--target=" + strconv.Itoa(holder)}, command...)
 	}
 	return exec.Command(command[0], command[1:]...)
 }
