@@ -2,7 +2,6 @@ package provider
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"time"
 
@@ -60,42 +59,6 @@ func (r *sandboxResource) ValidateConfig(_ context.Context, req resource.Validat
 		resp.Diagnostics.AddAttributeWarning(path.Root(at.Root()), "The value of "+string(at)+" looks like a real credential",
 			"It is stored in Terraform's state and readable in the guest. If it is a credential, declare an msb_secret, add its binding to secrets, and put its placeholder here.")
 	}
-}
-
-// resolution is a plan's arguments, checked against the host and this machine.
-type resolution struct {
-	host.Resolution
-	// earlier is the configuration in the state.
-	config, earlier spec.Config
-	doc             *strict.Document
-	// standing are the problems that have come up on the host since the last apply. They are not in doc.
-	standing strict.Problems
-}
-
-// resolve reads the plan, because the configuration knows nothing of ignore_changes. state is null at a create.
-func (h *setup) resolve(ctx context.Context, planned, state tftypes.Value, owner string, diags *diag.Diagnostics) (res resolution) {
-	res.config, res.doc = decodeSandbox(planned)
-	var err error
-	res.Resolution, err = h.site().Resolve(ctx, res.config, owner)
-	report(diags, "Cannot check the sandbox "+res.config.Name, err)
-	if res.doc.Add(res.Problems); !state.IsNull() {
-		res.earlier, _ = decodeSandbox(state)
-		res.standing, res.doc.Problems = res.config.Standing(res.earlier, res.doc.Problems)
-	}
-	return res
-}
-
-// err is why the goal cannot be applied. Turning off needs nothing of the host.
-func (res resolution) err() error {
-	if !res.Goal.Enabled {
-		return res.doc.Problems.Err()
-	}
-	return slices.Concat(res.doc.Problems, res.standing).Err()
-}
-
-// predict gives the same answer in a plan and in its apply, because both have the state's observation.
-func (res resolution) predict(seen plan.Observation, planned, state tftypes.Value) plan.Plan {
-	return plan.Predict(res.Goal, seen, sameArguments(planned, state, "mounts", "volumes", "docker"), sameArguments(planned, state, "clones"))
 }
 
 // showNotes uses warnings, which are all that a provider can print.
@@ -202,6 +165,11 @@ func (r *sandboxResource) Read(ctx context.Context, req resource.ReadRequest, re
 	defer cancel()
 	p := loadPrivate(ctx, req.Private)
 	ref := refIn(ctx, req.State, "name", p, diags)
+	var applied spec.Config
+	if h.Far() {
+		applied, _ = decodeSandbox(req.State.Raw)
+		defer h.resolveAhead(ctx, applied, ref.Owner)()
+	}
 	status, err := h.Sandboxes.Observe(ctx, ref)
 	if err != nil {
 		report(diags, "Cannot read the sandbox "+ref.Name, err)
@@ -212,7 +180,7 @@ func (r *sandboxResource) Read(ctx context.Context, req resource.ReadRequest, re
 		return
 	}
 	if h.Far() {
-		h.remember(ctx, ref, &resp.State, diags)
+		h.remember(ctx, ref, applied, &resp.State, diags)
 	} else if status.Problem == "" && (!status.ShellInstalled || status.Shell != getText(ctx, req.State, "shell", diags)) {
 		status.Problem = "its shell has been removed, or its store has moved"
 	}
@@ -233,8 +201,7 @@ func (r *sandboxResource) Read(ctx context.Context, req resource.ReadRequest, re
 }
 
 // remember gives a sandbox on another machine its shell on this one, which may be a new runner.
-func (h *setup) remember(ctx context.Context, ref host.Ref, state *tfsdk.State, diags *diag.Diagnostics) {
-	config, _ := decodeSandbox(state.Raw)
+func (h *setup) remember(ctx context.Context, ref host.Ref, config spec.Config, state *tfsdk.State, diags *diag.Diagnostics) {
 	shell, err := h.site().Remember(ctx, ref, config)
 	if err != nil {
 		diags.AddWarning("The shell of the sandbox "+ref.Name+" may not work on this machine", err.Error())

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
@@ -58,6 +59,8 @@ type setup struct {
 	*host.Host
 	home *host.Host
 	pool *hosts.Pool
+	// resolved has a resolvedAhead for each resolvedKey.
+	resolved *sync.Map
 	// owner marks what is created now. What exists keeps the owner in its own state.
 	owner string
 	// defaultOwner means that owner follows from the directory of this run.
@@ -163,7 +166,7 @@ func (p *Provider) Configure(ctx context.Context, req provider.ConfigureRequest,
 }
 
 func (s settings) open(system host.System, version string, dial hosts.Dial) (*setup, error) {
-	h := &setup{owner: s.Owner.ValueString(), takeOver: s.TakeOver.ValueBool()}
+	h := &setup{resolved: &sync.Map{}, owner: s.Owner.ValueString(), takeOver: s.TakeOver.ValueBool()}
 	h.pool = &hosts.Pool{
 		System: system, Program: s.HostProgram.ValueString(), CacheDir: s.CacheDir.ValueString(), Dial: dial,
 		Settings: host.Settings{MsbPath: s.MsbPath.ValueString(), MsbHome: s.MsbHome.ValueString(), TakeOver: h.takeOver, Version: version},

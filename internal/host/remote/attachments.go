@@ -90,6 +90,10 @@ var previewSecret = define("Secrets.Preview", func(ctx context.Context, f far, r
 })
 
 func (s secrets) Preview(ctx context.Context, revision secret.Revision, read host.Reading) (bool, error) {
+	// The seal shows that this is the source, so a sandbox's plan need not ask for it.
+	if read.Source.Away && revision.Sealed(read.Source) == revision {
+		s.sources.Store(revision, read.Source)
+	}
 	return previewSecret.call(ctx, s.Client, host.SecretRequest{Previous: revision, Reading: read})
 }
 

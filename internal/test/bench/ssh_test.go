@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -108,6 +111,16 @@ output "build_log" { value = msb_image.agent.build_log }`, testenv.Base(t)))
 		login.measure(t, func() { run(t, exec.Command(ssh.Program(), address, "true")) })
 	}
 	note("ssh alone takes %v to run true there", login)
+
+	socket := filepath.Join(testenv.Dir(t), "master")
+	master := exec.Command(ssh.Program(), "-MN", "-S", socket, address)
+	require.NoError(t, master.Start())
+	require.Eventually(t, func() bool { _, err := os.Stat(socket); return err == nil }, time.Minute, 50*time.Millisecond)
+	ssh.Configure("Host *\n  ControlPath %s", socket)
+	ofThere, ofHere = inTurn(t, 7, there.RequireEmptyPlan, here.RequireEmptyPlan)
+	note("with a master connection of the user's own, that plan takes %v, against %v", ofThere, ofHere)
+	require.NoError(t, master.Process.Signal(syscall.SIGTERM))
+	_ = master.Wait() // It has removed its socket.
 
 	there.Write("src/edited", "text")
 	moved.Store(0)
