@@ -41,10 +41,11 @@ linters:
             - {pkg: github.com/moby/buildkit, desc: spec and recipe know nothing of LLB or of a daemon}
         only-these-run-programs:
           files: ["**/internal/**", "!**/internal/msb/**", "!**/internal/image/builder/**", "!**/internal/sandbox/shell/**", "!**/internal/sandbox/clone/**",
-            "!**/internal/child/**", "!**/internal/host/daemon/**", "!**/internal/monitor/autostart/**", "!**/internal/image/frontend/secrets.go", "!**/internal/cli/lock.go",
+            "!**/internal/child/**", "!**/internal/host/remote/process.go", "!**/internal/host/overssh/process.go",
+            "!**/internal/host/daemon/**", "!**/internal/monitor/autostart/**", "!**/internal/image/frontend/secrets.go", "!**/internal/cli/lock.go",
             "!**/internal/caller/**", "!**/internal/detect/git.go", "!**/internal/sandbox/secret/source/**", "!**/internal/test/**", "!$test"]
           deny:
-            - {pkg: os/exec, desc: "only msb runs msb, builder buildkitd, the frontend a step, the command lock Terraform, daemon the monitor, autostart the service manager, detect git, and the caller git or a user's command"}
+            - {pkg: os/exec, desc: "only msb runs msb, builder buildkitd, the frontend a step, the command lock Terraform, daemon the monitor, overssh ssh, remote our own program, autostart the service manager, detect git, and the caller git or a user's command"}
         one-door:
           files: ["**/internal/provider/**", "**/internal/cli/**", "**/internal/caller/**", "**/internal/monitor/**", "**/internal/image/**", "!$test"]
           deny:
@@ -389,6 +390,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/host/overssh$
             - github.com/msb-terraform/terraform-provider-msb/internal/host/program$
             - github.com/msb-terraform/terraform-provider-msb/internal/host/remote$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
         host-overssh:
           <<: *only-these

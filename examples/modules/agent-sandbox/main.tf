@@ -28,6 +28,7 @@ resource "msb_egress_policy" "this" {
 }
 
 resource "msb_sandbox" "this" {
+  host    = var.host
   name    = var.name
   enabled = var.enabled
   image   = msb_image.this.reference

@@ -1,6 +1,6 @@
 output "command" {
   description = "The command that starts the agent in the sandbox."
-  value       = "msbtf attach ${msb_sandbox.this.name} -- ${var.agent}"
+  value       = "msbtf attach ${var.host == null ? "" : "--host ${var.host} "}${msb_sandbox.this.name} -- ${var.agent}"
 }
 
 output "image" {

@@ -52,6 +52,12 @@ variable "name" {
   nullable    = false
 }
 
+variable "host" {
+  description = "The machine that runs the sandbox, such as ssh://agents@big.example.com. Null is the provider's."
+  type        = string
+  default     = null
+}
+
 variable "key_command" {
   description = "A command that prints the agent's key. Null takes it from ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY."
   type        = list(string)

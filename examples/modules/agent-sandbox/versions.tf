@@ -3,7 +3,7 @@ terraform {
   required_providers {
     msb = {
       source  = "registry.terraform.io/msb-terraform/msb"
-      version = ">= 0.1.0"
+      version = ">= 0.3.0"
     }
   }
 }

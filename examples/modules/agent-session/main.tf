@@ -43,6 +43,7 @@ resource "msb_secret" "this" {
 resource "msb_sandbox" "this" {
   for_each = var.sessions
 
+  host     = each.value.host
   name     = "${var.name}-${each.key}"
   enabled  = each.value.enabled
   when_off = each.value.when_off

@@ -114,6 +114,7 @@ variable "sessions" {
     model               = string
     harness             = optional(string)
     enabled             = optional(bool, true)
+    host                = optional(string)
     when_off            = optional(string, "refuse")
     clone               = optional(string)
     clone_ref           = optional(string)

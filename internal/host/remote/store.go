@@ -91,7 +91,7 @@ func (s *store) EnsureMonitor(ctx context.Context, environments map[string][]str
 	return ensureMonitor.run(ctx, s.client, environments, wire.Side{})
 }
 
-var closeStore = defineAction("Close", func(_ context.Context, f far, _ none) error { return f.Machine.Close() })
+var closeStore = defineAction("Close", func(_ context.Context, f far, _ none) error { return f.Close() })
 
 // Close waits for the host's answer only if this run may have created something there.
 func (s *store) Close() error {

@@ -76,8 +76,8 @@ resource "msb_sandbox" "agent" {
 	l.Apply()
 	five[2].Partition(true)
 	l.edit("none:1", "none:2")
-	failure := l.Fail("apply", "-auto-approve")
-	assert.Equal(t, []string{"ssh://c"}, slices.Compact(regexp.MustCompile(`ssh://\w`).FindAllString(failure[strings.Index(failure, "Error:"):], -1)))
+	failure := l.Try("apply", "-auto-approve").Stderr
+	assert.Equal(t, []string{"ssh://c"}, slices.Compact(regexp.MustCompile(`ssh://\w`).FindAllString(failure, -1)))
 	l.Run("apply", "-auto-approve", `-target=msb_sandbox.agent["a"]`, `-target=msb_sandbox.agent["b"]`, `-target=msb_sandbox.agent["d"]`, `-target=msb_sandbox.agent["e"]`)
 	for i, h := range five {
 		assert.Equal(t, i != 2, strings.Contains(testenv.ReadFile(t, recordOn(h)), "none:2"), h.Name)

@@ -2,6 +2,7 @@ package hosts_test
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -95,6 +96,30 @@ output "same_shell" { value = data.msb_sandbox.dev.shell == msb_sandbox.dev[0].s
 	assert.Empty(t, big.Store.Images(t))
 	assert.Empty(t, volumesOn(t, big))
 	requireIdle(t, big)
+}
+
+func TestTheExampleOfACIJob(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	big := l.ssh.NewHost("big.example.com")
+	l.Env = append(l.Env, "BUILDKIT_HOST="+testenv.BuildKit(t), "ANTHROPIC_API_KEY="+mark)
+	l.Copy("examples/ci-job")
+	l.Write("versions.tf", "")
+	l.edit("agents@", "root@")
+	l.edit(`backend "pg" {}`, "")
+	l.Write("test_override.tf", fmt.Sprintf("resource \"msb_image\" \"agent\" {\n base = %q\n tools = null\n}", testenv.Base(t)))
+	sh := func(script string) string {
+		result := testenv.Run(t, l.Command("bash", "-ec", script))
+		require.Zero(t, result.Status, result.Text())
+		return result.Stdout
+	}
+	sh("git init -q && git -c user.name=a -c user.email=a@example.test commit -qm one --allow-empty")
+	assert.Contains(t, l.Fail("apply", "-auto-approve"), "this test may not boot a VM")
+	assert.Len(t, big.Store.Images(t), 1)
+
+	keep := regexp.MustCompile(`git for-each-ref .*`).FindString(l.Read(".github/workflows/sandbox.yml"))
+	sh(keep + "; test ! -e work.bundle")
+	assert.Contains(t, sh("git update-ref refs/remotes/msb/dev/@uncommitted HEAD; "+keep+"; git init -q mine; cd mine; git fetch -q ../work.bundle 'refs/*:refs/*'; git branch -r"), "msb/dev/@uncommitted")
 }
 
 func TestAnotherHostReplacesAndAnotherSpellingChangesNothing(t *testing.T) {

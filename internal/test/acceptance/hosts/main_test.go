@@ -40,9 +40,9 @@ func (l *laptop) edit(old, with string) {
 	l.Write("main.tf", strings.ReplaceAll(l.Read("main.tf"), old, with))
 }
 
-func (l *laptop) destroy() string {
+func (l *laptop) destroy() {
 	l.t.Helper()
-	return l.Run("destroy", "-auto-approve")
+	l.Run("destroy", "-auto-approve")
 }
 
 func (l *laptop) inState() []string { return strings.Fields(l.Run("state", "list")) }
