@@ -146,6 +146,13 @@ func (h *SSHHost) Log() string { return ReadFile(h.t, h.Home+"/sshd.log") }
 // Logins counts the connections so far.
 func (h *SSHHost) Logins() int { return strings.Count(h.Log(), "Accepted publickey") }
 
+// Received counts the bytes that have come over its cable.
+func (h *SSHHost) Received() int {
+	bytes, err := strconv.Atoi(strings.TrimSpace(h.Sh(`awk '$1 == "cable:" { print $2 }' /proc/net/dev`)))
+	require.NoError(h.t, err)
+	return bytes
+}
+
 // Sh runs a script on the host, which must succeed.
 func (h *SSHHost) Sh(text string, args ...string) string {
 	h.t.Helper()
@@ -178,34 +185,4 @@ func (h *SSHHost) Partition(reset bool) (heal func()) {
 	}
 	h.Sh(`echo "table ip partition { $1; }" | nft -f -`, rules)
 	return func() { h.Sh("nft delete table ip partition") }
-}
-
-// holdNamespaces gives the ID of a process that is in new namespaces until the test ends.
-func holdNamespaces(t testing.TB, flags ...string) int {
-	t.Helper()
-	cmd := exec.Command("unshare", append(flags, "sh", "-c", "echo && read -r _")...)
-	input, err := cmd.StdinPipe()
-	require.NoError(t, err)
-	output, err := cmd.StdoutPipe()
-	require.NoError(t, err)
-	require.NoError(t, cmd.Start())
-	t.Cleanup(func() { _, _ = input.Close(), cmd.Wait() })
-	_, err = output.Read(make([]byte, 1))
-	require.NoError(t, err, "unshare %v needs root", flags)
-	return cmd.Process.Pid
-}
-
-// inside prepares a command in the namespaces of a process, or with zero in the test's own.
-func inside(holder int, command ...string) *exec.Cmd {
-	if holder != 0 {
-		command = append([]string{"nsenter", "--mount", "--uts", "--net", "--root", "--wd", "--target=" + strconv.Itoa(holder)}, command...)
-	}
-	return exec.Command(command[0], command[1:]...)
-}
-
-func script(t testing.TB, holder int, text string, args ...string) string {
-	t.Helper()
-	result := Run(t, inside(holder, append([]string{"sh", "-ec", "PATH=$PATH:/usr/sbin:/sbin\n" + text, "sh"}, args...)...))
-	require.Zero(t, result.Status, result.Text())
-	return result.Stdout
 }

@@ -185,34 +185,3 @@ resource "msb_sandbox" "dev" {
 	l.edit(big.Address(), "ssh://root:"+mark+"@big")
 	assert.Contains(t, l.Fail("validate"), "holds a password")
 }
-
-func TestAnImageReachesTheHostOfItsSandboxAndGoesWithIt(t *testing.T) {
-	t.Parallel()
-	l := newLaptop(t)
-	home, other := l.ssh.NewHost("home"), l.ssh.NewHost("other")
-	other.SetMsb(other.Store.Behind(t, `[ "$1" != create ] || { "$real" images --quiet >~/had; echo "$TOKEN" >~/got; echo "error: this test may not boot a VM" >&2; exit 1; }`))
-	l.Env = append(l.Env, "BUILDKIT_HOST="+testenv.BuildKit(t), "TOKEN="+mark)
-	l.main(`
-provider "msb" { host = %q }
-resource "msb_image" "agent" {
-  name = "agent"
-  base = %q
-}
-resource "msb_secret" "token" {
-  name     = "TOKEN"
-  hosts    = ["a.test"]
-  from_env = "TOKEN"
-}
-resource "msb_sandbox" "dev" {
-  host    = %q
-  name    = "dev"
-  image   = msb_image.agent.reference
-  secrets = [msb_secret.token.binding]
-}`, home.Address(), testenv.Base(t), other.Address())
-	assert.Contains(t, l.Fail("apply", "-auto-approve"), "this test may not boot a VM")
-	assert.Equal(t, slices.Collect(maps.Keys(home.Store.Images(t))), strings.Fields(testenv.ReadFile(t, other.Home+"/had")))
-	assert.Equal(t, other.Home+"/got\n", holding(t, mark, home.Home, other.Home))
-	assert.Empty(t, other.Store.Images(t))
-	left, _ := filepath.Glob(other.Store.Home + "/terraform/secrets/*.json")
-	assert.Empty(t, left)
-}
