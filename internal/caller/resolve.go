@@ -31,11 +31,17 @@ func (s Site) Resolve(ctx context.Context, config spec.Config, owner string) (ho
 	for i := range loans {
 		loans[i].Source.Value = ""
 	}
+	own := k.Problems
 	r, err := s.Sandboxes.Resolve(ctx, host.ResolveRequest{Spec: wanted, Owner: owner, Mounts: config.Mounts, Checker: *k, Loans: loans})
 	if err != nil {
 		return r, err
 	}
 	if k.Problems = r.Problems; s.Far() {
+		for i, problem := range k.Problems {
+			if problem.Path.Root() == "mounts" && !slices.Contains(own, problem) {
+				k.Problems[i].Message = lexical.PlainText(problem.Message) + " (on the sandbox's host)"
+			}
+		}
 		r = believed(r, wanted, owner, loans)
 		facts, _ := s.Describe(ctx) // The host has just answered.
 		r.Shell = s.Near.Shell(facts.Location, host.Ref{Name: wanted.Name, Claim: claim.Claim{Owner: owner}}).Path()

@@ -89,7 +89,11 @@ func (c Claimant) Acquire(object Object, found Claim) error {
 
 // Conflict refuses an object that is not c's. found is zero if Terraform did not make it.
 func (c Claimant) Conflict(object Object, found Claim) *Conflict {
-	return &Conflict{Object: object, Found: found, sameOwner: found.Owner == c.Owner, sameRun: c.registry != nil && c.registry.madeHere(found.Holder)}
+	conflict := &Conflict{Object: object, Found: found, sameOwner: found.Owner == c.Owner}
+	if c.registry != nil {
+		conflict.sameRun, conflict.importSuffix = c.registry.madeHere(found.Holder), c.registry.ImportSuffix
+	}
+	return conflict
 }
 
 // Conflict is an object that another holds.
@@ -97,6 +101,7 @@ type Conflict struct {
 	Object
 	Found              Claim
 	sameOwner, sameRun bool
+	importSuffix       string
 	// awaited means that the holder has had its time to go.
 	awaited bool
 }
@@ -138,5 +143,5 @@ func (c *Conflict) importAdvice(lead string) string {
 	if label[0] <= '9' {
 		label = "_" + label
 	}
-	return fmt.Sprintf("%s with this block, and remove the block after the apply:\n\n  import {\n    to = msb_%s.%s # Correct this to the resource's address.\n    id = %q\n  }", lead, c.Kind, label, c.Name)
+	return fmt.Sprintf("%s with this block, and remove the block after the apply:\n\n  import {\n    to = msb_%s.%s # Correct this to the resource's address.\n    id = %q\n  }", lead, c.Kind, label, c.Name+c.importSuffix)
 }

@@ -34,6 +34,8 @@ type Registry struct {
 	Files hostfile.FS
 	// TakeOver is the user's word that the objects' holders are gone.
 	TakeOver bool
+	// ImportSuffix follows a name in the ID of an import from this store.
+	ImportSuffix string
 
 	mu      sync.Mutex
 	markers map[string]marker // by holder

@@ -112,7 +112,7 @@ func (e *Elsewhere) Error() string {
 		return fmt.Sprintf("the %s %q is in the msb store that was at %s, and what is there now is empty or another store. "+
 			"Check that its disk is mounted, and that this is not another machine of the same name. %s", e.Kind, e.Name, e.There, giveUp)
 	}
-	return fmt.Sprintf("the %s %q is in the msb store at %s, and this run has the one at %s. Run Terraform there, or correct host or msb_home. %s", e.Kind, e.Name, e.There, e.Here, giveUp)
+	return fmt.Sprintf("the %s %q is in the msb store at %s, and this run has the one at %s. Run Terraform there, or correct host or msb_home. To move it here, destroy it there first. %s", e.Kind, e.Name, e.There, e.Here, giveUp)
 }
 
 // Locate gives nil for an object that was made in this store, or nobody knows where.

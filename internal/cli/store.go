@@ -30,8 +30,8 @@ func (f *storeFlags) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.address, "host", "", "the machine: local, or an `address` like ssh://agents@big.example.com (default: "+hosts.Variable+", then local)")
 	flags.StringVar(&f.program, "host-program", "", "the `file` of this program for a host of another architecture (default: "+program.Variable+", then the release's)")
-	flags.StringVar(&f.binary, "msb-path", "", "the msb program on the host (default: MSB_PATH, then PATH)")
-	flags.StringVar(&f.home, "msb-home", "", "msb's store on the host (default: MSB_HOME, then ~/.microsandbox)")
+	flags.StringVar(&f.binary, "msb-path", "", "the msb program on the host (default: its MSB_PATH, then its PATH)")
+	flags.StringVar(&f.home, "msb-home", "", "msb's store on the host (default: its MSB_HOME, then ~/.microsandbox)")
 }
 
 // addTo also completes a first argument with the sandboxes' names.

@@ -37,10 +37,11 @@ type Finding struct {
 
 func (w wholeStore) Examine(ctx context.Context) ([]Finding, error) {
 	findings := []Finding{checkMsb(ctx, w.store.Msb), checkHypervisor(w.store.Msb)}
+	setting := "MSB_HOME"
 	if w.store.served {
-		findings = append(findings, checkLogout("/"))
+		findings, setting = append(findings, checkLogout("/")), "a path in the host's address"
 	}
-	return append(findings, CheckDisk(w.store.Msb.DataDir(), "MSB_HOME")), nil
+	return append(findings, CheckDisk(w.store.Msb.DataDir(), setting)), nil
 }
 
 func (w wholeStore) Check(ctx context.Context) error {

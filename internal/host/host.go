@@ -43,6 +43,8 @@ type Settings struct {
 	TakeOver bool
 	// Version is that of this program, by which a newer monitor replaces an older one.
 	Version string
+	// ImportSuffix is "@ADDRESS" for another host than the provider's own.
+	ImportSuffix string
 	// Served means that the caller is on another machine.
 	Served bool
 }
@@ -90,7 +92,7 @@ func Open(system System, settings Settings) (*Machine, error) {
 		Stores: sandbox.Stores{Msb: client, Records: state.Store{Msb: client}, Secrets: secretstore.Store{Msb: client}, Volumes: volumestore.Store{Msb: client}, HostBoot: system.BootID},
 		images: imagestore.New(client),
 		opened: hostfile.ThisInstant(),
-		claims: &claim.Registry{Dir: client.RecordsDir(), Parts: client.DataElsewhere(), Files: client.Files(), TakeOver: settings.TakeOver},
+		claims: &claim.Registry{Dir: client.RecordsDir(), Parts: client.DataElsewhere(), Files: client.Files(), TakeOver: settings.TakeOver, ImportSuffix: settings.ImportSuffix},
 		served: settings.Served,
 	}
 	monitor := Monitor{s, system.Summon, settings.Version}

@@ -145,7 +145,9 @@ func (s sandboxes) Observe(ctx context.Context, ref Ref) (Report, error) {
 		return Report{}, err
 	}
 	box.ID = s.identity(s.store.confirm(ref, box.Claim()))
-	return box.Report(ctx)
+	report, err := box.Report(ctx)
+	box.ShowStrays(&report)
+	return report, err
 }
 
 func (s sandboxes) Lookup(ctx context.Context, name string) (Report, error) {

@@ -153,7 +153,7 @@ func (c *Client) find() (string, error) {
 			return path, nil
 		}
 	}
-	return "", errors.New("msb is not on PATH. Set the provider's msb_path, or install it with: " + installCommand)
+	return "", errors.New("msb is not on PATH. For sandboxes on another machine, set the provider's host, or --host. Otherwise set msb_path, or install it with: " + installCommand)
 }
 
 // checkBackend stops when the user's own msb would talk to the cloud, because they would not

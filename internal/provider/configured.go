@@ -9,10 +9,18 @@ import (
 
 // hostResource is embedded in each resource. host is nil while Terraform only validates, and
 // while the provider's settings are unknown.
-type hostResource struct{ host *setup }
+type hostResource struct {
+	host *setup
+	// hostUnknown means that the setting host itself is unknown.
+	hostUnknown bool
+}
+
+// unknownHost is what Configure then gives in place of a setup.
+type unknownHost struct{}
 
 func (r *hostResource) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
 	r.host, _ = req.ProviderData.(*setup)
+	_, r.hostUnknown = req.ProviderData.(unknownHost)
 }
 
 // hostDataSource is hostResource for data sources.

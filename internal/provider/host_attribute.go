@@ -63,6 +63,23 @@ func splitImportID(id string) (name, address string) {
 	return name, address
 }
 
+// refuseUnknownHost keeps an apply from replacing a machine under the objects that are on it.
+func (l located) refuseUnknownHost(diags *diag.Diagnostics) {
+	diags.AddAttributeError(path.Root("host"), l.summary("may move to another host"), "Its host is not known until the apply, so the plan cannot tell. "+
+		"If its machine is about to be replaced or destroyed, first run terraform destroy -refresh=false with -target for this resource, which saves the work in a sandbox's clones. "+
+		"Otherwise, first apply what computes host, with -target.")
+}
+
+// planUnconfigured is all that a plan can check while the provider's settings are unknown.
+func (r *hostResource) planUnconfigured(ctx context.Context, kind claim.Kind, req resource.ModifyPlanRequest, diags *diag.Diagnostics) {
+	if req.State.Raw.IsNull() || req.Plan.Raw.IsNull() {
+		return
+	}
+	if (r.hostUnknown && getText(ctx, req.State, "host", diags) == "") || !attributeIn(req.Plan.Raw, "host").IsKnown() {
+		locate(ctx, kind, req.State, diags).refuseUnknownHost(diags)
+	}
+}
+
 // planHost gives the host of a plan, and says whether an object that exists is to move there from another store.
 // It gives nil after an error, and for a new object whose host only the apply will know.
 func (h *setup) planHost(ctx context.Context, kind claim.Kind, req *resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) (there *setup, moves bool) {
@@ -78,8 +95,7 @@ func (h *setup) planHost(ctx context.Context, kind claim.Kind, req *resource.Mod
 	before := h.on(prior.ValueString(), diags)
 	switch {
 	case planned.IsUnknown():
-		diags.AddAttributeError(path.Root("host"), object.summary("may move to another host"), "Its host is not known until the apply, so the plan cannot tell. "+
-			"If its machine is about to be replaced, first run terraform destroy with -target for this resource, while that machine is there. Otherwise, first apply what computes host, with -target.")
+		object.refuseUnknownHost(diags)
 	case before == nil || before.Host == there.Host:
 	case object.store.ID() == "":
 		diags.AddAttributeError(path.Root("host"), object.summary("may move to another host"), "Its state does not say which store has it. Apply once with the host as it was, and change it then.")
@@ -88,7 +104,7 @@ func (h *setup) planHost(ctx context.Context, kind claim.Kind, req *resource.Mod
 			resp.RequiresReplace.Append(path.Root("host"))
 		}
 	// Terraform lets a plan keep the state's spelling of a value, but not in place of a null.
-	case !planned.IsNull() && !prior.IsNull() && !diags.HasError():
+	case !planned.IsNull() && !prior.IsNull() && before.Far() && there.Far() && !diags.HasError():
 		if found, err := before.Locate(ctx, object.Object, object.store); found == nil && err == nil {
 			attributeValues{"host": prior}.setIn(ctx, &req.Plan.Raw, diags)
 			resp.Plan.Raw, there = req.Plan.Raw, before

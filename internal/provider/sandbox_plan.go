@@ -36,6 +36,8 @@ type sandboxPlan struct {
 func (r *sandboxResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	if r.host != nil {
 		r.plan(ctx, req, loadPrivate(ctx, req.Private), resp)
+	} else {
+		r.planUnconfigured(ctx, claim.Sandbox, req, &resp.Diagnostics)
 	}
 }
 

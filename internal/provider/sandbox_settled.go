@@ -53,7 +53,7 @@ func (s withSettledSandboxes) isSettled(ctx context.Context, req *tfprotov6.Plan
 	}
 	planning := resource.ModifyPlanRequest{State: tfsdk.State{Schema: declared, Raw: state}, Plan: tfsdk.Plan{Schema: declared, Raw: state}}
 	planned := resource.ModifyPlanResponse{Plan: planning.Plan}
-	(&sandboxResource{hostResource{s.provider.host}}).plan(ctx, planning, loadPrivate(ctx, kept), &planned)
+	(&sandboxResource{hostResource{host: s.provider.host}}).plan(ctx, planning, loadPrivate(ctx, kept), &planned)
 	return len(planned.Diagnostics) == 0 && planned.Plan.Raw.Equal(state)
 }
 

@@ -150,6 +150,9 @@ func (p *Provider) Schema(_ context.Context, _ provider.SchemaRequest, resp *pro
 func (p *Provider) Configure(ctx context.Context, req provider.ConfigureRequest, resp *provider.ConfigureResponse) {
 	// Settings that another resource computes arrive with the apply. Until then there is no host.
 	if !req.Config.Raw.IsFullyKnown() {
+		if !attributeIn(req.Config.Raw, "host").IsKnown() {
+			resp.ResourceData = unknownHost{}
+		}
 		return
 	}
 	var config settings
@@ -172,7 +175,7 @@ func (s settings) open(system host.System, version string, dial hosts.Dial) (*se
 		Settings: host.Settings{MsbPath: s.MsbPath.ValueString(), MsbHome: s.MsbHome.ValueString(), TakeOver: h.takeOver, Version: version},
 	}
 	address, err := hosts.OrDefault(s.Host.ValueString())
-	if err == nil {
+	if h.pool.Default = address; err == nil {
 		h.home, err = h.pool.Open(address)
 	}
 	if h.Host = h.home; err != nil {

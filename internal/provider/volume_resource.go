@@ -80,6 +80,8 @@ func (r *volumeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	var moves bool
 	if r.host != nil {
 		h, moves = r.host.planHost(ctx, claim.Volume, &req, resp)
+	} else {
+		r.planUnconfigured(ctx, claim.Volume, req, diags)
 	}
 	wanted := readVolume(req.Config.Raw, diags)
 	// The import of another's volume ends in an update, which takes it from that holder.
@@ -97,6 +99,10 @@ func (r *volumeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 		return
 	}
 	if moves {
+		// The old volume goes first, so its place must be ready.
+		if err := h.checkRoomFor(withLog(ctx), wanted.name); err != nil {
+			diags.AddAttributeError(path.Root("host"), "Cannot move the volume", err.Error())
+		}
 		diags.AddWarning("The volume "+getText(ctx, req.State, "name", diags)+" will be replaced",
 			"Its data does not move to the new host. To keep it, back up a sandbox that has it with msbtf backup, and restore that afterwards.")
 		return
@@ -117,6 +123,16 @@ func (r *volumeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 				fmt.Sprintf("msb cannot resize a volume or change its kind, and %v. Give the new volume another name, or detach this one first.", err))
 		}
 	}
+}
+
+func (h *setup) checkRoomFor(ctx context.Context, volume string) error {
+	if _, err := h.Volumes.Users(ctx, volume); err != nil {
+		return err
+	}
+	if _, err := h.Volumes.Import(ctx, volume, h.owner); err == nil && !h.takeOver {
+		return fmt.Errorf("the new host already has a volume %q: choose another name, or remove that volume", volume)
+	}
+	return nil
 }
 
 func setVolume(ctx context.Context, state *tfsdk.State, v host.Volume, diags *diag.Diagnostics) {

@@ -62,6 +62,7 @@ func (a *Apply) Begin(ctx context.Context, creating bool) error {
 	if next.VM, err = a.vmRecord(ctx, id, a.goal); err != nil {
 		return err
 	}
+	forgetStrays(next)
 	a.seen.Policy = a.policy()
 	a.ID, a.Record = id, next
 	if err := a.Save(); err != nil {

@@ -17,6 +17,9 @@ type Preview struct {
 
 // Preview changes nothing. unready says that the last refresh found the guest not ready.
 func (s *Sandbox) Preview(ctx context.Context, goal plan.Goal, unready bool) (Preview, error) {
+	if s.Record != nil {
+		forgetStrays(s.Record)
+	}
 	features, err := s.features(ctx, goal)
 	if err != nil {
 		return Preview{}, err

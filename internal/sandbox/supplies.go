@@ -9,6 +9,7 @@ import (
 	"net"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
@@ -17,6 +18,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/mount"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state"
 )
 
 // supplies are what a boot needs from the host. They are gathered while a running VM is still untouched.
@@ -84,9 +86,35 @@ func (s *Sandbox) secretValues(ctx context.Context, bindings []secret.Binding) (
 			s.read = map[string]secret.Delivery{}
 		}
 		answer.Delivery.Fingerprint = s.Secrets.Fingerprint(binding.Revision, answer.Value)
+		last := s.Record.Deliveries[binding.Name]
+		answer.Delivery.Strayed = last.Revision == binding.Revision && (last.Strayed || last.Fingerprint != answer.Delivery.Fingerprint) &&
+			!source.Renews() && s.Secrets.IsBorrowed(binding.Revision)
 		s.read[binding.Name] = answer.Delivery
 	}
 	return values, nil
+}
+
+// forgetStrays makes the plan of a record rotate each secret whose value has strayed, and names those.
+func forgetStrays(r *state.Record) (names []string) {
+	for _, name := range slices.Sorted(maps.Keys(r.Deliveries)) {
+		if r.Deliveries[name].Strayed {
+			names = append(names, name)
+			if delete(r.Deliveries, name); r.VM != nil && r.VM.Boot != nil {
+				delete(r.VM.Boot.Secrets, name)
+			}
+		}
+	}
+	return names
+}
+
+// ShowStrays is for the report of a refresh, which is never saved. The sandbox stays active, as it does when a secret's own record has seen another value.
+func (s *Sandbox) ShowStrays(report *Report) {
+	if !report.Active {
+		return
+	}
+	if names := forgetStrays(s.Record); names != nil {
+		report.Problem = "it was started with another value of " + strings.Join(names, ", ") + " than it was applied with"
+	}
 }
 
 // noteDeliveries follows a call in which msb has taken the values that were read.

@@ -55,6 +55,8 @@ type Pool struct {
 	System host.System
 	// Settings are for each host, apart from a store that its address names.
 	Settings host.Settings
+	// Default is the address that a resource has unless it names another.
+	Default string
 	// Program and CacheDir are those of program.Finder.
 	Program, CacheDir string
 	// Redial is that of remote.Client.
@@ -73,12 +75,20 @@ type Far struct {
 	Client *remote.Client
 }
 
+func (p *Pool) settingsFor(address string) host.Settings {
+	settings := p.Settings
+	if address != cmp.Or(p.Default, Local) {
+		settings.ImportSuffix = "@" + address
+	}
+	return settings
+}
+
 // Machine is the store on this machine.
 func (p *Pool) Machine() (_ *host.Machine, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.machine == nil {
-		p.machine, err = host.Open(p.System, p.Settings)
+		p.machine, err = host.Open(p.System, p.settingsFor(Local))
 	}
 	return p.machine, err
 }
@@ -120,7 +130,7 @@ func (p *Pool) OpenFar(address string) (Far, error) {
 	if err != nil {
 		return Far{}, fmt.Errorf("the host %w", err)
 	}
-	settings := p.Settings
+	settings := p.settingsFor(address)
 	if settings.MsbHome = cmp.Or(parsed.Home, settings.MsbHome); settings.MsbHome != "" && !lexical.IsAnchored(settings.MsbHome) {
 		return Far{}, fmt.Errorf("msb_home is a relative path, which has no directory to start in on %s: start it with / or ~/", address)
 	}

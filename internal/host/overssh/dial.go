@@ -24,7 +24,7 @@ import (
 var startScript string
 
 // answerTimeout is for a login that hangs although its machine answers.
-const answerTimeout = time.Minute
+const answerTimeout = 45 * time.Second
 
 var platforms = []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64"}
 
@@ -122,7 +122,8 @@ func (h *handshake) next() (word, rest string, err error) {
 		switch {
 		case err == nil || errors.Is(err, bufio.ErrBufferFull):
 		case !silence.Stop():
-			return "", "", h.failure(fmt.Sprintf("it has not answered for %s. A start-up file of its login shell may be waiting for input", answerTimeout))
+			return "", "", h.failure(fmt.Sprintf("it has not answered for %s. If ssh has a master connection to it, that may have gone silent: end it with `ssh -O exit HOST`. "+
+				"Otherwise a start-up file of its login shell may be waiting for input", answerTimeout))
 		default:
 			return "", "", h.failure("ssh has ended")
 		}

@@ -31,7 +31,7 @@
       part=$dir/part.$$
       trap 'rm -f "$part"' EXIT
       trap 'exit 1' HUP PIPE TERM
-      (umask 077 && mkdir -p "$dir" && : >"$part") || fail "our program cannot be put into $dir"
+      (umask 077 && mkdir -p "$dir" && : >"$part") || fail "our program cannot be put into $dir: let this user write there"
       say send
       head -c "$size" >"$part" || fail "our program cannot be put into $dir: make room there"
       sound "$part" || fail "our program did not arrive whole: try again"

@@ -19,6 +19,8 @@ type Delivery struct {
 	Due time.Time `json:"due,omitzero"`
 	// Fingerprint tells a new value from the same one read again.
 	Fingerprint string `json:"fingerprint,omitempty"`
+	// Strayed means that the value may not be that of Revision, and that the secret's own record, in another store, does not know.
+	Strayed bool `json:"strayed,omitempty"`
 	// Failures counts the tries since At, and Failure says why the last of them failed.
 	Failures int    `json:"failures,omitempty"`
 	Failure  string `json:"failure,omitempty"`

@@ -197,7 +197,7 @@ func (e *Entry) CheckStatusKnown() error {
 // RequireRecord is for a command that names a sandbox.
 func (e *Entry) RequireRecord() error {
 	if e.Record == nil {
-		return fmt.Errorf("%s has no record of it. Run terraform apply, or check the name with `msbtf ls`", e.store.Msb.Home())
+		return fmt.Errorf("%s has no record of it. Run terraform apply, or check the name and --host with `msbtf ls`", e.store.Msb.Home())
 	}
 	return nil
 }

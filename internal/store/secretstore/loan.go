@@ -44,3 +44,9 @@ func (s Store) Borrow(ctx context.Context, loans []Loan) error {
 	}
 	return nil
 }
+
+// IsBorrowed is false for a record that cannot be read.
+func (s Store) IsBorrowed(revision secret.Revision) bool {
+	stored, _, _ := s.load(revision)
+	return stored.Borrowed
+}

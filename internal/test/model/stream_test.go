@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/url"
+	"os"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -12,7 +14,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/caller"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	hostpool "github.com/msb-terraform/terraform-provider-msb/internal/host/hosts"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host/overssh"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host/remote"
 	"github.com/msb-terraform/terraform-provider-msb/internal/provider"
@@ -173,4 +177,47 @@ func TestOwnershipOverTheStream(t *testing.T) {
 func TestRandomSequencesOverTheStream(t *testing.T) {
 	overTheStream(t)
 	TestRandomSequencesKeepTheRules(t)
+}
+
+func TestABorrowedSecretFollowsItsSource(t *testing.T) {
+	overTheStream(t)
+	inWorld(t, func(w *world) {
+		w.borrows = true
+		address, token := "ssh://far.test"+(&url.URL{Path: w.msb.Home}).EscapedPath(), filepath.Join(w.dir, "token")
+		source := func(value string) { check(os.WriteFile(token, []byte(mark+value), 0o600)) }
+		blocks := []block{
+			declare("msb_secret.file", `{"name": "FILE", "hosts": ["file.test"], "from_file": %q}`, token),
+			declare(dev, `{"host": %q, "name": %q, "image": "base:1", "secrets": ["ref:msb_secret.file.binding"]}`, address, name),
+		}
+		w.wanted = plain()
+		requireApplied := func(value string) {
+			require.NoError(w.t, w.apply(blocks))
+			require.Equal(w.t, mark+value, w.machine().Values["FILE"])
+			require.Empty(w.t, must(w.plan(blocks)))
+		}
+		restart := func() {
+			pool := &hostpool.Pool{System: host.Local(), Settings: host.Settings{MsbPath: standIn}, Dial: w.provider.Dial}
+			h := must(pool.Open(address))
+			w.operation = &operation{}
+			must(h.Sandboxes.Stop(w.ctx, name))
+			must(caller.Start(w.ctx, h, name))
+			check(pool.Close())
+		}
+		source("one")
+		requireApplied("one")
+		source("two")
+		requireApplied("two")
+		restart()
+		require.Empty(w.t, must(w.plan(blocks)))
+
+		// A start reads another value, and the source changes back before the next plan.
+		source("three")
+		restart()
+		require.Equal(w.t, mark+"three", w.machine().Values["FILE"])
+		source("two")
+		require.Len(w.t, must(w.plan(blocks)), 1)
+		require.True(w.t, w.state[dev].active())
+		require.Contains(w.t, w.warnings, "the secret FILE is rotated")
+		requireApplied("two")
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -72,8 +73,12 @@ func (w *world) startRun() {
 	w.link.hangUp()
 	w.warnings = ""
 	kind := schemas.Provider.ValueType()
+	address, home := choose(far, "ssh://far.test", "local"), w.msb.Home
+	if w.borrows {
+		address, home = "local", os.Getenv("MSB_HOME")
+	}
 	settings := parse(fmt.Appendf(nil, `{"host": %q, "msb_path": %q, "msb_home": %q, "owner": %s, "take_over": %t, "cache_dir": %q}`,
-		choose(far, "ssh://far.test", "local"), standIn, w.msb.Home, choose(w.owner == "", "null", `"`+w.owner+`"`), w.takeOver, w.dir+"/cache"))
+		address, standIn, home, choose(w.owner == "", "null", `"`+w.owner+`"`), w.takeOver, w.dir+"/cache"))
 	response := must(w.server.ConfigureProvider(w.ctx, &tfprotov6.ConfigureProviderRequest{Config: new(must(tfprotov6.NewDynamicValue(kind, convert(settings, kind))))}))
 	require.NoError(w.t, w.hear(response.Diagnostics))
 }

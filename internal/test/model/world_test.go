@@ -110,6 +110,8 @@ type world struct {
 
 	// link is nil unless the store is on another machine.
 	link *link
+	// borrows means that only the sandbox is there, and the provider's own host is this machine.
+	borrows bool
 
 	wanted    module
 	operation *operation

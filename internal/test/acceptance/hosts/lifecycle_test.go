@@ -142,6 +142,7 @@ func TestAnotherHostReplacesAndAnotherSpellingChangesNothing(t *testing.T) {
 
 	t.Log("a new state imports both")
 	l.Run("state", "rm", "msb_sandbox.dev", "msb_volume.data")
+	assert.Contains(t, l.Fail("apply", "-auto-approve"), `id = "data@ssh://`+first.Listens)
 	l.Run("import", "msb_volume.data", "data@ssh://"+address)
 	l.Run("import", "msb_sandbox.dev", "dev@ssh://"+address)
 	assert.Contains(t, l.Apply(), "0 added, 2 changed, 0 destroyed")
@@ -152,12 +153,46 @@ func TestAnotherHostReplacesAndAnotherSpellingChangesNothing(t *testing.T) {
 	assert.Contains(t, l.Fail("plan"), "may move to another host")
 	l.Write("main.tf", known)
 
+	t.Log("a volume goes only if its new host can have it")
+	l.Write("main.tf", strings.Replace(known, "ssh://"+first.Listens+"/~/.microsandbox", "ssh://second/proc/store", 1))
+	assert.Contains(t, l.Fail("apply", "-auto-approve"), "Cannot move the volume")
+	l.Write("main.tf", strings.Replace(known, "ssh://"+first.Listens+"/~/.microsandbox", "ssh://second", 1))
+	second.Store.Run(t, "volume", "create", "data")
+	assert.Contains(t, l.Fail("apply", "-auto-approve"), "already has a volume")
+	second.Store.Run(t, "volume", "rm", "data")
+	l.Write("main.tf", known)
+
 	l.edit("ssh://"+first.Listens+"/~/.microsandbox", second.Address())
 	testenv.RequireAll(t, l.Apply(), "# forces replacement", "Its data does not move to the new host", "2 added, 0 changed, 2 destroyed")
 	assert.Empty(t, volumesOn(t, first))
 	assert.NoFileExists(t, recordOn(first))
 	assert.Equal(t, []string{"data"}, volumesOn(t, second))
 	assert.FileExists(t, recordOn(second))
+}
+
+func TestAMachineIsNotReplacedUnderItsSandbox(t *testing.T) {
+	t.Parallel()
+	const machine = `
+resource "terraform_data" "machine" {
+  input            = "ssh://big"
+  triggers_replace = "first"
+}`
+	computed := fmt.Sprintf(onHost, "${terraform_data.machine.output}")
+	for where, config := range map[string]string{
+		"the resources": computed,
+		"the provider":  regexp.MustCompile(`host += .*`).ReplaceAllString(computed, "") + `provider "msb" { host = terraform_data.machine.output }`,
+	} {
+		l := newLaptop(t)
+		big := l.ssh.NewHost("big")
+		l.Write("main.tf", config+machine)
+		l.Apply()
+		l.edit("first", "second")
+		require.Contains(t, l.Fail("apply", "-auto-approve"), "terraform destroy -refresh=false with -target", where)
+		l.Run("destroy", "-auto-approve", "-refresh=false", "-target=msb_volume.data")
+		assert.NoFileExists(t, recordOn(big))
+		l.Apply()
+		assert.FileExists(t, recordOn(big))
+	}
 }
 
 func TestWhatCannotWorkOnAnotherMachineFailsThePlan(t *testing.T) {
@@ -179,7 +214,7 @@ resource "msb_sandbox" "dev" {
   secrets = [msb_secret.token.binding]
   mounts  = [{ host = "app" }, { host = %q, guest = "/near" }]
 }`, big.Address(), l.Dir)
-	testenv.RequireAll(t, l.Fail("plan"), "set on_host = true in the msb_secret", "a mount is a path on the sandbox's host", "mounts[1].host")
+	testenv.RequireAll(t, l.Fail("plan"), "set on_host = true in the msb_secret", "a mount is a path on the sandbox's host", "mounts[1].host", "correct the path (on the sandbox's host)")
 	l.edit(`refresh   = "30m"`, "on_host = true")
 	assert.Contains(t, l.Fail("plan"), "from_file: is a relative path")
 	l.edit(big.Address(), "ssh://root:"+mark+"@big")
