@@ -64,7 +64,7 @@ func (c *SSHClient) Configure(format string, args ...any) {
 	WriteFiles(c.t, c.dir, map[string]string{"config": ReadFile(c.t, filepath.Join(c.dir, "config")) + fmt.Sprintf(format, args...) + "\n"})
 }
 
-// SSHHost is another machine with a real sshd. It has a name and users of its own, and sees none of the test's other directories.
+// SSHHost is another machine with a real sshd. It has a name and users of its own, and sees none of the other directories that this process has from Dir.
 type SSHHost struct {
 	t testing.TB
 	// Name is as the client knows it, and Listens is the address and port of its sshd.
@@ -76,8 +76,8 @@ type SSHHost struct {
 	holder int
 }
 
-// NewHost starts a host that also has the given directories. Its msb cannot boot a VM.
-func (c *SSHClient) NewHost(name string, dirs ...string) *SSHHost {
+// NewHost starts a host. Its msb cannot boot a VM.
+func (c *SSHClient) NewHost(name string) *SSHHost {
 	t := c.t
 	t.Helper()
 	c.hosts++
@@ -98,8 +98,7 @@ func (c *SSHClient) NewHost(name string, dirs ...string) *SSHHost {
 	h.SetShell("/bin/bash")
 	WriteFiles(t, h.Home, map[string]string{".ssh/authorized_keys": ReadFile(t, filepath.Join(c.dir, "key.pub")), "banner": ""})
 	h.Sh(`hostname "$1" && mount --bind "$2/passwd" /etc/passwd && mount -t tmpfs tmpfs /run && mkdir -m 755 /run/sshd`, name, h.Home)
-	h.Sh(`all=$1 && shift && mkdir /run/all && mount --bind "$all" /run/all && mount -t tmpfs tmpfs "$all"
-		for dir; do mkdir -p "$dir" && mount --bind "/run/all${dir#"$all"}" "$dir"; done; umount /run/all`, append([]string{shared.dir, h.Home}, dirs...)...)
+	h.Sh(`mkdir /run/home && mount --bind "$1" /run/home && mount -t tmpfs tmpfs "$2" && mkdir "$1" && mount --bind /run/home "$1"`, h.Home, shared.dir)
 	if c.network != 0 {
 		// A plan finds a hypervisor there whatever this machine has, and nothing can boot with it.
 		h.Sh(`mkdir /run/dev && mount --rbind /dev /run/dev && mount -t tmpfs tmpfs /dev && ln -s /run/dev/* /dev/ && ln -sf null /dev/kvm`)

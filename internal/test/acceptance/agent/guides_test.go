@@ -121,9 +121,19 @@ var firstExamples = map[string]tryExample{
 	"source-hash": func(t *testing.T, example string) {
 		prints(`^2\n1\n$`)(t, "{\n"+example+"} | uniq -c | awk '{ print $1 }'")
 	},
+	"ssh":             appliesOnAnotherMachine,
 	"tools":           slow(applies("node --version; pnpm --version; docker --version; opencode --version")),
 	"troubleshooting": prints(`(?m)^ok +builder`),
 	"upgrading":       prints(`No changes`),
+}
+
+func appliesOnAnotherMachine(t *testing.T, example string) {
+	w, ssh := newGuideWorkspace(t), testenv.NewSSHClient(t)
+	big := ssh.NewHost("big.example.com")
+	w.Env = append(w.Env, ssh.Env()...)
+	w.Write("main.tf", strings.Replace(example, "agents@", "root@", 1)+`resource "msb_volume" "data" { name = "data" }`)
+	w.Apply()
+	require.Equal(t, "data\n", big.Store.Run(t, "volume", "ls", "--quiet"))
 }
 
 func hashing(spec string) string {

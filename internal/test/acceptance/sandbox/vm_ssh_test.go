@@ -15,7 +15,7 @@ import (
 func TestVMOnAnotherMachine(t *testing.T) {
 	onEachVMHostWith(t, newest, `packages = ["ca-certificates", "curl", "git", "netcat-openbsd", "tmux"]`, func(module *vmModule) {
 		m, ssh := lived{vmModule: module, home: testenv.Dir(module.t)}, testenv.NewLoopbackSSHClient(module.t)
-		t, big := m.t, ssh.NewHost("big", m.Store.Home)
+		t, big := m.t, ssh.NewHost("big")
 		big.Store.Binary = m.Store.Binary
 		big.SetMsb(big.Store)
 		// Copying the image takes minutes under emulation, so the short run gives the host the store that has it.
