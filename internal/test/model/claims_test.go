@@ -50,16 +50,16 @@ type contest struct {
 
 func TestNothingIsChangedByAResourceThatDoesNotHoldIt(t *testing.T) {
 	skipIfShort(t)
-	seen := contend(t, count(2, 60))
+	seen := contend(t, count(2, 60), "msb_sandbox", "msb_volume", "msb_secret", "msb_egress_policy", "msb_image")
 	for _, event := range []string{"refused", "in another store", "killed", "finished", "imported", "taken over", "removed"} {
 		require.NotZero(t, seen[event], "no step was %s", event)
 	}
 }
 
 // contend counts what has happened in its contests.
-func contend(t *testing.T, seeds int) map[string]int {
+func contend(t *testing.T, seeds int, kinds ...string) map[string]int {
 	seen := map[string]int{}
-	for _, kind := range []string{"msb_sandbox", "msb_volume", "msb_secret", "msb_egress_policy", "msb_image"} {
+	for _, kind := range kinds {
 		for seed := range seeds {
 			t.Run(fmt.Sprint(kind, ",seed=", seed), func(t *testing.T) {
 				t.Chdir(t.TempDir())

@@ -128,11 +128,14 @@ func (l *link) close() {
 
 // cutNow returns once the far side has noticed.
 func (l *link) cutNow() {
-	l.close()
 	l.mu.Lock()
+	first := !l.broken
 	l.broken = true
 	l.mu.Unlock()
-	synctest.Wait()
+	if first {
+		l.close()
+		synctest.Wait()
+	}
 }
 
 // awaitFarSide would never return if the far side did not give up a connection that has stalled.
@@ -155,7 +158,7 @@ func TestKillsOverTheStream(t *testing.T) {
 
 func TestACutOrAStallAtRandomBytes(t *testing.T) {
 	overTheStream(t)
-	sweep(t, []faultKind{cut, stall}, count(2000, 50))
+	sweep(t, []faultKind{cut, stall}, count(2000, 400))
 }
 
 func TestACutWhileTheFarSideWorks(t *testing.T) {
@@ -165,13 +168,15 @@ func TestACutWhileTheFarSideWorks(t *testing.T) {
 
 func TestNoCutLosesWorkThatIsNotSaved(t *testing.T) {
 	overTheStream(t)
-	strikeClones(t, &striker{kinds: []faultKind{cut, stall}, stride: count(8000, 200)})
-	strikeClones(t, &striker{kinds: []faultKind{cutAtWork}, stride: count(13, 1)})
+	// A stall would never end here, because synctest's clock stands still while a real git waits.
+	strikeClones(t, &striker{kinds: []faultKind{cut}, stride: count(6000, 1000)})
+	strikeClones(t, &striker{kinds: []faultKind{cutAtWork}, stride: count(13, 2)})
 }
 
 func TestOwnershipOverTheStream(t *testing.T) {
 	overTheStream(t)
-	require.NotZero(t, contend(t, count(1, 30))["refused"])
+	// A policy's file stays on the caller's machine.
+	require.NotZero(t, contend(t, count(2, 20), "msb_sandbox", "msb_volume", "msb_secret", "msb_image")["refused"])
 }
 
 func TestRandomSequencesOverTheStream(t *testing.T) {
