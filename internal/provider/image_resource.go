@@ -164,7 +164,12 @@ func (r *imageResource) Delete(ctx context.Context, req resource.DeleteRequest, 
 // claimant first finishes an import. A state that has lost its holder gets a new holder, which releases nothing.
 func (r *imageResource) claimant(ctx context.Context, state tfsdk.State, p private, aliases []string, diags *diag.Diagnostics) host.Ref {
 	who := refIn(ctx, state, "reference", p, diags)
-	if who.Holder = cmp.Or(who.Holder, claim.NewHolder()); p.Adopt != "" {
+	switch who.Holder = cmp.Or(who.Holder, claim.NewHolder()); {
+	case p.Adopt == "":
+	case getText(ctx, state, "digest", diags) == "":
+		// The image has gone since its import. Its holder may have moved on to another, and keeps its aliases.
+		who.Adopt, who.Predecessor = "", ""
+	default:
 		report(diags, "Cannot import the image", r.host.Images.Adopt(ctx, who, aliases))
 	}
 	return who

@@ -154,7 +154,7 @@ func (s *walk) editAndApply() {
 // meddle changes the host behind Terraform's back.
 func (s *walk) meddle() {
 	vm, record := s.machine(), s.records("sandboxes", name+".json")
-	changes := map[string]func(){"delete the shell": func() { _ = os.Remove(s.shellPath()) }}
+	changes := map[string]func(){"delete the shell": func() { _ = os.Remove(choose(far, s.state[dev].text("shell"), s.shellPath())) }}
 	if s.cure == nil && (vm != nil || !exists(s.msb.dir("sandboxes", name))) {
 		changes["put another's VM in its place"] = func() {
 			s.removeByHand()

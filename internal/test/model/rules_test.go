@@ -303,7 +303,7 @@ func (w *world) requireConverged() {
 	if m.Sandbox {
 		require.Equal(w.t, wanted, shell)
 		require.Equal(w.t, m.Enabled, active)
-		require.FileExists(w.t, w.shellPath())
+		require.FileExists(w.t, w.state[dev].text("shell"))
 	}
 	changes, err := w.plan(w.configure(m))
 	require.NoError(w.t, err)

@@ -176,7 +176,7 @@ func TestNoCutLosesWorkThatIsNotSaved(t *testing.T) {
 func TestOwnershipOverTheStream(t *testing.T) {
 	overTheStream(t)
 	// A policy's file stays on the caller's machine.
-	require.NotZero(t, contend(t, count(2, 20), "msb_sandbox", "msb_volume", "msb_secret", "msb_image")["refused"])
+	require.NotZero(t, contend(t, count(5, 20), "msb_sandbox", "msb_volume", "msb_secret", "msb_image")["refused"])
 }
 
 func TestRandomSequencesOverTheStream(t *testing.T) {
