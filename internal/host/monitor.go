@@ -55,10 +55,10 @@ func (m Monitor) Build() daemon.Build {
 // Flags lead a monitor to this store and its msb from any directory.
 func (m Monitor) Flags() ([]string, error) {
 	program, err := m.store.Msb.Program()
-	if err == nil {
-		program, err = filepath.Abs(program)
+	if err != nil {
+		return nil, err
 	}
-	return []string{"--host=local", "--msb-home=" + m.store.Msb.Home(), "--msb-path=" + program}, err
+	return shell.LocalFlags(m.store.Msb.Home(), program)
 }
 
 func (m Monitor) ensure(ctx context.Context, environments map[string][]string) error {

@@ -77,10 +77,16 @@ func (s Script) Current() bool {
 
 func (s Script) ownFlags(ctx context.Context) ([]string, error) {
 	binary, _, err := s.Msb.Check(ctx)
-	if err == nil {
-		binary, err = filepath.Abs(binary)
+	if err != nil {
+		return nil, err
 	}
-	return []string{"--host=local", "--msb-home=" + s.Msb.Home(), "--msb-path=" + binary}, err
+	return LocalFlags(s.Msb.Home(), binary)
+}
+
+// LocalFlags lead our program to a store of this machine and its msb, from any directory.
+func LocalFlags(home, binary string) ([]string, error) {
+	binary, err := filepath.Abs(binary)
+	return []string{"--host=local", "--msb-home=" + home, "--msb-path=" + binary}, err
 }
 
 func (s Script) text() string {
