@@ -44,7 +44,7 @@ func (r *imageResource) Schema(ctx context.Context, _ resource.SchemaRequest, re
 		},
 		"aliases": schema.SetAttribute{
 			Optional: true, ElementType: types.StringType,
-			MarkdownDescription: "Stable references such as `agent:latest`. They move only after a good build.",
+			MarkdownDescription: "Stable references such as `agent:latest`. They move only after a good build. An alias never replaces an image that the provider did not register.",
 		},
 		"build_secrets_wo": schema.MapAttribute{
 			Optional: true, Sensitive: true, WriteOnly: true, ElementType: types.StringType,
@@ -56,7 +56,7 @@ func (r *imageResource) Schema(ctx context.Context, _ resource.SchemaRequest, re
 		},
 
 		"reference":      computedText("`NAME:` and the first 12 digits of `source_hash`. It is known at plan time."),
-		"digest":         computedText("The digest of the image's manifest. It is null while msb lacks the image, and with `register = false`."),
+		"digest":         computedText("The digest of the image's manifest. It is null while msb lacks the image, and with `register = false`. A new alias leaves it unknown in the plan, because msb sometimes needs a new build for one."),
 		"repo_tag":       computedText("With `push`: the repository, tagged with the source hash. It is known at plan time."),
 		"repo_digest":    computedText("With `push`: `REPOSITORY@sha256:DIGEST`, of the index when there is one."),
 		"source_hash":    computedText("The SHA-256 of all that the image is built from."),
@@ -65,10 +65,10 @@ func (r *imageResource) Schema(ctx context.Context, _ resource.SchemaRequest, re
 		"build_log":      computedText("The log of the image's build, on the host that applied it. During a build, follow `logs/NAME-HASH.log` in the provider's `cache_dir` with `tail -F`."),
 		"owner":          computedText("The provider's `owner` when the resource was created."),
 		"holder":         computedText(holderDoc),
-		"rebuild_reason": computedText("Why the plan rebuilds the image, which a saved plan keeps. It is null until the first rebuild, and then stays until the next."),
+		"rebuild_reason": computedText("Why the plan rebuilds the image, which a saved plan keeps. It is null until the first rebuild, and then stays until the next. It holds only what the state and the checkout tell, because another runner may apply the plan, so for a tree of more than 100 files it names the step and not the file."),
 		"pulled": schema.BoolAttribute{
 			Computed:            true,
-			MarkdownDescription: "Whether the apply that delivered the image took it from `pull_from`. It is null for an image that was imported.",
+			MarkdownDescription: "Whether the apply that delivered the image took it from `pull_from`. A plan asks no registry, so with `pull_from` it is known only after the apply. It is null for an image that was imported.",
 		},
 		"inputs": schema.MapAttribute{
 			Computed: true, ElementType: types.StringType,

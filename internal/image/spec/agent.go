@@ -24,11 +24,11 @@ type OpenCode struct {
 // Prebake is one set of dependencies.
 type Prebake struct {
 	Dependencies map[string]string `yaml:"dependencies" doc:"npm packages, each with an exact version, a git address that ends in a commit, or ‹file:PATH›. Give this or ‹package_json›."`
-	PackageJSON  string            `yaml:"package_json" doc:"A package.json in the context. Its workspaces, its ‹file:› dependencies and the settings of its ‹.npmrc› that shape the tree count too."`
+	PackageJSON  string            `yaml:"package_json" doc:"A package.json in the context. The build also reads each workspace's package.json, each ‹file:› dependency, which must be in the context, and the settings of its ‹.npmrc› that shape the tree, such as ‹legacy-peer-deps›, ‹install-strategy› and ‹omit›. Workspaces need a ‹lockfile›. A dependency from git needs a repository with no login, and a commit: the lockfile's, or all 40 digits after ‹#›."`
 	Lockfile     string            `yaml:"lockfile" doc:"Its package-lock.json. Required unless every version in it is exact. Or, without ‹package_json›, a ‹package-lock.json›, ‹pnpm-lock.yaml›, ‹yarn.lock›, ‹bun.lock›, ‹uv.lock›, ‹poetry.lock›, pinned ‹requirements.txt›, ‹go.sum› or ‹Cargo.lock›: that package manager's store is then filled, so that its install needs no network."`
 	From         string            `yaml:"from" doc:"The name of one of ‹contexts›, to read the set's files from there. That directory's ‹.dockerignore› does not apply to them."`
-	Scripts      bool              `yaml:"scripts" doc:"Run the packages' install scripts, with the image's packages and node. In a set of Python's, build the packages that have no wheel. Default: false."`
-	SeedInto     []string          `yaml:"seed_into" doc:"Directories that ‹msb-seed› puts the set into: absolute, or relative to the project."`
+	Scripts      bool              `yaml:"scripts" doc:"Run the packages' install scripts, with the image's packages and node, so the set is redone when those change. They never see an npm registry's token. The scripts of the project and its workspaces never run, because the build lacks their sources. In a set of Python's, build the packages that have no wheel. Default: false."`
+	SeedInto     []string          `yaml:"seed_into" doc:"Directories that ‹msb-seed› puts the set into: absolute, or relative to the project. One that is missing is made."`
 }
 
 // NPM says where the build gets npm packages.
@@ -67,7 +67,7 @@ type Login struct {
 // BuildSecret says where a secret's value is on the host.
 type BuildSecret struct {
 	FromEnv  string `yaml:"from_env" doc:"An environment variable."`
-	FromFile string `yaml:"from_file" doc:"A file, absolute or relative to the context. The blank space around its text is not part of the value, and no ‹copy› takes it."`
+	FromFile string `yaml:"from_file" doc:"A file, absolute or relative to the context. No ‹copy› takes it. In a text file, the blank space around the text is dropped, and a text of several lines ends in one line break. Any other file is passed as it is."`
 }
 
 // NeedsPluginSDK reports whether set takes the SDK's place in one of OpenCode's directories.

@@ -31,20 +31,20 @@ type Image struct {
 	Base         string                 `yaml:"base" doc:"What to build on: an image reference, ‹dockerfile://FILE›, ‹msb://REFERENCE› for an image in msb, ‹oci-layout://DIR[:TAG]› or ‹rootfs://FILE.tar›. It must be apt-based. A path is relative to the context. Default: ‹ubuntu:24.04›."`
 	Dockerfile   Dockerfile             `yaml:"dockerfile" doc:"With a ‹dockerfile://› base: how it is built."`
 	Platform     string                 `yaml:"platform" doc:"‹linux/amd64› or ‹linux/arm64›. Default: the architecture of the provider's ‹host›, which is usually this machine."`
-	LockFile     string                 `yaml:"lock_file" doc:"A file in the context that fixes the base's digest and every deb, tool and npm package, so that the image is the same whenever it is built. ‹msbtf lock› writes it."`
+	LockFile     string                 `yaml:"lock_file" doc:"A file in the context that fixes the base's digest and every deb, tool and npm package, so that the image is the same whenever it is built. ‹msbtf lock› writes it. It may be a symbolic link to a shared lock. Images can share one only if they have the same base, packages and tools."`
 	Packages     []string               `yaml:"packages" doc:"apt packages, installed without their recommendations. ‹NAME=VERSION› pins one. Order does not matter."`
 	Apt          Apt                    `yaml:"apt" doc:"Where packages come from. It stays in the image, so apt in the sandbox uses the same."`
 	Tools        Tools                  `yaml:"tools" doc:"Programs, each in a layer of its own."`
-	NPMGlobal    []string               `yaml:"npm_global" doc:"npm packages whose programs go on ‹PATH›, such as MCP servers and linters, each as ‹NAME@VERSION›. Their install scripts run. It brings node if ‹tools.node› is not set. Order does not matter."`
-	OpenCode     *OpenCode              `yaml:"opencode" doc:"OpenCode, ready to answer its first request with the network shut."`
+	NPMGlobal    []string               `yaml:"npm_global" doc:"npm packages whose programs go on ‹PATH›, such as MCP servers and linters, each as ‹NAME@VERSION›. Each is a layer with a tree of its own in ‹/opt/msb/npm›. Their install scripts run with the image's node, but with none of ‹packages› and no registry's token, so install one that needs a compiler in a ‹run› step. It brings node if ‹tools.node› is not set. Order does not matter."`
+	OpenCode     *OpenCode              `yaml:"opencode" doc:"OpenCode, ready to answer its first request with the network shut. It comes with ripgrep, and fetches no models, updates or language servers. To turn those on again, set ‹OPENCODE_DISABLE_MODELS_FETCH›, ‹OPENCODE_DISABLE_AUTOUPDATE› or ‹OPENCODE_DISABLE_LSP_DOWNLOAD› to ‹0› in ‹env›."`
 	Prebake      map[string]Prebake     `yaml:"prebake" doc:"Sets of dependencies, by a name of your choice. A lockfile alone is fetched into its package manager's store. npm packages can also be installed at build time, for ‹msb-seed› to put in place."`
 	NPM          NPM                    `yaml:"npm" doc:"Where the build gets npm packages. It does not stay in the image."`
 	PyPI         PyPI                   `yaml:"pypi" doc:"A private index for the prebaked sets of Python. It does not stay in the image."`
 	Go           GoProxy                `yaml:"go" doc:"A private proxy for the prebaked sets of Go. It does not stay in the image."`
 	BuildSecrets map[string]BuildSecret `yaml:"build_secrets" doc:"Secrets for ‹run› steps and registries, by a name of your choice. A value reaches neither the image nor the hash, and is masked in the log."`
-	Contexts     map[string]string      `yaml:"contexts" doc:"More directories to read from, by a name of your choice. A path is relative to the context, and may lead out of it."`
+	Contexts     map[string]string      `yaml:"contexts" doc:"More directories to read from, by a name of your choice. A path is relative to the context, and may lead out of it. Each has its own ‹.dockerignore›."`
 	Steps        []Step                 `yaml:"steps" doc:"What to do after the packages and tools, in order. Each step has exactly one of ‹copy›, ‹content›, ‹run› and ‹download›."`
-	Checks       []string               `yaml:"checks" doc:"Scripts for ‹bash -e -o pipefail› that must pass before the image is registered or pushed. Each runs as ‹agent› in the finished image, with no network, and what it writes is dropped."`
+	Checks       []string               `yaml:"checks" doc:"Scripts for ‹bash -e -o pipefail› that must pass before the image is registered or pushed. Each runs as ‹agent› in the workdir of the finished image, with no network but loopback, and what it writes is dropped. They are in the hash, so a reference stands for an image that has passed them, and a new check gives its sandboxes a new image."`
 	Env          map[string]string      `yaml:"env" doc:"The image's environment, which ‹run› steps see too. Values are plain text, except that ‹$PATH› in ‹PATH› stands for the default. Not for secrets."`
 	Labels       map[string]string      `yaml:"labels" doc:"The image's labels."`
 	Workdir      string                 `yaml:"workdir" doc:"The working directory, which belongs to the user ‹agent›. Default: ‹/workspace›."`
@@ -61,8 +61,8 @@ type Dockerfile struct {
 
 // Apt says where packages come from.
 type Apt struct {
-	Mirror   string               `yaml:"mirror" doc:"URL that replaces the distribution's own archive, such as ‹https://mirror.example.com/ubuntu›."`
-	Snapshot string               `yaml:"snapshot" doc:"With ‹lock_file›: URL of the archive's snapshots, below which each has its time, for the versions that the archive has dropped. Default: on Ubuntu ‹https://snapshot.ubuntu.com/ubuntu›, and else none."`
+	Mirror   string               `yaml:"mirror" doc:"URL that replaces the distribution's own archive, such as ‹https://mirror.example.com/ubuntu›. A third party's line in ‹sources.list› stays as it is."`
+	Snapshot string               `yaml:"snapshot" doc:"With ‹lock_file›: URL of the archive's snapshots, for the versions that the archive has dropped. Each snapshot is a directory below it, such as ‹20260101T000000Z›. For Debian's security suite, ‹-security› is added to the URL. Default: on Ubuntu ‹https://snapshot.ubuntu.com/ubuntu›, which keeps them for at least two years, and else none."`
 	Sources  map[string]AptSource `yaml:"sources" doc:"Extra repositories, by a name of your choice."`
 }
 
@@ -80,9 +80,9 @@ type AptSource struct {
 // Step is a copy, a text, a command or a download.
 type Step struct {
 	Name     string `yaml:"name" doc:"What logs and errors call the step. It is not part of the hash."`
-	Platform string `yaml:"platform" doc:"‹linux/amd64› or ‹linux/arm64›: the image of the other platform leaves this step out."`
+	Platform string `yaml:"platform" doc:"‹linux/amd64› or ‹linux/arm64›: the other platform leaves this step out of its image and its hash."`
 
-	Content *string `yaml:"content" doc:"The text of a small file, which is written at ‹to›. Not for secrets."`
+	Content *string `yaml:"content" doc:"The text of a small file, which is written at ‹to›. CRLF line ends become LF. Not for secrets."`
 
 	Copy    string   `yaml:"copy" doc:"A file, a directory (its contents) or a pattern such as ‹*.json›, in the context."`
 	From    string   `yaml:"from" doc:"With ‹copy›: the name of one of ‹contexts›, to copy from there."`

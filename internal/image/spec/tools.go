@@ -135,7 +135,7 @@ var toolTable = []Tool{
 	},
 	{
 		Name:     "python",
-		Doc:      "Python with pip, as python-build-standalone builds it. A version may end in the date of that project's release, as in ‹3.13.5+20250723›.",
+		Doc:      "Python with pip, as python-build-standalone builds it. That project names a release by its date, and the provider knows the dates of the versions from 3.10.11 up to its own release. For another version, add the date, as in ‹3.13.5+20250723›.",
 		Site:     "https://github.com/astral-sh/python-build-standalone/releases/download",
 		Upstream: pythonArchive,
 		Conda:    &Package{Name: "python", Links: pythonLinks},
