@@ -14,12 +14,12 @@ import (
 // Config is a policy as a user writes it.
 type Config struct {
 	Presets       []string   `yaml:"presets" doc:"Well-known sets of hosts to allow. ‹policy› shows their rules."`
-	Allow         []string   `yaml:"allow" doc:"What the sandbox may reach, each as ‹TARGET[:PROTOCOL][:PORT[-PORT]]›. A target is a host, ‹*.example.com› (which includes ‹example.com›), an address, a CIDR, ‹*› for the public internet, or one of the groups ‹public›, ‹private›, ‹loopback›, ‹link-local›, ‹meta›, ‹multicast›, ‹host›, ‹dns› and ‹any›. A URL with no path, ‹.example.com› and ‹example.com:*› are taken too. Only ‹host› opens the machine that the sandbox runs on, which the guest calls ‹host.microsandbox.internal›."`
-	Deny          []string   `yaml:"deny" doc:"Exceptions, in the same form. A deny wins over every allow, also over an included one."`
-	Include       []string   `yaml:"include" doc:"The ‹policy› of other policies. Their rules are added, and the stricter of each setting applies."`
+	Allow         []string   `yaml:"allow" doc:"What the sandbox may reach, each as ‹TARGET[:PROTOCOL][:PORT[-PORT]]›. A target is a host, ‹*.example.com› (which includes ‹example.com›), an address, a CIDR, ‹*› for the public internet, or one of the groups ‹public›, ‹private›, ‹loopback›, ‹link-local›, ‹meta›, ‹multicast›, ‹host›, ‹dns› and ‹any›. Other tools' spellings are taken too, and ‹policy› shows their normal form: ‹**›, ‹.example.com›, ‹**.example.com›, ‹example.com:*›, ‹192.0.2.1:53/udp›, and a URL with no path. The schemes ‹http›, ‹https›, ‹ws›, ‹wss›, ‹ssh› and ‹git› give their usual ports, and ‹tcp› and ‹udp› need one. A word in a URL is a host, never a group. Only ‹host› opens the machine that the sandbox runs on, which the guest calls ‹host.microsandbox.internal›."`
+	Deny          []string   `yaml:"deny" doc:"Exceptions, in the same form. A deny wins over every allow, also over an included one. A URL denies every port of its host, unless it names one."`
+	Include       []string   `yaml:"include" doc:"The ‹policy› of up to 100 other policies. Their rules are added, and the stricter of each setting applies."`
 	InternalHosts []string   `yaml:"internal_hosts" doc:"Hosts and wildcards that are allowed, and that may resolve to private addresses. No other allowed name may."`
-	DNSServers    []string   `yaml:"dns_servers" doc:"The servers that resolve the guest's names, in order, each as ‹ADDRESS[:PORT]›. Default: an included policy's, then the host's."`
-	UpstreamCAs   []string   `yaml:"upstream_ca_certs" doc:"More certificate authorities that msb trusts in the servers it connects to, as PEM text. Turns TLS interception on, also without ‹strict›."`
+	DNSServers    []string   `yaml:"dns_servers" doc:"Up to 16 servers that resolve the guest's names, in order, each as ‹ADDRESS[:PORT]›. Default: an included policy's, then the host's."`
+	UpstreamCAs   []string   `yaml:"upstream_ca_certs" doc:"More certificate authorities that msb trusts in the servers it connects to, as PEM text with up to 500 certificates. Read a UTF-16 file with ‹textdecodebase64(filebase64(PATH), ENCODING)›, because ‹file› takes only UTF-8. Turns TLS interception on, also without ‹strict›."`
 	TrustHostCAs  bool       `yaml:"trust_host_cas" doc:"Copy the host's certificate authorities into the guest. A company's TLS proxy requires that only where msb does not intercept TLS."`
 	Strict        *bool      `yaml:"strict" doc:"A rule for a name admits only HTTP and HTTPS requests for that name, which msb intercepts TLS to check. With ‹false› it admits anything to the name's addresses, and so to other sites there. ‹false› holds only if every included policy says so too. Default: true."`
 	RateLimit     *RateLimit `yaml:"rate_limit" doc:"Limits on the sandbox's traffic."`
@@ -31,7 +31,7 @@ type RateLimit struct {
 	Download        *string `yaml:"download" doc:"Bytes per second into the guest."`
 	UploadPackets   *int    `yaml:"upload_packets" doc:"Packets per second out of the guest."`
 	DownloadPackets *int    `yaml:"download_packets" doc:"Packets per second into the guest."`
-	Connections     *int    `yaml:"connections" doc:"TCP connections open at once."`
+	Connections     *int    `yaml:"connections" doc:"TCP connections open at once. With msb 0.6, at most 4,096."`
 }
 
 // Policy checks and normalises c. With any problem the policy must not be used.
