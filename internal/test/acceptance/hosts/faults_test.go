@@ -132,8 +132,8 @@ func TestALoginThatIsNotPlain(t *testing.T) {
 	requireWorks()
 
 	t.Log("a program that is damaged is sent again")
-	requireIdle(t, big)
-	require.NoError(t, os.Truncate(programsOn(t, big)[0], 1<<20))
+	// The kernel refuses to write to a program until the last thread that ran it has gone, so a new file takes its place.
+	big.Sh(`head -c 1M "$1" >"$1.cut" && chmod 700 "$1.cut" && mv -f "$1.cut" "$1"`, programsOn(t, big)[0])
 	requireWorks()
 
 	big.SetShell("/usr/sbin/nologin")
