@@ -6,7 +6,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync"
 )
 
 // Key turns any text into a file name of fixed length that is safe on a file system that ignores case.
@@ -24,4 +26,10 @@ func Within(path, dir string) bool {
 // IsAnchored reports whether a path means the same in every working directory.
 func IsAnchored(path string) bool {
 	return filepath.IsAbs(path) || path == "~" || strings.HasPrefix(path, "~/")
+}
+
+// Pattern compiles an expression at its first use. One with a counted repetition can take half a
+// millisecond, which each command that an agent runs would otherwise pay.
+func Pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -38,7 +38,7 @@ type Push struct {
 	SBOM        bool     `yaml:"sbom" doc:"Attach an SPDX SBOM as an attestation. An image that is already pushed gets it with no build. Default: false."`
 }
 
-var tagPattern = regexp.MustCompile(`^` + reference.TagRegexp.String() + `$`)
+var tagPattern = lexical.Pattern(`^` + reference.TagRegexp.String() + `$`)
 
 // Registers is the key `register`, with its default.
 func (d Delivery) Registers() bool { return d.Register == nil || *d.Register }
@@ -82,7 +82,7 @@ func (c *checker) push(at strict.Path, push Push) {
 	}
 	for n, tag := range push.Tags {
 		switch at := at.Key("tags").Index(n); {
-		case !tagPattern.MatchString(tag):
+		case !tagPattern().MatchString(tag):
 			c.Addf(at, "%q is not a tag: give the part after the colon, in letters, digits and . _ -", tag)
 		case hashTag.MatchString(tag):
 			c.Addf(at, "%q looks like a source hash, which only a build may give: put a word before it, as in git-%[1]s", tag)

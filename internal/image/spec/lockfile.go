@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -46,8 +47,8 @@ var (
 		"composer.lock": {"composer.json", "composer install"},
 	}
 
-	gitDependency = regexp.MustCompile(`^(git\+(https?|ssh)://|git://|git@|github:|gitlab:|bitbucket:|[\w-]+/[\w.-]+(#|$))`)
-	gitCommit     = regexp.MustCompile(`^\S+#[0-9a-f]{40}$`)
+	gitDependency = lexical.Pattern(`^(git\+(https?|ssh)://|git://|git@|github:|gitlab:|bitbucket:|[\w-]+/[\w.-]+(#|$))`)
+	gitCommit     = lexical.Pattern(`^\S+#[0-9a-f]{40}$`)
 	urlWithLogin  = regexp.MustCompile(`https?://[^/]*@`)
 )
 
@@ -132,9 +133,9 @@ func (c *checker) pinned(at strict.Path, name, version string) {
 	switch _, local := LocalDependency(version); {
 	case urlWithLogin.MatchString(version):
 		c.Addf(at, "the address of %s holds a login, which would be kept in the image: remove it", name)
-	case !npmName.MatchString(name) || (!local && !gitDependency.MatchString(version)):
+	case !npmName.MatchString(name) || (!local && !gitDependency().MatchString(version)):
 		c.dependency(at, name, version)
-	case !local && !gitCommit.MatchString(version):
+	case !local && !gitCommit().MatchString(version):
 		c.Addf(at, "%q floats, so the image could change unnoticed: end the address of %s in # and all 40 digits of a commit, or use a lockfile", version, name)
 	}
 }

@@ -9,16 +9,17 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 var (
 	packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9]+)?(=[0-9][A-Za-z0-9.+~:*-]*|/[a-z][a-z0-9.-]*)?$`)
 	envName     = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	plainName   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
+	plainName   = lexical.Pattern(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 	contextName = regexp.MustCompile(`^[a-z0-9]+([_-][a-z0-9]+)*$`)
 	aptWord     = regexp.MustCompile(`^[A-Za-z0-9./][A-Za-z0-9._/+~-]*$`)
-	checksum    = regexp.MustCompile(`^(sha256:)?[0-9a-fA-F]{64}$`)
+	checksum    = lexical.Pattern(`^(sha256:)?[0-9a-fA-F]{64}$`)
 
 	// Giving one of these to the agent would break the image, or amount to root.
 	systemDirs = []string{"/", "/home", "/opt", "/root", "/run", "/tmp", "/usr", "/usr/local", "/var", "/var/lib", "/var/tmp"}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/version"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -14,7 +15,7 @@ import (
 const MaxSets = 12
 
 var (
-	loginName = regexp.MustCompile(`^[\w.@+$-]{0,200}$`)
+	loginName = lexical.Pattern(`^[\w.@+$-]{0,200}$`)
 	npmName   = regexp.MustCompile(`^(@[a-z0-9][a-z0-9._~-]*/)?[A-Za-z0-9][A-Za-z0-9._~-]*$`)
 	npmScope  = regexp.MustCompile(`^@[a-z0-9][a-z0-9._~-]*$`)
 	// A registry's URL goes into an npmrc, where other characters have meanings.
@@ -146,7 +147,7 @@ func (c *checker) index(at strict.Path, key, address string, login Login) {
 		c.secretName(at.Key("token_secret"), login.TokenSecret)
 	}
 	switch {
-	case !loginName.MatchString(login.Username):
+	case !loginName().MatchString(login.Username):
 		c.Addf(at.Key("username"), "is not a user's name: use letters, digits and the characters . _ @ + $ -")
 	case login.Username != "" && login.TokenSecret == "":
 		c.Addf(at.Key("username"), "goes only with token_secret: set that, or remove this")

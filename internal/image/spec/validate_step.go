@@ -4,16 +4,16 @@ import (
 	"io/fs"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
-var userAndGroup = regexp.MustCompile(`^([a-z_][a-z0-9_-]*|[0-9]{1,9})(:([a-z_][a-z0-9_-]*|[0-9]{1,9}))?$`)
+var userAndGroup = lexical.Pattern(`^([a-z_][a-z0-9_-]*|[0-9]{1,9})(:([a-z_][a-z0-9_-]*|[0-9]{1,9}))?$`)
 
 // FileMode is the key `mode`. It is 0 when the key is absent or invalid.
 func (s Step) FileMode() fs.FileMode {

@@ -54,13 +54,13 @@ func (c *valueChecker) checksum(at strict.Path, key, sum string) {
 	switch {
 	case sum == "":
 		c.Addf(at, "needs %s, so that the image cannot change unnoticed. Get it with: curl -fsSL URL | sha256sum", key)
-	case !checksum.MatchString(sum):
+	case !checksum().MatchString(sum):
 		c.Addf(at.Key(key), "%q is not a SHA-256 checksum: give 64 hexadecimal digits", sum)
 	}
 }
 
 func (c *valueChecker) plainName(at strict.Path, name string) {
-	if !plainName.MatchString(name) {
+	if !plainName().MatchString(name) {
 		c.Addf(at, "%q is not a valid name: use up to 64 letters, digits and the characters _ . -", name)
 	}
 }
@@ -79,7 +79,7 @@ func (c *valueChecker) required(at strict.Path, key string, given bool) bool {
 }
 
 func (c *valueChecker) user(at strict.Path, user string) {
-	if user != "" && !userAndGroup.MatchString(user) {
+	if user != "" && !userAndGroup().MatchString(user) {
 		c.Addf(at, "%q is not USER or USER:GROUP: write it like \"agent\" or \"1000:1000\"", user)
 	}
 }

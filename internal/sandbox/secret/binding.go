@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
@@ -31,7 +32,7 @@ func (Binding) Origin() string {
 // record is on another machine, a seal of its source follows, so that machine cannot name another source.
 type Revision string
 
-var revisionPattern = regexp.MustCompile(`^[a-z2-7]{16}\.[a-z2-7]{10}(\.[0-9a-f]{32})?$`)
+var revisionPattern = lexical.Pattern(`^[a-z2-7]{16}\.[a-z2-7]{10}(\.[0-9a-f]{32})?$`)
 
 // Bare is r without its seal, as a store has it.
 func (r Revision) Bare() Revision {
@@ -53,7 +54,7 @@ func (r Revision) ID() string {
 
 // Check refuses a revision that no secret can have. Its ID names a file.
 func (r Revision) Check() error {
-	if !revisionPattern.MatchString(string(r)) {
+	if !revisionPattern().MatchString(string(r)) {
 		return errors.New("that is not the revision of an msb_secret: pass its binding attribute whole")
 	}
 	return nil

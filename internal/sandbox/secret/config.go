@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -43,17 +42,17 @@ type Substitution struct {
 const maxHosts = 200
 
 var (
-	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
+	variableName = lexical.Pattern(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
 	// msb takes a secret from the variable of the same name in its own environment. These are the
 	// names that msb, its libraries or the loader would act on.
-	steersMsb = regexp.MustCompile(`(?i)^(PATH|HOME|USER|LOGNAME|SHELL|PWD|TERM|COLORTERM|TZ|TZDIR|LANG|LANGUAGE|TMP|TEMP|TMPDIR|` +
+	steersMsb = lexical.Pattern(`(?i)^(PATH|HOME|USER|LOGNAME|SHELL|PWD|TERM|COLORTERM|TZ|TZDIR|LANG|LANGUAGE|TMP|TEMP|TMPDIR|` +
 		`NO_COLOR|CLICOLOR|CLICOLOR_FORCE|LOCPATH|NLSPATH|GCONV_PATH|HOSTALIASES|LOCALDOMAIN|RES_OPTIONS|SSLKEYLOGFILE|DOCKER_CONFIG|` +
 		`(HTTP|HTTPS|ALL|NO)_PROXY|(MSB|MICROSANDBOX|KRUN|LIBKRUN|LD|DYLD|LC|XDG|RUST|TOKIO|RAYON|GLIBC|MALLOC|SSL_CERT|OPENSSL|SQLITE|DBUS)_.*)$`)
 )
 
 // CheckVariableName makes sure that name can name an environment variable. It does not quote it, since it may be a value.
 func CheckVariableName(name string) error {
-	if !variableName.MatchString(name) {
+	if !variableName().MatchString(name) {
 		return errors.New("is not a variable's name: use up to 128 letters, digits and _, and no digit first")
 	}
 	return nil
@@ -115,7 +114,7 @@ func normalise(use Use) (Use, strict.Problems) {
 	} else if CheckVariableName(use.Name) != nil {
 		problems.Addf("name", "is not a variable's name: use up to 128 letters, digits and _, and no digit first")
 	}
-	if steersMsb.MatchString(use.Name) {
+	if steersMsb().MatchString(use.Name) {
 		problems.Addf("name", "%s would change how msb itself runs, because msb reads a secret from its own environment under that name: choose another", use.Name)
 	}
 	if len(use.Hosts) == 0 {
@@ -211,4 +210,4 @@ const RenewsElsewhere = "is renewed between applies, and another machine cannot 
 	"Put the file, the command or the key on the sandbox's host, and set on_host = true in the msb_secret"
 
 // SteersMsb reports whether a variable of this name would change how msb itself runs.
-func SteersMsb(name string) bool { return steersMsb.MatchString(name) }
+func SteersMsb(name string) bool { return steersMsb().MatchString(name) }

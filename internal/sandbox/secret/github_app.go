@@ -4,10 +4,10 @@ import (
 	"maps"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -39,8 +39,8 @@ type GitHubApp struct {
 }
 
 var (
-	repositoryName = regexp.MustCompile(`^[A-Za-z0-9][\w-]{0,99}/[\w.-]{0,99}[\w-]$`)
-	permissionName = regexp.MustCompile(`^[a-z][a-z_]{0,63}$`)
+	repositoryName = lexical.Pattern(`^[A-Za-z0-9][\w-]{0,99}/[\w.-]{0,99}[\w-]$`)
+	permissionName = lexical.Pattern(`^[a-z][a-z_]{0,63}$`)
 )
 
 // App gives the app with its key at keyFile, which only the caller's machine can make absolute.
@@ -72,7 +72,7 @@ func (c GitHubAppConfig) check(problems *strict.Problems) {
 		problems.Addf(at.Key("permissions"), `is empty: name one, as in { contents = "read" }, or leave it out`)
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Permissions)) {
-		if !permissionName.MatchString(name) || !slices.Contains([]string{"read", "write", "admin"}, c.Permissions[name]) {
+		if !permissionName().MatchString(name) || !slices.Contains([]string{"read", "write", "admin"}, c.Permissions[name]) {
 			problems.Addf(at.Key("permissions").Key(name), `must be "read", "write" or "admin", under a name such as contents or pull_requests`)
 		}
 	}
@@ -89,9 +89,9 @@ func (c GitHubAppConfig) checkRepositories(at strict.Path, problems *strict.Prob
 	first, _, _ := strings.Cut(c.Repositories[0], "/")
 	for i, repository := range c.Repositories {
 		switch owner, _, _ := strings.Cut(repository, "/"); {
-		case !repositoryName.MatchString(repository) || strings.HasSuffix(repository, ".git"):
+		case !repositoryName().MatchString(repository) || strings.HasSuffix(repository, ".git"):
 			problems.Addf(at.Index(i), "is not OWNER/NAME: write it like acme/app, with no address and no .git")
-		case !strings.EqualFold(owner, first) && repositoryName.MatchString(c.Repositories[0]):
+		case !strings.EqualFold(owner, first) && repositoryName().MatchString(c.Repositories[0]):
 			problems.Addf(at.Index(i), "belongs to %s, and one token opens the repositories of only one owner: give %[1]s a secret of its own", owner)
 		}
 	}
