@@ -19,11 +19,11 @@ TEST = go test -vet=off -count=1
 RACE = CGO_ENABLED=1 $(TEST) -short -race
 ACCEPTANCE = internal/test/acceptance
 # Go starts packages in the order given. With these first, short ones fill the end of the run.
-SLOWEST = $(addprefix ./$(ACCEPTANCE)/,sandbox agent image pipeline) ./internal/test/model $(addprefix ./$(ACCEPTANCE)/,survival hosts)
+SLOWEST = $(addprefix ./$(ACCEPTANCE)/,sandbox agent image pipeline) ./internal/test/model $(addprefix ./$(ACCEPTANCE)/,kubernetes survival hosts)
 # An acceptance test has a long form only if its own file asks for one. The others would repeat make test.
 LONG_TESTS = $(shell git grep -lE 'Soak|Rounds|onEachVMHost' -- $(ACCEPTANCE) | xargs sed -nE 's/^func (Test[A-Za-z0-9_]+).*/\1/p' | paste -sd '|' -)
 
-.PHONY: build plugin install frontend demo test test-release soak bench snapshot modules lint docs check-docs
+.PHONY: build plugin install frontend pod demo test test-release soak bench snapshot modules lint docs check-docs
 
 # The version needs the commit, whatever GOFLAGS says. Go fails where git refuses the checkout.
 build:
@@ -42,6 +42,11 @@ install: plugin
 # make frontend IMAGE=ghcr.io/acme/msb-frontend:1
 frontend:
 	GOFLAGS=-trimpath go run ./images/frontend/publish $(IMAGE)
+
+# make pod IMAGE=ghcr.io/acme/msb-pod:1, with ARCH=amd64 for one architecture, or BASE=IMAGE for another base than ubuntu:24.04
+pod: build
+	@scripts/tools pod
+	GOFLAGS=-trimpath go run ./images/pod/publish -msb .tools/pod-msb -version "$(BUILT)" $(if $(ARCH),-arch $(ARCH)) $(if $(BASE),-base $(BASE)) $(IMAGE)
 
 demo:
 	@scripts/demo
@@ -82,7 +87,7 @@ soak:
 	MSB_SOAK=1 go test -count=1 -v -p 1 -timeout 4h -run '^($(LONG_TESTS))$$' ./$(ACCEPTANCE)/...
 	@scripts/fuzz
 
-# One part alone: make bench PART=Hash, or Plan, Lock, Limits, Fleet, SSH, Allow, Shell, Log, Monitor, Copy, Backup, Memory, Traffic or Image. ONCE=1 runs each slow build once.
+# One part alone: make bench PART=Hash, or Plan, Lock, Limits, Fleet, SSH, Cluster, Start, Allow, Shell, Log, Monitor, Copy, Backup, Memory, Traffic or Image. ONCE=1 runs each slow build once.
 bench:
 	@scripts/tools test
 	@go test -C internal/test/bench -tags bench -v -count=1 -timeout 2h -run 'Test/($(PART))' $(if $(ONCE),-once)

@@ -8,12 +8,13 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/cli"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host/daemon"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host/pod"
 	"github.com/msb-terraform/terraform-provider-msb/internal/provider"
 )
 
 func main() {
-	// The monitor lives for weeks, and must stay small.
-	if len(os.Args) < 2 || os.Args[1] != daemon.Command {
+	// The monitor and a pod's first process live for weeks, and must stay small.
+	if len(os.Args) < 2 || (os.Args[1] != daemon.Command && os.Args[1] != pod.Command) {
 		paceHeap()
 	}
 	if len(os.Args) > 1 || os.Getenv("TF_PLUGIN_MAGIC_COOKIE") == "" {

@@ -30,6 +30,8 @@ jobs:
       # First, because the registries take a GitHub release at once and never give a version back.
       - name: Push the frontend image
         run: make frontend IMAGE="ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/msb-frontend:${GITHUB_REF_NAME#v}"
+      - name: Push the pod's image
+        run: make pod VERSION="${GITHUB_REF_NAME#v}" IMAGE="ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/msb-pod:${GITHUB_REF_NAME#v}"
       - uses: goreleaser/goreleaser-action@v6
         with:
           version: v2.11.2

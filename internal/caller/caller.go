@@ -35,11 +35,17 @@ type answerer struct {
 	grant grant
 	// into, if set, is the repository that gets the work of every clone.
 	into string
+	// supply, if set, answers Need.Pod.
+	supply func(context.Context) error
 }
 
 // finish answers the needs of a change, until that has ended. If the sandbox then runs, it sees to it that the monitor does too.
 func (a answerer) finish(ctx context.Context, change *host.Change) (host.Outcome, error) {
 	environments := map[string][]string{}
+	if a.IsCluster() {
+		// A fleet has too many pods to keep a connection to each.
+		defer func() { _ = a.Of(a.sandbox).Close() }()
+	}
 	outcome, err := a.serveAll(ctx, change, func(from secret.Source) (source.Value, secret.Reader, error) {
 		if from.Away && !a.Far() {
 			return source.Value{}, secret.Reader{}, errElsewhere(from, a.sandbox)
@@ -57,7 +63,7 @@ func (a answerer) finish(ctx context.Context, change *host.Change) (host.Outcome
 		return value, reader, err
 	})
 	if outcome.VMStatus == microvm.StatusRunning {
-		if err := a.EnsureMonitor(context.WithoutCancel(ctx), environments); err != nil {
+		if err := a.Of(a.sandbox).EnsureMonitor(context.WithoutCancel(ctx), environments); err != nil {
 			outcome.Warnings = append(outcome.Warnings, fmt.Sprintf("The monitor could not be started, so nothing renews its tokens or starts it after a crash: %v", err))
 		}
 	}
@@ -66,7 +72,7 @@ func (a answerer) finish(ctx context.Context, change *host.Change) (host.Outcome
 
 func errElsewhere(from secret.Source, sandbox string) error {
 	return fmt.Errorf("%w: it comes from %s on the machine that applied it. There, run terraform apply, or: msbtf start --host ADDRESS %s. "+
-		"With on_host = true, this machine could read it for itself", ErrNeedsUser, from, sandbox)
+		"With on_host = true, or on a cluster with from_kubernetes, the sandbox's host could read it for itself", ErrNeedsUser, from, sandbox)
 }
 
 // Secrets gives a source's value, and says who has read it.
@@ -95,7 +101,7 @@ func (a answerer) serveAll(ctx context.Context, change *host.Change, secrets Sec
 
 // serve also gives the reports of a fetch.
 func (a answerer) serve(ctx context.Context, asked host.Need, secrets Secrets, maxBytes int64) (answer host.Answer, reports []clone.Report) {
-	need, g := asked, guest{a.Host, a.sandbox, true}
+	need, g := asked, guest{a.Of(a.sandbox), a.sandbox, true}
 	var err error
 	if a.Far() {
 		if need, err = a.grant.admit(a.sandbox, asked); err != nil && asked.Fetch != nil {
@@ -103,6 +109,8 @@ func (a answerer) serve(ctx context.Context, asked host.Need, secrets Secrets, m
 		}
 	}
 	switch {
+	case asked.Pod && a.IsCluster() && a.supply != nil:
+		err = a.supply(ctx)
 	case need.Secret != nil:
 		var value source.Value
 		value, answer.Delivery.Reader, err = secrets(*need.Secret)

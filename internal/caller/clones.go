@@ -50,7 +50,7 @@ func (a answerer) fetch(ctx context.Context, need host.Need, maxBytes int64) (an
 			destinations = append(destinations, to)
 		}
 	}
-	for _, report := range clone.Fetch(ctx, guest{a.Host, need.Fetch.VM, !need.Fetch.Unlocked}, need.Fetch.Namespace, destinations, maxBytes) {
+	for _, report := range clone.Fetch(ctx, guest{a.Of(a.sandbox), need.Fetch.VM, !need.Fetch.Unlocked}, need.Fetch.Namespace, destinations, maxBytes) {
 		reports = append(reports, report)
 		for _, asked := range named[spec.Clone(report.Clone)] {
 			answer.Fetched = append(answer.Fetched, describe(report, asked))

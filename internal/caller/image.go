@@ -33,7 +33,8 @@ func (s Site) bringImage(ctx context.Context, ref host.Ref, wanted spec.Spec) er
 }
 
 func (s Site) releaseImage(ctx context.Context, ref host.Ref) error {
-	if !s.borrows() {
+	// A pod's images go with its claim.
+	if !s.borrows() || s.IsCluster() {
 		return nil
 	}
 	_, err := s.Images.Remove(ctx, host.Ref{Claim: host.SandboxClaim(ref.Owner, ref.Name)}, false)

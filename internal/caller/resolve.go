@@ -23,7 +23,7 @@ import (
 // Resolve checks a Config by itself, its mounts against the host, and its clones and files against this machine. It changes nothing.
 func (s Site) Resolve(ctx context.Context, config spec.Config, owner string) (host.Resolution, error) {
 	wanted, k := config.Check(owner)
-	if s.Far() {
+	if config.CheckCluster(k, wanted, s.IsCluster()); s.Far() {
 		config.CheckFar(k)
 	}
 	// The apply reports a secret that is missing. A plan hands no value on.

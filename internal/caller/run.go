@@ -45,7 +45,7 @@ func runFar(ctx context.Context, h *host.Host, command host.Command) (host.Endin
 			return host.Ending{OnHost: true}, become(command)
 		}
 	}
-	if err := g.pass(ctx, h); err != nil {
+	if err := g.pass(ctx, h.Of(command.Sandbox)); err != nil {
 		return host.Ending{}, err
 	}
 	command.GuestOnly = true

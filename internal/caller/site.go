@@ -21,7 +21,7 @@ type Site struct {
 // At is the site of a sandbox on the provider's own host.
 func At(h *host.Host) Site { return Site{h, h} }
 
-func (s Site) borrows() bool { return s.Host != s.Home }
+func (s Site) borrows() bool { return s.Host != s.Home || s.IsCluster() }
 
 // loans describe the secrets as the sandbox's store has them. The error tells of those that are left out.
 func (s Site) loans(ctx context.Context, wanted spec.Spec) (loans []host.Loan, err error) {
@@ -54,6 +54,10 @@ func nearPart(config spec.Config, owner string) spec.Spec {
 func (s Site) Apply(ctx context.Context, request host.SandboxRequest, earlier spec.Config) (host.Outcome, error) {
 	a := answerer{Site: s, sandbox: request.Name}
 	err := s.prepare(ctx, &request, earlier, &a.grant)
+	a.supply = func(ctx context.Context) error { return s.supply(ctx, request, a.grant) }
+	if err == nil && !s.IsCluster() {
+		err = a.supply(ctx)
+	}
 	var outcome host.Outcome
 	if err == nil {
 		outcome, err = a.finish(ctx, s.Sandboxes.Apply(ctx, request))
@@ -74,7 +78,7 @@ func (s Site) Apply(ctx context.Context, request host.SandboxRequest, earlier sp
 	return outcome, err
 }
 
-// prepare gives the host what it needs from elsewhere.
+// prepare works out what the host may ask for, and the secrets that it borrows.
 func (s Site) prepare(ctx context.Context, request *host.SandboxRequest, earlier spec.Config, g *grant) error {
 	// Turning off needs no secret and no image.
 	loans, err := s.loans(ctx, request.Spec)
@@ -85,14 +89,22 @@ func (s Site) prepare(ctx context.Context, request *host.SandboxRequest, earlier
 		stored, _ := loadGrant(ctx, s.Host, request.Name) // This apply writes it anew.
 		*g = g.after(grant{Clones: nearPart(earlier, request.Owner).Clones}).after(stored)
 	}
+	if request.Spec.Enabled && s.borrows() {
+		request.Loans = loans
+	}
+	return nil
+}
+
+// supply gives the sandbox's store what a boot needs from elsewhere. A cluster asks for it once it has a pod.
+func (s Site) supply(ctx context.Context, request host.SandboxRequest, g grant) error {
 	if !request.Spec.Enabled {
 		return nil
 	}
-	if err := g.pass(ctx, s.Host); err != nil || !s.borrows() {
+	store := Site{s.Of(request.Name), s.Home}
+	if err := g.pass(ctx, store.Host); err != nil || !s.borrows() {
 		return err
 	}
-	request.Loans = loans
-	return s.bringImage(ctx, request.Ref, request.Spec)
+	return store.bringImage(ctx, request.Ref, request.Spec)
 }
 
 // leave writes what this machine keeps of a sandbox on another, and gives the path of its shell.
@@ -149,13 +161,14 @@ func (s Site) Remove(ctx context.Context, ref host.Ref, config spec.Config) (hos
 // Start brings a sandbox back to its last apply.
 func Start(ctx context.Context, h *host.Host, sandbox string) (host.Outcome, error) {
 	g, err := loadGrant(ctx, h, sandbox)
-	if err == nil {
-		err = g.pass(ctx, h)
+	a := answerer{Site: At(h), sandbox: sandbox, grant: g, supply: func(ctx context.Context) error { return g.pass(ctx, h.Of(sandbox)) }}
+	if err == nil && !h.IsCluster() {
+		err = a.supply(ctx)
 	}
 	if err != nil {
 		return host.Outcome{}, err
 	}
-	return answerer{Site: At(h), sandbox: sandbox, grant: g}.finish(ctx, h.Sandboxes.Start(ctx, sandbox))
+	return a.finish(ctx, h.Sandboxes.Start(ctx, sandbox))
 }
 
 // Restore gives a sandbox the disk and the volumes of a backup.

@@ -23,6 +23,12 @@ func (l Location) parts() (id, place string) {
 	return id, place
 }
 
+// Place is the part for a reader.
+func (l Location) Place() string {
+	_, place := l.parts()
+	return place
+}
+
 // ID is that of the store itself.
 func (l Location) ID() string {
 	ids, _ := l.parts()

@@ -79,7 +79,7 @@ func rootCommand(version string) *cobra.Command {
 	group("Look after sandboxes:", lsCommand(), startCommand(), stopCommand(), refreshCommand(), logsCommand(), eventsCommand(), blockedCommand(),
 		backupCommand(), restoreCommand(), autostartCommand())
 	group("Images:", buildCommand(), lockCommand(), sbomCommand(), diffCommand(), hashCommand(), pinCommand(), hostsCommand(), pruneCommand(), schemaCommand())
-	root.AddCommand(doctorCommand(), installCommand(), versionCommand(version), superviseCommand(), monitorCommand(), sshProxyCommand(), serveCommand(), attachHereCommand())
+	root.AddCommand(doctorCommand(), installCommand(), versionCommand(version), superviseCommand(), monitorCommand(), sshProxyCommand(), serveCommand(), podCommand(), attachHereCommand())
 	return root
 }
 

@@ -35,7 +35,11 @@ func doctorCommand() *cobra.Command {
 		}
 		checks := checkHost(cmd.Context(), h)
 		// The two checks of disks stand together at the end.
-		checks = slices.Insert(checks, max(len(checks)-1, 1), checkBuilder(cmd.Context(), images.Finder))
+		at := len(checks)
+		if checks[at-1].Name == "disk" {
+			at--
+		}
+		checks = slices.Insert(checks, at, checkBuilder(cmd.Context(), images.Finder))
 		result := doctorResult{Checks: append(checks, host.CheckDisk(images.CacheDir(), "XDG_CACHE_HOME, or the provider's cache_dir"))}
 		result.OK = !slices.ContainsFunc(result.Checks, func(check host.Finding) bool { return check.Status == host.Failed })
 		var lines []string
@@ -55,7 +59,7 @@ func checkHost(ctx context.Context, h *host.Host) []host.Finding {
 	switch {
 	case err != nil:
 		return []host.Finding{{Name: "host", Status: host.Failed, Detail: err.Error()}}
-	case h.Far():
+	case h.Far() && !h.IsCluster():
 		return slices.Insert(checks, 0, host.Finding{Name: "host", Status: host.Passed, Detail: h.Near.Address + " runs this version of the program"})
 	}
 	return checks

@@ -56,7 +56,7 @@ func refreshCommand() *cobra.Command {
 		Use:   "refresh NAME",
 		Short: "Renew a sandbox's tokens now",
 		Long: "Read each secret that has refresh or github_app again, and give the running sandbox the new value, as the monitor\n" +
-			"does when that is due. NAME is a sandbox, or else a secret such as GITHUB_TOKEN, in every sandbox that has it.",
+			"does when that is due. NAME is a sandbox, or else a secret such as GITHUB_TOKEN, in every sandbox that has it.\nOn a cluster it must be a sandbox.",
 		Example: "  refresh dev",
 		Args:    cobra.ExactArgs(1),
 	}

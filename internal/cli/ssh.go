@@ -12,7 +12,6 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host/hosts"
-	"github.com/msb-terraform/terraform-provider-msb/internal/host/overssh"
 )
 
 const (
@@ -45,7 +44,7 @@ func sshConfigCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		block, err := sshBlock(sshSuffixOf(h), slices.Concat([]string{self, sshProxy}, flags), knownHosts)
+		block, err := sshBlock(sshSuffixOf(h), slices.Concat([]string{self, sshProxy}, flags), knownHosts, keySuffix(h, "%n"))
 		if err == nil {
 			fmt.Fprint(cmd.OutOrStdout(), block)
 		}
@@ -73,12 +72,19 @@ func sshSuffixOf(h *host.Host) string {
 	if !h.Far() {
 		return sshSuffix
 	}
-	address, _ := overssh.Parse(h.Near.Address) // It has been opened.
-	return sshSuffix + "-" + strings.Trim(notInSuffix.ReplaceAllString(strings.ToLower(address.Host+"-"+address.Port+"-"+address.Home), "-"), "-")
+	return sshSuffix + "-" + strings.Trim(notInSuffix.ReplaceAllString(strings.ToLower(hosts.Words(h.Near.Address)), "-"), "-")
+}
+
+// keySuffix follows the path of the known hosts, because each sandbox of a cluster has a key of its own. ssh reads %n as the name.
+func keySuffix(h *host.Host, name string) string {
+	if h.IsCluster() {
+		return "." + name
+	}
+	return ""
 }
 
 // sshBlock starts with an empty line, since the file that it is added to may lack its last line break.
-func sshBlock(suffix string, proxy []string, knownHosts string) (string, error) {
+func sshBlock(suffix string, proxy []string, knownHosts, keySuffix string) (string, error) {
 	var words []string
 	for _, word := range append(proxy, knownHosts) {
 		// The command goes to the user's shell, and only plain quotes mean the same to every shell and to ssh.
@@ -94,7 +100,7 @@ Host *%s
   StrictHostKeyChecking yes
   ForwardAgent no
   ForwardX11 no
-`, suffix, strings.Join(words[:len(proxy)], "' '"), words[len(proxy)]), nil
+`, suffix, strings.Join(words[:len(proxy)], "' '"), words[len(proxy)]+keySuffix), nil
 }
 
 func sshProxyCommand() *cobra.Command {
@@ -105,7 +111,7 @@ func sshProxyCommand() *cobra.Command {
 	store.address = hosts.Local
 	cmd.RunE = store.run(func(cmd *cobra.Command, h *host.Host, args []string) error {
 		name := strings.TrimSuffix(args[0], sshSuffixOf(h))
-		err := trustSandboxes(cmd.Context(), h)
+		err := trustSandbox(cmd.Context(), h, name)
 		if err == nil {
 			err = h.Streams.SSH(cmd.Context(), name, cmd.InOrStdin(), cmd.OutOrStdout())
 		}
@@ -117,13 +123,13 @@ func sshProxyCommand() *cobra.Command {
 	return cmd
 }
 
-func trustSandboxes(ctx context.Context, h *host.Host) error {
+func trustSandbox(ctx context.Context, h *host.Host, name string) error {
 	if !h.Far() {
 		return nil
 	}
-	key, err := h.Streams.PublicKey(ctx)
+	key, err := h.Of(name).Streams.PublicKey(ctx)
 	if err != nil {
 		return err
 	}
-	return h.Near.Trust(key)
+	return h.Near.Trust(keySuffix(h, name+sshSuffixOf(h)), key)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -28,7 +29,7 @@ type storeFlags struct {
 func (f *storeFlags) addFlags(cmd *cobra.Command) {
 	f.cmd = cmd
 	flags := cmd.Flags()
-	flags.StringVar(&f.address, "host", "", "the machine: local, or an `address` like ssh://agents@big.example.com (default: "+hosts.Variable+", then local)")
+	flags.StringVar(&f.address, "host", "", "where the sandboxes are: local, or an `address` like ssh://agents@big.example.com or kubernetes://prod/agents (default: "+hosts.Variable+", then local)")
 	flags.StringVar(&f.program, "host-program", "", "the `file` of this program for a host of another architecture (default: "+program.Variable+", then the release's)")
 	flags.StringVar(&f.binary, "msb-path", "", "the msb program on the host (default: its MSB_PATH, then its PATH)")
 	flags.StringVar(&f.home, "msb-home", "", "msb's store on the host (default: its MSB_HOME, then ~/.microsandbox)")
@@ -132,7 +133,10 @@ func (f *storeFlags) runOnHost(do func(*cobra.Command, *host.Machine, []string) 
 				words = append(words, "--"+flag.Name+"="+flag.Value.String())
 			}
 		})
-		status, err := far.Client.Run(cmd.Context(), slices.Concat(words, []string{"--"}, args), cmd.OutOrStdout(), cmd.ErrOrStderr())
+		if far.IsCluster() && len(args) == 0 {
+			return fmt.Errorf("a cluster needs no %s, because it brings each sandbox back by itself", cmd.Name())
+		}
+		status, err := far.Run(cmd.Context(), strings.Join(args, ""), slices.Concat(words, []string{"--"}, args), cmd.OutOrStdout(), cmd.ErrOrStderr())
 		if err != nil {
 			return err
 		}

@@ -60,6 +60,19 @@ type Host struct {
 	Backups   Backups
 	// Near is nil for a store on this machine.
 	Near *Near
+	// Pod is nil unless the host is a cluster, where each sandbox has a store of its own in its pod. It connects to nothing.
+	Pod func(sandbox string) *Host
+}
+
+// IsCluster reports whether the host has a store for each sandbox.
+func (h *Host) IsCluster() bool { return h.Pod != nil }
+
+// Of is the store that has a sandbox.
+func (h *Host) Of(sandbox string) *Host {
+	if h.IsCluster() {
+		return h.Pod(sandbox)
+	}
+	return h
 }
 
 // Far reports whether the store is on another machine, whose word counts for its own sandboxes and for nothing else.

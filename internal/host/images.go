@@ -74,8 +74,8 @@ type Image struct {
 	microvm.Image
 	// Registered means that the reference still has the digest that we gave it.
 	Registered bool
-	// MsbVersion is that of the msb which would export the image.
-	MsbVersion string
+	// ExportVersion changes whenever an export of this image would have other bytes, as with another msb.
+	ExportVersion string
 	// Pulled has a From if the image came from a registry.
 	Pulled ImageAnswer
 }
@@ -116,6 +116,8 @@ type PublishRequest struct {
 	Aliases   []string
 	// NoBuild leaves an image missing that the store lacks.
 	NoBuild bool
+	// Pushed is the image's reference by digest in a registry, if it is in one. A cluster then needs no layers.
+	Pushed string
 }
 
 // Published is an image that is in msb.

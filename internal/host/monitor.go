@@ -223,6 +223,18 @@ func (m Monitor) Resume(ctx context.Context, name string) error {
 	return err
 }
 
+// Halt shuts a sandbox down, and keeps it off until Wake, start or an apply. It waits until no apply is under way.
+func (m Monitor) Halt(ctx context.Context, name, why string) error {
+	_, err := sandboxes{m.store}.change(ctx, name, state.Identity{}, nil, func(box *sandbox.Sandbox) error { return box.Halt(ctx, why) })
+	return err
+}
+
+// Wake makes Recover due for a sandbox whose last apply left it running, whatever has stopped it since.
+func (m Monitor) Wake(ctx context.Context, name string) error {
+	_, err := sandboxes{m.store}.change(ctx, name, state.Identity{}, nil, func(box *sandbox.Sandbox) error { return box.Wake(ctx) })
+	return err
+}
+
 // Recover is Sandboxes.Start for a VM that has crashed. It ends as soon as an apply or a plan waits for the sandbox.
 func (m Monitor) Recover(ctx context.Context, name string) *Change {
 	return Begin(func(ask func(Need, io.Writer) Answer) (Outcome, error) {

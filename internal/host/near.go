@@ -38,18 +38,19 @@ func (n *Near) Dir(store claim.Location) string {
 	return filepath.Join(n.client.RecordsDir(), "hosts", lexical.Key(store.ID()))
 }
 
-// KnownHosts is the file in which ssh finds the key that Streams.SSH shows.
+// KnownHosts is the file in which ssh finds the key that Streams.SSH shows. Each sandbox of a cluster has its own
+// key, so its name in ssh is added to this path.
 func (n *Near) KnownHosts() string {
 	return filepath.Join(n.client.RecordsDir(), "hosts", lexical.Key(n.Address)+".known_hosts")
 }
 
-// Trust writes KnownHosts. The connection to the host has already proved whose key it is.
-func (n *Near) Trust(publicKey string) error {
+// Trust writes KnownHosts, with a suffix. The connection to the host has already proved whose key it is.
+func (n *Near) Trust(suffix, publicKey string) error {
 	line, err := sshproxy.KnownLine(publicKey)
 	if err != nil {
 		return err
 	}
-	return n.Files().Write(n.KnownHosts(), []byte(line), 0o600)
+	return n.Files().Write(n.KnownHosts()+suffix, []byte(line), 0o600)
 }
 
 // Shell is the executable on this machine that runs commands in a sandbox of the store.

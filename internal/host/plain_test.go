@@ -74,7 +74,7 @@ func faultsOf(owner string, kind reflect.Type) (faults []string) {
 func TestEveryOperationTakesAndGivesPlainData(t *testing.T) {
 	assert.Empty(t, faultsOf("Monitor", reflect.TypeFor[Monitor]()))
 	for field := range reflect.TypeFor[Host]().Fields() {
-		if field.Name != "Near" {
+		if field.Name != "Near" && field.Name != "Pod" {
 			require.NotZero(t, field.Type.NumMethod(), field.Name)
 			assert.Empty(t, faultsOf(field.Name, field.Type))
 		}

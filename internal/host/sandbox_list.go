@@ -52,6 +52,11 @@ func (s sandboxes) List(ctx context.Context) ([]Summary, error) {
 	return summaries, workers.Wait()
 }
 
+// Summarise is one line of Sandboxes.List.
+func (m *Machine) Summarise(ctx context.Context, name string) Summary {
+	return sandboxes{m.store}.summarise(ctx, name)
+}
+
 func (s sandboxes) summarise(ctx context.Context, name string) Summary {
 	summary := Summary{Name: name, Status: "unknown", Ports: []microvm.Port{}, Sessions: []string{}}
 	report, err := s.report(ctx, name, state.ForList, (*state.Entry).Holder)

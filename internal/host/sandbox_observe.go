@@ -121,6 +121,8 @@ type Preview struct {
 	NoHypervisor string
 	// Exposures are what the new mounts open to the guest.
 	Exposures []mount.Exposure
+	// Sessions are set by a host whose refresh does not look for them.
+	Sessions []string
 }
 
 func (s sandboxes) Preview(ctx context.Context, ref Ref, wanted spec.Spec, unready bool) (preview Preview, err error) {

@@ -62,3 +62,15 @@ func Canonical(path string) string {
 
 // CacheName is our directory in the user's cache.
 const CacheName = "terraform-provider-msb"
+
+// CacheDir is the absolute path of our cache. given is empty for the one in the user's cache directory.
+func CacheDir(given string) (string, error) {
+	if given == "" {
+		dir, err := os.UserCacheDir()
+		if err != nil {
+			return "", fmt.Errorf("no cache directory (%w): set the provider's cache_dir, or XDG_CACHE_HOME", err)
+		}
+		given = filepath.Join(dir, CacheName)
+	}
+	return Absolute("", given)
+}

@@ -22,9 +22,10 @@ type Target struct {
 	Aliases []string
 	// Holder is the resource that is to hold the image. A new resource has only an owner.
 	Holder host.Ref
-	// AlreadyPushed leaves the registry alone. AlreadyRegistered builds nothing for msb: if the
-	// image is not on this host, the next refresh finds it missing.
-	AlreadyPushed, AlreadyRegistered bool
+	// PushedAs is the RepoDigest of an earlier push of this image. It leaves the registry alone.
+	PushedAs string
+	// AlreadyRegistered builds nothing for msb: if the image is not on this host, the next refresh finds it missing.
+	AlreadyRegistered bool
 	// WasRegistered says that Holder may hold an earlier image, even if this one does not go to msb.
 	WasRegistered bool
 	// Earlier is the Layers of the holder's last Result that had any.
@@ -91,7 +92,7 @@ func (m *Manager) Apply(ctx context.Context, plan *Plan, target Target) (Result,
 // run changes msb last, so that any failure leaves the old image and its aliases in place.
 func (a *applier) run(ctx context.Context) error {
 	delivery := a.plan.source.Delivery
-	if delivery.Push != nil && !a.target.AlreadyPushed {
+	if delivery.Push != nil && a.target.PushedAs == "" {
 		if err := a.push(ctx, *delivery.Push); err != nil {
 			return err
 		}

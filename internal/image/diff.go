@@ -116,6 +116,9 @@ func (m *Manager) RebuildReasons(ctx context.Context, change *Change) []string {
 			}
 			return fmt.Sprintf("%s was retagged: in msb it now has the digest %.19s", found.Reference, found.Digest)
 		}
+		if m.host.IsCluster() {
+			return "the image is not pushed, and this machine lacks its layers. With push, no other machine would build it again"
+		}
 		if m.host.Far() {
 			return "the image is missing from msb on " + m.host.Near.Address
 		}

@@ -4,9 +4,7 @@
 package image
 
 import (
-	"fmt"
 	"os"
-	"path/filepath"
 	"sync"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/declared"
@@ -46,14 +44,7 @@ type Manager struct {
 
 // New runs nothing and writes nothing.
 func New(options Options) (*Manager, error) {
-	if options.CacheDir == "" {
-		dir, err := os.UserCacheDir()
-		if err != nil {
-			return nil, fmt.Errorf("no cache directory (%w): set the provider's cache_dir, or XDG_CACHE_HOME", err)
-		}
-		options.CacheDir = filepath.Join(dir, hostfile.CacheName)
-	}
-	cacheDir, err := hostfile.Absolute("", options.CacheDir)
+	cacheDir, err := hostfile.CacheDir(options.CacheDir)
 	if err != nil {
 		return nil, err
 	}

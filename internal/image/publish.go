@@ -22,7 +22,7 @@ const worthStaging = 1 << 20
 // publish offers the image to the host, which asks for a build and for layers only if it lacks them.
 func (a *applier) publish(ctx context.Context) error {
 	request := host.PublishRequest{Ref: a.target.Holder, ImageName: a.target.Name, Aliases: a.target.Aliases, NoBuild: a.target.AlreadyRegistered}
-	request.Name = spec.Reference(a.target.Name, a.plan.SourceHash)
+	request.Name, request.Pushed = spec.Reference(a.target.Name, a.plan.SourceHash), cmp.Or(a.result.RepoDigest, a.target.PushedAs)
 	a.staged = &host.Traffic{}
 	var turn sync.Mutex
 	var own oci.Image
@@ -42,6 +42,9 @@ func (a *applier) publish(ctx context.Context) error {
 			own, offered.Documents, buildErr = a.obtainForMsb(ctx)
 			if offered.Staged, offered.Error = *a.staged, textOf(buildErr); a.result.Pulled {
 				offered.From = a.plan.source.Delivery.PullFrom + "@" + own.Root.Digest.String()
+			} else if a.result.RepoDigest != "" && buildErr == nil && !a.host.Far() {
+				// A sandbox on another host can pull it from there.
+				offered.From = a.plan.source.Delivery.Push.Repository + "@" + own.Root.Digest.String()
 			}
 			return offered
 		case need.Archive && own.Store != nil:
@@ -86,12 +89,7 @@ func sendLayer(ctx context.Context, blobs content.Provider, image host.Documents
 	if err != nil {
 		return host.ImageAnswer{Error: err.Error()}
 	}
-	blob, err := oci.Open(ctx, blobs, layer)
-	if err == nil {
-		defer blob.Close()
-		_, err = io.Copy(to, blob)
-	}
-	return host.ImageAnswer{Error: textOf(err)}
+	return host.ImageAnswer{Error: textOf(oci.Copy(ctx, to, blobs, layer))}
 }
 
 func textOf(err error) string {

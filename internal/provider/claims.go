@@ -35,6 +35,8 @@ type private struct {
 	Seen *plan.Observation `json:"seen,omitempty"`
 	// Layers are those of a locked image's last build.
 	Layers image.Layers `json:"layers,omitzero"`
+	// Pepper goes into the digest of a secret whose record is on a cluster.
+	Pepper string `json:"pepper,omitempty"`
 }
 
 // Released states have these keys.

@@ -16,7 +16,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/host/hosts"
 )
 
-const hostDoc = "The machine that has it, written like the provider's `host`, which is the default. Another machine replaces it, and another address of the same store changes nothing."
+const hostDoc = "The machine or the cluster that has it, written like the provider's `host`, which is the default. Another one replaces it, and another address of the same store changes nothing."
 
 func hostAttribute() schema.StringAttribute {
 	return schema.StringAttribute{Optional: true, MarkdownDescription: hostDoc, Validators: []validator.String{hostValidator{}}}
@@ -24,7 +24,9 @@ func hostAttribute() schema.StringAttribute {
 
 type hostValidator struct{}
 
-func (hostValidator) Description(context.Context) string { return "local, or an ssh:// address" }
+func (hostValidator) Description(context.Context) string {
+	return "local, or an ssh:// or kubernetes:// address"
+}
 
 func (v hostValidator) MarkdownDescription(ctx context.Context) string { return v.Description(ctx) }
 

@@ -72,7 +72,7 @@ func (r *imageResource) apply(ctx context.Context, source imageSource, planned, 
 	}
 	target := image.Target{
 		Name: next.Name, Aliases: next.Aliases, Holder: who, Earlier: kept.Layers,
-		AlreadyPushed: next.RepoDigest != "", AlreadyRegistered: next.Digest != "", WasRegistered: state.imageState().Registers,
+		PushedAs: next.RepoDigest, AlreadyRegistered: next.Digest != "", WasRegistered: state.imageState().Registers,
 	}
 	result, err := r.host.builds.Apply(ctx, plan, target)
 	addWarnings(diags, fmt.Sprintf("The build of image %s left something out", planned.Name), result.Warnings)

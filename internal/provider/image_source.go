@@ -16,6 +16,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host/hosts"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host/kubernetes"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/hash"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
@@ -129,7 +130,7 @@ func (r *imageResource) ValidateConfig(ctx context.Context, req resource.Validat
 	err := source.Problems().Err()
 	// Files are the plan's business. But no plan follows a mistake, so look at them now and report all at once.
 	if err != nil && !source.deferred && source.unreadable == nil {
-		if defaults, hostErr := (settings{Host: types.StringValue(hosts.Local)}).open(host.Local(), "", nil); hostErr == nil {
+		if defaults, hostErr := (settings{Host: types.StringValue(hosts.Local)}).open(New("", host.Local()), kubernetes.Settings{}); hostErr == nil {
 			_, err = defaults.builds.Plan(withLog(ctx), source.Source, image.ResolvedBase{})
 		}
 	}

@@ -87,7 +87,8 @@ func (d *sandboxDataSource) Read(ctx context.Context, req datasource.ReadRequest
 		diags.Append(resp.State.SetAttribute(ctx, path.Root("labels"), vm.Labels)...)
 	}
 	values.setIn(ctx, &resp.State.Raw, diags)
-	if status.Spec != nil && status.VM != nil && status.VM.DebugLog {
+	// A plan must not start a pod.
+	if status.Spec != nil && status.VM != nil && status.VM.DebugLog && (status.VM.Booted() || !h.IsCluster()) {
 		refusals, err := host.Receive(h.Streams.Blocked(ctx, name, time.Time{}, false), func(blocked.Entry) {})
 		if report(diags, "Cannot read what the sandbox was refused", err); err == nil {
 			diags.Append(resp.State.SetAttribute(ctx, path.Root("blocked"), blockedModels(refusals.Entries))...)

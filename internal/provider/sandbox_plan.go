@@ -236,6 +236,9 @@ func (p *sandboxPlan) explain(ctx context.Context) {
 		p.diags.AddWarning(name+" cannot be applied as things are", preview.Obstacle)
 		return
 	}
+	if preview.Sessions != nil && p.private.Seen != nil {
+		p.private.Seen.Sessions = preview.Sessions
+	}
 	for _, exposure := range preview.Exposures {
 		p.diags.AddAttributeWarning(path.Root("mounts"), name+" exposes the host through "+exposure.Host, strings.Join(exposure.Risks, "\n\n"))
 	}

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"encoding/hex"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
@@ -9,6 +10,14 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"crypto/hmac"
+	"crypto/sha256"
+
+	"github.com/hashicorp/terraform-plugin-framework/path"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/caller"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host/kubernetes"
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
@@ -46,6 +55,7 @@ func (h *setup) readSecret(ctx context.Context, plan tfsdk.Plan, config tfsdk.Co
 	doc.Add(slices.DeleteFunc(problems, func(p strict.Problem) bool {
 		isUnknown := func(name strict.Path) bool { return slices.Contains(doc.Unknown, name) }
 		return ((isUnknown("service") || isUnknown("github_app")) && slices.Contains(fromService, string(p.Path))) ||
+			(isUnknown("from_kubernetes") && p.Path == "refresh") ||
 			(isUnknown("from_command") && p.Path == "command_timeout") || ((isUnknown("from_command") || isUnknown("from_file")) && p.Path == "refresh") ||
 			((isUnknown("from_command") || isUnknown("from_file") || isUnknown("github_app")) && p.Path == "on_host")
 	}))
@@ -57,9 +67,14 @@ func (h *setup) readSecret(ctx context.Context, plan tfsdk.Plan, config tfsdk.Co
 	from, err := source.Of(written, value.ValueString())
 	report(diags, invalidSecret, err)
 	in := secretInput{use: use, fromService: fromService, useKnown: true, source: from.KeptOn(h != nil && h.Far()), sourceKnown: !value.IsUnknown(), version: getAttribute[types.Int64](ctx, plan, "value_wo_version", diags)}
-	in.ignored = value.IsNull() && written.FromEnv == nil && written.FromFile == nil && written.FromCommand == nil && written.GitHubApp == nil
+	in.ignored = value.IsNull() && written.FromEnv == nil && written.FromFile == nil && written.FromCommand == nil && written.GitHubApp == nil && written.FromKubernetes == nil
+	if h != nil && h.IsCluster() && !value.IsNull() {
+		diags.AddAttributeError(path.Root("value_wo"), invalidSecret, kubernetes.ErrWriteOnly.Error()+".")
+	}
 	for _, unknown := range doc.Unknown {
-		if slices.Contains([]string{"from_env", "from_file", "from_command", "command_timeout", "refresh", "github_app", "on_host"}, unknown.Root()) {
+		if unknown.Root() == "from_kubernetes" {
+			in.sourceKnown, in.useKnown = false, false
+		} else if slices.Contains([]string{"from_env", "from_file", "from_command", "command_timeout", "refresh", "github_app", "on_host"}, unknown.Root()) {
 			in.sourceKnown, in.useKnown = false, in.useKnown && !slices.Contains([]strict.Path{"github_app", "refresh", "on_host"}, unknown)
 		} else {
 			in.useKnown = false
@@ -72,7 +87,7 @@ func (h *setup) readSecret(ctx context.Context, plan tfsdk.Plan, config tfsdk.Co
 func (in secretInput) file(h *setup) string {
 	if !in.source.OnHost {
 		return in.source.Path()
-	} else if in.source.Path() == "" || (h != nil && h.Far()) {
+	} else if in.source.Path() == "" || in.source.Kubernetes() != "" || (h != nil && h.Far()) {
 		return ""
 	}
 	file, _ := hostfile.Absolute("", in.source.Path()) // It has been checked.
@@ -114,4 +129,16 @@ func (in secretInput) values(revision types.String) attributeValues {
 // pinned reports whether value_wo_version says to keep the stored value.
 func (in secretInput) pinned(ctx context.Context, state tfsdk.State, diags *diag.Diagnostics) bool {
 	return !state.Raw.IsNull() && !in.version.IsNull() && in.version.Equal(getAttribute[types.Int64](ctx, state, "value_wo_version", diags))
+}
+
+// readValue is caller.ReadSecret. Many can read a cluster's objects, so the digest that goes there is one
+// that nobody could test a guess against without the pepper, which only the state has.
+func (h *setup) readValue(ctx context.Context, from secret.Source, pepper string) (host.Reading, error) {
+	read, err := caller.ReadSecret(ctx, from)
+	if h != nil && h.IsCluster() && read.Value != "" {
+		mac := hmac.New(sha256.New, []byte(pepper))
+		mac.Write([]byte(read.Value))
+		read.Value = hex.EncodeToString(mac.Sum(nil))
+	}
+	return read, err
 }

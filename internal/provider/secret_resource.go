@@ -16,7 +16,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/msb-terraform/terraform-provider-msb/internal/caller"
+	"crypto/rand"
+
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/declared"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
@@ -68,15 +69,16 @@ func (r *secretResource) Schema(_ context.Context, _ resource.SchemaRequest, res
 	}
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "A credential that a sandbox can use and cannot read. The guest holds a placeholder, and msb puts the value in its place in " +
-			"HTTPS requests to `hosts`. Set exactly one of `from_env`, `from_file`, `from_command`, `github_app` and `value_wo`.",
+			"HTTPS requests to `hosts`. Set exactly one of `from_env`, `from_file`, `from_command`, `from_kubernetes`, `github_app` and `value_wo`.",
 		Attributes: attributes,
 	}
 }
 
 func (r *secretResource) ConfigValidators(context.Context) []resource.ConfigValidator {
 	return []resource.ConfigValidator{
-		resourcevalidator.ExactlyOneOf(path.MatchRoot("from_env"), path.MatchRoot("from_file"), path.MatchRoot("from_command"), path.MatchRoot("github_app"), path.MatchRoot("value_wo")),
+		resourcevalidator.ExactlyOneOf(path.MatchRoot("from_env"), path.MatchRoot("from_file"), path.MatchRoot("from_command"), path.MatchRoot("from_kubernetes"), path.MatchRoot("github_app"), path.MatchRoot("value_wo")),
 		resourcevalidator.Conflicting(path.MatchRoot("value_wo_version"), path.MatchRoot("github_app")),
+		resourcevalidator.Conflicting(path.MatchRoot("value_wo_version"), path.MatchRoot("from_kubernetes")),
 		resourcevalidator.Conflicting(path.MatchRoot("value_wo_version"), path.MatchRoot("from_env")),
 		resourcevalidator.Conflicting(path.MatchRoot("value_wo_version"), path.MatchRoot("from_file")),
 		resourcevalidator.Conflicting(path.MatchRoot("value_wo_version"), path.MatchRoot("from_command")),
@@ -120,7 +122,7 @@ func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 		keep = keep || r.host.elsewhere(ctx, locate(ctx, claim.Secret, req.State, diags), diags) != nil || diags.HasError()
 	}
 	if !keep && in.sourceKnown {
-		changed, err := r.compare(ctx, previous, in.source)
+		changed, err := r.compare(ctx, previous, in.source, loadPrivate(ctx, req.Private).Pepper)
 		switch unavailable := errors.Is(err, source.ErrUnavailable); {
 		case unavailable && previous == "":
 			diags.AddWarning("Cannot read the secret "+in.use.Name, fmt.Sprintf("The apply will fail unless it can read the value. At present %v.", err))
@@ -141,7 +143,7 @@ func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 }
 
 // compare reports whether a source differs from what the host has on record.
-func (r *secretResource) compare(ctx context.Context, previous secret.Revision, from secret.Source) (changed bool, err error) {
+func (r *secretResource) compare(ctx context.Context, previous secret.Revision, from secret.Source, pepper string) (changed bool, err error) {
 	onRecord := previous != "" && r.host != nil
 	resealed := onRecord && r.host.seal(previous, from) != previous
 	// Another value of a source that renews is no change, so a plan need not mint one.
@@ -150,7 +152,7 @@ func (r *secretResource) compare(ctx context.Context, previous secret.Revision, 
 			return resealed, err
 		}
 	}
-	read, err := caller.ReadSecret(ctx, from)
+	read, err := r.host.readValue(ctx, from, pepper)
 	if !onRecord {
 		return true, err
 	}
@@ -159,15 +161,24 @@ func (r *secretResource) compare(ctx context.Context, previous secret.Revision, 
 }
 
 func (r *secretResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	r.save(ctx, req.Config, req.Plan, &resp.State, &resp.Diagnostics)
+	r.save(ctx, req.Config, req.Plan, &resp.State, r.pepper(ctx, private{}, resp.Private, &resp.Diagnostics), &resp.Diagnostics)
 }
 
 func (r *secretResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	r.save(ctx, req.Config, req.Plan, &resp.State, &resp.Diagnostics)
+	r.save(ctx, req.Config, req.Plan, &resp.State, r.pepper(ctx, loadPrivate(ctx, req.Private), resp.Private, &resp.Diagnostics), &resp.Diagnostics)
+}
+
+// pepper gives the secret one if it needs one. A state that has lost it rotates the secret once.
+func (r *secretResource) pepper(ctx context.Context, kept private, to privateState, diags *diag.Diagnostics) string {
+	if kept.Pepper == "" && r.host != nil && r.host.IsCluster() {
+		kept.Pepper = rand.Text()
+		kept.save(ctx, to, diags)
+	}
+	return kept.Pepper
 }
 
 // save replaces state, which holds the prior state or null.
-func (r *secretResource) save(ctx context.Context, config tfsdk.Config, plan tfsdk.Plan, state *tfsdk.State, diags *diag.Diagnostics) {
+func (r *secretResource) save(ctx context.Context, config tfsdk.Config, plan tfsdk.Plan, state *tfsdk.State, pepper string, diags *diag.Diagnostics) {
 	in, revision := r.host.readSecret(ctx, plan, config, diags), revisionIn(ctx, *state, diags)
 	if r.host.missing(diags) || (revision != "" && !r.host.changeable(ctx, locate(ctx, claim.Secret, state, diags), diags)) {
 		return
@@ -177,7 +188,7 @@ func (r *secretResource) save(ctx context.Context, config tfsdk.Config, plan tfs
 	if !diags.HasError() && (revision == "" || (getText(ctx, plan, "revision", diags) == "" && !in.pinned(ctx, *state, diags))) {
 		request := host.SecretRequest{Name: in.use.Name, Owner: r.host.owner, Previous: revision, Renew: !in.version.IsNull()}
 		// The host keeps a secret whose value is out of reach for now, as long as its source is the same.
-		if request.Reading, err = caller.ReadSecret(ctx, in.source); err == nil || (revision != "" && errors.Is(err, source.ErrUnavailable)) {
+		if request.Reading, err = r.host.readValue(ctx, in.source, pepper); err == nil || (revision != "" && errors.Is(err, source.ErrUnavailable)) {
 			revision, err = r.host.Secrets.Apply(ctx, request)
 			revision = r.host.seal(revision, in.source)
 		}

@@ -11,13 +11,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host/kubernetes"
 )
 
 func TestAnEarlyStateGetsTheLaterAttributesAsItIsRead(t *testing.T) {
 	home := t.TempDir()
 	p := New("test", host.Local())
 	var err error
-	p.host, err = settings{MsbHome: types.StringValue(home)}.open(p.system, p.version, nil)
+	p.host, err = settings{MsbHome: types.StringValue(home)}.open(p, kubernetes.Settings{})
 	require.NoError(t, err)
 	server := p.Server()
 	schemas, err := server.GetProviderSchema(t.Context(), &tfprotov6.GetProviderSchemaRequest{})

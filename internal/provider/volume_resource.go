@@ -18,6 +18,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
+	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/volume"
 )
 
@@ -82,6 +83,10 @@ func (r *volumeResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 		h, moves = r.host.planHost(ctx, claim.Volume, &req, resp)
 	} else {
 		r.planUnconfigured(ctx, claim.Volume, req, diags)
+	}
+	if h != nil && h.IsCluster() {
+		diags.AddAttributeError(path.Root("host"), "Invalid volume", "A volume "+spec.NoVolumes+".")
+		return
 	}
 	wanted := readVolume(req.Config.Raw, diags)
 	// The import of another's volume ends in an update, which takes it from that holder.

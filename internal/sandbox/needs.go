@@ -13,7 +13,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state"
 )
 
-// Need is something that only the caller's machine has or can do. Exactly one of the pointers is set.
+// Need is something that only the caller's machine has or can do. Exactly one of the pointers is set, or else Pod.
 type Need struct {
 	// Secret asks for the value that a source has now.
 	Secret *secret.Source
@@ -27,6 +27,8 @@ type Need struct {
 	Files *Files
 	// Fetch asks that the work in some clones be brought into their repositories.
 	Fetch *Fetch
+	// Pod says that a cluster has started the sandbox's pod, which can now be given its image and the caller's variables.
+	Pod bool
 	// Cleanup means that the operation has failed, so that the need outlasts a cancel.
 	Cleanup bool
 }

@@ -35,6 +35,30 @@ func (s *Sandbox) Stop(ctx context.Context) (sessions []string, err error) {
 	return sessions, s.halt(ctx, "by msbtf stop")
 }
 
+// Halt is Stop for a cause that is not a user's command.
+func (s *Sandbox) Halt(ctx context.Context, why string) error {
+	if err := s.Own(ctx); err != nil || s.VM == nil {
+		return err
+	}
+	return s.halt(ctx, why)
+}
+
+// Wake has the monitor start a VM that is off, if the last apply left it running.
+func (s *Sandbox) Wake(ctx context.Context) error {
+	if err := s.Own(ctx); err != nil {
+		return err
+	}
+	if r := s.Record; s.RequireApplied() == nil && r.Spec.Enabled && r.VM != nil && s.VM != nil && s.VM.Halted() {
+		if r.VM.Boot != nil {
+			s.Journal().Note(journal.Crash, "its pod ended with no warning")
+			s.keepRefusals(ctx)
+		}
+		r.VM.Boot, r.Stopped, r.Paused, r.Recovery = nil, false, false, state.Recovery{}.Crashed(time.Now())
+		return s.SaveNotes()
+	}
+	return nil
+}
+
 // halt is on record first, so that the monitor does not take it for a crash. A full disk must not keep the VM running.
 func (s *Sandbox) halt(ctx context.Context, why string) error {
 	r := s.Record

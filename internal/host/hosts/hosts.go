@@ -6,17 +6,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host/kubeapi"
+	"github.com/msb-terraform/terraform-provider-msb/internal/host/kubernetes"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host/overssh"
-	"github.com/msb-terraform/terraform-provider-msb/internal/host/program"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host/remote"
-	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
-	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
+	"github.com/msb-terraform/terraform-provider-msb/internal/image/outbound"
 )
 
 const (
@@ -31,8 +31,24 @@ func Check(address string) error {
 	if address == "" || address == Local {
 		return nil
 	}
+	if IsCluster(address) {
+		_, err := kubeapi.Parse(address)
+		return err
+	}
 	_, err := overssh.Parse(address)
 	return err
+}
+
+// IsCluster reports whether an address means a namespace of a Kubernetes cluster.
+func IsCluster(address string) bool { return strings.HasPrefix(address, kubeapi.Scheme) }
+
+// Words are the parts of an address that tell its host from others. The address has been checked.
+func Words(address string) string {
+	if IsCluster(address) {
+		return strings.TrimPrefix(address, kubeapi.Scheme)
+	}
+	parsed, _ := overssh.Parse(address)
+	return parsed.Host + "-" + parsed.Port + "-" + parsed.Home
 }
 
 // OrDefault is the address that a user has given, or else that in Variable.
@@ -63,6 +79,9 @@ type Pool struct {
 	Redial bool
 	// Dial is nil for the system's ssh.
 	Dial Dial
+	// Kubernetes and Network are for each cluster.
+	Kubernetes kubernetes.Settings
+	Network    outbound.Network
 
 	mu      sync.Mutex
 	machine *host.Machine
@@ -72,7 +91,8 @@ type Pool struct {
 // Far is a store on another machine.
 type Far struct {
 	*host.Host
-	Client *remote.Client
+	// Run runs a command of this program there. A cluster runs it in the pod of the sandbox.
+	Run func(ctx context.Context, sandbox string, args []string, stdout, stderr io.Writer) (status int, err error)
 }
 
 func (p *Pool) settingsFor(address string) host.Settings {
@@ -117,47 +137,6 @@ func (p *Pool) PathsHere(h *host.Host) host.Paths {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.machine.Paths()
-}
-
-// OpenFar is Open for an address that is not local.
-func (p *Pool) OpenFar(address string) (Far, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if far, open := p.far[address]; open {
-		return far, nil
-	}
-	parsed, err := overssh.Parse(address)
-	if err != nil {
-		return Far{}, fmt.Errorf("the host %w", err)
-	}
-	settings := p.settingsFor(address)
-	if settings.MsbHome = cmp.Or(parsed.Home, settings.MsbHome); settings.MsbHome != "" && !lexical.IsAnchored(settings.MsbHome) {
-		return Far{}, fmt.Errorf("msb_home is a relative path, which has no directory to start in on %s: start it with / or ~/", address)
-	}
-	flags := []string{"--host=" + address, "--msb-home=" + p.Settings.MsbHome, "--msb-path=" + p.Settings.MsbPath}
-	given := cmp.Or(p.Program, os.Getenv(program.Variable))
-	if given != "" {
-		if given, err = hostfile.Absolute("", given); err != nil {
-			return Far{}, fmt.Errorf("host_program: %w", err)
-		}
-		flags = append(flags, "--host-program="+given)
-	}
-	near, err := host.OpenNear(p.System, address, slices.DeleteFunc(flags, func(flag string) bool { return strings.Index(flag, "=") == len(flag)-1 }))
-	if err != nil {
-		return Far{}, err
-	}
-	client := &remote.Client{Address: address, Redial: p.Redial, Dial: func(ctx context.Context) (remote.Connection, error) {
-		if p.Dial != nil {
-			return p.Dial(ctx, parsed, settings)
-		}
-		programs := program.Finder{Given: given, Executable: p.System.Executable, Release: program.ReleaseOf(settings.Version), CacheDir: p.CacheDir}
-		return overssh.Dial(ctx, parsed, settings, programs)
-	}}
-	if p.far == nil {
-		p.far = map[string]Far{}
-	}
-	p.far[address] = Far{client.Host(near), client}
-	return p.far[address], nil
 }
 
 // Close is host.Store's Close for every host, side by side.

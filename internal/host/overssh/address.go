@@ -1,4 +1,4 @@
-// Package overssh carries a connection to another machine's store over the system's ssh, and puts our program there first.
+// Package overssh carries a connection to another machine's store over the system's ssh.
 package overssh
 
 import (
@@ -26,7 +26,7 @@ var (
 func Parse(text string) (Address, error) {
 	parsed, err := url.Parse(text)
 	if err != nil || parsed.Scheme != "ssh" || parsed.Opaque != "" {
-		return Address{}, errors.New("is not a host's address: write it like ssh://agents@big.example.com, with :PORT after the name if need be")
+		return Address{}, errors.New("is not a host's address: write it like ssh://agents@big.example.com, with :PORT after the name if need be, or like kubernetes://CONTEXT/NAMESPACE")
 	}
 	a := Address{User: parsed.User.Username(), Host: parsed.Hostname(), Port: parsed.Port(), Home: strings.TrimRight(parsed.Path, "/")}
 	if a.Home == "/~" || strings.HasPrefix(a.Home, "/~/") {

@@ -7,10 +7,10 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"strings"
-	"sync"
 	"syscall"
 	"time"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/host/launch"
 )
 
 // exitWait is how long ssh may take to say why a connection has ended.
@@ -23,7 +23,7 @@ type process struct {
 	// end kills it, with the ssh of each jump host.
 	end    func()
 	exited chan struct{}
-	errors tail
+	errors launch.Tail
 }
 
 func startSSH(ctx context.Context, address Address) (*process, error) {
@@ -67,25 +67,4 @@ func (p *process) lastWords() string {
 	case <-time.After(exitWait):
 	}
 	return p.errors.String()
-}
-
-// tail keeps the end of a stream, since a banner comes before the cause.
-type tail struct {
-	mu   sync.Mutex
-	text []byte
-}
-
-func (t *tail) Write(data []byte) (int, error) {
-	const most = 2 << 10
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.text = append(t.text, data...)
-	t.text = t.text[max(len(t.text)-most, 0):]
-	return len(data), nil
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return strings.TrimSpace(strings.ReplaceAll(string(t.text), "\r", ""))
 }

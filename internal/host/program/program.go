@@ -60,7 +60,7 @@ func (f Finder) Find(ctx context.Context, platform string) (File, error) {
 }
 
 func (f Finder) download(ctx context.Context, platform string) (path string, err error) {
-	dir, err := f.dir()
+	dir, err := hostfile.CacheDir(f.CacheDir)
 	if err == nil {
 		path, err = f.Release.fetch(ctx, filepath.Join(dir, "releases"), platform)
 	}
@@ -95,14 +95,6 @@ func checkGiven(path, platform string) error {
 	return nil
 }
 
-func (f Finder) dir() (string, error) {
-	if f.CacheDir != "" {
-		return hostfile.Absolute("", f.CacheDir)
-	}
-	dir, err := os.UserCacheDir()
-	return filepath.Join(dir, hostfile.CacheName), err
-}
-
 // describe keeps a note of each digest, since an agent's shell connects for every command. A
 // note that is wrong does no harm, because the far side checks what it gets.
 func (f Finder) describe(path string) (File, error) {
@@ -116,7 +108,7 @@ func (f Finder) describe(path string) (File, error) {
 		return File{}, err
 	}
 	file := File{Path: path, Size: info.Size()}
-	dir, noCache := f.dir()
+	dir, noCache := hostfile.CacheDir(f.CacheDir)
 	note := filepath.Join(dir, "digests", lexical.Key(fmt.Sprintln(path, info.Size(), info.ModTime().UnixNano(), info.Sys().(*syscall.Stat_t).Ino)))
 	if noted, _ := os.ReadFile(note); noCache == nil && IsDigest(string(noted)) {
 		file.Digest = string(noted)

@@ -2,7 +2,6 @@ package remote
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
@@ -137,8 +136,8 @@ func (s secrets) Source(ctx context.Context, binding secret.Binding) (secret.Sou
 	if err != nil {
 		return secret.Source{}, err
 	}
-	if binding.Revision.Sealed(from) != binding.Revision {
-		return secret.Source{}, fmt.Errorf("the host %s has another source on record for the secret %s than its msb_secret gave it, so nothing was read. Apply that msb_secret again", s.Address, binding.Name)
+	if err := binding.CheckSeal(from, s.Address); err != nil {
+		return secret.Source{}, err
 	}
 	s.sources.Store(binding.Revision, from)
 	return from, nil

@@ -67,6 +67,11 @@ func (a *attempt) isOver() bool {
 // Unreachable is the error of a host whose objects are unknown, and not gone.
 type Unreachable struct{ error }
 
+// Refusal is the error of a Dial that knows why there is nothing to connect to.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
 func (c *Client) connect(ctx context.Context) (*attempt, error) {
 	c.mu.Lock()
 	if c.attempt != nil && c.Redial && c.attempt.isOver() {
@@ -91,6 +96,9 @@ func (c *Client) connect(ctx context.Context) (*attempt, error) {
 	case <-ctx.Done():
 		return nil, fmt.Errorf("connecting to %s was stopped: %w", c.Address, context.Cause(ctx))
 	case <-a.done:
+	}
+	if errors.As(a.err, new(Refusal)) {
+		return nil, a.err
 	}
 	if a.err != nil {
 		return nil, Unreachable{fmt.Errorf("cannot reach the host %s: %s", c.Address, lexical.PlainText(a.err.Error()))}

@@ -36,7 +36,7 @@ func (r Resolver) Outline(ctx context.Context, base spec.Base, dir string) (layo
 	if err != nil {
 		return base, nil, err
 	}
-	version := image.MsbVersion
+	version := image.ExportVersion
 	name := strings.TrimSuffix(base.Location, spec.HashTag(base.Location))
 	path := filepath.Join(r.CacheDir, "outlines", lexical.Key(name)+".json")
 	// An outline that cannot be read is made again.

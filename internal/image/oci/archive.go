@@ -34,6 +34,17 @@ func Open(ctx context.Context, store content.Provider, blob ocispec.Descriptor) 
 	}{Interruptible(ctx, bufio.NewReaderSize(io.NewSectionReader(data, 0, blob.Size), int(min(blob.Size, readSize)))), data}, nil
 }
 
+// Copy writes one blob.
+func Copy(ctx context.Context, to io.Writer, store content.Provider, blob ocispec.Descriptor) error {
+	from, err := Open(ctx, store, blob)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	_, err = io.Copy(to, from)
+	return err
+}
+
 // WriteArchive writes the image as an OCI archive. It has no name, because msb would register that too.
 func (i Image) WriteArchive(ctx context.Context, w io.Writer) error {
 	root := ocispec.Descriptor{MediaType: i.Root.MediaType, Digest: i.Root.Digest, Size: i.Root.Size}

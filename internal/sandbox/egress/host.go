@@ -88,3 +88,8 @@ func (r Rule) staysInGuest() bool {
 	unspecified := r.network.IsSingleIP() && r.network.Addr().IsUnspecified()
 	return r.group == groupLoopback || unspecified || (r.network.IsValid() && groupOf(r.network) == groupLoopback)
 }
+
+// OpensHost reports whether the policy has the rule host.
+func (p Policy) OpensHost() bool {
+	return slices.ContainsFunc(p.Allow, func(r Rule) bool { return r.group == groupHost })
+}

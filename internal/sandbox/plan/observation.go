@@ -32,8 +32,18 @@ type Observation struct {
 	Unready bool `json:"unready,omitempty"`
 	// Sessions name those that run in the guest.
 	Sessions []string `json:"sessions,omitempty"`
+	// Pod is nil unless the sandbox is in one.
+	Pod *Pod `json:"pod,omitempty"`
 
 	Findings `json:"findings,omitzero"`
+}
+
+// Pod is what decides whether a sandbox on a cluster needs another pod, and so a restart.
+type Pod struct {
+	// Outdated is why it is replaced, whatever the goal is.
+	Outdated string `json:"outdated,omitempty"`
+	// Secrets are the keys of Kubernetes Secrets that it has.
+	Secrets []secret.KubernetesKey `json:"secrets,omitempty"`
 }
 
 // Findings are what only an apply learns, as it asks msb and the guest for more than a refresh does.

@@ -121,6 +121,10 @@ func (p *planner) findCost(shape string) {
 		p.note(staysOn && seen.Unready, Restart, "what on_start or docker started is not ready")
 		p.note(staysOn && seen.Known.Boot != nil && seen.Known.Boot.RestartFor == shape, Restart, "the last apply found that it takes a restart")
 		p.note(staysOn && p.Paused && p.Narrows, Restart, "it is paused, and must not resume with what it loses")
+		if pod := seen.Pod; pod != nil && staysOn {
+			p.note(pod.Outdated != "", Restart, "%s", pod.Outdated)
+			p.note(!slices.Equal(pod.Secrets, goal.KubernetesKeys()), Restart, "its pod gets other Kubernetes Secrets")
+		}
 		p.note(root.Detached, Recreate, "the move of its disk to a new VM has begun")
 		p.note(seen.HalfRemoved, Recreate, "a removal of its VM was cut short")
 		p.dropsDocker = p.note(slices.ContainsFunc(vm.Mounts, goal.DropsDockerDisk), Recreate, "Docker's disk is deleted")

@@ -3,6 +3,7 @@ package secret
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -43,6 +44,14 @@ func (r Revision) Bare() Revision {
 // Sealed is r with the seal of a source.
 func (r Revision) Sealed(from Source) Revision { return r.Bare() + Revision("."+from.seal()) }
 
+// CheckSeal refuses a source that another machine has on record, unless the binding was sealed with it.
+func (b Binding) CheckSeal(from Source, host string) error {
+	if b.Revision.Sealed(from) != b.Revision {
+		return fmt.Errorf("the host %s has another source on record for the secret %s than its msb_secret gave it, so nothing was read. Apply that msb_secret again", host, b.Name)
+	}
+	return nil
+}
+
 // Following is the revision that a store has now, with r's seal.
 func (r Revision) Following(current Revision) Revision { return current.Bare() + r[len(r.Bare()):] }
 
@@ -61,13 +70,14 @@ func (r Revision) Check() error {
 }
 
 type options struct {
-	Version     int      `json:"version"`
-	Headers     bool     `json:"headers"`
-	Query       bool     `json:"query,omitempty"`
-	Body        bool     `json:"body,omitempty"`
-	Passthrough []string `json:"passthrough_hosts,omitempty"`
-	GitUser     string   `json:"git_user,omitempty"`
-	NeedsCaller bool     `json:"renewed_by_caller,omitempty"`
+	Version     int           `json:"version"`
+	Headers     bool          `json:"headers"`
+	Query       bool          `json:"query,omitempty"`
+	Body        bool          `json:"body,omitempty"`
+	Passthrough []string      `json:"passthrough_hosts,omitempty"`
+	GitUser     string        `json:"git_user,omitempty"`
+	NeedsCaller bool          `json:"renewed_by_caller,omitempty"`
+	Kubernetes  KubernetesKey `json:"from_kubernetes,omitempty"`
 }
 
 // git gives the user's name to a shell.
@@ -75,7 +85,7 @@ var gitUserPattern = regexp.MustCompile(`^[a-z0-9-]*$`)
 
 // Bind makes the binding for one revision of a secret.
 func Bind(use Use, revision Revision) Binding {
-	text, _ := json.Marshal(options{optionsVersion, use.Headers, use.Query, use.Body, use.Passthrough, use.GitUser, use.NeedsCaller}) // plain data cannot fail
+	text, _ := json.Marshal(options{optionsVersion, use.Headers, use.Query, use.Body, use.Passthrough, use.GitUser, use.NeedsCaller, use.Kubernetes}) // plain data cannot fail
 	return Binding{Name: use.Name, Hosts: use.Hosts, Options: string(text), Revision: revision}
 }
 
@@ -87,7 +97,7 @@ func (b Binding) Use() (Use, strict.Problems) {
 	if optionsErr == nil && !gitUserPattern.MatchString(o.GitUser) {
 		optionsErr, o.GitUser = errors.New("git_user is not a plain name"), ""
 	}
-	use, problems := normalise(Use{GitUser: o.GitUser, NeedsCaller: o.NeedsCaller, Secret: microvm.Secret{
+	use, problems := normalise(Use{GitUser: o.GitUser, NeedsCaller: o.NeedsCaller, Kubernetes: o.Kubernetes, Secret: microvm.Secret{
 		Name: b.Name, Hosts: spelt(b.Hosts), Passthrough: spelt(o.Passthrough), Headers: o.Headers || optionsErr != nil, Query: o.Query, Body: o.Body,
 	}})
 	if optionsErr != nil {

@@ -18,18 +18,19 @@ import (
 
 // Config is a secret as a user writes it, apart from a write-only value.
 type Config struct {
-	Service          *string          `yaml:"service" doc:"A well-known service, which gives ‹name›, ‹hosts› and the user name that git sends."`
-	Name             string           `yaml:"name" doc:"The variable that holds the placeholder in the guest, such as ‹GITHUB_TOKEN›. Required without ‹service›."`
-	Hosts            []string         `yaml:"hosts" doc:"The hosts and wildcards that receive the real value, over HTTPS on port 443. A sandbox with this secret may reach them there. Required without ‹service›, and with it they replace the service's."`
-	FromEnv          *string          `yaml:"from_env" doc:"Read the value from this variable of Terraform's environment. It is stored nowhere, so each apply that boots a sandbox needs it."`
-	FromFile         *string          `yaml:"from_file" doc:"Read the value from this file, in UTF-8 or UTF-16, less the blank space around it. ‹~› is the home directory."`
-	FromCommand      []string         `yaml:"from_command" doc:"Run this program with these arguments, and no shell, and take what it prints as the value. It runs at each boot and rotation, and without ‹refresh› in each plan too. The list itself is in the state, so put no secret in it."`
-	CommandTimeout   *string          `yaml:"command_timeout" doc:"How long ‹from_command› may take, such as ‹30s›. Default: ‹1m›."`
-	GitHubApp        *GitHubAppConfig `yaml:"github_app" doc:"Mint an installation token of a GitHub App, and renew it halfway through its life. The ‹service› is then ‹github›, unless you name another."`
-	Refresh          *string          `yaml:"refresh" doc:"Read ‹from_command› or ‹from_file› again this often, such as ‹30m›, and give running sandboxes the new value. That shows in no plan. Choose half of the token's life."`
-	OnHost           bool             `yaml:"on_host" doc:"Read ‹from_file›, ‹from_command› or ‹github_app› on the machine of each sandbox, and not where Terraform runs. A sandbox on another machine needs this for renewals, and to come back after a reboot. No plan reads such a source, so ‹refresh› is ‹5m› unless you set it."`
-	Substitution     *Substitution    `yaml:"substitution" doc:"Where in a request msb puts the value in place of the placeholder. Any but the default needs msb 0.7."`
-	PassthroughHosts []string         `yaml:"passthrough_hosts" doc:"More hosts that may receive this secret's placeholder as it is. The hosts of all of a sandbox's secrets, and its own ‹passthrough_hosts›, always may. They are not opened by this. Needs msb 0.7."`
+	Service          *string           `yaml:"service" doc:"A well-known service, which gives ‹name›, ‹hosts› and the user name that git sends."`
+	Name             string            `yaml:"name" doc:"The variable that holds the placeholder in the guest, such as ‹GITHUB_TOKEN›. Required without ‹service›."`
+	Hosts            []string          `yaml:"hosts" doc:"The hosts and wildcards that receive the real value, over HTTPS on port 443. A sandbox with this secret may reach them there. Required without ‹service›, and with it they replace the service's."`
+	FromEnv          *string           `yaml:"from_env" doc:"Read the value from this variable of Terraform's environment. It is stored nowhere, so each apply that boots a sandbox needs it."`
+	FromFile         *string           `yaml:"from_file" doc:"Read the value from this file, in UTF-8 or UTF-16, less the blank space around it. ‹~› is the home directory."`
+	FromCommand      []string          `yaml:"from_command" doc:"Run this program with these arguments, and no shell, and take what it prints as the value. It runs at each boot and rotation, and without ‹refresh› in each plan too, so a value that differs each time is then rotated by every apply. The list itself is in the state, so put no secret in it."`
+	FromKubernetes   *KubernetesConfig `yaml:"from_kubernetes" doc:"Read the value from a Kubernetes Secret of yours, for a sandbox on a cluster. Its pod reads it at each boot and every five minutes, so the sandbox comes back from an eviction by itself."`
+	CommandTimeout   *string           `yaml:"command_timeout" doc:"How long ‹from_command› may take, such as ‹30s›. Default: ‹1m›."`
+	GitHubApp        *GitHubAppConfig  `yaml:"github_app" doc:"Mint an installation token of a GitHub App, and renew it halfway through its life. The ‹service› is then ‹github›, unless you name another."`
+	Refresh          *string           `yaml:"refresh" doc:"Read ‹from_command›, ‹from_file› or ‹from_kubernetes› again this often, such as ‹30m›, and give running sandboxes the new value. That shows in no plan. Choose half of the token's life."`
+	OnHost           bool              `yaml:"on_host" doc:"Read ‹from_file›, ‹from_command› or ‹github_app› on the machine of each sandbox, and not where Terraform runs. A sandbox on another machine needs this for renewals, and to come back after a reboot. No plan reads such a source, so ‹refresh› is ‹5m› unless you set it."`
+	Substitution     *Substitution     `yaml:"substitution" doc:"Where in a request msb puts the value in place of the placeholder. Any but the default needs msb 0.7."`
+	PassthroughHosts []string          `yaml:"passthrough_hosts" doc:"More hosts that may receive this secret's placeholder as it is. The hosts of all of a sandbox's secrets, and its own ‹passthrough_hosts›, always may. They are not opened by this. Needs msb 0.7."`
 }
 
 // Substitution is where in a request the placeholder is replaced.
@@ -65,6 +66,8 @@ type Use struct {
 	GitUser string
 	// NeedsCaller means that the value is renewed from the caller's machine, so that the sandbox must be there too.
 	NeedsCaller bool
+	// Kubernetes is the key that the sandbox's pod must have, if the value comes from one.
+	Kubernetes KubernetesKey
 }
 
 // Use checks c.
@@ -85,7 +88,10 @@ func (c Config) Use() (Use, strict.Problems) {
 	if s := c.Substitution; s != nil {
 		use.Headers, use.Query, use.Body = s.Headers == nil || *s.Headers, s.Query, s.Body
 	}
-	use.NeedsCaller = !c.OnHost && (c.Refresh != nil || c.GitHubApp != nil)
+	if c.FromKubernetes != nil {
+		use.Kubernetes = c.FromKubernetes.Reference()
+	}
+	use.NeedsCaller = !c.ReadsOnHost() && (c.Refresh != nil || c.GitHubApp != nil)
 	use, problems := normalise(use)
 	c.checkOnHost(&problems)
 	if c.FromEnv != nil && (CheckVariableName(*c.FromEnv) != nil || strict.IsTokenNotName(*c.FromEnv)) {
@@ -116,6 +122,9 @@ func normalise(use Use) (Use, strict.Problems) {
 	}
 	if steersMsb().MatchString(use.Name) {
 		problems.Addf("name", "%s would change how msb itself runs, because msb reads a secret from its own environment under that name: choose another", use.Name)
+	}
+	if use.Kubernetes != "" {
+		use.Kubernetes.check(&problems)
 	}
 	if len(use.Hosts) == 0 {
 		problems.Addf("hosts", "is empty: name at least one host that may receive the value, or set service")
@@ -166,8 +175,8 @@ func (c Config) checkRefresh(problems *strict.Problems) {
 	case c.Refresh == nil:
 	case c.GitHubApp != nil:
 		problems.Addf("refresh", "is not needed, because the token of a github_app is renewed before it expires: remove it")
-	case c.FromCommand == nil && c.FromFile == nil:
-		problems.Addf("refresh", "goes only with from_command or from_file, since no other source changes between applies: remove it")
+	case c.FromCommand == nil && c.FromFile == nil && c.FromKubernetes == nil:
+		problems.Addf("refresh", "goes only with from_command, from_file or from_kubernetes, since no other source changes between applies: remove it")
 	case c.Interval() < minRefresh:
 		problems.Addf("refresh", "is not a duration of at least %s: write it like 30m or 6h", minRefresh)
 	}
@@ -180,11 +189,14 @@ const onHostRefresh = 5 * time.Minute
 func (c Config) Interval() (interval time.Duration) {
 	if c.Refresh != nil {
 		interval, _ = time.ParseDuration(*c.Refresh)
-	} else if c.OnHost {
+	} else if c.ReadsOnHost() {
 		interval = onHostRefresh
 	}
 	return interval
 }
+
+// ReadsOnHost reports whether each sandbox's own machine reads the source.
+func (c Config) ReadsOnHost() bool { return c.OnHost || c.FromKubernetes != nil }
 
 func (c Config) checkOnHost(problems *strict.Problems) {
 	check := func(at strict.Path, path string) {
@@ -193,7 +205,7 @@ func (c Config) checkOnHost(problems *strict.Problems) {
 		}
 	}
 	switch {
-	case !c.OnHost:
+	case !c.OnHost || c.FromKubernetes != nil:
 	case c.FromFile != nil:
 		check("from_file", *c.FromFile)
 	case c.GitHubApp != nil:
@@ -207,7 +219,7 @@ func (c Config) checkOnHost(problems *strict.Problems) {
 
 // RenewsElsewhere follows the name of a secret that NeedsCaller, and whose sandbox is on another machine.
 const RenewsElsewhere = "is renewed between applies, and another machine cannot read its source here once Terraform has gone. " +
-	"Put the file, the command or the key on the sandbox's host, and set on_host = true in the msb_secret"
+	"Put the file, the command or the key on the sandbox's host, and set on_host = true in the msb_secret. On a cluster, use from_kubernetes"
 
 // SteersMsb reports whether a variable of this name would change how msb itself runs.
 func SteersMsb(name string) bool { return steersMsb().MatchString(name) }

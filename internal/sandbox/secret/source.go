@@ -65,6 +65,9 @@ func (s Source) String() string {
 	case s.Env != "":
 		// It may be the value itself, given by mistake.
 		return "the variable that from_env names"
+	case s.Kubernetes() != "":
+		name, key := s.Kubernetes().Parts()
+		return "the key " + key + " of the Kubernetes Secret " + name
 	case s.File != "":
 		return "the file " + s.File
 	case s.Command != nil:

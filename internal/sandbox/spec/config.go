@@ -28,7 +28,7 @@ type Config struct {
 	MaxMemory        *string           `yaml:"max_memory" doc:"Up to this, ‹memory› grows without a restart."`
 	RootDisk         *string           `yaml:"root_disk" doc:"The size of the writable root disk. Growing it restarts the VM, and shrinking it loses the disk. Default: msb's, ‹4G›."`
 	Workdir          *string           `yaml:"workdir" doc:"The guest directory in which commands start. Default: the image's."`
-	Env              map[string]string `yaml:"env" doc:"Environment variables. They are in Terraform's state and readable in the guest: use ‹secrets› for credentials. In ‹PATH›, the entry ‹$PATH› stands for the image's."`
+	Env              map[string]string `yaml:"env" doc:"Environment variables. They are in Terraform's state and readable in the guest: use ‹secrets› for credentials. In ‹PATH›, the entry ‹$PATH› stands for the image's, and nothing else is expanded."`
 	EnvPassthrough   []string          `yaml:"env_passthrough" doc:"Names of variables to copy from Terraform's environment when the VM is created. Their values stay out of the state and of command lines, but msb stores them and the guest reads them. ‹shell› and ‹exec› pass on their caller's newer values."`
 	Labels           map[string]string `yaml:"labels" doc:"Labels for msb's listings and metrics."`
 	Egress           *string           `yaml:"egress" doc:"An ‹msb_egress_policy›'s ‹policy›. Without one the sandbox reaches its secrets' hosts and nothing else."`

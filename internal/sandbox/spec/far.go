@@ -2,6 +2,7 @@ package spec
 
 import (
 	"regexp"
+	"slices"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret"
@@ -10,6 +11,51 @@ import (
 
 // ofTheTerminal are the variables that msb may read, and whose values do it no harm.
 var ofTheTerminal = regexp.MustCompile(`^(TERM|COLORTERM|TZ|LANG|LANGUAGE|LC_.*|NO_COLOR|CLICOLOR.*)$`)
+
+// CheckCluster adds what cannot work on a cluster, or what works only there.
+func (c Config) CheckCluster(k *Checker, s Spec, onCluster bool) {
+	if !onCluster {
+		for i, binding := range c.Secrets {
+			if use, _ := binding.Use(); use.Kubernetes != "" {
+				k.Addf(strict.Path("secrets").Index(i).Key("name"),
+					"%s has from_kubernetes, and this sandbox is not on a cluster: give it a kubernetes:// host, or use from_file with on_host = true", binding.Name)
+			}
+		}
+		return
+	}
+	for i := range c.Mounts {
+		k.Addf(strict.Path("mounts").Index(i), "cannot work on a cluster, where a pod mounts nothing of its node: use clones for a repository, and files for anything else")
+	}
+	for i := range c.Volumes {
+		k.Addf(strict.Path("volumes").Index(i), "%s", NoVolumes)
+	}
+	for i, port := range c.Ports {
+		if at := strict.Path("ports").Index(i); k.Known(at, "address") && !slices.Contains([]string{"0.0.0.0", "::"}, valueOr(port.Address, "")) {
+			k.Addf(at, `would listen inside the sandbox's pod, where nothing reaches it: use msbtf forward, or set address = "0.0.0.0" to open it to the cluster`)
+		} else if valueOr(port.Host, port.Guest) == ProbePort {
+			k.Addf(at, "has the port %d, on which the pod answers its probes: give host another port", ProbePort)
+		}
+	}
+	if s.Policy.OpensHost() {
+		k.Addf("egress", "has the rule host, which on a cluster leads only to the sandbox's own pod: name the service in internal_hosts, or allow its address")
+	}
+}
+
+// ProbePort is where a sandbox's pod answers the kubelet.
+const ProbePort = 61080
+
+// NoVolumes follows a volume on a cluster.
+const NoVolumes = "cannot work on a cluster, where each sandbox has one volume claim to itself: raise the sandbox's root_disk, and name in keep the paths that must outlive an image"
+
+// KubernetesKeys are those that the sandbox's pod must have, in order.
+func (s Spec) KubernetesKeys() (keys []secret.KubernetesKey) {
+	for _, binding := range s.Secrets {
+		if use, _ := binding.Use(); use.Kubernetes != "" {
+			keys = append(keys, use.Kubernetes)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(keys)))
+}
 
 // CheckFar adds what cannot work for a sandbox on another machine than Terraform.
 func (c Config) CheckFar(k *Checker) {

@@ -223,8 +223,11 @@ func (s Store) All() ([]Record, error) { return hostfile.LoadAll[Record](s.dir()
 // Goal adds this host's facts to a spec.
 func (s Store) Goal(wanted spec.Spec, owner string) plan.Goal {
 	unset := slices.DeleteFunc(slices.Clone(wanted.Passthrough), func(name string) bool { _, set := os.LookupEnv(name); return set })
-	return plan.Goal{Spec: wanted, Owner: owner, CADir: filepath.Join(s.Msb.RecordsDir(), "authorities"), Unset: unset}
+	return plan.Goal{Spec: wanted, Owner: owner, CADir: CADir(s.Msb.RecordsDir()), Unset: unset}
 }
+
+// CADir is plan.Goal.CADir for a store's records.
+func CADir(records string) string { return filepath.Join(records, "authorities") }
 
 // Goal is that of the last apply. The entry must have a record.
 func (e *Entry) Goal() plan.Goal { return e.store.Goal(e.Record.Spec, e.Record.Owner) }

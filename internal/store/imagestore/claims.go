@@ -96,7 +96,7 @@ func (s *Store) acquireAlias(who claim.Claimant, alias, from, to string) (record
 		switch {
 		case c.Owner == who.Owner && from == to:
 			next.Claims = append(next.Claims, c)
-		case c.Owner == who.Owner && isCommandLine(c):
+		case c.Owner == who.Owner && IsCommandLine(c):
 		default:
 			if err := who.Acquire(object, c); err != nil {
 				return next, err
@@ -119,4 +119,5 @@ func CommandLineClaim(owner, name string) claim.Claim {
 	return claim.Claim{Owner: owner, Holder: commandLineHolder + name}
 }
 
-func isCommandLine(c claim.Claim) bool { return strings.HasPrefix(c.Holder, commandLineHolder) }
+// IsCommandLine reports whether a claim is a CommandLineClaim.
+func IsCommandLine(c claim.Claim) bool { return strings.HasPrefix(c.Holder, commandLineHolder) }

@@ -68,7 +68,7 @@ func (s *Store) Unheld(ctx context.Context, all bool) ([]usage.Unheld, error) {
 	}}}
 	records, err := s.records()
 	for _, r := range records {
-		if slices.ContainsFunc(r.Claims, func(c claim.Claim) bool { return !all || (c.Holder != "" && !isCommandLine(c)) }) {
+		if slices.ContainsFunc(r.Claims, func(c claim.Claim) bool { return !all || (c.Holder != "" && !IsCommandLine(c)) }) {
 			continue
 		}
 		// Under another digest the name is no longer ours to remove, and only its record goes.

@@ -24,7 +24,7 @@ func (s Store) Origin(revision secret.Revision) (secret.Source, error) {
 // SourceFiles gives the name of each secret that is read from a file, by that file. With away the files are
 // those of the callers on other machines, and otherwise this machine's.
 func (s Store) SourceFiles(away bool) (map[string]string, error) {
-	records, err := hostfile.LoadAll[record](s.Dir())
+	records, err := hostfile.LoadAll[Record](s.Dir())
 	files := map[string]string{}
 	for _, stored := range records {
 		if stored.Source.Away == away && stored.Source.Path() != "" {
@@ -36,7 +36,7 @@ func (s Store) SourceFiles(away bool) (map[string]string, error) {
 
 // CommandFiles lists the files that the commands of this machine's secrets name, such as a script.
 func (s Store) CommandFiles() (files []string, err error) {
-	records, err := hostfile.LoadAll[record](s.Dir())
+	records, err := hostfile.LoadAll[Record](s.Dir())
 	for _, stored := range records {
 		if stored.Source.Command == nil || stored.Source.Away {
 			continue

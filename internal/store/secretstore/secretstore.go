@@ -3,15 +3,11 @@ package secretstore
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/rand"
-	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
@@ -30,50 +26,6 @@ type Store struct{ Msb *msb.Client }
 // Dir holds the records.
 func (s Store) Dir() string { return filepath.Join(s.Msb.RecordsDir(), "secrets") }
 
-// Reading is what the caller has found at a source.
-type Reading struct {
-	Source secret.Source
-	// Value is the source's Proof of the value. It is empty for a source on the host, and for one that could not be read. Failure then says why.
-	Value, Failure string
-}
-
-// String keeps the value out of anything that prints a Reading.
-func (r Reading) String() string { return r.Source.String() }
-
-type record struct {
-	Name     string          `json:"name"`
-	Revision secret.Revision `json:"revision"`
-	Source   secret.Source   `json:"source"`
-	// Digest is the value's HMAC under Key, by which a change is seen. It is empty when the
-	// value is not known to be that of Revision.
-	Key    string `json:"key"`
-	Digest []byte `json:"digest"`
-	// Released means that the resource is gone, and only a sandbox keeps the record here.
-	Released bool `json:"released,omitempty"`
-	// Borrowed means that the resource's own record is in another store.
-	Borrowed bool `json:"borrowed,omitempty"`
-	// Unconfirmed is the owner that made the secret, until a later run finds the secret in its state.
-	// A kill can tear the state that was to get the secret. Records of 0.1.0 have the key "unconfirmed" with another type.
-	Unconfirmed string `json:"unconfirmed_owner,omitempty"`
-}
-
-func (record) FormatVersion() int { return 1 }
-
-func (r record) Validate() error {
-	if r.Key == "" || r.Source == (secret.Source{}) {
-		return errors.New("it lacks a key or a source")
-	}
-	return r.Revision.Check()
-}
-
-func (r record) digest(value string) []byte {
-	mac := hmac.New(sha256.New, []byte(r.Key))
-	mac.Write([]byte(value))
-	return mac.Sum(nil)
-}
-
-func (r record) holds(value string) bool { return hmac.Equal(r.Digest, r.digest(value)) }
-
 func (s Store) path(id string) string { return filepath.Join(s.Dir(), id+".json") }
 
 // Lock makes the caller the one writer of the secrets. It also removes what a killed write left, which may hold a value.
@@ -81,11 +33,11 @@ func (s Store) Lock(ctx context.Context) (func(), error) {
 	return hostfile.LockDir(ctx, s.Dir(), lockTimeout)
 }
 
-func (s Store) load(revision secret.Revision) (record, bool, error) {
+func (s Store) load(revision secret.Revision) (Record, bool, error) {
 	if err := revision.Check(); err != nil {
-		return record{}, false, err
+		return Record{}, false, err
 	}
-	return hostfile.Load[record](s.path(revision.ID()))
+	return hostfile.Load[Record](s.path(revision.ID()))
 }
 
 // Current is the latest revision of the secret, or empty when this host does not have it.
@@ -99,8 +51,8 @@ func (s Store) Current(revision secret.Revision) (secret.Revision, error) {
 
 // Changed reports whether Update would have something to write.
 func (s Store) Changed(revision secret.Revision, read Reading) (bool, error) {
-	stored, found, err := s.load(revision)
-	return err == nil && (!found || !stored.Source.Same(read.Source) || (read.Value != "" && !read.Source.Renews() && !stored.holds(read.Value))), err
+	stored, _, err := s.load(revision)
+	return err == nil && stored.Differs(read), err
 }
 
 // Create records a new secret. Several secrets may share a name, so the holder is the ID, and no create meets a conflict.
@@ -119,8 +71,8 @@ func (s Store) Create(ctx context.Context, claims *claim.Registry, owner, name s
 				}
 			}
 			made := newRecord(who.Holder, read.Value)
-			made.Unconfirmed = owner
-			revision, err = s.save(made, name, read.Source)
+			made.Name, made.Source, made.Unconfirmed = name, read.Source, owner
+			revision, err = s.save(made)
 			return err
 		},
 		Left: func(who claim.Claimant) bool {
@@ -134,7 +86,7 @@ func (s Store) Create(ctx context.Context, claims *claim.Registry, owner, name s
 // lost lists the secrets that a claimant takes over. They have its owner and the given name, and no state has ever shown them.
 // Without take_over, such a secret may be in a state that has not been planned since, beside `terraform test`.
 func (s Store) lost(who claim.Claimant, name string) (ids []string) {
-	records, _ := hostfile.LoadAll[record](s.Dir()) // A record that cannot be read is not known to be lost.
+	records, _ := hostfile.LoadAll[Record](s.Dir()) // A record that cannot be read is not known to be lost.
 	for _, stored := range records {
 		if id := stored.Revision.ID(); stored.Unconfirmed != "" && stored.Unconfirmed == who.Owner && stored.Name == name && who.TakesOver(claim.Claim{Holder: id}) {
 			ids = append(ids, id)
@@ -180,7 +132,7 @@ func (s Store) Confirm(ctx context.Context, revision secret.Revision) {
 	}
 }
 
-// Update records what a source has now. The revision changes when the value has, or when renew asks for it.
+// Update saves Record.Updated.
 func (s Store) Update(ctx context.Context, previous secret.Revision, name string, read Reading, renew bool) (secret.Revision, error) {
 	if err := previous.Check(); err != nil {
 		return "", err
@@ -190,31 +142,17 @@ func (s Store) Update(ctx context.Context, previous secret.Revision, name string
 		return "", err
 	}
 	defer unlock()
-	stored, found, err := s.load(previous)
-	switch {
-	case err != nil:
-		return "", err
-	case read.Value == "" && found && stored.Source.Same(read.Source):
-		// The value is needed only when a sandbox boots, which reports its absence.
-	case read.Value == "" && !read.Source.OnHost:
-		return "", errors.New(read.Failure)
-	case found && stored.Source.Renews() && stored.Source.Same(read.Source):
-		// The monitor gives the sandboxes each new value of this source.
-	// The digest says nothing of what the sandboxes have from a source that renews, so a change to or from such a source rotates.
-	case renew || !found || !stored.holds(read.Value) || stored.Source.Renews() || read.Source.Renews():
-		stored = newRecord(previous.ID(), read.Value)
+	stored, _, err := s.load(previous)
+	if err == nil {
+		stored, err = stored.Updated(previous.ID(), name, read, renew)
 	}
-	return s.save(stored, name, read.Source)
+	if err != nil {
+		return "", err
+	}
+	return s.save(stored)
 }
 
-func newRecord(id, value string) record {
-	r := record{Revision: secret.Revision(id + "." + strings.ToLower(rand.Text()[:10])), Key: rand.Text()}
-	r.Digest = r.digest(value)
-	return r
-}
-
-func (s Store) save(r record, name string, source secret.Source) (secret.Revision, error) {
-	r.Name, r.Source, r.Released, r.Borrowed = name, source, false, false
+func (s Store) save(r Record) (secret.Revision, error) {
 	return r.Revision, hostfile.Save(s.Msb.Files(), s.path(r.Revision.ID()), r)
 }
 
@@ -284,7 +222,7 @@ func (s Store) release(ctx context.Context, id string) ([]string, error) {
 	if len(users) == 0 {
 		return nil, s.Msb.Files().Remove(s.path(id))
 	}
-	stored, found, err := hostfile.Load[record](s.path(id))
+	stored, found, err := hostfile.Load[Record](s.path(id))
 	if !found {
 		return nil, err
 	}
@@ -294,7 +232,7 @@ func (s Store) release(ctx context.Context, id string) ([]string, error) {
 
 // Unheld lists the secrets that have been released. The caller must hold the lock.
 func (s Store) Unheld(context.Context) (unheld []usage.Unheld, err error) {
-	records, err := hostfile.LoadAll[record](s.Dir())
+	records, err := hostfile.LoadAll[Record](s.Dir())
 	for _, stored := range records {
 		if id := stored.Revision.ID(); stored.Released {
 			unheld = append(unheld, usage.Unheld{Name: stored.Name, Key: id, Remove: func(context.Context) error { return s.Msb.Files().Remove(s.path(id)) }})

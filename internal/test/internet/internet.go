@@ -71,17 +71,25 @@ func start(setUp string) (*Internet, error) {
 	return n, nil
 }
 
-func (n *Internet) listen() error {
-	secure, err := n.tlsConfig()
-	if err != nil {
-		return err
-	}
-	resolver, err := net.ListenPacket("udp", DNS+":53")
+// ResolveOn gives the resolver an address. A pod needs one that is not on its own loopback.
+func (n *Internet) ResolveOn(address string) error {
+	resolver, err := net.ListenPacket("udp", address+":53")
 	if err != nil {
 		return err
 	}
 	n.servers = append(n.servers, resolver)
 	go n.resolve(resolver)
+	return nil
+}
+
+func (n *Internet) listen() error {
+	secure, err := n.tlsConfig()
+	if err == nil {
+		err = n.ResolveOn(DNS)
+	}
+	if err != nil {
+		return err
+	}
 
 	for _, port := range []int{80, 443, 8080, 8081, 8443, 9000} {
 		listener, err := net.Listen("tcp4", fmt.Sprintf(":%d", port))

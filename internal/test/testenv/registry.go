@@ -33,6 +33,11 @@ func NewRegistry(t testing.TB) *Registry {
 	return r
 }
 
+// ServeHTTP lets a test give the registry another address.
+func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	r.server.Config.Handler.ServeHTTP(w, request)
+}
+
 // Intercept shows each request to before, which returns true if it has answered it. Nil ends that.
 func (r *Registry) Intercept(before func(http.ResponseWriter, *http.Request) bool) {
 	r.before.Store(&before)

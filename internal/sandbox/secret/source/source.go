@@ -39,6 +39,8 @@ func Of(c secret.Config, writeOnly string) (secret.Source, error) {
 	case c.FromFile != nil:
 		path, err := locate(*c.FromFile)
 		return secret.Source{File: path, Refresh: c.Interval(), OnHost: c.OnHost}, err
+	case c.FromKubernetes != nil:
+		return secret.Source{File: secret.KubernetesDir + string(c.FromKubernetes.Reference()), Refresh: c.Interval(), OnHost: true}, nil
 	case c.FromCommand != nil:
 		dir, err := os.Getwd()
 		if c.OnHost {
@@ -111,6 +113,9 @@ func readFile(s secret.Source, attribute string) (string, error) {
 	content, err := hostfile.ReadAtMost(path, maxFileBytes)
 	if errors.Is(err, hostfile.ErrTooLarge) {
 		return "", tooLong(s)
+	}
+	if err != nil && s.Kubernetes() != "" {
+		return "", fmt.Errorf("%w: the pod has not been given %s. Create it in the sandbox's namespace", ErrUnavailable, s)
 	}
 	if err != nil {
 		return "", fmt.Errorf("%w: the file that %s names cannot be read (%w). Create it, or give its path and not the value", ErrUnavailable, attribute, hostfile.WithoutPath(err))

@@ -1,4 +1,4 @@
-package overssh
+package launch
 
 import (
 	"context"
