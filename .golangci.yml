@@ -89,6 +89,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/declared$
             - github.com/msb-terraform/terraform-provider-msb/internal/host$
             - github.com/msb-terraform/terraform-provider-msb/internal/host/hosts$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/kubernetes$
             - github.com/msb-terraform/terraform-provider-msb/internal/host/program$
             - github.com/msb-terraform/terraform-provider-msb/internal/host/remote$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
@@ -119,7 +120,8 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/host$
             - github.com/msb-terraform/terraform-provider-msb/internal/host/daemon$
             - github.com/msb-terraform/terraform-provider-msb/internal/host/hosts$
-            - github.com/msb-terraform/terraform-provider-msb/internal/host/overssh$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/launch$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/pod$
             - github.com/msb-terraform/terraform-provider-msb/internal/host/program$
             - github.com/msb-terraform/terraform-provider-msb/internal/host/remote$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
@@ -387,19 +389,23 @@ linters:
           files: ["**/internal/host/hosts/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/host$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/kubeapi$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/kubernetes$
             - github.com/msb-terraform/terraform-provider-msb/internal/host/overssh$
             - github.com/msb-terraform/terraform-provider-msb/internal/host/program$
             - github.com/msb-terraform/terraform-provider-msb/internal/host/remote$
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/oci$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/outbound$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
         host-overssh:
           <<: *only-these
           files: ["**/internal/host/overssh/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/host$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/launch$
             - github.com/msb-terraform/terraform-provider-msb/internal/host/program$
             - github.com/msb-terraform/terraform-provider-msb/internal/host/remote$
-            - github.com/msb-terraform/terraform-provider-msb/internal/host/wire$
         host-program:
           <<: *only-these
           files: ["**/internal/host/program/*.go", "!$test"]
@@ -768,6 +774,46 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        host-kubeapi:
+          <<: *only-these
+          files: ["**/internal/host/kubeapi/*.go", "!$test"]
+        host-kubernetes:
+          <<: *only-these
+          files: ["**/internal/host/kubernetes/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/claim$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/kubeapi$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/launch$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/pod$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/program$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/remote$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/oci$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
+            - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/plan$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/secret$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state$
+            - github.com/msb-terraform/terraform-provider-msb/internal/store/imagestore$
+            - github.com/msb-terraform/terraform-provider-msb/internal/store/secretstore$
+            - github.com/msb-terraform/terraform-provider-msb/internal/strict$
+        host-launch:
+          <<: *only-these
+          files: ["**/internal/host/launch/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/host$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/program$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/remote$
+            - github.com/msb-terraform/terraform-provider-msb/internal/host/wire$
+        host-pod:
+          <<: *only-these
+          files: ["**/internal/host/pod/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/host$
+            - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec$
     revive:
       rules:
         - name: package-comments

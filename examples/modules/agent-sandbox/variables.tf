@@ -53,7 +53,7 @@ variable "name" {
 }
 
 variable "host" {
-  description = "The machine that runs the sandbox, such as ssh://agents@big.example.com. Null is the provider's."
+  description = "Where the sandbox runs, such as ssh://agents@big.example.com or kubernetes://prod/agents. Null is the provider's."
   type        = string
   default     = null
 }

@@ -37,6 +37,8 @@ func Test(t *testing.T) {
 	t.Run("Limits", benchLimits)
 	t.Run("Fleet", benchFleet)
 	t.Run("SSH", benchSSH)
+	t.Run("Cluster", benchCluster)
+	t.Run("Start", benchStart)
 	t.Run("Allow", benchAllow)
 	t.Run("Shell", benchShell)
 	t.Run("Log", benchLog)

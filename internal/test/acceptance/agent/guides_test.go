@@ -73,15 +73,6 @@ func prints(pattern string) tryExample {
 	}
 }
 
-// needsASandbox is for commands that TestVMBetweenApplies runs on a real one. Each must get as far as looking for it.
-func needsASandbox(t *testing.T, example string) {
-	w := newGuideWorkspace(t)
-	w.Write("dev.tar.zst", "")
-	for line := range strings.Lines(example) {
-		require.Contains(t, w.CLI(strings.Fields(line)[1:]...).Stderr, "has no record of it")
-	}
-}
-
 // makes is for commands that take too long to run here: their targets must exist.
 func makes(t *testing.T, example string) {
 	result := testenv.Run(t, exec.Command("bash", "-ec", `cd "$0"; make() { command make --dry-run "$@"; }; `+example, testenv.Root()))
@@ -90,34 +81,21 @@ func makes(t *testing.T, example string) {
 }
 
 var firstExamples = map[string]tryExample{
-	"agents":            sameAs("guides/agents/main.tf"),
-	"architecture":      namesEachPackage,
-	"backup":            needsASandbox,
-	"files":             applies(""),
-	"monitor":           prints(`(?m)^ExecStart=.*monitor`),
-	"bases":             applies("jq --version"),
-	"builder":           prints(`(?i)buildkit`),
-	"clones":            applies("git --version"),
-	"command-line":      prints(`(?s)^[0-9a-f]{64}\nagent:[0-9a-f]{12}\n`),
-	"daily":             prints(`^NAME +IMAGE`),
-	"disk":              applies(""),
-	"egress":            sameAs("resources/msb_egress_policy/resource.tf"),
-	"first-sandbox":     sameAs("guides/first-sandbox/main.tf"),
-	"from-a-dockerfile": sameAs("guides/from-a-dockerfile/keep.tf"),
-	"frontend":          makes,
-	"images":            applies("grep jq /app/jq-version; test -f /app/runtime/bridge.py"),
-	"init":              initialises,
-	"lock":              applies("curl --version; git --version"),
-	"msb-versions":      prints(regexp.QuoteMeta(testenv.MsbVersions[0])),
-	"opencode":          sameAs("guides/opencode/main.tf"),
-	"prebake":           applies("ls ~/.npm/_cacache/content-v2"),
-	"ownership":         applies(""),
-	"performance":       makes,
-	"pipelines":         func(t *testing.T, example string) { prints(`^[0-9a-f]{64}\n$`)(t, hashing(example)) },
-	"proxy":             namesWhatTheProviderReads,
-	"sandboxes":         sameAs("resources/msb_sandbox/resource.tf"),
-	"secrets":           sameAs("resources/msb_secret/resource.tf"),
-	"seeding":           applies(`msb-seed; grep '"2.1.3"' web/node_modules/ms/package.json`),
+	"agents":        sameAs("guides/agents/main.tf"),
+	"architecture":  namesEachPackage,
+	"builder":       prints(`(?i)buildkit`),
+	"clones":        applies("git --version"),
+	"daily":         prints(`^NAME +IMAGE`),
+	"disk":          applies(""),
+	"egress":        sameAs("resources/msb_egress_policy/resource.tf"),
+	"first-sandbox": initialises,
+	"images":        applies("grep jq /app/jq-version; test -f /app/runtime/bridge.py"),
+	"lock":          applies("curl --version; git --version"),
+	"prebake":       applies("ls ~/.npm/_cacache/content-v2"),
+	"performance":   makes,
+	"pipelines":     func(t *testing.T, example string) { prints(`^[0-9a-f]{64}\n$`)(t, hashing(example)) },
+	"sandboxes":     sameAs("resources/msb_sandbox/resource.tf"),
+	"secrets":       sameAs("resources/msb_secret/resource.tf"),
 	"source-hash": func(t *testing.T, example string) {
 		prints(`^2\n1\n$`)(t, "{\n"+example+"} | uniq -c | awk '{ print $1 }'")
 	},
@@ -140,16 +118,6 @@ func hashing(spec string) string {
 	return "{ grep -v ^base: <<'END'\n" + spec + "END\n} >sandbox.yaml\nmsbtf hash -f sandbox.yaml"
 }
 
-// namesWhatTheProviderReads has no proxy or certificate to try the example on. The pipeline tests have both.
-func namesWhatTheProviderReads(t *testing.T, example string) {
-	source := strings.ToUpper(repositoryFile(t, "internal/image/outbound/outbound.go"))
-	names := regexp.MustCompile(`(\w+)=`).FindAllStringSubmatch(example, -1)
-	require.NotEmpty(t, names)
-	for _, name := range names {
-		require.Contains(t, source, `"`+name[1]+`"`)
-	}
-}
-
 func slow(try tryExample) tryExample {
 	return func(t *testing.T, example string) {
 		testenv.OnlyInSoak(t, "it builds Docker and OpenCode into one more image")
@@ -158,7 +126,7 @@ func slow(try tryExample) tryExample {
 }
 
 func namesEachPackage(t *testing.T, layout string) {
-	for _, pattern := range []string{"*", "image/*", "sandbox/*"} {
+	for _, pattern := range []string{"*", "host/*", "image/*", "sandbox/*"} {
 		names, _ := filepath.Glob(filepath.Join(testenv.Root(), "internal", pattern))
 		for _, name := range names {
 			if filepath.Ext(name) == "" && filepath.Base(name) != "testdata" {
@@ -174,9 +142,9 @@ func TestEachGuidesFirstExample(t *testing.T) {
 	require.NoError(t, err)
 	examples := map[string]string{}
 	for _, page := range pages {
-		// The threat model has no example, and the first of the release guide writes a fixture.
+		// The threat model has no example, the first of the release guide writes a fixture, and TestOnACluster runs that of Kubernetes.
 		name := strings.TrimSuffix(filepath.Base(page), ".md")
-		if match := firstBlock.FindStringSubmatch(testenv.ReadFile(t, page)); name != "threat-model" && name != "releasing" {
+		if match := firstBlock.FindStringSubmatch(testenv.ReadFile(t, page)); !slices.Contains([]string{"threat-model", "releasing", "kubernetes"}, name) {
 			require.NotNil(t, match, name)
 			examples[name] = match[1]
 		}

@@ -25,6 +25,7 @@ provider "msb" { kubernetes = { image = %q } }
 resource "msb_sandbox" "agent" { enabled = false }
 resource "msb_image" "agent" {
   base  = %q
+  sudo  = false
   tools = {}
   push  = { repository = "%s/agent" }
 }`, cluster.PodImage, r.Base, testenv.NewRegistry(r.t).Host))
@@ -108,6 +109,7 @@ resource "msb_sandbox" "dev" {
   name    = "dev"
   image   = "none:1"
   egress  = msb_egress_policy.host.policy
+  secrets = [msb_secret.renewed.binding]
   mounts  = [{ host = "/srv" }]
   volumes = [{ name = "data", guest = "/data" }]
   ports   = [{ guest = 80 }]

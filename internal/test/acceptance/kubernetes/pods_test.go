@@ -54,6 +54,7 @@ const withImage = `
 resource "msb_image" "agent" {
   name  = "agent"
   base  = %q
+  sudo  = false
   steps = [{ copy = "file", to = "/file" }]
   %s
 }

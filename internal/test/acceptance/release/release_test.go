@@ -28,6 +28,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stretchr/testify/assert"
+
 	hostprogram "github.com/msb-terraform/terraform-provider-msb/internal/host/program"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
@@ -110,6 +112,24 @@ func TestASnapshotRelease(t *testing.T) {
 		program, err := io.ReadAll(files)
 		require.NoError(t, err)
 		requirePlatform(t, program, "linux", architecture)
+	}
+
+	pod := testenv.NewRegistry(t).Host + "/msb-pod:" + version
+	run(t, checkout, "make", "pod", "IMAGE="+pod, "VERSION="+version, "BASE="+testenv.Base(t))
+	for _, architecture := range []string{"amd64", "arm64"} {
+		image, err := crane.Pull(pod, crane.WithPlatform(&v1.Platform{OS: "linux", Architecture: architecture}))
+		require.NoError(t, err)
+		root := testenv.Dir(t)
+		unpack := exec.Command("tar", "-x", "-C", root)
+		unpack.Stdin = mutate.Extract(image)
+		require.NoError(t, unpack.Run())
+		for _, program := range []string{"msb", "terraform-provider-msb"} {
+			requirePlatform(t, []byte(testenv.ReadFile(t, root+"/usr/local/bin/"+program)), "linux", architecture)
+		}
+		if architecture == runtime.GOARCH {
+			assert.Contains(t, run(t, root, "chroot", root, "terraform-provider-msb", "version"), version)
+			assert.Contains(t, run(t, root, "chroot", root, "msb", "--version"), testenv.PinnedMsb)
+		}
 	}
 
 	require.NoError(t, os.RemoveAll(checkout))
