@@ -788,7 +788,9 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/host/pod$
             - github.com/msb-terraform/terraform-provider-msb/internal/host/program$
             - github.com/msb-terraform/terraform-provider-msb/internal/host/remote$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/hash$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/oci$
+            - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/blocked$

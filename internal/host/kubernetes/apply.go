@@ -103,13 +103,13 @@ func (a *apply) begin() error {
 	if a.record == nil {
 		a.record = &record{}
 	} else if a.lostClaim() {
-		a.record.Seen, a.record.Clones = plan.Observation{}, nil
+		a.record.Seen, a.record.Clones, a.record.HasClaim = plan.Observation{}, nil, false
 	}
 	r, wanted := a.record, a.request.Spec
 	needsPod := a.set == nil || a.edited() || a.outdated(wanted)
 	r.Claim, r.Creating, r.Spec, r.Failure, r.Stopped = a.request.Claim, a.request.Create, wanted, interrupted, false
 	switch {
-	case a.claim != nil && a.claim.DeletionTimestamp != nil && a.started() && (needsPod || !wanted.Enabled):
+	case a.claimIsGoing() && (needsPod || !wanted.Enabled):
 		return errClaimGoes
 	case needsPod && wanted.Enabled && a.wasRunning() && !a.request.Accepted.Restart:
 		return errors.New(plan.UnplannedRestart("it needs another pod"))
@@ -203,10 +203,10 @@ func (a *apply) fail(ctx context.Context, cause error) error {
 func (b *box) shutOff(ctx context.Context, goal plan.Goal) error {
 	vm := b.record.Seen.VM
 	running := b.started() && vm != nil && vm.Booted()
-	if (running && !goal.Narrows(vm)) || (b.claim != nil && b.claim.DeletionTimestamp != nil && !running) {
+	if (running && !goal.Narrows(vm)) || (b.claimIsGoing() && !running) {
 		return nil
 	}
-	if running && b.claim != nil && b.claim.DeletionTimestamp != nil {
+	if b.claimIsGoing() {
 		// Ending the pod would take the disk, so only the VM is stopped.
 		_, err := b.share().Sandboxes.Stop(ctx, b.name)
 		return err

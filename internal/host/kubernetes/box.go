@@ -137,6 +137,11 @@ func (b *box) lostClaim() bool {
 	return b.record.HasClaim && (b.claim == nil || (b.claim.DeletionTimestamp != nil && b.pod == nil))
 }
 
+// claimIsGoing reports whether somebody has deleted the claim, which only the pod still keeps.
+func (b *box) claimIsGoing() bool {
+	return b.claim != nil && b.claim.DeletionTimestamp != nil && b.started()
+}
+
 // conflicts allows for a controller that writes a status after each of our writes.
 var conflicts = wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 2, Jitter: 0.5}
 

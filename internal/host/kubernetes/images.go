@@ -14,7 +14,6 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/claim"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
-	"github.com/msb-terraform/terraform-provider-msb/internal/image/oci"
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/store/imagestore"
 )
@@ -33,6 +32,11 @@ type imageRecord struct {
 	From string `json:"from,omitempty"`
 	// Kept means that its resource has gone, with keep_on_destroy.
 	Kept bool `json:"kept,omitempty"`
+}
+
+func (r imageRecord) Validate() error {
+	_, err := r.Documents.Parse()
+	return err
 }
 
 func idOf(held claim.Claim) string { return lexical.Key(held.Owner + " " + held.Holder) }
@@ -112,9 +116,10 @@ func (i images) Publish(ctx context.Context, request host.PublishRequest) *host.
 			return done, err
 		}
 		if n.record.Reference != request.Name {
-			n.record = imageRecord{Claim: done.Claim, Reference: request.Name}
+			n.record = imageRecord{Reference: request.Name}
 		}
 		r := &n.record
+		r.Claim = done.Claim
 		if request.Pushed != "" {
 			i.point(ctx, r, request.Pushed)
 		}
@@ -144,15 +149,7 @@ func (i images) Publish(ctx context.Context, request host.PublishRequest) *host.
 
 // point notes that a registry has the image. If it does not, the record stays as it is.
 func (i images) point(ctx context.Context, r *imageRecord, pushed string) {
-	image, err := i.Registry.Open(ctx, pushed)
-	if err == nil {
-		image, err = image.Platform(ctx, "linux/"+i.Settings.architecture())
-	}
-	var documents host.Documents
-	if err == nil {
-		documents.Manifest, documents.Config, err = image.Documents(ctx)
-	}
-	if err == nil {
+	if _, documents, err := i.openPushed(ctx, pushed); err == nil {
 		r.Documents, r.From = documents, pushed
 	}
 }
@@ -199,45 +196,4 @@ func (i images) Prune(ctx context.Context, all, dryRun bool) (removed []string, 
 	}
 	slices.Sort(removed)
 	return removed, err
-}
-
-func (i images) open(ctx context.Context, reference string) (imageRecord, oci.Image, error) {
-	r, err := i.find(ctx, reference)
-	if err != nil {
-		return r, oci.Image{}, err
-	}
-	if r.From == "" {
-		image, err := oci.OpenLayout(ctx, string(i.shelfOf(r.Claim)), digest.FromBytes(r.Documents.Manifest))
-		return r, image, err
-	}
-	image, err := i.Registry.Open(ctx, r.From)
-	if err == nil {
-		image, err = image.Platform(ctx, "linux/"+i.Settings.architecture())
-	}
-	return r, image, err
-}
-
-func (i images) Export(ctx context.Context, reference string, to io.Writer) error {
-	_, image, err := i.open(ctx, reference)
-	if err != nil {
-		return err
-	}
-	return image.WriteArchive(ctx, to)
-}
-
-func (i images) Exported(ctx context.Context, reference string) (host.Documents, error) {
-	r, err := i.find(ctx, reference)
-	return r.Documents, err
-}
-
-func (i images) ExportLayer(ctx context.Context, reference string, wanted digest.Digest, to io.Writer) error {
-	r, image, err := i.open(ctx, reference)
-	if err != nil {
-		return err
-	}
-	layer, err := r.Documents.Layer(wanted)
-	if err != nil {
-		return err
-	}
-	return oci.Copy(ctx, to, image.Store, layer)
 }

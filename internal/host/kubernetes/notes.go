@@ -11,14 +11,14 @@ import (
 )
 
 // note is a ConfigMap with the record of one image or one secret. Its record is zero until it has been saved.
-type note[T any] struct {
+type note[T validated] struct {
 	object *corev1.ConfigMap
 	record T
 }
 
 func (n note[T]) exists() bool { return n.object.ResourceVersion != "" }
 
-func loadNote[T any](ctx context.Context, c *Cluster, kind claim.Kind, id string) (n note[T], err error) {
+func loadNote[T validated](ctx context.Context, c *Cluster, kind claim.Kind, id string) (n note[T], err error) {
 	api, err := c.connect(ctx)
 	if err != nil {
 		return n, err
@@ -37,7 +37,7 @@ func loadNote[T any](ctx context.Context, c *Cluster, kind claim.Kind, id string
 	return n, err
 }
 
-func listNotes[T any](ctx context.Context, c *Cluster, kind claim.Kind, key string) (notes []note[T], err error) {
+func listNotes[T validated](ctx context.Context, c *Cluster, kind claim.Kind, key string) (notes []note[T], err error) {
 	api, err := c.connect(ctx)
 	if err != nil {
 		return nil, err

@@ -68,7 +68,7 @@ func (b *box) drift() string {
 	switch {
 	case b.lostClaim():
 		return "its volume claim has been deleted, and its disk with it"
-	case b.claim != nil && b.claim.DeletionTimestamp != nil:
+	case b.claimIsGoing():
 		return errClaimGoes.Error()
 	case r.Failure != "":
 		return "the last apply failed: " + r.Failure

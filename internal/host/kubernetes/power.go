@@ -55,7 +55,7 @@ func (s sandboxes) Stop(ctx context.Context, name string) (sessions []string, er
 	if err != nil || b.set == nil {
 		return nil, err
 	}
-	if b.claim != nil && b.claim.DeletionTimestamp != nil && b.started() {
+	if b.claimIsGoing() {
 		return nil, errClaimGoes
 	}
 	b.record.Stopped = b.record.Spec.Enabled

@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -73,6 +74,17 @@ type record struct {
 	StartTimeout time.Duration `json:"start_timeout_ns"`
 }
 
+// Validate is that of hostfile.Record.
+func (r record) Validate() error {
+	if r.Holder == "" || (r.Seen.VM != nil && r.Seen.Known == nil) {
+		return errors.New("it lacks a holder, or its VM's identity")
+	}
+	return microvm.CheckObjectName(r.Spec.Name)
+}
+
+// validated is any record that can say whether it is whole.
+type validated interface{ Validate() error }
+
 // shouldRun is true while the cluster is to keep the sandbox running.
 func (r *record) shouldRun() bool { return r.Spec.Enabled && !r.Stopped && r.Failure == "" }
 
@@ -109,7 +121,7 @@ func annotate[T any](object *metav1.ObjectMeta, value T) {
 }
 
 // recordOn gives nil for an object that is not ours.
-func recordOn[T any](object metav1.ObjectMeta) (*T, error) {
+func recordOn[T validated](object metav1.ObjectMeta) (*T, error) {
 	if object.Labels[managerLabel] != manager {
 		return nil, nil
 	}
@@ -122,7 +134,10 @@ func recordOn[T any](object metav1.ObjectMeta) (*T, error) {
 		return nil, fmt.Errorf("the record on %s has format %d and this release reads up to %d: upgrade terraform-provider-msb", object.Name, stored.Version, recordVersion)
 	}
 	value := new(T)
-	if err = cmp.Or(err, json.Unmarshal(stored.Record, value)); err != nil {
+	if err = cmp.Or(err, json.Unmarshal(stored.Record, value)); err == nil {
+		err = (*value).Validate()
+	}
+	if err != nil {
 		return nil, fmt.Errorf("the annotation %s on %s is damaged (%w), so nothing was changed. Put it back. "+
 			"If this is a StatefulSet, deleting it is safe too: its volume claim stays, and has a copy", recordAnnotation, object.Name, err)
 	}

@@ -27,10 +27,7 @@ func (s secrets) load(ctx context.Context, revision secret.Revision) (note[secre
 
 func (s secrets) Observe(ctx context.Context, revision secret.Revision) (secret.Revision, error) {
 	n, err := s.load(ctx, revision)
-	if err != nil || !n.exists() {
-		return "", err
-	}
-	return n.record.Revision, n.record.Validate()
+	return n.record.Revision, err
 }
 
 func (s secrets) Preview(ctx context.Context, revision secret.Revision, read host.Reading) (bool, error) {

@@ -67,6 +67,7 @@ resource "msb_sandbox" "s" {
 			}
 			if plain == nil {
 				require.Len(t, namespace.Objects(), count)
+				require.Equal(t, count, strings.Count(w.CLI("ls", "--host", namespace.Address()).Stdout, "it is disabled"))
 				plain = plainFleet(t, w)
 				require.NoError(t, os.Remove(plain.Path("terraform.tfstate")))
 			}

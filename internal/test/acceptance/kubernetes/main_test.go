@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/cluster"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
@@ -148,6 +150,7 @@ func TestOnACluster(t *testing.T) {
 				"a pod that does not start":  testAPodThatDoesNotStart,
 				"an image over the stream":   testAnImageOverTheStream,
 				"an image from its registry": testAPushedImage,
+				"a create that is killed":    testAKilledCreate,
 				"secrets":                    testSecrets,
 				"another version":            testAnotherVersion,
 			} {
@@ -157,5 +160,27 @@ func TestOnACluster(t *testing.T) {
 				})
 			}
 		})
+		requireEachRightUsed(t, c)
 	})
+}
+
+// requireEachRightUsed holds the Role to the least that the provider needs.
+func requireEachRightUsed(t *testing.T, c *cluster.Cluster) {
+	var role struct {
+		Rules []struct{ Resources, Verbs []string }
+	}
+	require.NoError(t, yaml.Unmarshal([]byte(testenv.ReadFile(t, testenv.Root()+"/examples/kubernetes/role.yaml")), &role))
+	require.NotEmpty(t, role.Rules)
+	// Only a later Kubernetes asks for the first, and only a sandbox that has booted leads to the second.
+	used := map[string]bool{"create pods/exec": true, "get pods/log": true}
+	for _, request := range c.Requests("") {
+		used[request.Right()] = true
+	}
+	for _, rule := range role.Rules {
+		for _, resource := range rule.Resources {
+			for _, verb := range rule.Verbs {
+				assert.True(t, used[verb+" "+resource], "nothing has needed to %s %s", verb, resource)
+			}
+		}
+	}
 }

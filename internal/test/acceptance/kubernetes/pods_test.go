@@ -11,11 +11,18 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
+	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/cluster"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
@@ -162,10 +169,33 @@ func testAPushedImage(r *runner) {
 	byPod.Store(0)
 	r.getsToTheBoot()
 	assert.Zero(t, byPod.Load())
+
+	t.Log("a cluster cannot have the runner send it another image")
+	other, err := name.ParseReference(registry.Host + "/private:1")
+	require.NoError(t, err)
+	require.NoError(t, remote.Write(other, testenv.SmallImage(t, v1.Config{}, map[string]string{"private": "text"})))
+	note := r.Kubectl("get", "configmaps", "--output=name")
+	record := unpack(t, packedRecord.FindStringSubmatch(r.Kubectl("get", note, "--output=json"))[1])
+	var forged bytes.Buffer
+	w := gzip.NewWriter(&forged)
+	fmt.Fprint(w, regexp.MustCompile(`"from":"[^"]+"`).ReplaceAllString(record, fmt.Sprintf(`"from":"%s"`, other)))
+	require.NoError(t, w.Close())
+	r.Kubectl("annotate", "--overwrite", note, "msb.terraform/record="+base64.StdEncoding.EncodeToString(forged.Bytes()))
+	r.Kubectl("delete", "pvc/msb-dev")
+	r.Write("main_override.tf", `resource "msb_sandbox" "dev" { enabled = true }`)
+	assert.Contains(t, r.failApply(), "leads to another image, so nothing was sent")
 	r.destroy()
 }
 
 var packedRecord = regexp.MustCompile(`"msb.terraform/record": "([^"]+)"`)
+
+func unpack(t *testing.T, record string) string {
+	from, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(record)))
+	require.NoError(t, err)
+	text, err := io.ReadAll(from)
+	require.NoError(t, err)
+	return string(text)
+}
 
 // requireHidden looks for a value in all that the cluster stores and logs, and in the state.
 func (r *runner) requireHidden(value string) {
@@ -174,13 +204,7 @@ func (r *runner) requireHidden(value string) {
 	records := packedRecord.FindAllStringSubmatch(all, -1)
 	require.NotEmpty(r.t, records)
 	for _, record := range records {
-		packed, err := base64.StdEncoding.DecodeString(record[1])
-		require.NoError(r.t, err)
-		from, err := gzip.NewReader(bytes.NewReader(packed))
-		require.NoError(r.t, err)
-		text, err := io.ReadAll(from)
-		require.NoError(r.t, err)
-		all += string(text)
+		all += unpack(r.t, record[1])
 	}
 	require.Contains(r.t, all, `"version":1`)
 	assert.NotContains(r.t, all+r.Read("terraform.tfstate"), value)
@@ -224,7 +248,7 @@ func testAnotherVersion(r *runner) {
 	r.apply()
 	r.getsToTheBoot()
 	// The version is a string of the program, so a copy with another one needs no compiler.
-	version := strings.Fields(r.msbtf("version"))[1]
+	version := strings.Fields(r.msbtf("version"))[2]
 	heading := "## " + strings.Split(version, "+")[0]
 	testenv.WriteFiles(r.t, r.home, map[string]string{"other.txt": strings.Replace(testenv.ReadFile(r.t, testenv.Provider(r.t)), heading, "## 9"+heading[4:], 1)})
 	require.Contains(r.t, r.sh("install other.txt other && ./other version"), " 9.")
@@ -232,5 +256,26 @@ func testAnotherVersion(r *runner) {
 	requests := r.During(func() { events = r.sh("./other events dev") })
 	assert.Contains(r.t, events, "apply")
 	assert.Contains(r.t, fmt.Sprint(requests), "command=%2Fbin%2Fsh")
+	r.destroy()
+}
+
+func testAKilledCreate(r *runner) {
+	r.Write("main.tf", strings.Replace(disabled, "false", "true", 1))
+	r.provider(`kvm_resource = "example.com/kvm"`)
+	apply := r.Command(r.Terraform, "apply", "-auto-approve")
+	apply.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	require.NoError(r.t, apply.Start())
+	r.eventually("the pod", func() bool { return slices.Contains(r.Objects(), "pod/msb-dev-0") })
+	require.NoError(r.t, syscall.Kill(-apply.Process.Pid, syscall.SIGKILL))
+	require.Error(r.t, apply.Wait())
+	assert.Contains(r.t, r.msbtf("ls"), "it was interrupted")
+
+	r.t.Log("only its owner finishes it")
+	r.edit("true", "false")
+	r.Write("provider_override.tf", `provider "msb" { owner = "other" }`)
+	assert.Contains(r.t, r.failApply(), "belongs to the owner")
+	r.Write("provider_override.tf", "")
+	r.apply()
+	r.RequireEmptyPlan()
 	r.destroy()
 }

@@ -70,6 +70,7 @@ func TestVMOnACluster(t *testing.T) {
 	if os.Getenv(testenv.UseKVM) == "1" {
 		t.Skip("no pod is given this machine's own KVM")
 	}
+	testenv.OnlyInSoak(t, "an emulated cluster and its boots take half an hour")
 	t.Parallel()
 	testenv.OnVMHost(t, func() built { return buildImage(t) }, func(t *testing.T, image built) {
 		l := living{began: time.Now()}
@@ -132,9 +133,7 @@ for url in http://%s:81 http://%[1]s:82 https://%s/version; do curl -sk --max-ti
 			assert.Regexp(t, ` active\n`, l.msbtf("ls"))
 		})
 
-		if testenv.Soak() {
-			l.testWaitingForASecret()
-		}
+		l.testWaitingForASecret()
 		l.step("a secret goes with no new pod")
 		pod := l.Kubectl("get", "pod", "msb-dev-0", "--output=jsonpath={.metadata.uid}")
 		l.edit(", msb_secret.token.binding]", "]")
@@ -148,11 +147,9 @@ for url in http://%s:81 http://%[1]s:82 https://%s/version; do curl -sk --max-ti
 		l.requireWhole("first-key")
 		assert.Equal(t, "unsynced", l.guest("cat ~/late"))
 		assert.Contains(t, l.msbtf("events", "dev"), "its pod was ended")
-		if testenv.Soak() {
-			l.testCommands()
-			l.testALostPod()
-			l.testOffAndOn()
-		}
+		l.testCommands()
+		l.testALostPod()
+		l.testOffAndOn()
 
 		l.step("a destroy gets the work back, and leaves nothing")
 		l.Kubectl("delete", "secret/model")
