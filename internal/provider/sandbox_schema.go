@@ -17,7 +17,7 @@ import (
 // The descriptions of what is computed. The data source shares them.
 const (
 	sandboxStatusDoc  = "`running`, `stopped`, `crashed` or another of msb's statuses; `absent` when there is no VM; `foreign` when another's VM has the name."
-	sandboxActiveDoc  = "Whether it is enabled, its last apply succeeded, the same VM still runs as configured, and each `ready` check passes."
+	sandboxActiveDoc  = "Whether it is enabled, its last apply succeeded, the same VM still runs as configured, and each `ready` check passes. Those checks run at every refresh."
 	sandboxProblemDoc = "How the sandbox differs from its last apply, or why that failed. Null when all is well, also for a disabled one."
 	sandboxDesiredDoc = "Names the whole configuration, with the revisions of its secrets."
 	sandboxAppliedDoc = "The `desired_revision` of the last apply that succeeded."
@@ -47,7 +47,7 @@ func (r *sandboxResource) Schema(ctx context.Context, _ resource.SchemaRequest, 
 	attributes["last_change"] = computedText("What the last change did to the VM and its disk, and why, such as `restart, disk kept: allow + pypi.org`. " +
 		"A saved plan shows it, as it does no warning. It changes only when something else does.")
 	attributes["shell"] = computedText(sandboxShellDoc)
-	attributes["owner"] = fixedText("The provider's `owner` when the sandbox was created or imported.")
+	attributes["owner"] = fixedText("The provider's `owner` when the sandbox was created or imported. The VM has it as the label `terraform.owner`.")
 	attributes["holder"], attributes["store"] = fixedText(holderDoc), fixedText(storeDoc)
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "A microVM that reaches only what its policy and secrets allow. A change is made live or by a restart, and the guest's disk is kept. " +

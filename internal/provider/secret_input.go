@@ -2,18 +2,16 @@ package provider
 
 import (
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
 	"encoding/hex"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
-
-	"crypto/hmac"
-	"crypto/sha256"
-
-	"github.com/hashicorp/terraform-plugin-framework/path"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/caller"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"

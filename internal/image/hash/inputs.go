@@ -15,9 +15,8 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
-	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
-
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
+	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 // Inputs names what went into a hash, so that a later plan can say what changed. It is kept in

@@ -11,7 +11,6 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
-
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 

@@ -16,7 +16,6 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
-
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 

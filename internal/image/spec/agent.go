@@ -1,11 +1,11 @@
 package spec
 
 import (
-	"github.com/git-pkgs/purl"
-
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/git-pkgs/purl"
 )
 
 // PluginSDK is the package that OpenCode installs into each of its directories.

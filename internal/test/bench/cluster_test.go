@@ -68,6 +68,8 @@ resource "msb_sandbox" "s" {
 			if plain == nil {
 				require.Len(t, namespace.Objects(), count)
 				require.Equal(t, count, strings.Count(w.CLI("ls", "--host", namespace.Address()).Stdout, "it is disabled"))
+				set := namespace.Kubectl("get", "--raw", "/apis/apps/v1/namespaces/"+namespace.Name+"/statefulsets/msb-s-0")
+				note("each of %d sandboxes takes %d bytes of JSON in the cluster, and %d in the state", count, len(set), len(w.Read("terraform.tfstate"))/count)
 				plain = plainFleet(t, w)
 				require.NoError(t, os.Remove(plain.Path("terraform.tfstate")))
 			}

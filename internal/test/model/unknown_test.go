@@ -51,6 +51,7 @@ func fullBlocks(w *world) []block {
 		// The process remembers each command's last run, so each world has a command of its own.
 		declare("msb_secret.d", `{"service": "github", "from_command": ["cat", %q], "command_timeout": "1m", "refresh": "1h"}`, filepath.Join(w.dir, "token")),
 		declare("msb_secret.e", `{"service": "github", "name": "E", "hosts": ["a.test"], "from_env": "MODEL_TOKEN"}`),
+		declare("msb_secret.f", `{"name": "F", "hosts": ["a.test"], "from_kubernetes": {"name": "a", "key": "b"}, "refresh": "1h"}`),
 		declare("msb_volume.a", `{"name": "a", "host": "local", "kind": "disk", "size": "1G"}`),
 		declare("msb_sandbox.a", `{
 			"name": "a", "host": "local", "enabled": false, "when_off": "host", "image": "base:1", "pull": true, "on_image_change": "keep", "prevent_recreate": true, "force_destroy": true, "log_blocked": false, "keep": ["~", "/a"],

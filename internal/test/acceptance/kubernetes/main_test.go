@@ -12,7 +12,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
 	"go.yaml.in/yaml/v3"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/cluster"

@@ -26,9 +26,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/crane"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/stretchr/testify/require"
-
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	hostprogram "github.com/msb-terraform/terraform-provider-msb/internal/host/program"
 	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
