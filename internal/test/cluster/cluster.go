@@ -52,12 +52,12 @@ func New(t testing.TB) *Cluster {
 	token := rand.Text()
 	testenv.WriteFiles(t, c.Dir, map[string]string{
 		"signing.pem": string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: packed})), "tokens.csv": token + ",admin,admin,system:masters\n",
-		"audit.yaml": `{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}]}`,
+		"audit.yaml": `{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["ResponseStarted", "ResponseComplete"], "rules": [{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}]}`,
 	})
 	require.Equal(t, testenv.Result{}, testenv.Run(t, exec.Command("sh", "-c", `PATH=$PATH:/usr/sbin; ip addr add "$0/32" dev lo`, NodeAddress)))
 	c.start("etcd", "--data-dir=etcd", "--logger=zap", "--heartbeat-interval=1000", "--election-timeout=5000")
 	c.start("kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--advertise-address="+NodeAddress, "--cert-dir=.", "--service-cluster-ip-range=10.251.0.0/24",
-		"--authorization-mode=RBAC", "--token-auth-file=tokens.csv", "--kubelet-preferred-address-types=InternalIP", "--audit-policy-file=audit.yaml", "--audit-log-path=audit.log", "--audit-log-maxsize=0",
+		"--authorization-mode=RBAC", "--token-auth-file=tokens.csv", "--kubelet-preferred-address-types=InternalIP", "--audit-policy-file=audit.yaml", "--audit-log-path=audit.log", "--audit-log-maxsize=9999",
 		"--service-account-issuer=https://"+APIServer, "--service-account-key-file=signing.pem", "--service-account-signing-key-file=signing.pem")
 	c.admin = c.kubeconfig("https://"+APIServer, token)
 	c.await("the API server", "get", "--raw=/readyz")
@@ -173,9 +173,9 @@ func (n *Namespace) Objects() []string {
 
 // Request is one that the API server has been sent.
 type Request struct {
-	Stage, Verb, RequestURI string
-	User                    struct{ Username string }
-	ObjectRef               struct{ Resource, Subresource string }
+	Verb, RequestURI string
+	User             struct{ Username string }
+	ObjectRef        struct{ Resource, Subresource string }
 }
 
 // Right is as in "get pods/exec".
@@ -191,7 +191,7 @@ func (c *Cluster) Requests(user string) (requests []Request) {
 	for lines := bufio.NewScanner(log); lines.Scan(); {
 		var r Request
 		// The server may be writing the last line.
-		if json.Unmarshal(lines.Bytes(), &r) == nil && r.Stage == "RequestReceived" && strings.HasPrefix(r.User.Username, "system:serviceaccount:"+user) {
+		if json.Unmarshal(lines.Bytes(), &r) == nil && strings.HasPrefix(r.User.Username, "system:serviceaccount:"+user) {
 			requests = append(requests, r)
 		}
 	}
