@@ -319,6 +319,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/lock$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/version$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         image-recipe2llb:
           <<: *only-these
@@ -331,6 +332,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/image/outbound$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/recipe$
             - github.com/msb-terraform/terraform-provider-msb/internal/image/spec$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         image-spec:
           <<: *only-these
@@ -353,6 +355,8 @@ linters:
         image-version:
           <<: *only-these
           files: ["**/internal/image/version/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
         host:
           <<: *only-these
           files: ["**/internal/host/*.go", "!$test"]
@@ -406,6 +410,7 @@ linters:
             - github.com/msb-terraform/terraform-provider-msb/internal/host/launch$
             - github.com/msb-terraform/terraform-provider-msb/internal/host/program$
             - github.com/msb-terraform/terraform-provider-msb/internal/host/remote$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
         host-program:
           <<: *only-these
           files: ["**/internal/host/program/*.go", "!$test"]
@@ -587,6 +592,7 @@ linters:
           <<: *only-these
           files: ["**/internal/sandbox/session/*.go", "!$test"]
           allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm$
             - github.com/msb-terraform/terraform-provider-msb/internal/strict$
         sandbox-shell:
@@ -632,6 +638,7 @@ linters:
           files: ["**/internal/sandbox/tmux/*.go", "!$test"]
           allow:
             - github.com/msb-terraform/terraform-provider-msb/internal/hostfile$
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
             - github.com/msb-terraform/terraform-provider-msb/internal/msb$
             - github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state$
         sandbox-transfer:
@@ -720,9 +727,13 @@ linters:
         msb-microvm:
           <<: *only-these
           files: ["**/internal/msb/microvm/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
         strict:
           <<: *only-these
           files: ["**/internal/strict/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
         monitor:
           <<: *only-these
           files: ["**/internal/monitor/*.go", "!$test"]
@@ -752,6 +763,8 @@ linters:
         detect-devcontainer:
           <<: *only-these
           files: ["**/internal/detect/devcontainer/*.go", "!$test"]
+          allow:
+            - github.com/msb-terraform/terraform-provider-msb/internal/lexical$
         detect-versionfile:
           <<: *only-these
           files: ["**/internal/detect/versionfile/*.go", "!$test"]

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/host"
 	"github.com/msb-terraform/terraform-provider-msb/internal/host/hosts"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 const (
@@ -65,14 +65,14 @@ func sshRoute(store *storeFlags, h *host.Host) (flags []string, knownHosts strin
 	return flags, machine.Paths().KnownHosts, err
 }
 
-var notInSuffix = regexp.MustCompile(`[^a-z0-9]+`)
+var notInSuffix = lexical.Pattern(`[^a-z0-9]+`)
 
 // sshSuffixOf has no further dot for another machine, so that no block's pattern matches the sandboxes of another block.
 func sshSuffixOf(h *host.Host) string {
 	if !h.Far() {
 		return sshSuffix
 	}
-	return sshSuffix + "-" + strings.Trim(notInSuffix.ReplaceAllString(strings.ToLower(hosts.Words(h.Near.Address)), "-"), "-")
+	return sshSuffix + "-" + strings.Trim(notInSuffix().ReplaceAllString(strings.ToLower(hosts.Words(h.Near.Address)), "-"), "-")
 }
 
 // keySuffix follows the path of the known hosts, because each sandbox of a cluster has a key of its own. ssh reads %n as the name.

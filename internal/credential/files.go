@@ -4,7 +4,6 @@ package credential
 import (
 	"bytes"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -41,7 +40,7 @@ var (
 	})
 	byExtension = index(map[Kind]string{Store: `.env .p12 .pfx .ppk .kdbx`, Settings: `.pem .key .p8 .kubeconfig`, Lockfile: `.lock .lockb .locked .lockfile`})
 	// lockNames are such as package-lock.json, packages.lock.json and pylock.dev.toml.
-	lockNames = regexp.MustCompile(`(^|[._-])(py)?lock\.(json|ya?ml|(.+\.)?toml)$`)
+	lockNames = lexical.Pattern(`(^|[._-])(py)?lock\.(json|ya?ml|(.+\.)?toml)$`)
 	// byDirectory is for names that are ordinary anywhere else.
 	byDirectory = index(map[Kind]string{
 		Store: `gcloud/credentials.db gcloud/access_tokens.db git/credentials .gem/credentials`,
@@ -76,7 +75,7 @@ func KindOf(top, file string) Kind {
 		return Store
 	case strings.HasPrefix(name, "client_secret") && strings.HasSuffix(name, ".json"):
 		return Settings
-	case strings.Contains(name, "lock.") && lockNames.MatchString(name):
+	case strings.Contains(name, "lock.") && lockNames().MatchString(name):
 		return Lockfile
 	case strings.HasPrefix(name, "requirements") && strings.HasSuffix(name, ".txt"):
 		return Manifest
@@ -108,7 +107,7 @@ func InPackage(file string) bool {
 	return !strings.HasSuffix(file, "/.pnpm/lock.yaml") && slices.ContainsFunc(strings.Split(path.Dir(path.Dir(file)), "/"), func(dir string) bool { return slices.Contains(packageDirs, dir) })
 }
 
-var secretSetting = regexp.MustCompile(`(?i)(?:token|password|passwd|secret|_auth|"auth|authident|apikey|[_-]key|key-data|extraheader|bundle_\w+__(?:com|org|net|io))` +
+var secretSetting = lexical.Pattern(`(?i)(?:token|password|passwd|secret|_auth|"auth|authident|apikey|[_-]key|key-data|extraheader|bundle_\w+__(?:com|org|net|io))` +
 	`(?:["']?[ \t]*[=:>]|"[ \t]+(?:value=)?)[ \t]*["']?([^\s"',]*)`)
 
 // HeldIn reports whether a file of this kind holds credentials.
@@ -125,18 +124,18 @@ func (k Kind) HeldIn(content []byte) bool {
 		return len(bytes.TrimSpace(content)) > 0
 	case Settings:
 		isSet := func(found [][]byte) bool { return isValue(string(found[1])) }
-		if bytes.Contains(content, []byte(privateKey)) || slices.ContainsFunc(secretSetting.FindAllSubmatch(content, -1), isSet) {
+		if bytes.Contains(content, []byte(privateKey)) || slices.ContainsFunc(secretSetting().FindAllSubmatch(content, -1), isSet) {
 			return true
 		}
 	}
 	return LoginLine(content) > 0
 }
 
-var reference = regexp.MustCompile(`^(\$[{(]|\$[A-Za-z_]+$|%[A-Za-z_]+%|%\(|[{<\[])`)
+var reference = lexical.Pattern(`^(\$[{(]|\$[A-Za-z_]+$|%[A-Za-z_]+%|%\(|[{<\[])`)
 
 // isValue is false for what only stands for a value, such as ${NPM_TOKEN}.
 func isValue(text string) bool {
-	return !slices.Contains([]string{"", "null", "true", "false"}, text) && !reference.MatchString(text)
+	return !slices.Contains([]string{"", "null", "true", "false"}, text) && !reference().MatchString(text)
 }
 
 const privateKey = "PRIVATE KEY"

@@ -3,7 +3,6 @@ package credential
 import (
 	"bytes"
 	"encoding/json"
-	"regexp"
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
@@ -13,11 +12,11 @@ var (
 	// Composer escapes its slashes, and Yarn puts one address into the query of another.
 	unescape = strings.NewReplacer(`\/`, "/", "%3A", ":", "%2F", "/", "%40", "@", "%3F", "?", "%3D", "=")
 	// A token can stand where the user's name does. Unlike a name, it is long or has digits.
-	userName    = regexp.MustCompile(`^[A-Za-z._-]{0,19}$`)
-	secretQuery = regexp.MustCompile(`(?i)[?&](?:(?:access_|private_|auth_?)?token|api_?key|password|sig|x-amz-signature|x-goog-signature)=([^&#]*)`)
+	userName    = lexical.Pattern(`^[A-Za-z._-]{0,19}$`)
+	secretQuery = lexical.Pattern(`(?i)[?&](?:(?:access_|private_|auth_?)?token|api_?key|password|sig|x-amz-signature|x-goog-signature)=([^&#]*)`)
 	// pathToken has the registries that take a token as a directory: conda's, packagecloud, Gemfury and Cloudsmith.
-	pathToken   = regexp.MustCompile(`^(?:[^/]+/t/[a-z0-9]{2}-[0-9a-f-]{36}|packagecloud\.io/priv/\w+|[\w-]+\.fury\.io/[\w-]*[A-Z][\w-]*/[\w-]+|dl\.cloudsmith\.io/\w{12,})(?:/|$)`)
-	commentLine = regexp.MustCompile(`(?m)^[ \t]*#.*$`)
+	pathToken   = lexical.Pattern(`^(?:[^/]+/t/[a-z0-9]{2}-[0-9a-f-]{36}|packagecloud\.io/priv/\w+|[\w-]+\.fury\.io/[\w-]*[A-Z][\w-]*/[\w-]+|dl\.cloudsmith\.io/\w{12,})(?:/|$)`)
+	commentLine = lexical.Pattern(`(?m)^[ \t]*#.*$`)
 )
 
 // LoginLine is the number of the first line that has an address with a login, or 0.
@@ -62,18 +61,18 @@ func hasLogin(address string, web bool) bool {
 	}
 	if end := strings.LastIndexByte(authority, '@'); end >= 0 {
 		user, password, _ := strings.Cut(authority[:end], ":")
-		if (isValue(password) && password != "x-oauth-basic") || (web && isValue(user) && !userName.MatchString(user)) {
+		if (isValue(password) && password != "x-oauth-basic") || (web && isValue(user) && !userName().MatchString(user)) {
 			return true
 		}
 	}
 	mayHaveToken := strings.HasPrefix(address[len(authority):], "/t/") || strings.HasSuffix(authority, ".io")
-	if mayHaveToken && pathToken.MatchString(address) {
+	if mayHaveToken && pathToken().MatchString(address) {
 		return true
 	}
 	if !strings.Contains(address, "?") {
 		return false
 	}
-	found := secretQuery.FindStringSubmatch(address)
+	found := secretQuery().FindStringSubmatch(address)
 	return found != nil && isValue(found[1])
 }
 
@@ -87,5 +86,5 @@ func DependencyLoginLine(content []byte) int {
 	if json.Unmarshal(bytes.TrimPrefix(content, []byte("\ufeff")), &manifest) == nil && manifest.Scripts != nil {
 		content = bytes.Replace(content, manifest.Scripts, bytes.Repeat([]byte("\n"), bytes.Count(manifest.Scripts, []byte("\n"))), 1)
 	}
-	return LoginLine(commentLine.ReplaceAll(content, nil))
+	return LoginLine(commentLine().ReplaceAll(content, nil))
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -53,8 +52,8 @@ var (
 	featurePackages = map[string][]string{"git": nil, "common-utils": nil, "git-lfs": {"git-lfs"}, "github-cli": {"gh"}}
 
 	// withoutApt are the families of images that are known to have none.
-	withoutApt = regexp.MustCompile(`(?i)alpine|fedora|centos|rocky|alma|\bubi\d|archlinux|suse|wolfi|chainguard|amazonlinux|nixos|mariner|azurelinux`)
-	fromLine   = regexp.MustCompile(`(?im)^\s*FROM\s.*`)
+	withoutApt = lexical.Pattern(`(?i)alpine|fedora|centos|rocky|alma|\bubi\d|archlinux|suse|wolfi|chainguard|amazonlinux|nixos|mariner|azurelinux`)
+	fromLine   = lexical.Pattern(`(?im)^\s*FROM\s.*`)
 )
 
 func (r *repository) readContainer() {
@@ -114,7 +113,7 @@ func (r *repository) containerBase(file devcontainer.File) {
 	case file.Image == "":
 	case err != nil || base.Kind != spec.FromRegistry:
 		r.omitKey("image", "it is not an image in a registry")
-	case withoutApt.MatchString(file.Image):
+	case withoutApt().MatchString(file.Image):
 		r.omitKey("image", "a base must have apt")
 	default:
 		r.Container.Image = file.Image
@@ -131,11 +130,11 @@ func (r *repository) containerDockerfile(file devcontainer.File) {
 		r.omitKey("build", "its Dockerfile and its context must be in the repository")
 		return
 	}
-	switch stages := fromLine.FindAllString(r.text(name), -1); {
+	switch stages := fromLine().FindAllString(r.text(name), -1); {
 	case stages == nil:
 		r.omitKey("build", name+" is missing, or is no Dockerfile")
 		return
-	case withoutApt.MatchString(stages[len(stages)-1]) && file.Build.Target == "":
+	case withoutApt().MatchString(stages[len(stages)-1]) && file.Build.Target == "":
 		r.omitKey("build", "a base must have apt")
 		return
 	}
@@ -178,21 +177,21 @@ func (r *repository) containerEnv(file devcontainer.File) {
 }
 
 var (
-	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	variableName = lexical.Pattern(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	// A default is what a variable of the host gives where it is not set.
-	localDefault = regexp.MustCompile(`\$\{(?:localEnv|env):\w+:([^${}]*)\}`)
+	localDefault = lexical.Pattern(`\$\{(?:localEnv|env):\w+:([^${}]*)\}`)
 )
 
 // literals fills in the variables that need nothing of the host, and leaves out each value that has another.
 func (r *repository) literals(key string, values map[string]string) map[string]string {
 	kept := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		value := strings.ReplaceAll(localDefault.ReplaceAllString(values[name], "$1"), "${containerWorkspaceFolder}", spec.DefaultWorkdir)
+		value := strings.ReplaceAll(localDefault().ReplaceAllString(values[name], "$1"), "${containerWorkspaceFolder}", spec.DefaultWorkdir)
 		if name == "PATH" {
 			value = strings.NewReplacer("${containerEnv:PATH}", "$PATH", "${PATH}", "$PATH").Replace(value)
 		}
 		switch {
-		case !variableName.MatchString(name) || strings.ContainsRune(value, 0):
+		case !variableName().MatchString(name) || strings.ContainsRune(value, 0):
 			r.omitKey(key+"."+name, "it cannot be a variable")
 		case strings.Contains(value, "${localEnv:") || strings.Contains(value, "${env:") || strings.Contains(value, "${localWorkspace"):
 			r.omitKey(key+"."+name, "a repository may not read the host's variables or paths. For a token, add an msb_secret")

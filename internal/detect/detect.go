@@ -9,7 +9,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -88,7 +87,7 @@ func checkTop(top string) error {
 }
 
 // sideDirs hold what is installed or built, or projects that the repository's own build does not need.
-var sideDirs = regexp.MustCompile(`(?i)^(\..*|_.*|node_modules|vendor|third[_-]?party|target|dist|build|out|venv|tests?|testdata|fixtures?|examples?|samples?|templates?|playgrounds?|docs?|website|fuzz|bench(es|marks?)?|perf([_-].*)?)$`)
+var sideDirs = lexical.Pattern(`(?i)^(\..*|_.*|node_modules|vendor|third[_-]?party|target|dist|build|out|venv|tests?|testdata|fixtures?|examples?|samples?|templates?|playgrounds?|docs?|website|fuzz|bench(es|marks?)?|perf([_-].*)?)$`)
 
 func (r *repository) list() error {
 	ignored := r.untracked("--ignored", "--directory")
@@ -105,7 +104,7 @@ func (r *repository) list() error {
 			case !lexical.IsPlain(name) || slices.Contains(ignored, name) || slices.Contains(ignored, name+"/"):
 			case !entry.IsDir():
 				r.files = append(r.files, name)
-			case !sideDirs.MatchString(entry.Name()) && strings.Count(name, "/") < maxDepth:
+			case !sideDirs().MatchString(entry.Name()) && strings.Count(name, "/") < maxDepth:
 				dirs = append(dirs, name)
 			}
 		}

@@ -3,9 +3,10 @@ package detect
 import (
 	"net/url"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // git is empty when the command fails. Without the file system monitor, these commands run no program that a repository names.
@@ -33,11 +34,11 @@ func (r *repository) noteUncommitted() {
 	}
 }
 
-var scpLike = regexp.MustCompile(`^(?:[^@/]+@)?([\w.-]+):[^/]`)
+var scpLike = lexical.Pattern(`^(?:[^@/]+@)?([\w.-]+):[^/]`)
 
 func (r *repository) gitServer() string {
 	remote := strings.TrimSpace(r.git("remote", "get-url", "origin"))
-	if match := scpLike.FindStringSubmatch(remote); match != nil {
+	if match := scpLike().FindStringSubmatch(remote); match != nil {
 		return "https://" + match[1]
 	}
 	switch parsed, err := url.Parse(remote); {

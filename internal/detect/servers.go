@@ -3,13 +3,13 @@ package detect
 import (
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Registry is a server that a file of the repository names.
@@ -23,16 +23,16 @@ type Registry struct {
 }
 
 var (
-	registryLine = regexp.MustCompile(`(?m)^[ \t]*"?(?:(@[\w.-]+):)?(?:registry|index|npmRegistryServer|-i|--(?:extra-)?index-url)"?[ \t=:]+["']?(?:sparse\+)?(https?://[^\s"']+)`)
-	loginLine    = regexp.MustCompile(`_auth|_password|npmAuth`)
+	registryLine = lexical.Pattern(`(?m)^[ \t]*"?(?:(@[\w.-]+):)?(?:registry|index|npmRegistryServer|-i|--(?:extra-)?index-url)"?[ \t=:]+["']?(?:sparse\+)?(https?://[^\s"']+)`)
+	loginLine    = lexical.Pattern(`_auth|_password|npmAuth`)
 )
 
 func (r *repository) findRegistries() {
 	files := append(r.named(".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml", "requirements.txt"), ".cargo/config.toml")
 	for _, file := range files {
 		text := r.text(file)
-		for _, line := range registryLine.FindAllStringSubmatch(text, -1) {
-			r.addRegistry(Registry{File: file, URL: line[2], scope: line[1], hasLogin: loginLine.MatchString(text)})
+		for _, line := range registryLine().FindAllStringSubmatch(text, -1) {
+			r.addRegistry(Registry{File: file, URL: line[2], scope: line[1], hasLogin: loginLine().MatchString(text)})
 		}
 	}
 	for _, file := range r.named("pyproject.toml") {

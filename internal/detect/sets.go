@@ -3,7 +3,6 @@ package detect
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/detect/versionfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Set is a lockfile that the project installs from.
@@ -30,14 +30,14 @@ var lockfiles = [][]string{
 	{"Cargo.lock"},
 }
 
-var requirementsFile = regexp.MustCompile(`^([a-z]+[_-])?requirements([_.-](dev|develop|development|tests?|testing|lint))?\.txt$`)
+var requirementsFile = lexical.Pattern(`^([a-z]+[_-])?requirements([_.-](dev|develop|development|tests?|testing|lint))?\.txt$`)
 
-var gitDependency = regexp.MustCompile(`resol(ved|ution)"?:? +"(git[+:]|[^"]*#commit=)`)
+var gitDependency = lexical.Pattern(`resol(ved|ution)"?:? +"(git[+:]|[^"]*#commit=)`)
 
 func (r *repository) findSets() {
 	for _, file := range r.files {
 		name := path.Base(file)
-		if requirementsFile.MatchString(name) {
+		if requirementsFile().MatchString(name) {
 			name = "requirements.txt"
 		}
 		ecosystem := slices.IndexFunc(lockfiles, func(names []string) bool { return slices.Contains(names, name) })
@@ -53,7 +53,7 @@ func (r *repository) findSets() {
 		if built := needsBuilding(set.Manager, text); built != "" {
 			set.Held, set.Scripts = built+" has no wheel, so its own code would run in the build", true
 		}
-		switch fromGit := gitDependency.MatchString(text); {
+		switch fromGit := gitDependency().MatchString(text); {
 		case fromGit && set.Manager == spec.NPMManager:
 			r.omit("%s is not prebaked, because it has a dependency from git, which npm fetches at each install.", file)
 			continue

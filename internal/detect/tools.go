@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -95,7 +94,7 @@ func (r *repository) tool(name, usual string, marks []string) Tool {
 	return tool
 }
 
-var runsTests = regexp.MustCompile(`test|^ci\.`)
+var runsTests = lexical.Pattern(`test|^ci\.`)
 
 // isEndless reports whether a tool's range takes every later release. For Python that is every later 3.
 func isEndless(tool Tool) bool {
@@ -121,7 +120,7 @@ func (r *repository) asTested(tool Tool) Tool {
 		// The last release of a series stands for it.
 		last := "v" + said.Range + strings.Repeat(".999", 2-strings.Count(said.Range, "."))
 		// Of two that name the same version, the one that runs the tests is likelier to stay.
-		if err == nil && allowed.Allows(last[1:]) && (semver.Compare(last, newest) > 0 || (last == newest && runsTests.MatchString(entry.Name()))) {
+		if err == nil && allowed.Allows(last[1:]) && (semver.Compare(last, newest) > 0 || (last == newest && runsTests().MatchString(entry.Name()))) {
 			newest, tool.VersionFile = last, file
 			tool.Range, _ = version.Parse(version.NPM, said.Range) // It is one or two numbers.
 		}

@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
-var killSetting = regexp.MustCompile(`(?m)^\s*(KillUserProcesses|KillExcludeUsers)\s*=[ \t]*(.*?)\s*$`)
+var killSetting = lexical.Pattern(`(?m)^\s*(KillUserProcesses|KillExcludeUsers)\s*=[ \t]*(.*?)\s*$`)
 
 // checkLogout finds a systemd that would end the VMs with the connection that started them.
 func checkLogout(root string) Finding {
@@ -17,7 +18,7 @@ func checkLogout(root string) Finding {
 	dropIns, _ := filepath.Glob(filepath.Join(root, "etc/systemd/logind.conf.d/*.conf"))
 	for _, file := range append([]string{filepath.Join(root, "etc/systemd/logind.conf")}, dropIns...) {
 		text, _ := os.ReadFile(file) // A file that is missing sets nothing.
-		for _, setting := range killSetting.FindAllStringSubmatch(string(text), -1) {
+		for _, setting := range killSetting().FindAllStringSubmatch(string(text), -1) {
 			if setting[1] == "KillExcludeUsers" {
 				spared = strings.Fields(setting[2])
 			} else {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/builder"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Registry is a server that a package manager fetches from.
@@ -25,8 +25,8 @@ type Registry struct {
 }
 
 var (
-	managerName = regexp.MustCompile(`^[a-z]{1,12}$`)
-	anyURL      = regexp.MustCompile(`https?://[^\s"'\\]+`)
+	managerName = lexical.Pattern(`^[a-z]{1,12}$`)
+	anyURL      = lexical.Pattern(`https?://[^\s"'\\]+`)
 )
 
 // Registries asks the package managers of an image in msb.
@@ -52,9 +52,9 @@ func (m *Manager) ToolRegistries(ctx context.Context, source *Source, console *b
 func parseRegistries(answer string) (found []Registry) {
 	for line := range strings.Lines(answer) {
 		manager, rest, _ := strings.Cut(line, " ")
-		for _, text := range anyURL.FindAllString(rest, -1) {
+		for _, text := range anyURL().FindAllString(rest, -1) {
 			parsed, err := url.Parse(text)
-			if err != nil || !managerName.MatchString(manager) {
+			if err != nil || !managerName().MatchString(manager) {
 				continue
 			}
 			if registry := (Registry{manager, (&url.URL{Scheme: parsed.Scheme, Host: parsed.Host}).String()}); !slices.Contains(found, registry) {

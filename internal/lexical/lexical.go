@@ -28,8 +28,8 @@ func IsAnchored(path string) bool {
 	return filepath.IsAbs(path) || path == "~" || strings.HasPrefix(path, "~/")
 }
 
-// Pattern compiles an expression at its first use. One with a counted repetition can take half a
-// millisecond, which each command that an agent runs would otherwise pay.
+// Pattern compiles an expression at its first use. All of ours together take several milliseconds,
+// which each command that an agent runs would otherwise pay.
 func Pattern(expression string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }

@@ -1,16 +1,15 @@
 package lexical
 
 import (
-	"regexp"
 	"strings"
 )
 
-var terminalCodes = regexp.MustCompile(`\x1b\[[0-9;?]*[ -/]*[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]`)
+var terminalCodes = Pattern(`\x1b\[[0-9;?]*[ -/]*[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]`)
 
 // PlainText is a program's output as text that Terraform can carry and a terminal will not act on.
 // Tabs and both kinds of line end stay.
 func PlainText(output string) string {
-	return terminalCodes.ReplaceAllString(strings.ToValidUTF8(output, "?"), "")
+	return terminalCodes().ReplaceAllString(strings.ToValidUTF8(output, "?"), "")
 }
 
 // Head keeps the start of a stream, and drops the rest.

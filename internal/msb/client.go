@@ -10,13 +10,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"sync"
 	"time"
 
 	"golang.org/x/mod/semver"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // MinVersion is the oldest msb that we drive. Older ones have no strict mode.
@@ -89,7 +89,7 @@ func (c *Client) Home() string { return c.home }
 // store share them, and they go when the store goes.
 func (c *Client) RecordsDir() string { return filepath.Join(c.home, "terraform") }
 
-var versionOutput = regexp.MustCompile(`^msb (\d+\.\d+\.\d+)`)
+var versionOutput = lexical.Pattern(`^msb (\d+\.\d+\.\d+)`)
 
 // Check finds msb and makes sure that it is new enough. It returns the program's path and version.
 func (c *Client) Check(ctx context.Context) (binary, version string, err error) {
@@ -115,7 +115,7 @@ func (c *Client) Check(ctx context.Context) (binary, version string, err error) 
 	if err != nil {
 		return "", "", err
 	}
-	match := versionOutput.FindSubmatch(out)
+	match := versionOutput().FindSubmatch(out)
 	if match == nil {
 		return "", "", fmt.Errorf("%s is not msb: `--version` printed %.80q. Set the provider's msb_path to the msb program", binary, out)
 	}

@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // RefusalKind is why msb stopped a request.
@@ -40,15 +42,15 @@ type Refusal struct {
 // refusalLines are no API of msb's. A guest's own text comes after what each one matches.
 var refusalLines = []struct {
 	kind    RefusalKind
-	pattern *regexp.Regexp
+	pattern func() *regexp.Regexp
 }{
-	{RefusedName, regexp.MustCompile(`^DNS query denied by network policy domain=(?P<target>.*)`)},
-	{RefusedName, regexp.MustCompile(`^TLS egress denied by (domain|default) policy sni=(?P<target>\S*) dst=`)},
-	{RefusedAnswer, regexp.MustCompile(`^DNS rebind protection: response contains private IP domain=(?P<target>.*)`)},
-	{RefusedTLS, regexp.MustCompile(`^(TCP egress|TLS bypass|CONNECT tunnel) denied by strict hostname policy sni=(Some\()?"?(?P<target>.*?)"?\)? dst=\S*:(?P<port>\d{1,5})$`)},
-	{RefusedProtocol, regexp.MustCompile(`^TCP egress denied by strict hostname policy dst=(?P<target>\S*)`)},
-	{RefusedAddress, regexp.MustCompile(`^TCP egress denied by domain policy dst=(?P<target>\S*)`)},
-	{RefusedSecret, regexp.MustCompile(`^secret violation: placeholder detected for disallowed host.*? secret_env_var=(?P<secret>\S*) .*? sni=(?P<target>\S*) host=(?P<fallback>\S*)`)},
+	{RefusedName, lexical.Pattern(`^DNS query denied by network policy domain=(?P<target>.*)`)},
+	{RefusedName, lexical.Pattern(`^TLS egress denied by (domain|default) policy sni=(?P<target>\S*) dst=`)},
+	{RefusedAnswer, lexical.Pattern(`^DNS rebind protection: response contains private IP domain=(?P<target>.*)`)},
+	{RefusedTLS, lexical.Pattern(`^(TCP egress|TLS bypass|CONNECT tunnel) denied by strict hostname policy sni=(Some\()?"?(?P<target>.*?)"?\)? dst=\S*:(?P<port>\d{1,5})$`)},
+	{RefusedProtocol, lexical.Pattern(`^TCP egress denied by strict hostname policy dst=(?P<target>\S*)`)},
+	{RefusedAddress, lexical.Pattern(`^TCP egress denied by domain policy dst=(?P<target>\S*)`)},
+	{RefusedSecret, lexical.Pattern(`^secret violation: placeholder detected for disallowed host.*? secret_env_var=(?P<secret>\S*) .*? sni=(?P<target>\S*) host=(?P<fallback>\S*)`)},
 }
 
 // Refusal is false for any other entry.
@@ -57,8 +59,8 @@ func (e LogEntry) Refusal() (Refusal, bool) {
 		return Refusal{}, false
 	}
 	for _, line := range refusalLines {
-		if match := line.pattern.FindStringSubmatchIndex(e.Text); match != nil {
-			field := func(name string) string { return string(line.pattern.ExpandString(nil, "$"+name, e.Text, match)) }
+		if match := line.pattern().FindStringSubmatchIndex(e.Text); match != nil {
+			field := func(name string) string { return string(line.pattern().ExpandString(nil, "$"+name, e.Text, match)) }
 			// Plain HTTP has no SNI.
 			return Refusal{line.kind, cmp.Or(field("target"), field("fallback")), field("port"), field("secret")}, true
 		}

@@ -5,15 +5,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 var (
-	ownerPattern  = regexp.MustCompile(`^[A-Za-z0-9._/@-]{1,100}$`)
-	notInOwnerTag = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
+	ownerPattern  = lexical.Pattern(`^[A-Za-z0-9._/@-]{1,100}$`)
+	notInOwnerTag = lexical.Pattern(`[^A-Za-z0-9._-]+`)
 )
 
 // defaultOwner names the root module and workspace. Terraform tells a provider neither, but
@@ -32,6 +31,6 @@ func defaultOwner() (string, error) {
 		selected, _ := os.ReadFile(filepath.Join(cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform"), "environment"))
 		workspace = cmp.Or(strings.TrimSpace(string(selected)), "default")
 	}
-	readable := notInOwnerTag.ReplaceAllString(filepath.Base(dir)+"-"+workspace, "_")
+	readable := notInOwnerTag().ReplaceAllString(filepath.Base(dir)+"-"+workspace, "_")
 	return fmt.Sprintf("%.60s-%.12s", readable, lexical.Key(dir+"\x00"+workspace)), nil
 }

@@ -46,7 +46,7 @@ func (p *Provider) Schema(_ context.Context, _ provider.SchemaRequest, resp *pro
 				Optional: true,
 				MarkdownDescription: "Names this configuration in what it creates, and in messages to others. An apply that was killed is finished by the next one of the same owner. " +
 					"An object keeps the owner that it was created with. Default: derived from the root module's path and the workspace.",
-				Validators: []validator.String{stringvalidator.RegexMatches(ownerPattern, "must be 1 to 100 letters, digits and the characters . _ - / @")},
+				Validators: []validator.String{stringvalidator.RegexMatches(ownerPattern(), "must be 1 to 100 letters, digits and the characters . _ - / @")},
 			},
 			"take_over": schema.BoolAttribute{
 				Optional: true,

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // The names of the image's contexts.
@@ -134,11 +134,11 @@ func (c *Config) chooseSets(check func(lockfile string) error) {
 	}
 }
 
-var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+var notInName = lexical.Pattern(`[^a-z0-9]+`)
 
 // setName is that of the project's directory, and at the top that of its manager.
 func (c *Config) setName(set detect.Set) string {
-	dir := strings.Trim(notInName.ReplaceAllString(strings.ToLower(path.Dir(set.Lockfile)), "-"), "-0123456789")
+	dir := strings.Trim(notInName().ReplaceAllString(strings.ToLower(path.Dir(set.Lockfile)), "-"), "-0123456789")
 	base := set.Manager
 	if dir != "" && dir != spec.OpenCodeSet {
 		base = fmt.Sprintf("%.50s", dir)

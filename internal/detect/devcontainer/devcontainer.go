@@ -7,12 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tailscale/hujson"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // File has the keys that a sandbox can use.
@@ -39,13 +40,13 @@ type File struct {
 	Keys []string `json:"-"`
 }
 
-var errorLine = regexp.MustCompile(`line \d+`)
+var errorLine = lexical.Pattern(`line \d+`)
 
 // Parse takes comments and trailing commas. Its error completes a sentence that starts with the file's name.
 func Parse(text string) (file File, err error) {
 	plain, err := hujson.Standardize([]byte(text))
 	if err != nil {
-		return File{}, fmt.Errorf("is not valid as JSON, at %s: correct it", cmp.Or(errorLine.FindString(err.Error()), "its end"))
+		return File{}, fmt.Errorf("is not valid as JSON, at %s: correct it", cmp.Or(errorLine().FindString(err.Error()), "its end"))
 	}
 	var keys map[string]json.RawMessage
 	if json.Unmarshal(plain, &keys) != nil {
@@ -60,14 +61,14 @@ func Parse(text string) (file File, err error) {
 }
 
 var (
-	officialFeature = regexp.MustCompile(`^(?:ghcr\.io/devcontainers/features/)?([a-z-]+)(?:[:@].*)?$`)
+	officialFeature = lexical.Pattern(`^(?:ghcr\.io/devcontainers/features/)?([a-z-]+)(?:[:@].*)?$`)
 	// The official images have the tool's version in their tag, after their own, as in go:1-1.24-bookworm.
-	officialImage = regexp.MustCompile(`^mcr\.microsoft\.com/(?:vscode/)?devcontainers/(?:[a-z]+-)?(node|python|go|rust):(?:(?:dev|[\d.]+)-)?(\d[\d.]*)(?:-[a-z]+)?$`)
+	officialImage = lexical.Pattern(`^mcr\.microsoft\.com/(?:vscode/)?devcontainers/(?:[a-z]+-)?(node|python|go|rust):(?:(?:dev|[\d.]+)-)?(\d[\d.]*)(?:-[a-z]+)?$`)
 )
 
 // Official is the name of one of the dev containers project's own Features, or empty for any other.
 func Official(feature string) string {
-	if match := officialFeature.FindStringSubmatch(feature); match != nil {
+	if match := officialFeature().FindStringSubmatch(feature); match != nil {
 		return match[1]
 	}
 	return ""
@@ -75,7 +76,7 @@ func Official(feature string) string {
 
 // ImageTool is the language that an official image is for, with its version. Both are empty for any other image.
 func (f File) ImageTool() (tool, version string) {
-	if match := officialImage.FindStringSubmatch(f.Image); match != nil {
+	if match := officialImage().FindStringSubmatch(f.Image); match != nil {
 		return match[1], match[2]
 	}
 	return "", ""

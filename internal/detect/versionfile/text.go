@@ -3,11 +3,12 @@ package versionfile
 import (
 	"errors"
 	"go/version"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/mod/modfile"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // otherNames are what asdf and mise also call a tool.
@@ -26,11 +27,11 @@ func lines(text string) (all []string) {
 }
 
 // nvmSetting is a line that nvm keeps for later use.
-var nvmSetting = regexp.MustCompile(`^[a-zA-Z][\w-]* *=`)
+var nvmSetting = lexical.Pattern(`^[a-zA-Z][\w-]* *=`)
 
 func firstLine(_, text string) (Stated, error) {
 	for _, line := range lines(text) {
-		if !nvmSetting.MatchString(line) {
+		if !nvmSetting().MatchString(line) {
 			// `echo "22" >.nvmrc` in cmd.exe keeps the quotes.
 			return Stated{Range: strings.Trim(line, `"'`)}, nil
 		}
@@ -88,13 +89,13 @@ func goMod(_, text string) (Stated, error) {
 }
 
 var (
-	pnpmFormat = regexp.MustCompile(`(?m)^lockfileVersion: ['"]?(\d+)`)
-	yarnFormat = regexp.MustCompile(`(?m)^__metadata:\n +version: (\d+)`)
+	pnpmFormat = lexical.Pattern(`(?m)^lockfileVersion: ['"]?(\d+)`)
+	yarnFormat = lexical.Pattern(`(?m)^__metadata:\n +version: (\d+)`)
 )
 
 // pnpmLock gives the last pnpm that writes the format and runs on every current node.
 func pnpmLock(_, text string) (Stated, error) {
-	match := pnpmFormat.FindStringSubmatch(text)
+	match := pnpmFormat().FindStringSubmatch(text)
 	switch {
 	case match == nil:
 		return Stated{}, nil
@@ -110,7 +111,7 @@ func pnpmLock(_, text string) (Stated, error) {
 }
 
 func yarnLock(_, text string) (Stated, error) {
-	switch match := yarnFormat.FindStringSubmatch(text); {
+	switch match := yarnFormat().FindStringSubmatch(text); {
 	case match == nil:
 		return Stated{Range: "1"}, nil
 	case match[1] == "4":

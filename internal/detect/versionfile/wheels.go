@@ -3,17 +3,17 @@ package versionfile
 import (
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/version"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 var (
 	// A wheel's name has its package, its Python and its ABI.
-	linuxWheel     = regexp.MustCompile(`[/"]([\w.]+)-[\w.!+%]+-(?:\d\w*-)?(?:cp3(\d+)|py[\w.]+)-(\w+)-(?:any|(?:many)?linux[\w.]+)\.whl`)
-	requiresPython = regexp.MustCompile(`(?m)^(?:requires-python|\[metadata\]\n(?:.+\n)*?python-versions) = "(.+)"`)
+	linuxWheel     = lexical.Pattern(`[/"]([\w.]+)-[\w.!+%]+-(?:\d\w*-)?(?:cp3(\d+)|py[\w.]+)-(\w+)-(?:any|(?:many)?linux[\w.]+)\.whl`)
+	requiresPython = lexical.Pattern(`(?m)^(?:requires-python|\[metadata\]\n(?:.+\n)*?python-versions) = "(.+)"`)
 )
 
 // oldestMinor is that of the oldest Python to choose. A package whose wheels end before it is a backport, which later Pythons do not install.
@@ -23,7 +23,7 @@ const oldestMinor = 10
 // seldom has an end, and a Python that came out after the lockfile would have to compile those packages.
 func wheels(_, text string) (Stated, error) {
 	newest := map[string]int{"": math.MaxInt}
-	for _, wheel := range linuxWheel.FindAllStringSubmatch(text, -1) {
+	for _, wheel := range linuxWheel().FindAllStringSubmatch(text, -1) {
 		minor, _ := strconv.Atoi(wheel[2])
 		if abi := wheel[3]; abi == "none" || abi == "abi3" {
 			minor = math.MaxInt
@@ -31,7 +31,7 @@ func wheels(_, text string) (Stated, error) {
 		newest[wheel[1]] = max(newest[wheel[1]], minor)
 	}
 	allowed := version.Range{}
-	if match := requiresPython.FindStringSubmatch(text); match != nil {
+	if match := requiresPython().FindStringSubmatch(text); match != nil {
 		allowed, _ = version.Parse(version.Python, match[1])
 	}
 	for _, minor := range slices.Sorted(maps.Values(newest)) {

@@ -4,9 +4,10 @@ package overssh
 import (
 	"errors"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Address is ssh://[USER@]HOST[:PORT][/MSB_HOME]. What it leaves out, ssh's own configuration decides.
@@ -18,8 +19,8 @@ type Address struct {
 
 // ssh hands these to a shell for a ProxyCommand, and takes a leading dash for an option.
 var (
-	plainHost = regexp.MustCompile(`^[A-Za-z0-9_:][A-Za-z0-9_.:%-]*$`)
-	plainUser = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.@+-]*$`)
+	plainHost = lexical.Pattern(`^[A-Za-z0-9_:][A-Za-z0-9_.:%-]*$`)
+	plainUser = lexical.Pattern(`^[A-Za-z0-9_][A-Za-z0-9_.@+-]*$`)
 )
 
 // Parse never quotes the text, because that may hold a password.
@@ -36,9 +37,9 @@ func Parse(text string) (Address, error) {
 	switch _, hasPassword := parsed.User.Password(); {
 	case hasPassword:
 		return Address{}, errors.New("holds a password, which would be stored in the state: remove it, and log in with a key or an agent")
-	case !plainHost.MatchString(a.Host):
+	case !plainHost().MatchString(a.Host):
 		return Address{}, errors.New("lacks a plain name for the machine: write it like ssh://agents@big.example.com")
-	case parsed.User != nil && !plainUser.MatchString(a.User):
+	case parsed.User != nil && !plainUser().MatchString(a.User):
 		return Address{}, errors.New("has a user's name that is empty or has unusual characters: leave it out, and set User in ~/.ssh/config")
 	case a.Port != "" && (port < 1 || port > 65535):
 		return Address{}, errors.New("has a port that is not from 1 to 65535: correct it")

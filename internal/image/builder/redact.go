@@ -1,24 +1,24 @@
 package builder
 
 import (
-	"regexp"
 	"slices"
 
 	"github.com/moby/buildkit/client"
 	"github.com/opencontainers/go-digest"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/mask"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 // A step's text may hold a sensitive value. BuildKit repeats it in an error, and bash the line that it cannot parse.
 var (
-	quotedCommand = regexp.MustCompile(`(?s)process ".*" did not complete successfully: |executor failed running \[.*\]: `)
-	echoedLine    = regexp.MustCompile("(?m)^/bin/bash: -c: line \\d+: `.*\n")
+	quotedCommand = lexical.Pattern(`(?s)process ".*" did not complete successfully: |executor failed running \[.*\]: `)
+	echoedLine    = lexical.Pattern("(?m)^/bin/bash: -c: line \\d+: `.*\n")
 )
 
 func withoutCommand(failure string) string {
-	return strict.Redact(quotedCommand.ReplaceAllString(failure, ""))
+	return strict.Redact(quotedCommand().ReplaceAllString(failure, ""))
 }
 
 // redactor masks secrets in what steps print, also when one is split between two writes.
@@ -44,7 +44,7 @@ func (r *redactor) redact(status *client.SolveStatus) {
 			entry.Data = slices.Concat(earlier.Data, entry.Data)
 		}
 		rest := *entry
-		entry.Data, rest.Data = r.secrets.Split(echoedLine.ReplaceAllString(string(entry.Data), ""))
+		entry.Data, rest.Data = r.secrets.Split(echoedLine().ReplaceAllString(string(entry.Data), ""))
 		r.held[from] = &rest
 	}
 	for _, vertex := range status.Vertexes {

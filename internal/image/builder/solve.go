@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -22,6 +21,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // product is how we show in BuildKit's history.
@@ -160,9 +160,9 @@ func caches(written []string) ([]client.CacheOptionsEntry, error) {
 	return entries, nil
 }
 
-var wrapping = regexp.MustCompile(`rpc error: code = \w+ desc = |failed to solve: `)
+var wrapping = lexical.Pattern(`rpc error: code = \w+ desc = |failed to solve: `)
 
 // plainError drops the words that gRPC and BuildKit wrap around a cause.
 func plainError(err error) error {
-	return errors.New(withoutCommand(wrapping.ReplaceAllString(err.Error(), "")))
+	return errors.New(withoutCommand(wrapping().ReplaceAllString(err.Error(), "")))
 }

@@ -1,7 +1,6 @@
 package dockerfile
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -9,12 +8,13 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 var (
 	// imageName finds an image after FROM and its flags, or in the `from` of a COPY or of a mount.
-	imageName = regexp.MustCompile(`(?im)(^\x{feff}?[ \t]*FROM[ \t]+(?:--\S+[ \t]+)*|(?:--|,|=)from=)(\w[\w./:-]*)(@sha256:[0-9a-f]{64})?([\s,]|$)`)
-	stageName = regexp.MustCompile(`(?im)^\x{feff}?[ \t]*FROM[ \t].*[ \t]AS[ \t]+(\S+)`)
+	imageName = lexical.Pattern(`(?im)(^\x{feff}?[ \t]*FROM[ \t]+(?:--\S+[ \t]+)*|(?:--|,|=)from=)(\w[\w./:-]*)(@sha256:[0-9a-f]{64})?([\s,]|$)`)
+	stageName = lexical.Pattern(`(?im)^\x{feff}?[ \t]*FROM[ \t].*[ \t]AS[ \t]+(\S+)`)
 )
 
 // Pin gives each image of tags that text names in so many words its digest.
@@ -40,10 +40,10 @@ func Unpin(text []byte) []byte {
 
 // replaceImages leaves the name of a stage alone: in a FROM an earlier stage's, elsewhere any.
 func replaceImages(text []byte, replace func(name, digest string) string) []byte {
-	stages := stageName.FindAllSubmatchIndex(text, -1)
+	stages := stageName().FindAllSubmatchIndex(text, -1)
 	var edited []byte
 	copied := 0
-	for _, at := range imageName.FindAllSubmatchIndex(text, -1) {
+	for _, at := range imageName().FindAllSubmatchIndex(text, -1) {
 		name, end := string(text[at[4]:at[5]]), max(at[5], at[7])
 		isStage := slices.ContainsFunc(stages, func(stage []int) bool {
 			return strings.EqualFold(string(text[stage[2]:stage[3]]), name) && (stage[1] <= at[0] || text[at[4]-1] == '=')

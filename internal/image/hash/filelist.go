@@ -5,7 +5,6 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 	fileListLife   = 90 * 24 * time.Hour
 )
 
-var validTreeID = regexp.MustCompile(`^[0-9a-f]+$`)
+var validTreeID = lexical.Pattern(`^[0-9a-f]+$`)
 
 // fileList has a line "PATH\tFINGERPRINT" for each file, in order. A list only makes a plan's
 // explanation finer. A path is printable, so it has no tab and sorts as its line does.
@@ -103,7 +103,7 @@ func encodeFileList(tree *Tree) []byte {
 
 // loadFileList adds the lines of a tree's list to lines.
 func (h *Hasher) loadFileList(id string, lines []string) (more []string, found bool) {
-	if !validTreeID.MatchString(id) {
+	if !validTreeID().MatchString(id) {
 		return lines, false
 	}
 	body, found := readCacheFile(h.fileListPath(id), fileListHeader)

@@ -3,15 +3,16 @@ package hash
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/moby/patternmatcher"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
-var plainText = regexp.MustCompile(`[\w.-]+`)
+var plainText = lexical.Pattern(`[\w.-]+`)
 
 // filter is a list of .dockerignore patterns. The nil filter excludes nothing.
 type filter struct {
@@ -85,7 +86,7 @@ func literalsOf(pattern string) []string {
 	if end := strings.IndexAny(pattern, `[\`); end >= 0 {
 		pattern = pattern[:end]
 	}
-	return plainText.FindAllString(pattern, -1)
+	return plainText().FindAllString(pattern, -1)
 }
 
 // mayMatch spares most paths the patterns' regular expressions, which cost more than a stat.

@@ -9,15 +9,15 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
-var wildcard = regexp.MustCompile(`^([^\\]|\\.)*?[*?[]`)
+var wildcard = lexical.Pattern(`^([^\\]|\\.)*?[*?[]`)
 
 // inPlace is one tree of all that a Dockerfile reads, each file at its place in the context, with
 // the directories and links that lead to the file. The files are chosen as BuildKit chooses them.
@@ -67,7 +67,7 @@ func (w *walker) readBare(ctx context.Context, given string) ([]Entry, error) {
 
 func (w *walker) read(ctx context.Context, read recipe.Read) ([]Entry, error) {
 	parts := strings.Split(read.Path, "/")
-	first := slices.IndexFunc(parts, wildcard.MatchString)
+	first := slices.IndexFunc(parts, wildcard().MatchString)
 	if !read.Wildcards || first < 0 {
 		return w.readPath(ctx, read.Path)
 	}

@@ -4,11 +4,11 @@ import (
 	"archive/zip"
 	"bytes"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Terraform's own files hold secrets or change with every run.
@@ -20,7 +20,7 @@ var (
 	terraformSuffixes = []string{".tfstate", ".tfplan"}
 	variableSuffixes  = []string{".tfvars", ".tfvars.json"}
 	// State, and the JSON forms of a state or a plan.
-	terraformJSON = regexp.MustCompile(`^\s*\{\s*"(version":\s*\d+|format_version":\s*"[\d.]+"),\s*"terraform_version":`)
+	terraformJSON = lexical.Pattern(`^\s*\{\s*"(version":\s*\d+|format_version":\s*"[\d.]+"),\s*"terraform_version":`)
 )
 
 // terraformPatterns names the same files for an ignore file.
@@ -55,7 +55,7 @@ func terraformOmission(name string) omission {
 func hasTerraformContent(head []byte, file io.ReaderAt, size int64) bool {
 	if !bytes.HasPrefix(head, []byte("PK\x03\x04")) {
 		head = head[:min(len(head), 128)]
-		return bytes.Contains(head, []byte("terraform_version")) && terraformJSON.Match(head)
+		return bytes.Contains(head, []byte("terraform_version")) && terraformJSON().Match(head)
 	}
 	archive, err := zip.NewReader(file, size)
 	if err != nil {

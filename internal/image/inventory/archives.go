@@ -10,30 +10,32 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/package-url/packageurl-go"
 	"golang.org/x/mod/module"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Where the package managers keep what they have downloaded and not unpacked, and the file in each archive that describes it.
 var (
-	goArchive     = regexp.MustCompile(`/cache/download/(.+)/@v/([^/]+)\.zip$`)
-	wheelMetadata = regexp.MustCompile(`^[^/]+\.dist-info/METADATA$`)
-	yarnManifest  = regexp.MustCompile(`^node_modules/(@[^/]+/)?[^/]+/package\.json$`)
-	npmManifest   = regexp.MustCompile(`^(\./)?[^/]+/package\.json$`)
-	cargoManifest = regexp.MustCompile(`^[^/]+/Cargo\.toml$`)
+	goArchive     = lexical.Pattern(`/cache/download/(.+)/@v/([^/]+)\.zip$`)
+	wheelMetadata = lexical.Pattern(`^[^/]+\.dist-info/METADATA$`)
+	yarnManifest  = lexical.Pattern(`^node_modules/(@[^/]+/)?[^/]+/package\.json$`)
+	npmManifest   = lexical.Pattern(`^(\./)?[^/]+/package\.json$`)
+	cargoManifest = lexical.Pattern(`^[^/]+/Cargo\.toml$`)
 )
 
 // packagesIn reads as much of a file as it needs, to tell which packages it is or holds. A damaged one holds none.
 func (s *spool) packagesIn(name string, content io.Reader, size int64, mayRun bool) ([]Package, error) {
 	switch {
 	case strings.HasSuffix(name, ".whl"):
-		return s.inZip(content, size, wheelMetadata, readPythonMetadata)
-	case strings.HasSuffix(name, ".zip") && goArchive.MatchString(name):
+		return s.inZip(content, size, wheelMetadata(), readPythonMetadata)
+	case strings.HasSuffix(name, ".zip") && goArchive().MatchString(name):
 		return goModuleAt(name), nil
 	case strings.HasSuffix(name, ".zip") && strings.Contains(name, "yarn/"):
-		return s.inZip(content, size, yarnManifest, readNPMManifest)
+		return s.inZip(content, size, yarnManifest(), readNPMManifest)
 	case strings.HasSuffix(name, ".crate"):
-		return inTar(content, cargoManifest, readCargoManifest), nil
+		return inTar(content, cargoManifest(), readCargoManifest), nil
 	case strings.Contains(name, "/_cacache/content-v2/"):
-		return inTar(content, npmManifest, readNPMManifest), nil
+		return inTar(content, npmManifest(), readNPMManifest), nil
 	case mayRun || strings.HasSuffix(name, ".so"):
 		return s.inProgram(content)
 	}
@@ -42,7 +44,7 @@ func (s *spool) packagesIn(name string, content io.Reader, size int64, mayRun bo
 
 // goModuleAt gives no licence, because a module has no metadata that states one.
 func goModuleAt(name string) []Package {
-	match := goArchive.FindStringSubmatch(name)
+	match := goArchive().FindStringSubmatch(name)
 	path, _ := module.UnescapePath(match[1])
 	version, _ := module.UnescapeVersion(match[2])
 	return newPackage(packageurl.TypeGolang, path, version, nil)

@@ -2,13 +2,13 @@ package inventory
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/package-url/packageurl-go"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/lock"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 var (
 	osReleases = []string{"/etc/os-release", "/usr/lib/os-release"}
 	// debLicense is a field of a copyright file in Debian's machine-readable form.
-	debLicense = regexp.MustCompile(`(?m)^License:[ \t]*(\S.*?)[ \t]*$`)
+	debLicense = lexical.Pattern(`(?m)^License:[ \t]*(\S.*?)[ \t]*$`)
 )
 
 func describesDebs(name string) bool {
@@ -45,7 +45,7 @@ func (in *Inventory) findDebs() {
 
 func (in *Inventory) licensesOfDeb(name string) (licenses []string) {
 	copyright, _ := in.follow(debDocs + name + "/copyright")
-	for _, match := range debLicense.FindAllSubmatch(copyright.document, -1) {
+	for _, match := range debLicense().FindAllSubmatch(copyright.document, -1) {
 		licenses = append(licenses, string(match[1]))
 	}
 	return slices.Compact(slices.Sorted(slices.Values(licenses)))

@@ -3,18 +3,19 @@ package inventory
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/github/go-spdx/v2/spdxexp"
 	"github.com/opencontainers/go-digest"
 	spdx "github.com/spdx/tools-golang/spdx/v2/v2_3"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 const licenseRef = "LicenseRef-"
 
-var notInLicenseRef = regexp.MustCompile(`[^A-Za-z0-9.]+`)
+var notInLicenseRef = lexical.Pattern(`[^A-Za-z0-9.]+`)
 
 // otherNames are usual in Python's and Debian's metadata, and each can mean only one licence.
 var otherNames = map[string]string{
@@ -51,7 +52,7 @@ func expressionOf(text string) string {
 			return valid[0]
 		}
 	}
-	words := strings.Trim(notInLicenseRef.ReplaceAllString(text, "-"), "-")
+	words := strings.Trim(notInLicenseRef().ReplaceAllString(text, "-"), "-")
 	return licenseRef + words[:min(len(words), 60)] + "-" + digest.FromString(text).Encoded()[:8]
 }
 

@@ -3,7 +3,6 @@ package inventory
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"strings"
 
 	"github.com/package-url/packageurl-go"
@@ -39,9 +38,9 @@ func readNPMManifest(document []byte) []Package {
 
 var (
 	// pythonField has a second group if its value goes on in the next line.
-	pythonField      = regexp.MustCompile(`(?m)^([\w-]+): *(.*?)[ \r]*$(\n[ \t])?`)
-	pythonHeadersEnd = regexp.MustCompile(`\r?\n\r?\n`)
-	pythonSeparators = regexp.MustCompile(`[-_.]+`)
+	pythonField      = lexical.Pattern(`(?m)^([\w-]+): *(.*?)[ \r]*$(\n[ \t])?`)
+	pythonHeadersEnd = lexical.Pattern(`\r?\n\r?\n`)
+	pythonSeparators = lexical.Pattern(`[-_.]+`)
 )
 
 // readPythonMetadata takes the field License only where that is a name. Many packages put the whole text there.
@@ -49,7 +48,7 @@ func readPythonMetadata(document []byte) []Package {
 	const longestName = 100
 	var name, version, expression, named string
 	var classified []string
-	for _, field := range pythonField.FindAllStringSubmatch(pythonHeadersEnd.Split(string(document), 2)[0], -1) {
+	for _, field := range pythonField().FindAllStringSubmatch(pythonHeadersEnd().Split(string(document), 2)[0], -1) {
 		switch value := field[2]; field[1] {
 		case "Name":
 			name = value
@@ -70,7 +69,7 @@ func readPythonMetadata(document []byte) []Package {
 	if stated := cmp.Or(expression, named); stated != "" {
 		classified = []string{stated}
 	}
-	return newPackage(packageurl.TypePyPi, pythonSeparators.ReplaceAllString(strings.ToLower(name), "-"), version, classified)
+	return newPackage(packageurl.TypePyPi, pythonSeparators().ReplaceAllString(strings.ToLower(name), "-"), version, classified)
 }
 
 func readCondaRecord(document []byte) []Package {

@@ -10,6 +10,7 @@ import (
 	"github.com/package-url/packageurl-go"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Package is one that the image holds, installed, in a package manager's store or compiled into a program.
@@ -37,17 +38,17 @@ func newPackage(kind, name, version string, licenses []string, qualifiers ...pac
 var documents = []struct {
 	// hint is in every path that matches, and spares most paths the pattern.
 	hint    string
-	pattern *regexp.Regexp
+	pattern func() *regexp.Regexp
 	read    func(document []byte) []Package
 }{
-	{"/package.json", regexp.MustCompile(`(/node_modules/(@[^/]+/)?[^/.][^/]*|/install/cache/(@[^/]+/)?[^/@]+@[^/@]+@@@\d+|^` + spec.ToolsDir + `/[^/]+)/package\.json$`), readNPMManifest},
-	{"-info", regexp.MustCompile(`\.(dist-info/METADATA|egg-info(/PKG-INFO)?)$`), readPythonMetadata},
-	{"/conda-meta/", regexp.MustCompile(`/conda-meta/[^/]+\.json$`), readCondaRecord},
+	{"/package.json", lexical.Pattern(`(/node_modules/(@[^/]+/)?[^/.][^/]*|/install/cache/(@[^/]+/)?[^/@]+@[^/@]+@@@\d+|^` + spec.ToolsDir + `/[^/]+)/package\.json$`), readNPMManifest},
+	{"-info", lexical.Pattern(`\.(dist-info/METADATA|egg-info(/PKG-INFO)?)$`), readPythonMetadata},
+	{"/conda-meta/", lexical.Pattern(`/conda-meta/[^/]+\.json$`), readCondaRecord},
 }
 
 func readerOf(name string) func([]byte) []Package {
 	for _, kind := range documents {
-		if strings.Contains(name, kind.hint) && kind.pattern.MatchString(name) {
+		if strings.Contains(name, kind.hint) && kind.pattern().MatchString(name) {
 			return kind.read
 		}
 	}
@@ -77,12 +78,12 @@ func (in *Inventory) add(place string, found []Package) {
 }
 
 // toolStep is how the image's history names a tool's layer.
-var toolStep = regexp.MustCompile(`^install ([a-z]+) (\d\S*)$`)
+var toolStep = lexical.Pattern(`^install ([a-z]+) (\d\S*)$`)
 
 func (in *Inventory) findTools() {
 	versions := map[string]string{}
 	for _, entry := range in.Config.History {
-		if match := toolStep.FindStringSubmatch(entry.CreatedBy); match != nil {
+		if match := toolStep().FindStringSubmatch(entry.CreatedBy); match != nil {
 			versions[match[1]] = match[2]
 		}
 	}

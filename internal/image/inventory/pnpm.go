@@ -5,17 +5,18 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // pnpm's store names each file after its checksum. Its index says which packages it has, and their manifests,
 // which are among those files, have the licences.
 var (
-	pnpmFile = regexp.MustCompile(`/pnpm/store/v\d+/(files|index)[/.]`)
+	pnpmFile = lexical.Pattern(`/pnpm/store/v\d+/(files|index)[/.]`)
 	// pnpmKey is the end of a key of the index that is a database, which starts with a checksum and a tab.
-	pnpmKey = regexp.MustCompile(`^(@[\w.~-]+/)?[\w.~-]+@\d[\w.+-]*`)
+	pnpmKey = lexical.Pattern(`^(@[\w.~-]+/)?[\w.~-]+@\d[\w.+-]*`)
 )
 
 // pnpmEntry is what one file of the store says.
@@ -27,7 +28,7 @@ type pnpmEntry struct {
 }
 
 func isInPNPMStore(name string) bool {
-	return strings.Contains(name, "/pnpm/store/") && pnpmFile.MatchString(name)
+	return strings.Contains(name, "/pnpm/store/") && pnpmFile().MatchString(name)
 }
 
 func readPNPMEntry(name string, content io.Reader, size int64) *pnpmEntry {
@@ -36,8 +37,8 @@ func readPNPMEntry(name string, content io.Reader, size int64) *pnpmEntry {
 	switch {
 	case strings.HasSuffix(name, "/index.db"):
 		for _, err := buffered.ReadSlice('\t'); err == nil || errors.Is(err, bufio.ErrBufferFull); _, err = buffered.ReadSlice('\t') {
-			if next, _ := buffered.Peek(512); err == nil && pnpmKey.Match(next) {
-				entry.indexed = append(entry.indexed, string(pnpmKey.Find(next)))
+			if next, _ := buffered.Peek(512); err == nil && pnpmKey().Match(next) {
+				entry.indexed = append(entry.indexed, string(pnpmKey().Find(next)))
 			}
 		}
 	case strings.HasSuffix(name, ".json"):

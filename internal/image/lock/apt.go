@@ -7,10 +7,11 @@ import (
 	"maps"
 	"net/textproto"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // controlFields are the fields by which apt chooses.
@@ -76,25 +77,25 @@ type Unmet string
 
 func (u Unmet) Error() string { return string(u) }
 
-var packageWord = regexp.MustCompile(`[a-z0-9][a-z0-9+.-]*[a-z0-9+]`)
+var packageWord = lexical.Pattern(`[a-z0-9][a-z0-9+.-]*[a-z0-9+]`)
 
 // Names lists each word of the message that could be a package's name.
-func (u Unmet) Names() []string { return packageWord.FindAllString(string(u), -1) }
+func (u Unmet) Names() []string { return packageWord().FindAllString(string(u), -1) }
 
 var (
-	installLine = regexp.MustCompile(`(?m)^Inst (\S+) (?:\[\S+\] )?\((\S+)`)
-	urlLogin    = regexp.MustCompile(`//[^/ ]*@`)
+	installLine = lexical.Pattern(`(?m)^Inst (\S+) (?:\[\S+\] )?\((\S+)`)
+	urlLogin    = lexical.Pattern(`//[^/ ]*@`)
 )
 
 // ParseApt reads the answer of apt-resolve.sh: the debs to install, by NAME=VERSION. The error may be Unmet.
 func ParseApt(answer string, pins Pins, now time.Time) (map[string]Deb, error) {
-	sections := strings.Split(urlLogin.ReplaceAllString(answer, "//"), "\n#section\n")
+	sections := strings.Split(urlLogin().ReplaceAllString(answer, "//"), "\n#section\n")
 	if len(sections) != 4 {
 		return nil, Unmet(strings.TrimSpace(sections[0]))
 	}
 	plan, archives, stanzas := sections[0], archivesOf(sections[1], sections[2]), stanzasOf(sections[3])
 	debs := map[string]Deb{}
-	for _, match := range installLine.FindAllStringSubmatch(plan, -1) {
+	for _, match := range installLine().FindAllStringSubmatch(plan, -1) {
 		id := match[1] + "=" + match[2]
 		if pinned, kept := pins[id]; kept {
 			debs[id] = pinned

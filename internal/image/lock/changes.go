@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Versions gives each package's versions. There are several where a tree or a later step has another.
@@ -57,11 +58,11 @@ func (v Versions) Changes(before Versions) (lines []string) {
 	return lines
 }
 
-var condaFile = regexp.MustCompile(`^(.+)-([^-]+-[^-]+)\.(conda|tar\.bz2)$`)
+var condaFile = lexical.Pattern(`^(.+)-([^-]+-[^-]+)\.(conda|tar\.bz2)$`)
 
 // CondaName gives the package and the version of a file of conda-forge. Both are empty for any other address.
 func CondaName(address string) (name, version string) {
-	if match := condaFile.FindStringSubmatch(path.Base(address)); match != nil {
+	if match := condaFile().FindStringSubmatch(path.Base(address)); match != nil {
 		return match[1], match[2]
 	}
 	return "", ""

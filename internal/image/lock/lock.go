@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -91,7 +90,7 @@ var errNewer = errors.New("was written by a later release: upgrade the provider"
 // errDamaged marks a lock that the user must mend or remove first.
 var errDamaged = errors.New("is damaged")
 
-var conflictMarker = regexp.MustCompile(`(?m)^<{7} `)
+var conflictMarker = lexical.Pattern(`(?m)^<{7} `)
 
 // Parse reads a lock. Its error completes a sentence that starts with the file's name.
 func Parse(content []byte) (*File, error) {
@@ -104,7 +103,7 @@ func Parse(content []byte) (*File, error) {
 	switch err = jsonv2.Unmarshal([]byte(text), file, jsonv2.RejectUnknownMembers(true)); {
 	case file.Version > formatVersion:
 		return nil, errNewer
-	case err != nil && conflictMarker.MatchString(text):
+	case err != nil && conflictMarker().MatchString(text):
 		return nil, fmt.Errorf("%w by the conflict markers of a merge. Take either side of it, as with `git checkout --theirs`", errDamaged)
 	case err == nil && file.Version < 1:
 		err = errors.New("it is not a JSON object with a version")

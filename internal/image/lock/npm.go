@@ -46,7 +46,7 @@ func ParseTree(answer []byte, manifest string) (Tree, error) {
 			return Tree{}, fmt.Errorf("the registry gives no checksum for %s, so it cannot be locked", place)
 		case strings.HasPrefix(address, "http") && !written[address]:
 			delete(entry, "resolved")
-		case strings.Contains(address, "http") && urlLogin.MatchString(address):
+		case strings.Contains(address, "http") && urlLogin().MatchString(address):
 			return Tree{}, fmt.Errorf("the address of %s holds a login, which must not be in a lock: take it from a registry", place)
 		}
 	}

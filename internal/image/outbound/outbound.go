@@ -13,7 +13,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -137,13 +136,13 @@ func LoopbackProxy() (variable, host string) {
 }
 
 // proxyPassword reads the text itself, because url.Parse refuses or respells what curl and apt take.
-var proxyPassword = regexp.MustCompile(`^(?:\w+://[^:]*:(.+)|[^:/]*:([^/].*))@`)
+var proxyPassword = lexical.Pattern(`^(?:\w+://[^:]*:(.+)|[^:/]*:([^/].*))@`)
 
 // ProxyPasswords is the passwords in the proxy variables, as they are written there and decoded.
 func ProxyPasswords() []string {
 	var passwords []string
 	for _, address := range Proxies() {
-		if found := proxyPassword.FindStringSubmatch(address); found != nil {
+		if found := proxyPassword().FindStringSubmatch(address); found != nil {
 			written := found[1] + found[2]
 			passwords = append(passwords, written)
 			if decoded, err := url.PathUnescape(written); err == nil && decoded != written {

@@ -3,10 +3,11 @@ package project
 import (
 	"bytes"
 	"path"
-	"regexp"
 	"slices"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // cargoSettings say where crates come from. The file's other keys can name a program to run, or hold a token.
@@ -26,7 +27,7 @@ type cargoManifest struct {
 	Bin, Test, Bench, Example []struct{ Name, Path string }
 }
 
-var cargoPath = regexp.MustCompile(`\bpath\s*=\s*["'](\.\.[^"']*)["']`)
+var cargoPath = lexical.Pattern(`\bpath\s*=\s*["'](\.\.[^"']*)["']`)
 
 // cargo takes the manifests of the workspace. `cargo fetch` wants the file of each target to be there, and reads none.
 func (r *reader) cargo(lockfile string) error {
@@ -60,7 +61,7 @@ func (r *reader) cargo(lockfile string) error {
 		}
 		r.Texts[name] = text
 		r.cargoTargets(dir, manifest)
-		for _, found := range cargoPath.FindAllSubmatch(text, -1) {
+		for _, found := range cargoPath().FindAllSubmatch(text, -1) {
 			if outside, err := locate(dir, string(found[1])+"/Cargo.toml"); err == nil && !slices.Contains(names, outside) {
 				names = append(names, outside)
 			}

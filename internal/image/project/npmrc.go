@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,8 +16,8 @@ var (
 		"also", "before", "bin-links", "cpu", "dev", "force", "global-style", "include", "include-workspace-root", "install-links", "install-strategy",
 		"legacy-bundling", "legacy-peer-deps", "libc", "omit", "only", "optional", "os", "prefer-dedupe", "production", "strict-peer-deps",
 	}
-	registryLine = regexp.MustCompile(`(?m)^\s*((?:@[\w.-]+:)?registry)\s*=\s*["']?(https?://[\w.:/-]+)["']?\s*$`)
-	npmrcLine    = regexp.MustCompile(`^\s*([a-z-]+)(\[\])?\s*(?:=\s*["']?([\w:.+ -]*?)["']?)?\s*(?:[;#].*)?\s*$`)
+	registryLine = lexical.Pattern(`(?m)^\s*((?:@[\w.-]+:)?registry)\s*=\s*["']?(https?://[\w.:/-]+)["']?\s*$`)
+	npmrcLine    = lexical.Pattern(`^\s*([a-z-]+)(\[\])?\s*(?:=\s*["']?([\w:.+ -]*?)["']?)?\s*(?:[;#].*)?\s*$`)
 )
 
 // npmrc is the values of each setting.
@@ -31,7 +30,7 @@ func readNpmrc(data []byte) (npmrc, error) {
 	}
 	settings := npmrc{}
 	for _, line := range strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		switch found := npmrcLine.FindStringSubmatch(line); {
+		switch found := npmrcLine().FindStringSubmatch(line); {
 		case found == nil || !slices.Contains(treeSettings, found[1]):
 		case found[2] != "":
 			settings[found[1]] = append(settings[found[1]], found[3])
@@ -65,7 +64,7 @@ func (r *reader) keepRegistries() error {
 	if err != nil {
 		return fmt.Errorf("%s %w", name, err)
 	}
-	for _, line := range registryLine.FindAllStringSubmatch(text, -1) {
+	for _, line := range registryLine().FindAllStringSubmatch(text, -1) {
 		kept := path.Join(r.dir, ".msb-registries")
 		r.Texts[kept] = fmt.Appendf(r.Texts[kept], "%s=%s\n", line[1], line[2])
 	}

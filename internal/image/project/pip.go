@@ -4,17 +4,18 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 var (
-	pipComment     = regexp.MustCompile(`(^|\s)#.*`)
-	pipOption      = regexp.MustCompile(`^(-[a-z]|--[a-z-]+)[ =]*(.*)$`)
-	pipRequirement = regexp.MustCompile(`^([A-Za-z0-9][\w.-]*)\s*(?:\[[^\]]*\])?\s*(\(?\s*===?\s*[\w.!+-]+\s*\)?\s*(?:;|--|$))?`)
-	pipArchive     = regexp.MustCompile(`^[^\s:@]+\.(whl|tar\.gz|zip)\b`)
-	nameSeparators = regexp.MustCompile(`[-_.]+`)
+	pipComment     = lexical.Pattern(`(^|\s)#.*`)
+	pipOption      = lexical.Pattern(`^(-[a-z]|--[a-z-]+)[ =]*(.*)$`)
+	pipRequirement = lexical.Pattern(`^([A-Za-z0-9][\w.-]*)\s*(?:\[[^\]]*\])?\s*(\(?\s*===?\s*[\w.!+-]+\s*\)?\s*(?:;|--|$))?`)
+	pipArchive     = lexical.Pattern(`^[^\s:@]+\.(whl|tar\.gz|zip)\b`)
+	nameSeparators = lexical.Pattern(`[-_.]+`)
 )
 
 // requirementFiles is what has been seen in a requirements file and those that it includes.
@@ -51,10 +52,10 @@ func (f requirementFiles) read(name string, constraints bool) error {
 	lines := strings.Split(text, "\n")
 	kept := make([]string, len(lines))
 	for n := 0; n < len(lines); n++ {
-		first, line := n, strings.TrimSpace(pipComment.ReplaceAllString(lines[n], ""))
+		first, line := n, strings.TrimSpace(pipComment().ReplaceAllString(lines[n], ""))
 		for strings.HasSuffix(line, `\`) && n+1 < len(lines) {
 			n++
-			line = strings.TrimSuffix(line, `\`) + " " + strings.TrimSpace(pipComment.ReplaceAllString(lines[n], ""))
+			line = strings.TrimSuffix(line, `\`) + " " + strings.TrimSpace(pipComment().ReplaceAllString(lines[n], ""))
 		}
 		if kept[first], err = f.line(fmt.Sprintf("%s:%d", name, first+1), path.Dir(name), strings.Join(strings.Fields(line), " "), constraints); err != nil {
 			return err
@@ -67,7 +68,7 @@ func (f requirementFiles) read(name string, constraints bool) error {
 // line gives what stays of a line in a file in dir.
 func (f requirementFiles) line(place, dir, line string, constraints bool) (string, error) {
 	option, value := "", line
-	if match := pipOption.FindStringSubmatch(line); match != nil {
+	if match := pipOption().FindStringSubmatch(line); match != nil {
 		option, value = match[1], match[2]
 	}
 	remote := strings.Contains(value, "://")
@@ -80,8 +81,8 @@ func (f requirementFiles) line(place, dir, line string, constraints bool) (strin
 		return line, nil
 	case remote && !strings.Contains(value, "file://"):
 		return "", fmt.Errorf("%s names an address, which pip fetches at each install: take that package from an index, or install the file in a run step", place)
-	case option == "" && pipArchive.MatchString(value):
-		return line, f.takeWhole(f.dir, pipArchive.FindString(value))
+	case option == "" && pipArchive().MatchString(value):
+		return line, f.takeWhole(f.dir, pipArchive().FindString(value))
 	case option == "-e" || option == "--editable" || (option == "" && (remote || strings.HasPrefix(value, ".") || strings.Contains(strings.Fields(value)[0], "/"))):
 		// A directory is the project's own, and is installed in the sandbox.
 		return "", nil
@@ -92,11 +93,11 @@ func (f requirementFiles) line(place, dir, line string, constraints bool) (strin
 		}
 		return line, f.read(name, constraints || option == "-c" || option == "--constraint")
 	}
-	match := pipRequirement.FindStringSubmatch(line)
+	match := pipRequirement().FindStringSubmatch(line)
 	if match == nil {
 		return "", fmt.Errorf("%s is not a requirement: write NAME==VERSION", place)
 	}
-	if name := nameSeparators.ReplaceAllString(strings.ToLower(match[1]), "-"); match[2] != "" {
+	if name := nameSeparators().ReplaceAllString(strings.ToLower(match[1]), "-"); match[2] != "" {
 		f.pinned[name] = true
 	} else if !constraints {
 		f.floating[name] = place

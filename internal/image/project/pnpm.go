@@ -6,14 +6,15 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // A lockfile of pnpm's is read in every plan, and takes a YAML parser most of a second.
-var pnpmLocal = regexp.MustCompile(`(?m)^ +resolution: \{.*?(?:tarball: '?file:|(directory): '?)([^,'}]+)`)
+var pnpmLocal = lexical.Pattern(`(?m)^ +resolution: \{.*?(?:tarball: '?file:|(directory): '?)([^,'}]+)`)
 
 // pnpmSettings decide what `pnpm fetch` takes, or what pnpm wants to know of a package before it installs.
 var pnpmSettings = []string{
@@ -56,7 +57,7 @@ func (r *reader) pnpm(lockfile string) error {
 	}
 
 	whole := slices.Sorted(maps.Values(patched.Files))
-	for _, found := range pnpmLocal.FindAllSubmatch(lock, -1) {
+	for _, found := range pnpmLocal().FindAllSubmatch(lock, -1) {
 		if found[1] == nil {
 			whole = append(whole, string(found[2]))
 			continue

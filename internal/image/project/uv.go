@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // buildRequirements is a file beside the manifest of each package that uv builds in the sandbox.
@@ -77,7 +78,7 @@ func (r *reader) uv(lockfile string) error {
 // uvChoice is an extra or a group, which a project may declare to conflict with others.
 type uvChoice struct{ Extra, Group string }
 
-var pythonName = regexp.MustCompile(`^([A-Za-z0-9][\w.-]*)?$`)
+var pythonName = lexical.Pattern(`^([A-Za-z0-9][\w.-]*)?$`)
 
 func (c uvChoice) leaveOut() string {
 	if c.Extra != "" {
@@ -90,7 +91,7 @@ func (c uvChoice) leaveOut() string {
 func uvPasses(conflicts [][]uvChoice) (string, error) {
 	var all []uvChoice
 	for _, choice := range slices.Concat(conflicts...) {
-		if !pythonName.MatchString(choice.Extra) || !pythonName.MatchString(choice.Group) {
+		if !pythonName().MatchString(choice.Extra) || !pythonName().MatchString(choice.Group) {
 			return "", errors.New("has a conflict whose name is not that of an extra or a group: run `uv lock`")
 		}
 		if choice != (uvChoice{}) && !slices.Contains(all, choice) {

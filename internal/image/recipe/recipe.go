@@ -8,12 +8,12 @@ import (
 	"io/fs"
 	"iter"
 	"path"
-	"regexp"
 	"slices"
 
 	"github.com/opencontainers/go-digest"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/spec"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -105,11 +105,11 @@ type Cache struct {
 	Shared bool `json:",omitempty"`
 }
 
-var outputDirs = regexp.MustCompile(`/([^/]*-target|target|[._]?build|builddir|cmake-build-[^/]*|out|obj|dist)(/debug|/release)?$`)
+var outputDirs = lexical.Pattern(`/([^/]*-target|target|[._]?build|builddir|cmake-build-[^/]*|out|obj|dist)(/debug|/release)?$`)
 
 // HoldsOutputs reports whether dir has a name under which make, cargo and their like keep what they
 // have built. Copied files have the time Epoch, so such a tool would take old outputs for current.
-func HoldsOutputs(dir string) bool { return outputDirs.MatchString(path.Join("/", dir)) }
+func HoldsOutputs(dir string) bool { return outputDirs().MatchString(path.Join("/", dir)) }
 
 // Secret names a value that the build's client supplies, and that is no part of the recipe.
 type Secret struct {

@@ -4,13 +4,14 @@ import (
 	"context"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/moby/buildkit/client/llb"
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
 	"github.com/tonistiigi/fsutil/types"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // lister is a state that has been built. It is nil for one that holds nothing.
@@ -47,14 +48,14 @@ func (f *files) list(ctx context.Context, dir string) (entries []*types.Stat, er
 	return f.listed[dir], err
 }
 
-var patternCharacter = regexp.MustCompile(`[^\w.-]`)
+var patternCharacter = lexical.Pattern(`[^\w.-]`)
 
 // lstat is nil for a name that is missing. name's directory must exist.
 func (f *files) lstat(ctx context.Context, name string) (*types.Stat, error) {
 	dir, base := path.Dir(name), path.Base(name)
 	entries, err := f.list(ctx, dir)
 	if isNotUTF8(err) {
-		entries, err = f.built.ReadDir(ctx, gateway.ReadDirRequest{Path: dir, IncludePattern: patternCharacter.ReplaceAllString(base, "?")})
+		entries, err = f.built.ReadDir(ctx, gateway.ReadDirRequest{Path: dir, IncludePattern: patternCharacter().ReplaceAllString(base, "?")})
 	}
 	if i, found := slices.BinarySearchFunc(entries, base, func(entry *types.Stat, name string) int { return strings.Compare(entry.Path, name) }); found {
 		return entries[i], nil

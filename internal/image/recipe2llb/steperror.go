@@ -2,20 +2,20 @@ package recipe2llb
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/moby/buildkit/client/llb"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 // dockerfileStep is how BuildKit names an instruction, as in "[build 2/5] RUN make".
-var dockerfileStep = regexp.MustCompile(`^\[[^]]*\d+/\d+\] `)
+var dockerfileStep = lexical.Pattern(`^\[[^]]*\d+/\d+\] `)
 
 // dockerfileCommand is such a name for RUN. BuildKit has put the values of arguments into the rest.
-var dockerfileCommand = regexp.MustCompile(`(?s)^(\[[^]]*\d+/\d+\] RUN) .*`)
+var dockerfileCommand = lexical.Pattern(`(?s)^(\[[^]]*\d+/\d+\] RUN) .*`)
 
 // StepError is a step that failed.
 type StepError struct {
@@ -27,7 +27,7 @@ type StepError struct {
 }
 
 func (e *StepError) Error() string {
-	text := fmt.Sprintf("the step %q failed: %v", dockerfileCommand.ReplaceAllString(e.Name, "$1"), e.Cause)
+	text := fmt.Sprintf("the step %q failed: %v", dockerfileCommand().ReplaceAllString(e.Name, "$1"), e.Cause)
 	if len(e.Output) > 0 {
 		// Terraform does not wrap a line that starts with a space.
 		text += "\n\n  " + strings.Join(e.Output, "\n  ")
@@ -47,7 +47,7 @@ func VertexName(label recipe.Label) llb.ConstraintsOpt {
 
 // LabelOf tells which step a name in BuildKit's progress stands for. ok is false for BuildKit's own work.
 func LabelOf(vertex string) (label recipe.Label, ok bool) {
-	if dockerfileStep.MatchString(vertex) {
+	if dockerfileStep().MatchString(vertex) {
 		return recipe.Label{Name: vertex, Origin: "base"}, true
 	}
 	origin, name, ok := strings.Cut(vertex, ": ")

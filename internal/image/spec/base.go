@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/distribution/reference"
 	"github.com/opencontainers/go-digest"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // BaseKind says where a base comes from.
@@ -33,7 +34,7 @@ type Base struct {
 	Digest digest.Digest
 }
 
-var layoutTag = regexp.MustCompile(`:(\w[\w.-]*)$`)
+var layoutTag = lexical.Pattern(`:(\w[\w.-]*)$`)
 
 // ParseBase reads the key `base`.
 func ParseBase(text string) (Base, error) {
@@ -63,7 +64,7 @@ func ParseBase(text string) (Base, error) {
 			return Base{}, errors.New("the digest after @sha256: must be 64 hexadecimal digits")
 		}
 	}
-	if match := layoutTag.FindStringSubmatch(base.Location); match != nil && base.Kind == FromOCILayout {
+	if match := layoutTag().FindStringSubmatch(base.Location); match != nil && base.Kind == FromOCILayout {
 		base.Location, base.Tag = strings.TrimSuffix(base.Location, match[0]), match[1]
 	}
 	if base.Location == "" {

@@ -84,7 +84,7 @@ func (c *checker) push(at strict.Path, push Push) {
 		switch at := at.Key("tags").Index(n); {
 		case !tagPattern().MatchString(tag):
 			c.Addf(at, "%q is not a tag: give the part after the colon, in letters, digits and . _ -", tag)
-		case hashTag.MatchString(tag):
+		case hashTag().MatchString(tag):
 			c.Addf(at, "%q looks like a source hash, which only a build may give: put a word before it, as in git-%[1]s", tag)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,8 +20,8 @@ import (
 const MaxFileSize = 1 << 20
 
 var (
-	yamlErrorLine   = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	dockerfileStart = regexp.MustCompile(`^(\s*#.*)*\s*(FROM|ARG) `)
+	yamlErrorLine   = lexical.Pattern(`^yaml: (?:line (\d+): )?`)
+	dockerfileStart = lexical.Pattern(`^(\s*#.*)*\s*(FROM|ARG) `)
 )
 
 // Parse decodes a spec file, which name stands for in problems. It does not validate the values.
@@ -53,7 +52,7 @@ func parseYAML(r io.Reader) (node *yaml.Node, line int, err error) {
 	if err != nil {
 		return &yaml.Node{}, 0, err
 	}
-	if data = []byte(text); dockerfileStart.Match(data) {
+	if data = []byte(text); dockerfileStart().Match(data) {
 		return &yaml.Node{}, 0, errors.New("is a Dockerfile: write a spec with the line `base: dockerfile://PATH`, and give that")
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
@@ -79,7 +78,7 @@ func parseYAML(r io.Reader) (node *yaml.Node, line int, err error) {
 
 func explainSyntax(cause error, data []byte) (line int, err error) {
 	text := cause.Error()
-	if match := yamlErrorLine.FindStringSubmatch(text); match != nil {
+	if match := yamlErrorLine().FindStringSubmatch(text); match != nil {
 		line, _ = strconv.Atoi(match[1])
 		text = text[len(match[0]):]
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -49,7 +48,7 @@ var (
 
 	gitDependency = lexical.Pattern(`^(git\+(https?|ssh)://|git://|git@|github:|gitlab:|bitbucket:|[\w-]+/[\w.-]+(#|$))`)
 	gitCommit     = lexical.Pattern(`^\S+#[0-9a-f]{40}$`)
-	urlWithLogin  = regexp.MustCompile(`https?://[^/]*@`)
+	urlWithLogin  = lexical.Pattern(`https?://[^/]*@`)
 )
 
 const lockfileNames = "package-lock.json, pnpm-lock.yaml, yarn.lock, bun.lock, uv.lock, poetry.lock, requirements.txt, go.sum and Cargo.lock"
@@ -131,9 +130,9 @@ func (c *checker) storeSet(at strict.Path, set Prebake) {
 // pinned is dependency for a set, which may also have archives, directories and commits.
 func (c *checker) pinned(at strict.Path, name, version string) {
 	switch _, local := LocalDependency(version); {
-	case urlWithLogin.MatchString(version):
+	case urlWithLogin().MatchString(version):
 		c.Addf(at, "the address of %s holds a login, which would be kept in the image: remove it", name)
-	case !npmName.MatchString(name) || (!local && !gitDependency().MatchString(version)):
+	case !npmName().MatchString(name) || (!local && !gitDependency().MatchString(version)):
 		c.dependency(at, name, version)
 	case !local && !gitCommit().MatchString(version):
 		c.Addf(at, "%q floats, so the image could change unnoticed: end the address of %s in # and all 40 digits of a commit, or use a lockfile", version, name)

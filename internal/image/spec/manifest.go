@@ -43,7 +43,7 @@ func (m Manifest) Differences(locked Manifest) (differences []string) {
 }
 
 func shown(version string) string {
-	return cmp.Or(urlWithLogin.ReplaceAllString(version, "https://"), "nothing")
+	return cmp.Or(urlWithLogin().ReplaceAllString(version, "https://"), "nothing")
 }
 
 // All is the dependencies that an install takes.

@@ -3,23 +3,24 @@ package spec
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/distribution/reference"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // TagDigits is how much of the source hash an image's tag holds.
 const TagDigits = 12
 
-var hashTag = regexp.MustCompile(fmt.Sprintf(`^[0-9a-f]{%d}$`, TagDigits))
+var hashTag = lexical.Pattern(fmt.Sprintf(`^[0-9a-f]{%d}$`, TagDigits))
 
 // Reference is what msb calls the image with this name and source hash.
 func Reference(name, sourceHash string) string { return name + ":" + sourceHash[:TagDigits] }
 
 // HashTag is the start of the source hash that a reference of ours ends in. It is empty for any other.
 func HashTag(reference string) string {
-	if _, tag, ok := strings.Cut(path.Base(reference), ":"); ok && hashTag.MatchString(tag) {
+	if _, tag, ok := strings.Cut(path.Base(reference), ":"); ok && hashTag().MatchString(tag) {
 		return tag
 	}
 	return ""
@@ -44,7 +45,7 @@ func CheckAlias(alias string) error {
 	if _, pinned := named.(reference.Digested); err != nil || !hasTag || pinned {
 		return fmt.Errorf("%q is not NAME:TAG: write it like \"agent:latest\"", alias)
 	}
-	if hashTag.MatchString(tagged.Tag()) {
+	if hashTag().MatchString(tagged.Tag()) {
 		return fmt.Errorf("the tag of %q looks like a source hash, which only a build may give: choose another", alias)
 	}
 	return nil

@@ -4,18 +4,19 @@ import (
 	"bytes"
 	"errors"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/opencontainers/go-digest"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 var (
 	byteOrderMark = []byte("\ufeff")
 	// A reference holds no space, quote, comma or brace.
-	writtenReference = regexp.MustCompile(`^(["']?)[^\s"',}]+`)
+	writtenReference = lexical.Pattern(`^(["']?)[^\s"',}]+`)
 )
 
 // WithBase is the text of a spec file with another base. Nothing else in it changes: not a
@@ -39,7 +40,7 @@ func spliceBase(text []byte, mapping *yaml.Node, base string) []byte {
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		if pair[0].Value == "base" && len(pair) == 2 {
 			at := offsetOf(text, pair[1])
-			return slices.Concat(text[:at], writtenReference.ReplaceAll(text[at:], []byte("${1}"+base)))
+			return slices.Concat(text[:at], writtenReference().ReplaceAll(text[at:], []byte("${1}"+base)))
 		}
 	}
 	at := offsetOf(text, mapping)

@@ -3,14 +3,15 @@ package spec
 import (
 	_ "embed"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 //go:embed python-builds.txt
 var pythonBuilds string
 
-var pythonBuildDate = regexp.MustCompile(`^20\d{6}$`)
+var pythonBuildDate = lexical.Pattern(`^20\d{6}$`)
 
 // pythonBuild takes VERSION or VERSION+DATE apart. date is empty for a version that we know no build of.
 func pythonBuild(given string) (version, date string) {
@@ -52,7 +53,7 @@ func checkPython(t Target, tools Tools) error {
 	switch {
 	case tools["python"].Source == SourceCondaForge && version != t.Version:
 		return fmt.Errorf("conda-forge's versions have no date: write %q", version)
-	case tools["python"].Source != SourceCondaForge && !pythonBuildDate.MatchString(date):
+	case tools["python"].Source != SourceCondaForge && !pythonBuildDate().MatchString(date):
 		return fmt.Errorf(`this release knows no build of Python %s. Add the date of a release of python-build-standalone that has it, as in "%[1]s+20260929", or set source = %q`,
 			version, SourceCondaForge)
 	}

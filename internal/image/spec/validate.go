@@ -4,7 +4,6 @@ import (
 	"maps"
 	"path"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -14,11 +13,11 @@ import (
 )
 
 var (
-	packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9]+)?(=[0-9][A-Za-z0-9.+~:*-]*|/[a-z][a-z0-9.-]*)?$`)
-	envName     = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	packageName = lexical.Pattern(`^[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9]+)?(=[0-9][A-Za-z0-9.+~:*-]*|/[a-z][a-z0-9.-]*)?$`)
+	envName     = lexical.Pattern(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	plainName   = lexical.Pattern(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
-	contextName = regexp.MustCompile(`^[a-z0-9]+([_-][a-z0-9]+)*$`)
-	aptWord     = regexp.MustCompile(`^[A-Za-z0-9./][A-Za-z0-9._/+~-]*$`)
+	contextName = lexical.Pattern(`^[a-z0-9]+([_-][a-z0-9]+)*$`)
+	aptWord     = lexical.Pattern(`^[A-Za-z0-9./][A-Za-z0-9._/+~-]*$`)
 	checksum    = lexical.Pattern(`^(sha256:)?[0-9a-fA-F]{64}$`)
 
 	// Giving one of these to the agent would break the image, or amount to root.
@@ -88,7 +87,7 @@ func (c *checker) base(image Image) {
 func (c *checker) contexts(at strict.Path, contexts map[string]string) {
 	for _, name := range sortedKeys(contexts) {
 		// BuildKit reads the name of a context as that of an image, and gives these three a meaning.
-		if !contextName.MatchString(name) || slices.Contains([]string{"base", "context", "dockerfile"}, name) {
+		if !contextName().MatchString(name) || slices.Contains([]string{"base", "context", "dockerfile"}, name) {
 			c.Addf(at.Key(name), "cannot name a context: use lower-case letters and digits, joined by - or _, but not base, context or dockerfile")
 		}
 		if contexts[name] == "" {
@@ -98,7 +97,7 @@ func (c *checker) contexts(at strict.Path, contexts map[string]string) {
 }
 
 func (c *checker) packageName(at strict.Path, name string) {
-	if !packageName.MatchString(name) {
+	if !packageName().MatchString(name) {
 		c.Addf(at, "%q is not an apt package: give one lower-case NAME or NAME=VERSION in each entry, and put commands in a run step", name)
 		return
 	}
@@ -145,7 +144,7 @@ func (c *checker) apt(at strict.Path, apt Apt) {
 
 func (c *checker) env(at strict.Path, env map[string]string) {
 	for _, name := range sortedKeys(env) {
-		if !envName.MatchString(name) {
+		if !envName().MatchString(name) {
 			c.Addf(at.Key(name), "is not a variable's name: use letters, digits and _, and no leading digit")
 		}
 		if len(name)+len(env[name]) >= maxArgument {

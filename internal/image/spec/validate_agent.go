@@ -2,7 +2,6 @@ package spec
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,10 +15,10 @@ const MaxSets = 12
 
 var (
 	loginName = lexical.Pattern(`^[\w.@+$-]{0,200}$`)
-	npmName   = regexp.MustCompile(`^(@[a-z0-9][a-z0-9._~-]*/)?[A-Za-z0-9][A-Za-z0-9._~-]*$`)
-	npmScope  = regexp.MustCompile(`^@[a-z0-9][a-z0-9._~-]*$`)
+	npmName   = lexical.Pattern(`^(@[a-z0-9][a-z0-9._~-]*/)?[A-Za-z0-9][A-Za-z0-9._~-]*$`)
+	npmScope  = lexical.Pattern(`^@[a-z0-9][a-z0-9._~-]*$`)
 	// A registry's URL goes into an npmrc, where other characters have meanings.
-	npmRegistryURL = regexp.MustCompile(`^https?://[A-Za-z0-9._~:/%@+-]+$`)
+	npmRegistryURL = lexical.Pattern(`^https?://[A-Za-z0-9._~:/%@+-]+$`)
 )
 
 func (c *checker) openCode(at strict.Path, openCode *OpenCode) {
@@ -99,7 +98,7 @@ func (c *checker) dependency(at strict.Path, name, wanted string) {
 		_, exact = SplitPackage(alias)
 	}
 	switch {
-	case !npmName.MatchString(name):
+	case !npmName().MatchString(name):
 		c.Addf(at, "%q is not the name of an npm package", name)
 	case wanted == "":
 		c.Addf(at, "%s has no version, so the image could change unnoticed. Pin the one that `npm view %[1]s version` prints", name)
@@ -122,7 +121,7 @@ func (c *checker) npm(at strict.Path, npm NPM) {
 	}
 	for _, scope := range sortedKeys(npm.Scopes) {
 		at := at.Key("scopes").Key(scope)
-		if !npmScope.MatchString(scope) {
+		if !npmScope().MatchString(scope) {
 			c.Addf(at, "%q is not a scope: write it like \"@acme\"", scope)
 		}
 		c.npmRegistry(at, npm.Scopes[scope])
@@ -155,7 +154,7 @@ func (c *checker) index(at strict.Path, key, address string, login Login) {
 }
 
 func (c *checker) registryURL(at strict.Path, text string) {
-	if c.url(at, text); !c.Touch(at) && !npmRegistryURL.MatchString(text) {
+	if c.url(at, text); !c.Touch(at) && !npmRegistryURL().MatchString(text) {
 		c.Addf(at, "is not a registry's URL: give only its host and path")
 	}
 }
@@ -166,7 +165,7 @@ func (c *checker) buildSecrets(at strict.Path, secrets map[string]BuildSecret) {
 		switch c.plainName(at, name); {
 		case count(secret.FromEnv, secret.FromFile) != 1:
 			c.Addf(at, "give exactly one of from_env and from_file")
-		case secret.FromEnv != "" && (!envName.MatchString(secret.FromEnv) || strict.IsTokenNotName(secret.FromEnv)):
+		case secret.FromEnv != "" && (!envName().MatchString(secret.FromEnv) || strict.IsTokenNotName(secret.FromEnv)):
 			// It may be the value itself, so it is not repeated.
 			c.Addf(at.Key("from_env"), "is not a variable's name: give the name, not the value")
 		case c.supplied != nil && slices.Contains(*c.supplied, name):

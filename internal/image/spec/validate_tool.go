@@ -35,7 +35,7 @@ func (i Image) ValidateVersions() strict.Problems {
 
 func (c *checker) toolOptions(at strict.Path, tool Tool, options ToolOptions) {
 	if tool.FromApt(options) {
-		if options.Version != "" && !packageName.MatchString(tool.Apt[0]+"="+options.Version) {
+		if options.Version != "" && !packageName().MatchString(tool.Apt[0]+"="+options.Version) {
 			c.Addf(at.Key("version"), "%q is not an apt version: give one that `apt-cache madison %s` lists, or leave it out", options.Version, tool.Apt[0])
 		}
 		return

@@ -22,7 +22,7 @@ func (c *valueChecker) platform(at strict.Path, platform string) {
 
 func (c *valueChecker) aptWords(at strict.Path, words []string) {
 	for n, word := range words {
-		if !aptWord.MatchString(word) {
+		if !aptWord().MatchString(word) {
 			c.Addf(at.Index(n), "%q is not one name: give one in each entry, such as \"noble\" or \"main\"", word)
 		}
 	}

@@ -3,13 +3,14 @@ package version
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"deps.dev/util/semver"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Rules are an ecosystem's way to write a range.
@@ -30,12 +31,12 @@ const (
 )
 
 var (
-	exactForm   = regexp.MustCompile(`^\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$`)
-	releaseForm = regexp.MustCompile(`^\d{1,9}\.\d{1,9}\.\d{1,9}$`)
-	seriesForm  = regexp.MustCompile(`^(\d+(?:\.\d+)?)(?:\.[xX*])*$`)
-	decoration  = regexp.MustCompile(`^(?:={1,3} *)?(?:v|go|c?python[-@]?)?(\d[\w.+*-]*)$`)
+	exactForm   = lexical.Pattern(`^\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?$`)
+	releaseForm = lexical.Pattern(`^\d{1,9}\.\d{1,9}\.\d{1,9}$`)
+	seriesForm  = lexical.Pattern(`^(\d+(?:\.\d+)?)(?:\.[xX*])*$`)
+	decoration  = lexical.Pattern(`^(?:={1,3} *)?(?:v|go|c?python[-@]?)?(\d[\w.+*-]*)$`)
 	// The library takes any word for a range that nothing meets, and an error may repeat what passes here.
-	rangeForm = regexp.MustCompile(`^[<>=!~^ ]*v?\d[\d.xX*vabrc<>=!~^|, -]{0,100}$`)
+	rangeForm = lexical.Pattern(`^[<>=!~^ ]*v?\d[\d.xX*vabrc<>=!~^|, -]{0,100}$`)
 
 	names = map[string]string{"latest": latest, "current": latest, "*": latest, "x": latest, "stable": stable}
 	// nodeLines are the names of node's long-term lines, of which the first is version 4 and each next is two higher.
@@ -58,7 +59,7 @@ type Range struct {
 }
 
 // IsExact reports whether text has all three numbers, and nothing before them.
-func IsExact(text string) bool { return exactForm.MatchString(text) }
+func IsExact(text string) bool { return exactForm().MatchString(text) }
 
 // Parse reads text by an ecosystem's rules.
 func Parse(rules Rules, text string) (Range, error) {
@@ -70,10 +71,10 @@ func Parse(rules Rules, text string) (Range, error) {
 	if r.Name = names[bare]; rules == Node && bare == lts {
 		r.Name = lts
 	}
-	if match := decoration.FindStringSubmatch(r.Text); match != nil {
+	if match := decoration().FindStringSubmatch(r.Text); match != nil {
 		bare = match[1]
 	}
-	switch series := seriesForm.FindStringSubmatch(bare); {
+	switch series := seriesForm().FindStringSubmatch(bare); {
 	case r.Name != "":
 		return r, nil
 	case IsExact(bare):
@@ -81,7 +82,7 @@ func Parse(rules Rules, text string) (Range, error) {
 		return r, nil
 	case series != nil:
 		bare = series[1] + ".x"
-	case !rangeForm.MatchString(bare):
+	case !rangeForm().MatchString(bare):
 		return Range{}, ErrUnknown
 	case rules == Cargo:
 		system = semver.Cargo
@@ -131,7 +132,7 @@ type Offer struct {
 // Newest chooses among the offer's releases. As npm does, it prefers the one that is tagged latest.
 func (r Range) Newest(offer Offer, now time.Time) (newest string, found bool) {
 	releases := slices.DeleteFunc(slices.Clone(offer.Versions), func(v string) bool {
-		return !releaseForm.MatchString(v) || !r.Allows(v) || (r.Name == lts && !isLongTerm(Major(v), now))
+		return !releaseForm().MatchString(v) || !r.Allows(v) || (r.Name == lts && !isLongTerm(Major(v), now))
 	})
 	for _, tag := range []string{r.Name, latest} {
 		if slices.Contains(releases, offer.Tags[tag]) {

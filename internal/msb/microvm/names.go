@@ -2,19 +2,20 @@ package microvm
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // ReservedLabels are the prefixes that msb keeps for itself.
 var ReservedLabels = []string{"sandbox.", "microsandbox.", "service."}
 
-var objectName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
+var objectName = lexical.Pattern(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
 
 // CheckObjectName makes sure that name can name a sandbox or a volume, and a file.
 func CheckObjectName(name string) error {
-	if !objectName.MatchString(name) {
+	if !objectName().MatchString(name) {
 		return fmt.Errorf("%q is not a name that msb accepts: use up to 128 letters, digits and . _ -, and start with a letter or digit", name)
 	}
 	return nil

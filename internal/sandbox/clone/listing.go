@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 var errNoClone = errors.New("the guest has no repository there")
@@ -46,10 +48,10 @@ func (l listing) ids() []string {
 	return slices.Concat(idsOf(l.branches), idsOf(l.tags), idsOf(l.otherRefs), l.detached, l.stashes, l.remotes)
 }
 
-var objectID = map[string]*regexp.Regexp{"sha1": regexp.MustCompile(`^[0-9a-f]{40}$`), "sha256": regexp.MustCompile(`^[0-9a-f]{64}$`)}
+var objectID = map[string]func() *regexp.Regexp{"sha1": lexical.Pattern(`^[0-9a-f]{40}$`), "sha256": lexical.Pattern(`^[0-9a-f]{64}$`)}
 
 func checkID(id, format, line string) error {
-	if objectID[format] == nil || !objectID[format].MatchString(id) {
+	if objectID[format] == nil || !objectID[format]().MatchString(id) {
 		return fmt.Errorf("the guest's list of refs has the line %s, which names no %s object", printable(strings.TrimSpace(line)), format)
 	}
 	return nil

@@ -5,10 +5,10 @@ import (
 	"context"
 	"net/url"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/spec"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
@@ -57,7 +57,7 @@ func (r *repository) remotes(ctx context.Context) ([]remote, error) {
 	for entry := range strings.SplitSeq(strings.TrimSuffix(out, "\x00"), "\x00") {
 		key, written, _ := strings.Cut(strings.TrimPrefix(entry, "remote."), "\n")
 		dot := max(strings.LastIndex(key, "."), 0)
-		if name := key[:dot]; remoteName.MatchString(name) && name != "host" {
+		if name := key[:dot]; remoteName().MatchString(name) && name != "host" {
 			if address := r.reachable(ctx, written); address != "" {
 				remotes = append(remotes, remote{key[dot+1:], name, address})
 			}
@@ -78,17 +78,17 @@ func (r *repository) reachable(ctx context.Context, written string) string {
 }
 
 // sshAlias finds a host that only ~/.ssh/config can know, such as work or github.com-work.
-var sshAlias = regexp.MustCompile(`^(ssh://)?(\w[\w.-]*@)?(\w[\w-]*|\w[\w.-]*\.[A-Za-z]+[-_][\w-]+)([:/].*)$`)
+var sshAlias = lexical.Pattern(`^(ssh://)?(\w[\w.-]*@)?(\w[\w-]*|\w[\w.-]*\.[A-Za-z]+[-_][\w-]+)([:/].*)$`)
 
 func withoutAlias(ctx context.Context, address string) string {
-	parts := sshAlias.FindStringSubmatch(address)
+	parts := sshAlias().FindStringSubmatch(address)
 	if parts == nil || strings.HasPrefix(parts[4], "://") {
 		return address
 	}
 	// With -G, ssh prints its settings and connects to nothing.
 	out, _ := exec.CommandContext(ctx, "ssh", "-G", "--", parts[3]).Output() // Without ssh the address stays as it is.
 	for line := range strings.Lines(string(out)) {
-		if name, found := strings.CutPrefix(strings.TrimSpace(line), "hostname "); found && remoteName.MatchString(name) && name != parts[3] {
+		if name, found := strings.CutPrefix(strings.TrimSpace(line), "hostname "); found && remoteName().MatchString(name) && name != parts[3] {
 			return parts[1] + cmp.Or(parts[2], "git@") + strings.TrimPrefix(name, "ssh.") + parts[4]
 		}
 	}
@@ -96,15 +96,15 @@ func withoutAlias(ctx context.Context, address string) string {
 }
 
 var (
-	remoteName = regexp.MustCompile(`^\w[\w.-]*$`)
-	scpAddress = regexp.MustCompile(`^(\w[\w.-]*@)?\w[\w.-]*:[\w./~+%-]+$`)
+	remoteName = lexical.Pattern(`^\w[\w.-]*$`)
+	scpAddress = lexical.Pattern(`^(\w[\w.-]*@)?\w[\w.-]*:[\w./~+%-]+$`)
 )
 
 // withoutLogin is empty for a path on the host, for a helper's address, and where a token would remain.
 func withoutLogin(address string) string {
 	parsed, err := url.Parse(address)
 	switch {
-	case !strings.Contains(address, "://") && scpAddress.MatchString(address):
+	case !strings.Contains(address, "://") && scpAddress().MatchString(address):
 	case err != nil || parsed.Host == "" || !slices.Contains([]string{"https", "http", "ssh", "git"}, parsed.Scheme):
 		return ""
 	// A password with a slash in it reads as a host and a path.

@@ -55,7 +55,7 @@ func (o Origin) isOn(image, digest string) bool {
 func OriginOf(known *plan.VMRecord, vm *microvm.Sandbox) Origin {
 	origin := Origin{Image: vm.Image, Digest: vm.ImageDigest, Home: "/root", Workdir: vm.Workdir}
 	if known != nil {
-		if user, _, _ := strings.Cut(known.Defaults.User, ":"); spec.UserName.MatchString(user) && user != "root" {
+		if user, _, _ := strings.Cut(known.Defaults.User, ":"); spec.UserName().MatchString(user) && user != "root" {
 			origin.Home = "/home/" + user
 		}
 	}

@@ -65,7 +65,7 @@ func (p portRange) String() string {
 // ParseRule reads TARGET[:PROTOCOL][:PORT[-PORT]], or a spelling of another tool's that has one meaning.
 func ParseRule(text string) (Rule, error) {
 	rule, err := parseRule(strings.ToLower(strings.TrimSpace(text)))
-	if err != nil && (strings.Contains(text, "@") || (isURL(text) && !bareURL.MatchString(strings.TrimSpace(text)))) {
+	if err != nil && (strings.Contains(text, "@") || (isURL(text) && !bareURL().MatchString(strings.TrimSpace(text)))) {
 		return Rule{}, fmt.Errorf("an entry %w", err) // A URL's login, path and query may each hold a secret.
 	}
 	if err != nil {

@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Allow lists are pasted from other tools. Each spelling here has one meaning, and is read as the
@@ -13,10 +14,10 @@ import (
 
 var (
 	// bareURL has a scheme, a host, perhaps a port, and nothing else.
-	bareURL = regexp.MustCompile(`^([^:/]*)://(\[[^\]/]*\]|[^:/?#=\\[\]]+)(?::(\d+|\*))?/?$`)
-	urlHost = regexp.MustCompile(`^[^:/]*://([\w.*-]+(:\d+)?)[/?#]`)
+	bareURL = lexical.Pattern(`^([^:/]*)://(\[[^\]/]*\]|[^:/?#=\\[\]]+)(?::(\d+|\*))?/?$`)
+	urlHost = lexical.Pattern(`^[^:/]*://([\w.*-]+(:\d+)?)[/?#]`)
 	// dockerPort is as in example.com:53/udp.
-	dockerPort = regexp.MustCompile(`^([^:]+|\[.*\]):([\d-]+)/(tcp|udp)$`)
+	dockerPort = lexical.Pattern(`^([^:]+|\[.*\]):([\d-]+)/(tcp|udp)$`)
 
 	// schemes has the protocol of each, and the port that it takes by default.
 	schemes = map[string][2]string{
@@ -35,7 +36,7 @@ func respell(text string) (string, error) {
 			return "", err
 		}
 	}
-	if found := dockerPort.FindStringSubmatch(text); found != nil {
+	if found := dockerPort().FindStringSubmatch(text); found != nil {
 		text = found[1] + ":" + found[3] + ":" + found[2]
 	}
 	for _, wildcard := range []string{".", "**."} {
@@ -47,8 +48,8 @@ func respell(text string) (string, error) {
 }
 
 func respellURL(text string) (string, error) {
-	found := bareURL.FindStringSubmatch(text)
-	if host := urlHost.FindStringSubmatch(text); found == nil && host != nil {
+	found := bareURL().FindStringSubmatch(text)
+	if host := urlHost().FindStringSubmatch(text); found == nil && host != nil {
 		return "", fmt.Errorf("is a URL with a path or a query, which no rule can enforce: to mean all of %s, end the URL there", host[1])
 	}
 	if found == nil {
@@ -70,7 +71,7 @@ func respellURL(text string) (string, error) {
 // https://example.com does not mean to leave HTTP or QUIC open.
 func parseDenial(text string) (Rule, error) {
 	rule, err := ParseRule(text)
-	found := bareURL.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+	found := bareURL().FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
 	if err != nil || found == nil || found[1] == tcp || found[1] == udp {
 		return rule, err
 	}

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/idna"
 	"golang.org/x/net/publicsuffix"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -21,9 +21,9 @@ const localhost = "localhost"
 
 var (
 	toASCII     = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false), idna.BidiRule())
-	namePattern = regexp.MustCompile(`^[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?(\.[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?)*$`)
+	namePattern = lexical.Pattern(`^[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?(\.[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?)*$`)
 	// Resolvers read such a name as an address, in ways that differ between them.
-	endsInNumber = regexp.MustCompile(`(^|\.)([0-9]+|0x[0-9a-f]*)$`)
+	endsInNumber = lexical.Pattern(`(^|\.)([0-9]+|0x[0-9a-f]*)$`)
 )
 
 func parseTarget(text string) (Rule, error) {
@@ -63,9 +63,9 @@ func parseName(text string) (string, error) {
 	name, err := toASCII.ToASCII(text)
 	name = strings.TrimSuffix(name, ".")
 	switch {
-	case err != nil || len(name) > 253 || !namePattern.MatchString(name):
+	case err != nil || len(name) > 253 || !namePattern().MatchString(name):
 		return "", errors.New("is not a host name: use letters, digits and hyphens, in labels of 1 to 63 that dots separate")
-	case endsInNumber.MatchString(name):
+	case endsInNumber().MatchString(name):
 		return "", errors.New("is not a valid address: write four numbers from 0 to 255 with no leading zeros")
 	}
 	return name, nil

@@ -122,7 +122,7 @@ func (t *Tree) addDir(at, below string, info fs.FileInfo, above []fs.FileInfo) (
 			continue
 		}
 		inner, why := filepath.Join(at, entry.Name()), "it is the agent's own state on this machine"
-		if !agentState.MatchString(inner) {
+		if !agentState().MatchString(inner) {
 			if why, err = t.add(inner, path.Join(below, entry.Name()), append(above, info)); err != nil {
 				return "", err
 			}

@@ -2,7 +2,6 @@ package files
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -73,16 +72,16 @@ func (g Guard) withholdsPlace(names ...string) string {
 
 var (
 	// agentSettings can hold the token of a model or of an MCP server.
-	agentSettings = regexp.MustCompile(`(?i)^(settings(\.local)?\.json|config\.(toml|json)|mcp\.json|mcp-oauth-tokens.*|google_accounts\.json)$`)
+	agentSettings = lexical.Pattern(`(?i)^(settings(\.local)?\.json|config\.(toml|json)|mcp\.json|mcp-oauth-tokens.*|google_accounts\.json)$`)
 	// Codex names a variable under these keys.
-	namesVariable = regexp.MustCompile(`(?m)^\s*env_key\s*=.*$`)
+	namesVariable = lexical.Pattern(`(?m)^\s*env_key\s*=.*$`)
 	// agentState is what an agent keeps for itself beside its settings. It has the user's conversations and
 	// this machine's paths, and changes all the time.
-	agentState = regexp.MustCompile(`/(\.claude/(history\.jsonl|projects|todos|tasks|plans|sessions|session-env|shell-snapshots|file-history|paste-cache|statsig|stats-cache\.json|telemetry|debug|ide|backups|cache|local|downloads|plugins)` +
+	agentState = lexical.Pattern(`/(\.claude/(history\.jsonl|projects|todos|tasks|plans|sessions|session-env|shell-snapshots|file-history|paste-cache|statsig|stats-cache\.json|telemetry|debug|ide|backups|cache|local|downloads|plugins)` +
 		`|\.codex/(history\.jsonl|sessions|archived_sessions|shell_snapshots|log|\.?tmp|cache|models_cache\.json|version\.json|[^/]*\.sqlite[^/]*)` +
 		`|\.gemini/(tmp|history|installation_id|state\.json|projects\.json|trustedFolders\.json))$`)
 )
 
 func settingsHoldCredentials(path string, content []byte) bool {
-	return agentSettings.MatchString(filepath.Base(path)) && (credential.Settings.HeldIn(namesVariable.ReplaceAll(content, nil)) || strict.HoldsToken(string(content)))
+	return agentSettings().MatchString(filepath.Base(path)) && (credential.Settings.HeldIn(namesVariable().ReplaceAll(content, nil)) || strict.HoldsToken(string(content)))
 }

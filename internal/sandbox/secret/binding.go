@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
@@ -81,7 +80,7 @@ type options struct {
 }
 
 // git gives the user's name to a shell.
-var gitUserPattern = regexp.MustCompile(`^[a-z0-9-]*$`)
+var gitUserPattern = lexical.Pattern(`^[a-z0-9-]*$`)
 
 // Bind makes the binding for one revision of a secret.
 func Bind(use Use, revision Revision) Binding {
@@ -94,7 +93,7 @@ func Bind(use Use, revision Revision) Binding {
 func (b Binding) Use() (Use, strict.Problems) {
 	var o options
 	optionsErr := strict.DecodeVersioned(b.Options, optionsVersion, &o)
-	if optionsErr == nil && !gitUserPattern.MatchString(o.GitUser) {
+	if optionsErr == nil && !gitUserPattern().MatchString(o.GitUser) {
 		optionsErr, o.GitUser = errors.New("git_user is not a plain name"), ""
 	}
 	use, problems := normalise(Use{GitUser: o.GitUser, NeedsCaller: o.NeedsCaller, Kubernetes: o.Kubernetes, Secret: microvm.Secret{

@@ -3,23 +3,23 @@ package session
 import (
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 var (
-	secretKey  = regexp.MustCompile(`(?i)authorization|cookie|token|secret|passw|credential|(^|api|[_-])key$`)
-	opaqueText = regexp.MustCompile(`^(?i:(bearer|basic|token) +)?[A-Za-z0-9][A-Za-z0-9_.=+/-]{11,}$`)
+	secretKey  = lexical.Pattern(`(?i)authorization|cookie|token|secret|passw|credential|(^|api|[_-])key$`)
+	opaqueText = lexical.Pattern(`^(?i:(bearer|basic|token) +)?[A-Za-z0-9][A-Za-z0-9_.=+/-]{11,}$`)
 )
 
 // looksLikeToken guesses whether the value of a header or variable is a real credential.
 func looksLikeToken(key, value string) bool {
 	return strict.HoldsToken(value) ||
-		(secretKey.MatchString(key) && opaqueText.MatchString(value) && !strings.Contains(value, microvm.Placeholder("")))
+		(secretKey().MatchString(key) && opaqueText().MatchString(value) && !strings.Contains(value, microvm.Placeholder("")))
 }
 
 // Credentials locates the values that look like real credentials. at is as for JSON.

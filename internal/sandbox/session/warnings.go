@@ -1,18 +1,18 @@
 package session
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
 // What the runtime of ColeMurray/background-agents accepts.
 var (
 	harnesses   = []string{"opencode", "claude"}
-	commitID    = regexp.MustCompile(`^([0-9a-fA-F]{40}|[0-9a-fA-F]{64})$`)
-	pathSegment = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
+	commitID    = lexical.Pattern(`^([0-9a-fA-F]{40}|[0-9a-fA-F]{64})$`)
+	pathSegment = lexical.Pattern(`^[A-Za-z0-9._-]+$`)
 )
 
 // Warnings lists what the runtime would refuse or misread. They are not errors, because another
@@ -50,7 +50,7 @@ func (c Config) single() Repository {
 
 func (r Repository) warn(at strict.Path, warnings *strict.Problems) {
 	unsafe := func(segment string) bool {
-		return !pathSegment.MatchString(segment) || segment == "." || segment == ".."
+		return !pathSegment().MatchString(segment) || segment == "." || segment == ".."
 	}
 	if owner := strings.TrimSpace(r.RepoOwner); owner != "" && slices.ContainsFunc(strings.Split(owner, "/"), unsafe) {
 		warnings.Addf(at.Key("repo_owner"), "the runtime refuses this owner: give a name such as acme or group/subgroup, in letters, digits and . _ -")
@@ -58,7 +58,7 @@ func (r Repository) warn(at strict.Path, warnings *strict.Problems) {
 	if name := strings.TrimSpace(r.RepoName); name != "" && unsafe(name) {
 		warnings.Addf(at.Key("repo_name"), "the runtime refuses this name: give it without its owner, in letters, digits and . _ -")
 	}
-	if sha := strings.TrimSpace(valueOf(r.BaseSHA)); sha != "" && !commitID.MatchString(sha) {
+	if sha := strings.TrimSpace(valueOf(r.BaseSHA)); sha != "" && !commitID().MatchString(sha) {
 		warnings.Addf(at.Key("base_sha"), "the runtime refuses all but a commit's full ID: give the 40 or 64 digits that `git rev-parse` prints")
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,10 +35,10 @@ const (
 )
 
 var (
-	labelKey       = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._/-]{0,127}$`)
+	labelKey       = lexical.Pattern(`^[A-Za-z0-9][A-Za-z0-9._/-]{0,127}$`)
 	reservedLabels = append([]string{"terraform."}, microvm.ReservedLabels...)
 	// UserName matches a guest user's name, as against a number.
-	UserName     = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9._-]*$`)
+	UserName     = lexical.Pattern(`^[A-Za-z_][A-Za-z0-9._-]*$`)
 	guestOwnDirs = []string{"/proc", "/sys", "/dev", "/.msb"}
 )
 
@@ -184,7 +183,7 @@ func (k *Checker) labels(labels map[string]string) map[string]string {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		at := strict.Path("labels").Key(key)
 		k.text(at, labels[key])
-		if !labelKey.MatchString(key) {
+		if !labelKey().MatchString(key) {
 			k.Addf(at, "is not a label's key: use up to 128 letters, digits and . _ / -, and start with a letter or digit")
 		}
 		if slices.ContainsFunc(reservedLabels, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
@@ -235,7 +234,7 @@ func (k *Checker) onStart(configs []StartConfig) []StartCommand {
 		} else if slices.ContainsFunc(commands, func(other StartCommand) bool { return other.Name == command.Name }) {
 			k.Addf(at.Key("name"), "two commands are named %q: rename one", command.Name)
 		}
-		if c.User != nil && !UserName.MatchString(*c.User) {
+		if c.User != nil && !UserName().MatchString(*c.User) {
 			k.Addf(at.Key("user"), "%q is not a user's name: give a name such as root, since msb runs a number with the wrong group", *c.User)
 		}
 		timeout, err := time.ParseDuration(valueOr(c.Timeout, defaultReadyTimeout.String()))

@@ -2,10 +2,10 @@ package spec
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/strict"
 )
 
@@ -45,11 +45,11 @@ func Destinations(given, wanted []Clone, isGone func(Clone) bool) (clones []Clon
 	return clones
 }
 
-var refText = regexp.MustCompile(`^[^-^:\x00-\x20][^:\x00-\x20]*$`)
+var refText = lexical.Pattern(`^[^-^:\x00-\x20][^:\x00-\x20]*$`)
 
 // CheckRef refuses what git would take for an option, a range or a search.
 func CheckRef(ref string) error {
-	if !refText.MatchString(ref) || strings.Contains(ref, "..") {
+	if !refText().MatchString(ref) || strings.Contains(ref, "..") {
 		return fmt.Errorf("%q cannot name a branch, a tag or a commit: give one such as main, v1.2 or origin/main", ref)
 	}
 	return nil

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"regexp"
 	"slices"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
@@ -10,7 +9,7 @@ import (
 )
 
 // ofTheTerminal are the variables that msb may read, and whose values do it no harm.
-var ofTheTerminal = regexp.MustCompile(`^(TERM|COLORTERM|TZ|LANG|LANGUAGE|LC_.*|NO_COLOR|CLICOLOR.*)$`)
+var ofTheTerminal = lexical.Pattern(`^(TERM|COLORTERM|TZ|LANG|LANGUAGE|LC_.*|NO_COLOR|CLICOLOR.*)$`)
 
 // CheckCluster adds what cannot work on a cluster, or what works only there.
 func (c Config) CheckCluster(k *Checker, s Spec, onCluster bool) {
@@ -71,7 +70,7 @@ func (c Config) CheckFar(k *Checker) {
 		}
 	}
 	for i, name := range c.EnvPassthrough {
-		if secret.SteersMsb(name) && !ofTheTerminal.MatchString(name) {
+		if secret.SteersMsb(name) && !ofTheTerminal().MatchString(name) {
 			k.Addf(strict.Path("env_passthrough").Index(i), "%s would change how msb itself runs on the sandbox's host: give its value in env", name)
 		}
 	}

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // Request is what a user has asked for. Either field may be empty.
@@ -30,7 +31,7 @@ const shellSession = "shell"
 // loginShell is the command of a session that names none.
 var loginShell = []string{"/bin/sh", "-c", `exec "$(command -v bash || echo /bin/sh)" -l`}
 
-var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+var notInName = lexical.Pattern(`[^A-Za-z0-9_-]+`)
 
 // Choose decides what a request means, given the guest's sessions.
 func Choose(request Request, sessions []Session) (Choice, error) {
@@ -68,12 +69,12 @@ func Choose(request Request, sessions []Session) (Choice, error) {
 
 func chooseName(request Request, sessions []Session) (string, error) {
 	switch {
-	case request.Name != "" && !validName.MatchString(request.Name):
+	case request.Name != "" && !validName().MatchString(request.Name):
 		return "", fmt.Errorf("%.50q cannot name a session: use up to 40 letters, digits, _ and -, and start with a letter or digit", request.Name)
 	case request.Name != "":
 		return request.Name, nil
 	case len(request.Args) > 0:
-		return cmp.Or(fmt.Sprintf("%.40s", strings.TrimLeft(notInName.ReplaceAllString(path.Base(request.Args[0]), "-"), "-_")), "command"), nil
+		return cmp.Or(fmt.Sprintf("%.40s", strings.TrimLeft(notInName().ReplaceAllString(path.Base(request.Args[0]), "-"), "-_")), "command"), nil
 	}
 	names := namesOf(sessions, func(s Session) bool { return s.State == Runs })
 	if len(names) == 0 {

@@ -11,13 +11,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/state"
 )
@@ -33,7 +33,7 @@ const (
 //go:embed guest
 var files embed.FS
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$`)
+var validName = lexical.Pattern(`^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$`)
 
 // State is what has become of a session.
 type State string
@@ -76,7 +76,7 @@ func Parse(list string) (sessions []Session, err error) {
 	}
 	for line := range strings.Lines(list) {
 		fields := strings.Fields(line)
-		if len(fields) != 3 || !validName.MatchString(fields[0]) {
+		if len(fields) != 3 || !validName().MatchString(fields[0]) {
 			continue
 		}
 		noted, _ := base64.StdEncoding.DecodeString(fields[2])

@@ -6,16 +6,17 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
-var loopbackName = regexp.MustCompile(`^127\.0\.0\.1:\d+/terraform-provider-msb-[a-z2-7]+:pull$`)
+var loopbackName = lexical.Pattern(`^127\.0\.0\.1:\d+/terraform-provider-msb-[a-z2-7]+:pull$`)
 
 // loopback is a read-only registry with one image, whose layers it streams from the caller.
 // go-containerregistry's registry takes writes, and its catalog would give away the repository's name.

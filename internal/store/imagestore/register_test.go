@@ -89,7 +89,7 @@ func TestTheLoopbackRegistryGivesOneImageToWhoeverKnowsItsName(t *testing.T) {
 	registry, err := serve(t.Context(), &documents, caller)
 	require.NoError(t, err)
 	defer registry.close()
-	require.Regexp(t, loopbackName, registry.reference, "the collector finds a leftover by its name")
+	require.Regexp(t, loopbackName(), registry.reference, "the collector finds a leftover by its name")
 
 	host, repository, _ := strings.Cut(strings.TrimSuffix(registry.reference, ":pull"), "/")
 	ask := func(method, path string) (int, digest.Digest) {

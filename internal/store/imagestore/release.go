@@ -89,13 +89,13 @@ func (s *Store) Unheld(ctx context.Context, all bool) ([]usage.Unheld, error) {
 func (s *Store) removeLoopbackNames(ctx context.Context, digests map[string]string) error {
 	named := map[string]bool{}
 	for reference, digest := range digests {
-		named[digest] = named[digest] || !loopbackName.MatchString(reference)
+		named[digest] = named[digest] || !loopbackName().MatchString(reference)
 	}
 	var failures []error
 	var unnamed []string
 	for reference, digest := range digests {
 		switch {
-		case !loopbackName.MatchString(reference):
+		case !loopbackName().MatchString(reference):
 		case named[digest]:
 			failures = append(failures, s.msb.Images.Untag(ctx, reference))
 		default:

@@ -27,7 +27,8 @@ var fleetOperations = [][]string{{"apply", "-auto-approve"}, {"plan", "-detailed
 func benchCluster(t *testing.T) {
 	testenv.Offline(t, func() struct{} { return struct{}{} }, func(t *testing.T, _ struct{}) {
 		c := cluster.New(t)
-		few, many := measureFleet(t, c, 100), measureFleet(t, c, 1000)
+		// A round of 1,000 takes minutes, which evens out the noise.
+		few, many := measureFleet(t, c, 100, 3), measureFleet(t, c, 1000, 1)
 		for i, operation := range fleetOperations {
 			few, many := &few[i], &many[i]
 			growth, plainGrowth := many.ours.median()/few.ours.median(), many.plain.median()/few.plain.median()
@@ -39,7 +40,7 @@ func benchCluster(t *testing.T) {
 	})
 }
 
-func measureFleet(t *testing.T, c *cluster.Cluster, count int) []clusterCost {
+func measureFleet(t *testing.T, c *cluster.Cluster, count, rounds int) []clusterCost {
 	costs := make([]clusterCost, len(fleetOperations))
 	namespace := c.NewNamespace(t)
 	w, _ := newWorkspace(t)
@@ -56,7 +57,7 @@ resource "msb_sandbox" "s" {
   enabled = false
 }`, namespace.Address(), cluster.PodImage, count))
 	var plain *testenv.Workspace
-	for range 3 {
+	for range rounds {
 		for i, operation := range fleetOperations {
 			requests := namespace.During(func() { costs[i].ours.measure(t, func() { w.Run(operation...) }) })
 			costs[i].requests = max(costs[i].requests, len(requests))

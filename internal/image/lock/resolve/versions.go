@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/recipe2llb"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/toolchain"
 	"github.com/msb-terraform/terraform-provider-msb/internal/image/version"
+	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
 // keptChoices are the old lock's versions that still fit, and are not to be renewed.
@@ -47,7 +47,7 @@ func choose(wanted *toolchain.Wanted, outline *recipe.Recipe, ask recipe2llb.Ask
 	return nil
 }
 
-var numbers = regexp.MustCompile(`\d+\.\d+\.\d+`)
+var numbers = lexical.Pattern(`\d+\.\d+\.\d+`)
 
 func offerFor(want toolchain.Want, questions []*recipe.Output, ask recipe2llb.Asker) (version.Offer, error) {
 	offer := version.Offer{Tags: map[string]string{}}
@@ -61,7 +61,7 @@ func offerFor(want toolchain.Want, questions []*recipe.Output, ask recipe2llb.As
 		}
 		var own version.Offer
 		if json.Unmarshal(answer, &own) != nil {
-			own.Versions = numbers.FindAllString(string(answer), -1)
+			own.Versions = numbers().FindAllString(string(answer), -1)
 		}
 		if want.Index.InEach && n > 0 {
 			offer.Versions = slices.DeleteFunc(offer.Versions, func(v string) bool { return !slices.Contains(own.Versions, v) })

@@ -141,7 +141,7 @@ func check(s secret.Source, value string) error {
 		return fmt.Errorf("%s holds a control character, as coloured output does: have the program print the value alone, such as with NO_COLOR=1", s)
 	}
 	for _, standIn := range standIns {
-		if standIn.form.MatchString(value) {
+		if standIn.form().MatchString(value) {
 			return fmt.Errorf("%s is %s", s, standIn.advice)
 		}
 	}
@@ -150,13 +150,13 @@ func check(s secret.Source, value string) error {
 
 // standIns are what programs print with a status of success when they withhold a value, or have none.
 var standIns = []struct {
-	form   *regexp.Regexp
+	form   func() *regexp.Regexp
 	advice string
 }{
-	{regexp.MustCompile(`^\[use .*--reveal.*\]$`), "the text that 1Password prints in place of a hidden field: add --reveal, or use `op read`"},
-	{regexp.MustCompile(`^(op|bws?|keeper|pass|ref\+[a-z]+)://`), "a reference to a secret, and not its value: have the password manager resolve it, such as with `op read`"},
-	{regexp.MustCompile(`(?i)^([<\[(](concealed|redacted|hidden|masked|sensitive|protected)[\w ]*[>\])]|[\w-]{0,12}[*•]{6,}\w{0,4})$`), "masked: use the program's option that shows the value"},
-	{regexp.MustCompile(`^(null|None|undefined|<nil>|<no value>)$`), "what a query prints for a field that is not there: correct the field's name"},
+	{lexical.Pattern(`^\[use .*--reveal.*\]$`), "the text that 1Password prints in place of a hidden field: add --reveal, or use `op read`"},
+	{lexical.Pattern(`^(op|bws?|keeper|pass|ref\+[a-z]+)://`), "a reference to a secret, and not its value: have the password manager resolve it, such as with `op read`"},
+	{lexical.Pattern(`(?i)^([<\[(](concealed|redacted|hidden|masked|sensitive|protected)[\w ]*[>\])]|[\w-]{0,12}[*•]{6,}\w{0,4})$`), "masked: use the program's option that shows the value"},
+	{lexical.Pattern(`^(null|None|undefined|<nil>|<no value>)$`), "what a query prints for a field that is not there: correct the field's name"},
 }
 
 func tooLong(s secret.Source) error {
