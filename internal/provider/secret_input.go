@@ -70,11 +70,12 @@ func (h *setup) readSecret(ctx context.Context, plan tfsdk.Plan, config tfsdk.Co
 		diags.AddAttributeError(path.Root("value_wo"), invalidSecret, kubernetes.ErrWriteOnly.Error()+".")
 	}
 	for _, unknown := range doc.Unknown {
-		if unknown.Root() == "from_kubernetes" {
+		switch unknown.Root() {
+		case "from_kubernetes":
 			in.sourceKnown, in.useKnown = false, false
-		} else if slices.Contains([]string{"from_env", "from_file", "from_command", "command_timeout", "refresh", "github_app", "on_host"}, unknown.Root()) {
+		case "from_env", "from_file", "from_command", "command_timeout", "refresh", "github_app", "on_host":
 			in.sourceKnown, in.useKnown = false, in.useKnown && !slices.Contains([]strict.Path{"github_app", "refresh", "on_host"}, unknown)
-		} else {
+		default:
 			in.useKnown = false
 		}
 	}

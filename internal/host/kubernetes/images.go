@@ -79,7 +79,7 @@ func (i images) Lookup(ctx context.Context, reference string) (host.Image, error
 	}
 	var config ocispec.Image
 	manifest, err := r.Documents.Parse()
-	if err = cmp.Or(err, json.Unmarshal(r.Documents.Config, &config)); err != nil {
+	if err = errors.Join(err, json.Unmarshal(r.Documents.Config, &config)); err != nil {
 		return host.Image{}, fmt.Errorf("the record of the image %s is damaged: %w", reference, err)
 	}
 	image := host.Image{Registered: true, ExportVersion: digest.FromBytes(r.Documents.Manifest).String(), Pulled: host.ImageAnswer{Documents: r.Documents, From: r.From}}
@@ -112,7 +112,7 @@ func (i images) Publish(ctx context.Context, request host.PublishRequest) *host.
 	return host.Begin(func(ask func(host.ImageNeed, io.Writer) host.ImageAnswer) (done host.Published, err error) {
 		done.Claim = claim.Claim{Owner: request.Owner, Holder: cmp.Or(request.Holder, claim.NewHolder())}
 		n, err := i.load(ctx, done.Claim)
-		if err = cmp.Or(err, i.CheckAliases(ctx, request.Ref, request.Aliases)); err != nil {
+		if err = errors.Join(err, i.CheckAliases(ctx, request.Ref, request.Aliases)); err != nil {
 			return done, err
 		}
 		if n.record.Reference != request.Name {

@@ -2,7 +2,6 @@ package kubernetes
 
 import (
 	"bytes"
-	"cmp"
 	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
@@ -134,7 +133,10 @@ func recordOn[T validated](object metav1.ObjectMeta) (*T, error) {
 		return nil, fmt.Errorf("the record on %s has format %d and this release reads up to %d: upgrade terraform-provider-msb", object.Name, stored.Version, recordVersion)
 	}
 	value := new(T)
-	if err = cmp.Or(err, json.Unmarshal(stored.Record, value)); err == nil {
+	if err == nil {
+		err = json.Unmarshal(stored.Record, value)
+	}
+	if err == nil {
 		err = (*value).Validate()
 	}
 	if err != nil {

@@ -38,7 +38,7 @@ func (b *box) remove(ctx context.Context, last spec.Spec, ask ask) (outcome host
 			return err
 		})
 		if err != nil && !reached {
-			err = errors.Join(err, errors.New("\nThe work in its clones has not been saved, so nothing was removed. To give that work up, apply force_destroy = true with enabled = false, and destroy again")) //nolint:staticcheck // it follows another error
+			err = errors.Join(err, errors.New("\nThe work in its clones has not been saved, so nothing was removed. To give that work up, apply force_destroy = true with enabled = false, and destroy again"))
 		}
 		if err != nil {
 			return outcome, err

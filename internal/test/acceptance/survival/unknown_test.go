@@ -73,7 +73,7 @@ func TestEveryArgumentOfAnImageMayBeUnknownOrNull(t *testing.T) {
 		"buildkit_address": fmt.Sprintf("%q", testenv.BuildKit(t)), "buildkit_idle_timeout": `"1m"`, "buildkit_tls": "{ server_name = «null» }",
 		"host": `"local"`, "host_program": `"for-another-platform"`,
 		"kubernetes": `{ image = «"pod:1"», start_timeout = «"1m"», node_selector = { a = «"b"» }, tolerations = [{ key = «"a"», value = «null» }], pull_secrets = [«"a"»] }`,
-		"take_over": "false", "ca_files": "[«null»]", "registry_auth": `[{ address = «"r.test"», username = «"u"», password = «"p"» }]`,
+		"take_over":  "false", "ca_files": "[«null»]", "registry_auth": `[{ address = «"r.test"», username = «"u"», password = «"p"» }]`,
 	}
 	var schemas struct {
 		Providers map[string]struct {
