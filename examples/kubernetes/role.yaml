@@ -9,7 +9,7 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list]}
   # A stream to a pod begins with a GET, and from Kubernetes 1.35 on it takes the verb create too.
   - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
-  # In a Role, the right to a namespace covers only the Role's own. Its ID tells it from a later one of the same name.
+  # In a Role, the right to a namespace covers only the Role's own. The provider reads its ID, to notice if it has been made anew.
   - {apiGroups: [""], resources: [pods/log, namespaces], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [list]}
 ---

@@ -24,7 +24,7 @@ import (
 func (s Site) Resolve(ctx context.Context, config spec.Config, owner string) (host.Resolution, error) {
 	wanted, k := config.Check(owner)
 	if config.CheckCluster(k, wanted, s.IsCluster()); s.Far() {
-		config.CheckFar(k)
+		config.CheckFar(k, s.IsCluster())
 	}
 	// The apply reports a secret that is missing. A plan hands no value on.
 	loans, _ := s.loans(ctx, wanted)

@@ -46,7 +46,7 @@ func initCommand() *cobra.Command {
 	flags.StringVar(&f.options.Sandbox, "name", "", "the sandbox's `name` (default: dev, or dev-2 and so on if that is taken)")
 	flags.BoolVar(&f.noLock, "no-lock", false, "write no lock, and so need no BuildKit and no network")
 	flags.StringVar(&f.options.Base, "base", "", "the `image` to build on (default: the dev container's, else ubuntu:24.04)")
-	flags.StringVar(&f.options.CondaForge, "conda-forge", "", "take the languages from conda-forge, or with =`URL` from your copy of it")
+	flags.StringVar(&f.options.CondaForge, "conda-forge", "", "take the languages from conda-forge at prefix.dev, or with =`URL` from your copy of it")
 	flags.Lookup("conda-forge").NoOptDefVal = recipe.CondaForge
 	flags.StringVar(&f.progress, "progress", defaultProgress(), "auto, tty, plain or quiet")
 	f.host.addTo(cmd)
@@ -106,7 +106,8 @@ func (f *initFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	if unlocked != nil && !config.IsLocked() {
-		return fmt.Errorf("%w\n%s was written, and no lock. Mend that in it, and run `terraform init && %s lock`. Or remove it, and run this again with --base or --conda-forge",
+		return fmt.Errorf("%w\n%s was written, and no lock. Correct the cause in that file, and run `terraform init && %s lock`. "+
+			"Or remove the file, and run this again with sources that you can reach: --base=IMAGE, or --conda-forge=URL",
 			unlocked, scaffold.MainFile, shortName)
 	} else if unlocked != nil {
 		cmd.PrintErrf("warning: the image's package managers could not be asked for their registries: %v\n", unlocked)

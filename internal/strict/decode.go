@@ -192,7 +192,11 @@ func (d *Document) decodeScalar(node *yaml.Node, path Path, out reflect.Value) {
 
 func (d *Document) decodeList(node *yaml.Node, path Path, out reflect.Value) {
 	if node.Kind != yaml.SequenceNode {
-		d.reject(path, "must be a list such as [a, b], not %s", describe(node))
+		example := "[a, b]"
+		if node.Kind == yaml.MappingNode && out.Type().Elem().Kind() == reflect.Struct {
+			example = "[{...}, {...}]"
+		}
+		d.reject(path, "must be a list such as %s, not %s", example, describe(node))
 		return
 	}
 	out.Set(reflect.MakeSlice(out.Type(), 0, 0))

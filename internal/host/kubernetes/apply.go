@@ -176,7 +176,9 @@ func (a *apply) fail(ctx context.Context, cause error) error {
 	}
 	ctx, cancel := cleanup(ctx)
 	defer cancel()
-	a.record.Failure = state.FirstLine(cause)
+	if a.record.Failure = state.FirstLine(cause); errors.Is(cause, context.Canceled) {
+		a.record.Failure = "it was cancelled"
+	}
 	if a.isNew {
 		outcome, err := a.remove(ctx, a.request.Spec, func(need host.Need, w io.Writer) host.Answer {
 			need.Cleanup = true
@@ -189,14 +191,21 @@ func (a *apply) fail(ctx context.Context, cause error) error {
 	} else if a.started() {
 		_, _ = a.look(ctx) // Without an answer the VM counts as it was before.
 	}
-	// A claim that no volume was found for would keep its class, whatever the user corrects.
-	unbound := !a.before.Disk.Exists() && a.pod != nil && a.pod.Spec.NodeName == "" && a.claim != nil && a.claim.Status.Phase != corev1.ClaimBound
 	err := errors.Join(a.commit(ctx), a.shutOff(ctx, a.goal()))
-	if unbound && err == nil && a.pod == nil {
-		a.record.HasClaim = false
-		err = errors.Join(a.api.Claims.Delete(ctx, a.claim), a.write(ctx, nil))
+	if err == nil && a.pod == nil && a.claim != nil && !a.before.Disk.Exists() {
+		err = a.dropUnboundClaim(ctx)
 	}
 	return errors.Join(cause, err)
+}
+
+// dropUnboundClaim deletes a claim that has never had a volume. It would keep its class, whatever the user corrects.
+func (b *box) dropUnboundClaim(ctx context.Context) error {
+	now, err := b.api.Claims.Get(ctx, b.claim.Name)
+	if err != nil || now == nil || now.UID != b.claim.UID || now.Status.Phase != corev1.ClaimPending || now.Spec.VolumeName != "" {
+		return explain(err)
+	}
+	b.record.HasClaim = false
+	return errors.Join(b.api.Claims.Delete(ctx, now), b.write(ctx, nil))
 }
 
 // shutOff follows a failure. It keeps the pod only for a VM that still runs, and has no more than the goal gives.

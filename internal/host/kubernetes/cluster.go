@@ -79,6 +79,9 @@ func (c *Cluster) identify(ctx context.Context, api *kubeapi.Client) error {
 	namespace, err := api.Namespace(ctx)
 	if apierrors.IsNotFound(err) {
 		return fmt.Errorf("%w. Correct host, or run: kubectl create namespace %s", err, c.Address.Namespace)
+	} else if apierrors.IsForbidden(err) {
+		// An account with our Role cannot tell another's namespace from one that does not exist.
+		return fmt.Errorf("%w. Correct the namespace in host, or give that account the Role from the guide to Kubernetes", err)
 	} else if err != nil {
 		return explain(err)
 	}

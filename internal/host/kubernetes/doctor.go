@@ -40,7 +40,7 @@ func (s store) Examine(ctx context.Context) ([]host.Finding, error) {
 			}
 		}
 	}
-	finding := host.Finding{Name: "role", Status: host.Passed, Detail: "this account has each right that the provider needs"}
+	finding := host.Finding{Name: "role", Status: host.Passed, Detail: "this account has each right that the provider needs. The nodes' KVM and the storage class are not checked until an apply enables a sandbox"}
 	if len(lacking) > 0 {
 		finding.Status, finding.Detail = host.Failed, fmt.Sprintf("this account may not %s. Give it the Role from the guide to Kubernetes", strings.Join(lacking, ", "))
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/msb-terraform/terraform-provider-msb/internal/host/pod"
 	"github.com/msb-terraform/terraform-provider-msb/internal/lexical"
 )
 
@@ -35,11 +35,12 @@ func (b *box) obstacles(ctx context.Context) string {
 	if len(lines) == 0 {
 		return ", and the cluster does not say why. If it is only slow, raise the provider's kubernetes.start_timeout"
 	}
+	// A record keeps only the first line, so the cause and the fix come before the events.
 	said := strings.Join(lines, "\n  ")
-	return ". The cluster says:\n\n  " + said + "\n\n" + adviceFor(said)
+	return ". " + adviceFor(said) + "\n\nThe cluster says:\n\n  " + said
 }
 
-// eventsOf has the last warning of each kind. A claim tells of its troubles in normal events.
+// eventsOf has the last warning of each kind, in their order. A claim tells of its troubles in normal events.
 func (b *box) eventsOf(ctx context.Context, object metav1.Object, normal bool) (lines []string) {
 	events, err := b.api.Events.List(ctx, metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(object.GetUID())})
 	if err != nil {
@@ -47,14 +48,17 @@ func (b *box) eventsOf(ctx context.Context, object metav1.Object, normal bool) (
 	}
 	last := func(e *corev1.Event) time.Time { return cmp.Or(e.LastTimestamp.Time, e.EventTime.Time) }
 	slices.SortStableFunc(events, func(a, b *corev1.Event) int { return last(a).Compare(last(b)) })
-	byKind := map[string]string{}
-	for _, e := range events {
-		if normal || e.Type == corev1.EventTypeWarning {
-			// A failed pull gives three events of one reason, and the first has the cause.
-			byKind[fmt.Sprintf("%s %.12s", e.Reason, e.Message)] = fmt.Sprintf("%s %s: %s: %s", e.InvolvedObject.Kind, object.GetName(), e.Reason, oneLine(e.Message))
+	placed, told := b.pod != nil && b.pod.Spec.NodeName != "", map[string]bool{}
+	for _, e := range slices.Backward(events) {
+		// A failed pull gives three events of one reason, and the first has the cause.
+		kind := fmt.Sprintf("%s %.12s", e.Reason, e.Message)
+		if told[kind] || (!normal && e.Type != corev1.EventTypeWarning) || (placed && e.Reason == "FailedScheduling") {
+			continue
 		}
+		told[kind], lines = true, append(lines, fmt.Sprintf("%s %s: %s: %s", e.InvolvedObject.Kind, object.GetName(), e.Reason, oneLine(e.Message)))
 	}
-	return slices.Sorted(maps.Values(byKind))
+	slices.Reverse(lines)
+	return lines
 }
 
 func oneLine(text string) string {
@@ -84,22 +88,29 @@ func (b *box) podTrouble() string {
 	return oneLine(cmp.Or(b.pod.Status.Message, "it is starting"))
 }
 
+// noProgram is in the runtime's words for an image that is not a pod's.
+const noProgram = pod.Program + ": no such file"
+
+// lacksProgram means that waiting will not help.
+func (b *box) lacksProgram() bool { return strings.Contains(b.podTrouble(), noProgram) }
+
 func adviceFor(said string) string {
 	for _, known := range []struct{ words, advice string }{
-		{"exceeded quota", "Raise the namespace's quota, disable another sandbox, or lower cpus and memory."},
-		{"PersistentVolumeClaim ", "Its volume claim is not bound. Set the provider's kubernetes.storage_class to one from `kubectl get storageclass`."},
-		{"pull image", "Check the provider's kubernetes.image and kubernetes.pull_secrets."},
-		{"Insufficient cpu", "No node has room. Add one, or lower cpus."},
-		{"Insufficient memory", "No node has room. Add one, or lower memory."},
-		{"Insufficient ", "No node offers KVM under that name. Install a device plugin for /dev/kvm, or correct the provider's kubernetes.kvm_resource."},
-		{"FailedScheduling", "Check the provider's kubernetes.node_selector and kubernetes.tolerations."},
+		{noProgram, "The provider's kubernetes.image lacks our program. Name the image of a release, or one from `make pod`, and not the sandbox's own"},
+		{"exceeded quota", "The namespace's quota is full. Raise it, disable another sandbox, or lower cpus and memory"},
+		{"PersistentVolumeClaim ", "Its volume claim is not bound. Set the provider's kubernetes.storage_class to one from `kubectl get storageclass`"},
+		{"pull image", "Its image cannot be pulled. Check the provider's kubernetes.image and kubernetes.pull_secrets"},
+		{"Insufficient cpu", "No node has room. Add one, or lower cpus"},
+		{"Insufficient memory", "No node has room. Add one, or lower memory"},
+		{"Insufficient ", "No node offers the KVM resource that it asks for. Install a device plugin for /dev/kvm, or correct the provider's kubernetes.kvm_resource"},
+		{"FailedScheduling", "No node fits it. Check the provider's kubernetes.node_selector and kubernetes.tolerations"},
 	} {
 		// A claim waits for its pod to be placed, and is then not the cause.
 		if strings.Contains(claimWaits().ReplaceAllString(said, ""), known.words) {
 			return known.advice
 		}
 	}
-	return "If the cluster is only slow, raise the provider's kubernetes.start_timeout."
+	return "If the cluster is only slow, raise the provider's kubernetes.start_timeout"
 }
 
 var claimWaits = lexical.Pattern(`.*: WaitFor(FirstConsumer|PodScheduled): .*`)

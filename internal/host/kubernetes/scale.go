@@ -81,7 +81,10 @@ func (b *box) raise(ctx context.Context) error {
 	if err := b.scale(ctx, 1); err != nil || b.started() {
 		return err
 	}
-	return b.awaitPod(ctx, "has not started", b.started)
+	if err := b.awaitPod(ctx, "has not started", func() bool { return b.started() || b.lacksProgram() }); err != nil || b.started() {
+		return err
+	}
+	return fmt.Errorf("its pod %s cannot start%s", podName(b.name), b.obstacles(ctx))
 }
 
 func (b *box) fitClaim(ctx context.Context) (err error) {

@@ -64,9 +64,10 @@ func (c Config) Check(at strict.Path, version string) (s Settings, problems stri
 		image: c.Image, kvmResource: cmp.Or(c.KVMResource, "devices.kubevirt.io/kvm"), storageClass: c.StorageClass, extraStorage: defaultExtraStorage,
 		nodeSelector: map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64"}, pullSecrets: c.PullSecrets, startTimeout: defaultStartTimeout,
 	}
-	require := func(at strict.Path, what string, faults []string) {
+	// Kubernetes's own words for a fault are mostly a regular expression.
+	require := func(at strict.Path, what, list string, faults []string) {
 		if len(faults) > 0 {
-			problems.Addf(at, "is not %s: %s", what, faults[0])
+			problems.Addf(at, "is not %s: write it as `kubectl get %s` shows it", what, list)
 		}
 	}
 	_, err := reference.ParseNormalizedNamed(c.Image)
@@ -79,11 +80,13 @@ func (c Config) Check(at strict.Path, version string) (s Settings, problems stri
 		problems.Addf(at.Key("kvm_resource"), "is not the name of a device resource: write it as `kubectl describe node` shows it, such as devices.kubevirt.io/kvm")
 	}
 	if class := c.StorageClass; class != nil && *class != "" {
-		require(at.Key("storage_class"), "the name of a storage class", validation.IsDNS1123Subdomain(*class))
+		require(at.Key("storage_class"), "the name of a storage class", "storageclass", validation.IsDNS1123Subdomain(*class))
 	}
 	if c.ExtraStorage != nil {
 		if s.extraStorage, err = microvm.ParseMiB(*c.ExtraStorage); err != nil {
 			problems.Addf(at.Key("extra_storage"), "%v", err)
+		} else if s.extraStorage < 1<<10 {
+			problems.Addf(at.Key("extra_storage"), "is %s, which holds no image: give at least 1G", s.extraStorage)
 		}
 	}
 	if c.StartTimeout != nil {
@@ -93,10 +96,13 @@ func (c Config) Check(at strict.Path, version string) (s Settings, problems stri
 	}
 	maps.Copy(s.nodeSelector, c.NodeSelector)
 	for _, key := range slices.Sorted(maps.Keys(c.NodeSelector)) {
-		require(at.Key("node_selector").Key(key), "a label", append(validation.IsQualifiedName(key), validation.IsValidLabelValue(c.NodeSelector[key])...))
+		require(at.Key("node_selector").Key(key), "a label", "nodes --show-labels", append(validation.IsQualifiedName(key), validation.IsValidLabelValue(c.NodeSelector[key])...))
+	}
+	if arch := s.architecture(); arch != "amd64" && arch != "arm64" {
+		problems.Addf(at.Key("node_selector").Key(corev1.LabelArchStable), "is no architecture that msb runs on: write amd64 or arm64")
 	}
 	for i, name := range c.PullSecrets {
-		require(at.Key("pull_secrets").Index(i), "the name of a Secret", validation.IsDNS1123Subdomain(name))
+		require(at.Key("pull_secrets").Index(i), "the name of a Secret", "secrets", validation.IsDNS1123Subdomain(name))
 	}
 	for i, t := range c.Tolerations {
 		s.tolerations = append(s.tolerations, t.check(at.Key("tolerations").Index(i), &problems))

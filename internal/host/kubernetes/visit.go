@@ -57,7 +57,9 @@ func (c *Cluster) visitDisk(ctx context.Context, sandbox string, ask ask, do fun
 	if err != nil {
 		return err
 	}
-	if b.claim == nil {
+	if b.claim == nil && b.drift() != "" {
+		return errors.New("it has no disk, and " + b.drift())
+	} else if b.claim == nil {
 		return errors.New("it has no disk yet. Enable it, and run terraform apply")
 	}
 	return b.visit(ctx, ask, do)

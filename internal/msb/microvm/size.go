@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/docker/go-units"
 )
@@ -16,6 +17,8 @@ func ParseMiB(text string) (MiB, error) {
 	spelt := text
 	if _, err := strconv.ParseFloat(text, 64); err == nil {
 		spelt += "M"
+	} else if strings.HasSuffix(text, "i") {
+		spelt += "B" // Kubernetes writes 4Gi.
 	}
 	bytes, err := units.RAMInBytes(spelt)
 	if err != nil || bytes <= 0 || bytes%units.MiB != 0 || bytes/units.MiB > math.MaxUint32 {

@@ -219,7 +219,7 @@ func (c Config) checkOnHost(problems *strict.Problems) {
 
 // RenewsElsewhere follows the name of a secret that NeedsCaller, and whose sandbox is on another machine.
 const RenewsElsewhere = "is renewed between applies, and another machine cannot read its source here once Terraform has gone. " +
-	"Put the file, the command or the key on the sandbox's host, and set on_host = true in the msb_secret. On a cluster, use from_kubernetes"
+	"Put the file, the command or the key on the sandbox's host, and set on_host = true in the msb_secret"
 
 // SteersMsb reports whether a variable of this name would change how msb itself runs.
 func SteersMsb(name string) bool { return steersMsb().MatchString(name) }

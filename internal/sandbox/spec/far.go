@@ -57,7 +57,7 @@ func (s Spec) KubernetesKeys() (keys []secret.KubernetesKey) {
 }
 
 // CheckFar adds what cannot work for a sandbox on another machine than Terraform.
-func (c Config) CheckFar(k *Checker) {
+func (c Config) CheckFar(k *Checker, onCluster bool) {
 	for i, mount := range c.Mounts {
 		if mount.Host != "" && !lexical.IsAnchored(mount.Host) {
 			k.Addf(strict.Path("mounts").Index(i).Key("host"),
@@ -65,8 +65,11 @@ func (c Config) CheckFar(k *Checker) {
 		}
 	}
 	for i, binding := range c.Secrets {
-		if use, _ := binding.Use(); use.NeedsCaller {
-			k.Addf(strict.Path("secrets").Index(i).Key("name"), "%s %s", binding.Name, secret.RenewsElsewhere)
+		at := strict.Path("secrets").Index(i).Key("name")
+		if use, _ := binding.Use(); use.NeedsCaller && onCluster {
+			k.Addf(at, "%s is renewed between applies, and a pod cannot read its source here once Terraform has gone. Keep it fresh in a Secret of your own, and use from_kubernetes", binding.Name)
+		} else if use.NeedsCaller {
+			k.Addf(at, "%s %s", binding.Name, secret.RenewsElsewhere)
 		}
 	}
 	for i, name := range c.EnvPassthrough {

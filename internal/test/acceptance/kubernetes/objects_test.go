@@ -19,6 +19,7 @@ import (
 func testTheGuide(r *runner) {
 	example := regexp.MustCompile("(?s)```terraform\n(.*?)```").FindStringSubmatch(testenv.ReadFile(r.t, testenv.Root()+"/docs/guides/kubernetes.md"))[1]
 	require.NoError(r.t, os.Remove(r.Path("provider.tf")))
+	require.NoError(r.t, os.Remove(r.Path("versions.tf")))
 	r.Write("main.tf", strings.Replace(example, "kubernetes://prod/agents", r.Address(), 1))
 	r.Write("main_override.tf", fmt.Sprintf(`
 provider "msb" { kubernetes = { image = %q } }
@@ -125,7 +126,7 @@ resource "msb_image" "agent" {
   base    = %q
   aliases = ["agent:latest"]
 }`, r.Base)
-	testenv.RequireAll(r.t, r.Fail("plan"), "A volume cannot work on a cluster", "nowhere to keep value_wo", "On a cluster, use from_kubernetes",
+	testenv.RequireAll(r.t, r.Fail("plan"), "A volume cannot work on a cluster", "nowhere to keep value_wo", "Keep it fresh in a Secret of your own",
 		"use clones for a repository", "volumes[0]: cannot work on a cluster", "use msbtf forward", "name the service in internal_hosts",
 		"this sandbox is not on a cluster", "use push.tags")
 
@@ -134,6 +135,9 @@ resource "msb_image" "agent" {
 	assert.Contains(r.t, r.Fail("plan"), "storage_class")
 	r.provider(`kvm_resource = "kvm", start_timeout = "5", tolerations = [{ effect = "Never" }]`)
 	testenv.RequireAll(r.t, r.Fail("plan"), "kubernetes.kvm_resource", "kubernetes.start_timeout", "kubernetes.tolerations[0].effect")
+	r.provider(`extra_storage = 10, storage_class = "Fast SSD", node_selector = { "kubernetes.io/arch" = "x86_64" }, tolerations = { key = "a" }`)
+	testenv.RequireAll(r.t, r.Fail("plan"), "is 10M, which holds no image", "kubectl get storageclass", "write amd64 or arm64", "[{...}, {...}]")
+	assert.Contains(r.t, r.CLI("doctor", "--host", r.Address()+"x").Stdout, "Correct the namespace in host")
 	r.provider(`image = null`)
 	assert.Contains(r.t, r.Fail("plan"), "make pod IMAGE=")
 	r.Write("provider.tf", `provider "msb" { host = "kubernetes://prod" }`)

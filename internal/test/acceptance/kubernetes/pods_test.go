@@ -47,12 +47,20 @@ func testAPodThatDoesNotStart(r *runner) {
 
 	r.Kubectl("create", "quota", "small", "--hard=requests.memory=100Mi")
 	r.Kubectl("wait", "quota/small", "--for=jsonpath={.status.used.requests\\.memory}=0")
-	fails("", "FailedCreate", "exceeded quota: small", "Raise the namespace's quota")
+	fails(`storage_class = "none"`, "FailedCreate", "exceeded quota: small", "quota is full")
 	r.Kubectl("delete", "quota", "small")
+	r.eventually("the claim to go", func() bool { return len(r.Objects()) == 1 })
+	assert.Contains(r.t, r.CLI("events", "dev").Stderr, "quota is full")
+
+	r.t.Log("an image without our program is not waited for")
+	r.provider("image = %q", cluster.BusyBox)
+	said := r.failApply()
+	testenv.RequireAll(r.t, said, "its pod msb-dev-0 cannot start", "kubernetes.image lacks our program")
+	assert.NotContains(r.t, said, "FailedScheduling")
 
 	r.provider("image = \"%s/none:1\"\nstart_timeout = \"20s\"", testenv.NewRegistry(r.t).Host)
 	testenv.RequireAll(r.t, r.failApply(), "Failed to pull image", "kubernetes.pull_secrets")
-	assert.Contains(r.t, r.msbtf("ls"), "the last apply failed: its pod msb-dev-0 has not started")
+	testenv.RequireAll(r.t, r.msbtf("ls"), "the last apply failed: its pod msb-dev-0 has not started", "Its image cannot be pulled")
 	r.destroy()
 }
 
@@ -106,7 +114,7 @@ func testAnImageOverTheStream(r *runner) {
 	testenv.RequireAll(t, r.apply(), "its StatefulSet has been deleted", "0 added, 1 changed")
 	assert.Equal(t, claim, r.Volume("msb-dev"))
 
-	r.edit(`memory  = "256M"`, `root_disk = "200G"`)
+	r.edit(`memory  = "256M"`, `root_disk = "200Gi"`)
 	r.Write("main_override.tf", `resource "msb_sandbox" "dev" { enabled = true }`)
 	assert.Contains(t, r.failApply(), "its volume claim cannot grow to 210Gi")
 	r.Write("main_override.tf", "")
