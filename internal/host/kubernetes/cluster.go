@@ -77,12 +77,13 @@ func (c *Cluster) connect(ctx context.Context) (*kubeapi.Client, error) {
 
 func (c *Cluster) identify(ctx context.Context, api *kubeapi.Client) error {
 	namespace, err := api.Namespace(ctx)
-	if apierrors.IsNotFound(err) {
+	switch {
+	case apierrors.IsNotFound(err):
 		return fmt.Errorf("%w. Correct host, or run: kubectl create namespace %s", err, c.Address.Namespace)
-	} else if apierrors.IsForbidden(err) {
+	case apierrors.IsForbidden(err):
 		// An account with our Role cannot tell another's namespace from one that does not exist.
 		return fmt.Errorf("%w. Correct the namespace in host, or give that account the Role from the guide to Kubernetes", err)
-	} else if err != nil {
+	case err != nil:
 		return explain(err)
 	}
 	c.location = claim.Location(fmt.Sprintf("%s@%s/%s", namespace.UID, api.Server(), namespace.Name))
