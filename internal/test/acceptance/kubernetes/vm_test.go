@@ -123,8 +123,8 @@ resource "msb_sandbox" "dev" {
 		assert.NotContains(t, l.apply(), "needs attention")
 
 		l.step("the guest has the clone and both secrets, and reaches only what its policy names")
-		assert.Equal(t, "hello\nno\nno", l.guest(fmt.Sprintf(`git commit -qm work --allow-empty; echo draft >draft
-for url in http://%s:81 http://%[1]s:82 https://%s/version; do curl -sk --max-time 30 $url || echo no; done`, neighbour, cluster.APIServer)))
+		assert.Equal(t, "hello\nno\nno\nno", l.guest(fmt.Sprintf(`git commit -qm work --allow-empty; echo draft >draft
+for url in http://%s:81 http://%[1]s:82 https://%s/version https://refused.test; do curl -sk --max-time 30 $url || echo no; done`, neighbour, cluster.APIServer)))
 		l.Kubectl("delete", "pod/neighbour")
 		l.requireWhole("first-key " + mark)
 		l.requireHidden(mark)
@@ -178,7 +178,7 @@ func (l living) testCommands() {
 	l.Write("ssh_config", l.msbtf("ssh-config"))
 	assert.Equal(t, "copied", l.sh(fmt.Sprintf("ssh -F %q dev.msb-test-%s 'ls copied && rm copied'", l.Path("ssh_config"), l.Name)))
 	assert.Contains(t, l.msbtf("fetch", "dev"), "msb/dev/main")
-	assert.Contains(t, l.msbtf("blocked", "dev"), cluster.NodeAddress)
+	assert.Contains(t, l.msbtf("blocked", "dev"), "refused.test", "the list covers the earlier pods")
 	terminal := l.Terminal("attach", "dev", "--session", "work", "--", "bash", "-c", "echo ready; sleep 9999")
 	terminal.Await("ready")
 	terminal.Do("kill-server")
