@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -23,6 +24,7 @@ func TestNothingIsDestroyedInDoubt(t *testing.T) {
 	}
 	m.Env = append(m.Env, m.Store.Behind(t, fmt.Sprintf(`case $1 in
 		inspect) [ -e '%[1]s/vm' ] && exec cat '%[1]s/vm' ;;
+		ls) [ -e '%[1]s/vm' ] && exec echo '[{"name": "a"}]' ;;
 		stop | modify | rm) echo "$1" >>'%[1]s/changes'; exec rm '%[1]s/vm' ;;
 	esac`, dir)).Env()...)
 	m.main("resource \"msb_sandbox\" \"a\" {\n name = \"a\"\n image = \"base:1\"\n enabled = false\n}")
@@ -43,6 +45,8 @@ func TestNothingIsDestroyedInDoubt(t *testing.T) {
 	require.NoError(t, os.Remove(dir+"/changes"))
 
 	report("Running")
+	// A plan goes by the store's listing unless the record is fresh.
+	require.NoError(t, os.Chtimes(filepath.Join(m.Store.Home, "terraform", "sandboxes", "a.json"), time.Time{}, time.Now().Add(-time.Minute)))
 	assertAll(t, m.Run("plan"), `"foreign"`, "left alone")
 	assert.Contains(t, m.destroy(), "was left alone")
 	assert.NoFileExists(t, dir+"/changes")
