@@ -45,7 +45,7 @@ frontend:
 
 # make pod IMAGE=ghcr.io/acme/msb-pod:1, with ARCH=amd64 for one architecture, or BASE=IMAGE for another base than ubuntu:24.04
 pod: build
-	@scripts/tools pod
+	@ARCH="$(ARCH)" scripts/tools pod
 	GOFLAGS=-trimpath go run ./images/pod/publish -msb .tools/pod-msb -version "$(BUILT)" $(if $(ARCH),-arch $(ARCH)) $(if $(BASE),-base $(BASE)) $(IMAGE)
 
 demo:

@@ -113,23 +113,17 @@ func TestASnapshotRelease(t *testing.T) {
 		requirePlatform(t, program, "linux", architecture)
 	}
 
+	// The base is of this machine's architecture alone.
 	pod := testenv.NewRegistry(t).Host + "/msb-pod:" + version
-	run(t, checkout, "make", "pod", "IMAGE="+pod, "VERSION="+version, "BASE="+testenv.Base(t))
-	for _, architecture := range []string{"amd64", "arm64"} {
-		image, err := crane.Pull(pod, crane.WithPlatform(&v1.Platform{OS: "linux", Architecture: architecture}))
-		require.NoError(t, err)
-		root := testenv.Dir(t)
-		unpack := exec.Command("tar", "-x", "-C", root)
-		unpack.Stdin = mutate.Extract(image)
-		require.NoError(t, unpack.Run())
-		for _, program := range []string{"msb", "terraform-provider-msb"} {
-			requirePlatform(t, []byte(testenv.ReadFile(t, root+"/usr/local/bin/"+program)), "linux", architecture)
-		}
-		if architecture == runtime.GOARCH {
-			assert.Contains(t, run(t, root, "chroot", root, "terraform-provider-msb", "version"), version)
-			assert.Contains(t, run(t, root, "chroot", root, "msb", "--version"), testenv.PinnedMsb)
-		}
-	}
+	run(t, checkout, "make", "pod", "IMAGE="+pod, "VERSION="+version, "BASE="+testenv.Base(t), "ARCH="+runtime.GOARCH)
+	image, err := crane.Pull(pod, crane.WithPlatform(&v1.Platform{OS: "linux", Architecture: runtime.GOARCH}))
+	require.NoError(t, err)
+	root := testenv.Dir(t)
+	unpack := exec.Command("tar", "-x", "-C", root)
+	unpack.Stdin = mutate.Extract(image)
+	require.NoError(t, unpack.Run())
+	assert.Contains(t, run(t, root, "chroot", root, "terraform-provider-msb", "version"), version)
+	assert.Contains(t, run(t, root, "chroot", root, "msb", "--version"), testenv.PinnedMsb)
 
 	require.NoError(t, os.RemoveAll(checkout))
 	requireMainJob(t, testenv.Dir(t), fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", mirror))
