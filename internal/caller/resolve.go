@@ -23,8 +23,13 @@ import (
 // Resolve checks a Config by itself, its mounts against the host, and its clones and files against this machine. It changes nothing.
 func (s Site) Resolve(ctx context.Context, config spec.Config, owner string) (host.Resolution, error) {
 	wanted, k := config.Check(owner)
-	if config.CheckCluster(k, wanted, s.IsCluster()); s.Far() {
-		config.CheckFar(k, s.IsCluster())
+	switch {
+	case s.IsCluster():
+		config.CheckCluster(k, wanted)
+	case s.Far():
+		config.CheckFar(k)
+	default:
+		config.CheckOffCluster(k)
 	}
 	// The apply reports a secret that is missing. A plan hands no value on.
 	loans, _ := s.loans(ctx, wanted)

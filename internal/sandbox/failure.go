@@ -36,7 +36,7 @@ func (a *Apply) Fail(ctx context.Context, cause error, creating bool) (undone bo
 	}
 	// A failed save of the work has its own words for the stop, and a deleted disk is not kept.
 	if a.began(plan.ShutOff) && !a.began(plan.SaveWork, plan.SaveVolumes, plan.DeleteDisk) && (a.VM == nil || !a.VM.Booted()) {
-		off = errShutOff
+		off = plan.ErrShutOff
 	}
 	if a.VM == nil {
 		_ = a.disk().RemoveHelper(ctx) // A helper that cannot be removed now is on record for the next apply.

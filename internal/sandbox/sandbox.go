@@ -124,10 +124,7 @@ func (s *Sandbox) keepRefusals(ctx context.Context) {
 	}
 }
 
-// errShutOff ends the error of an apply that could not narrow what a VM had.
-var errShutOff = errors.New("\nThis apply takes access away, so the VM was stopped, and its disk is kept")
-
-// shutOff follows an apply that has failed. It gives errShutOff if it stopped the VM.
+// shutOff follows an apply that has failed. It gives plan.ErrShutOff if it stopped the VM.
 func (s *Sandbox) shutOff(ctx context.Context, goal plan.Goal) error {
 	if !s.HasVMOf(s.ID) || !goal.Narrows(s.VM) {
 		return nil
@@ -137,7 +134,7 @@ func (s *Sandbox) shutOff(ctx context.Context, goal plan.Goal) error {
 	}
 	s.VM.Status = microvm.StatusStopped
 	s.Journal().Note(journal.Stop, "an apply that takes access away has failed")
-	return errShutOff
+	return plan.ErrShutOff
 }
 
 // Fail records an apply that failed before it could begin, and stops a VM that has more than wanted. Its error adds to cause.

@@ -223,7 +223,7 @@ func (b *box) shutOff(ctx context.Context, goal plan.Goal) error {
 	if err := b.lower(ctx); err != nil || !running {
 		return err
 	}
-	return errors.New("\nThis apply takes access away, so the VM was stopped, and its disk is kept")
+	return plan.ErrShutOff
 }
 
 func (s sandboxes) Fail(ctx context.Context, request host.SandboxRequest, cause string) error {

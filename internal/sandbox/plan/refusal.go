@@ -1,12 +1,16 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 )
+
+// ErrShutOff ends the error of an apply that could not narrow what a VM had.
+var ErrShutOff = errors.New("\nThis apply takes access away, so the VM was stopped, and its disk is kept")
 
 // Accepted is the most that an apply may do, because its plan showed it.
 type Accepted struct {

@@ -11,17 +11,18 @@ import (
 // ofTheTerminal are the variables that msb may read, and whose values do it no harm.
 var ofTheTerminal = lexical.Pattern(`^(TERM|COLORTERM|TZ|LANG|LANGUAGE|LC_.*|NO_COLOR|CLICOLOR.*)$`)
 
-// CheckCluster adds what cannot work on a cluster, or what works only there.
-func (c Config) CheckCluster(k *Checker, s Spec, onCluster bool) {
-	if !onCluster {
-		for i, binding := range c.Secrets {
-			if use, _ := binding.Use(); use.Kubernetes != "" {
-				k.Addf(strict.Path("secrets").Index(i).Key("name"),
-					"%s has from_kubernetes, and this sandbox is not on a cluster: give it a kubernetes:// host, or use from_file with on_host = true", binding.Name)
-			}
+// CheckOffCluster adds what works only on a cluster.
+func (c Config) CheckOffCluster(k *Checker) {
+	for i, binding := range c.Secrets {
+		if use, _ := binding.Use(); use.Kubernetes != "" {
+			k.Addf(strict.Path("secrets").Index(i).Key("name"),
+				"%s has from_kubernetes, and this sandbox is not on a cluster: give it a kubernetes:// host, or use from_file with on_host = true", binding.Name)
 		}
-		return
 	}
+}
+
+// CheckCluster adds what cannot work on a cluster.
+func (c Config) CheckCluster(k *Checker, s Spec) {
 	for i := range c.Mounts {
 		k.Addf(strict.Path("mounts").Index(i), "cannot work on a cluster, where a pod mounts nothing of its node: use clones for a repository, and files for anything else")
 	}
@@ -38,6 +39,7 @@ func (c Config) CheckCluster(k *Checker, s Spec, onCluster bool) {
 	if s.Policy.OpensHost() {
 		k.Addf("egress", "has the rule host, which on a cluster leads only to the sandbox's own pod: name the service in internal_hosts, or allow its address")
 	}
+	c.checkWithoutCaller(k, "is renewed between applies, and a pod cannot read its source here once Terraform has gone. Keep it fresh in a Secret of your own, and use from_kubernetes")
 }
 
 // ProbePort is where a sandbox's pod answers the kubelet.
@@ -56,20 +58,23 @@ func (s Spec) KubernetesKeys() (keys []secret.KubernetesKey) {
 	return slices.Compact(slices.Sorted(slices.Values(keys)))
 }
 
-// CheckFar adds what cannot work for a sandbox on another machine than Terraform.
-func (c Config) CheckFar(k *Checker, onCluster bool) {
+// CheckFar adds what cannot work for a sandbox on a machine that ssh leads to.
+func (c Config) CheckFar(k *Checker) {
+	c.CheckOffCluster(k)
 	for i, mount := range c.Mounts {
 		if mount.Host != "" && !lexical.IsAnchored(mount.Host) {
 			k.Addf(strict.Path("mounts").Index(i).Key("host"),
 				"is a relative path, and a mount is a path on the sandbox's host: start it with / or ~/. For what is on this machine, use clones or files")
 		}
 	}
+	c.checkWithoutCaller(k, secret.RenewsElsewhere)
+}
+
+// checkWithoutCaller adds what works only where Terraform runs. renews follows the name of a secret that is renewed from there.
+func (c Config) checkWithoutCaller(k *Checker, renews string) {
 	for i, binding := range c.Secrets {
-		at := strict.Path("secrets").Index(i).Key("name")
-		if use, _ := binding.Use(); use.NeedsCaller && onCluster {
-			k.Addf(at, "%s is renewed between applies, and a pod cannot read its source here once Terraform has gone. Keep it fresh in a Secret of your own, and use from_kubernetes", binding.Name)
-		} else if use.NeedsCaller {
-			k.Addf(at, "%s %s", binding.Name, secret.RenewsElsewhere)
+		if use, _ := binding.Use(); use.NeedsCaller {
+			k.Addf(strict.Path("secrets").Index(i).Key("name"), "%s %s", binding.Name, renews)
 		}
 	}
 	for i, name := range c.EnvPassthrough {
