@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/moby/buildkit/client"
 	"github.com/stretchr/testify/require"
 )
 
@@ -27,13 +29,24 @@ func BuildKit(t testing.TB) string {
 	program := Tool(t, "bin/buildkitd")
 	sharedBuildKit.once.Do(func() {
 		var stop func()
-		// On a small disk, garbage collection would take what a test expects to be cached.
+		// BuildKit's own garbage collection would take what a test expects to be cached.
 		if sharedBuildKit.address, stop, sharedBuildKit.err = startBuildKit([]string{program}, filepath.Join(shared.dir, "buildkit"), "--oci-worker-gc=false"); stop != nil {
 			atExit(stop)
 		}
 	})
 	require.NoError(t, sharedBuildKit.err)
+	t.Cleanup(func() { trimCache(t, sharedBuildKit.address) })
 	return sharedBuildKit.address
+}
+
+// trimCache keeps a package's images from adding up to tens of gigabytes. It runs as a test ends,
+// and spares what was used last, which a test beside it may still count on.
+func trimCache(t testing.TB, address string) {
+	const recent, size = 2 * time.Minute, 4 << 30
+	c, err := client.New(context.Background(), address)
+	require.NoError(t, err)
+	defer c.Close()
+	require.NoError(t, c.Prune(context.Background(), nil, client.PruneAll, client.WithKeepOpt(recent, size, size, 0)))
 }
 
 // NewBuildKit is the address of a buildkitd for this test alone, with an empty cache.

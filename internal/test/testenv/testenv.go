@@ -22,7 +22,8 @@ var shared struct {
 
 // Main runs a package's tests, then stops and removes what they shared.
 func Main(m *testing.M) {
-	dir, err := os.MkdirTemp("", "msbtf")
+	removeAbandonedScratch(os.TempDir())
+	dir, release, err := newScratch(os.TempDir())
 	if err != nil {
 		panic(err)
 	}
@@ -31,7 +32,7 @@ func Main(m *testing.M) {
 	for _, cleanup := range slices.Backward(shared.cleanups) {
 		cleanup()
 	}
-	_ = os.RemoveAll(dir)
+	release()
 	os.Exit(status)
 }
 
