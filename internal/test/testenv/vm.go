@@ -93,7 +93,7 @@ func onHost[T any](t *testing.T, hostCommand func(*testing.T, string, ...string)
 	output, err := run()
 	// Only the emulator's own failure earns another try. It has forgotten all that the last one did.
 	for range 2 {
-		if exit, ok := errors.AsType[*exec.ExitError](err); ok && (exit.ExitCode() == emulatorFailed || guestDied(output)) {
+		if exit, ok := errors.AsType[*exec.ExitError](err); ok && (exit.ExitCode() == emulatorFailed || GuestDied(output)) {
 			output, err = run()
 		}
 	}
@@ -101,7 +101,8 @@ func onHost[T any](t *testing.T, hostCommand func(*testing.T, string, ...string)
 	require.True(t, strings.Contains(output, "--- PASS: "+t.Name()+" ("), "the test did not run on the VM host")
 }
 
-func guestDied(output string) bool {
+// GuestDied reports whether output tells of a boot that the emulator has spoiled.
+func GuestDied(output string) bool {
 	return os.Getenv(UseKVM) != "1" && strings.Contains(strings.Join(strings.Fields(output), " "), diedInBoot)
 }
 

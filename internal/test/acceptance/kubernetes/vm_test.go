@@ -153,7 +153,14 @@ for url in http://%s:81 http://%[1]s:82 https://%s/version https://refused.test;
 
 		l.step("a destroy gets the work back, and leaves nothing")
 		l.Kubectl("delete", "secret/model")
-		assert.Contains(t, l.destroy(), "The work in /workspace is saved")
+		destroyed := l.Try("destroy", "-auto-approve")
+		// The whole test would otherwise run again, for half an hour.
+		if testenv.GuestDied(destroyed.Text()) {
+			destroyed = l.Try("destroy", "-auto-approve")
+		}
+		require.Zero(t, destroyed.Status, destroyed.Text())
+		assert.Contains(t, destroyed.Text(), "The work in /workspace is saved")
+		assert.Empty(t, l.Objects())
 		assert.Equal(t, "work by Near\ndraft", l.sh("cd app && git log -1 --format='%s by %an' msb/dev/main && git show msb/dev/@uncommitted:draft"))
 		l.step("done")
 	})
