@@ -20,8 +20,6 @@ RACE = CGO_ENABLED=1 $(TEST) -short -race
 ACCEPTANCE = internal/test/acceptance
 # Go starts packages in the order given. With these first, short ones fill the end of the run.
 SLOWEST = $(addprefix ./$(ACCEPTANCE)/,sandbox agent image pipeline) ./internal/test/model $(addprefix ./$(ACCEPTANCE)/,kubernetes survival hosts)
-# An acceptance test has a long form only if its own file asks for one. The others would repeat make test.
-LONG_TESTS = $(shell git grep -lE 'Soak|Rounds|onEachVMHost' -- $(ACCEPTANCE) | xargs sed -nE 's/^func (Test[A-Za-z0-9_]+).*/\1/p' | paste -sd '|' -)
 
 .PHONY: build plugin install frontend pod demo test test-release soak bench snapshot modules lint docs check-docs
 
@@ -80,11 +78,24 @@ modules:
 	done
 
 # Many more rounds of each seeded trial, every VM scenario on each msb, and fuzzing.
-soak:
+# Each part is a target too, such as soak-fuzz or soak-sandbox, so that a failure does not cost all the hours again.
+SOAKED = $(addprefix soak-,$(sort $(shell grep -rlE --include='*.go' 'Soak|Rounds' $(ACCEPTANCE) | cut -d/ -f4)))
+.PHONY: soak-tools soak-race soak-trials soak-fuzz $(SOAKED)
+soak: soak-race soak-trials $(SOAKED) soak-fuzz
+
+soak-tools:
 	@scripts/tools test soak
+
+soak-race: soak-tools
 	$(RACE) ./...
-	MSB_SOAK=1 go test -count=1 -v -timeout 1h $$(go list ./... | grep -v $(ACCEPTANCE))
-	MSB_SOAK=1 go test -count=1 -v -p 1 -timeout 4h -run '^($(LONG_TESTS))$$' ./$(ACCEPTANCE)/...
+
+soak-trials: soak-tools
+	MSB_SOAK=1 $(TEST) -v -timeout 2h $$(go list ./... | grep -v $(ACCEPTANCE))
+
+$(SOAKED): soak-%: soak-tools
+	MSB_SOAK=1 $(TEST) -v -timeout 4h -run "^($$(scripts/long-tests))$$" ./$(ACCEPTANCE)/$*
+
+soak-fuzz:
 	@scripts/fuzz
 
 # One part alone: make bench PART=Hash, or Plan, Lock, Limits, Fleet, SSH, Cluster, Start, Allow, Shell, Log, Monitor, Copy, Backup, Memory, Traffic or Image. ONCE=1 runs each slow build once.

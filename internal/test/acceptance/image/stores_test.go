@@ -143,6 +143,7 @@ func (m *module) private(token string) (dir, url string, lock func()) {
 }
 
 func TestEachPythonManagerInstallsOfflineForTheImagesPython(t *testing.T) {
+	testenv.OnlyInSoak(t, "it installs Python, uv and Poetry, which takes minutes")
 	const token = "marked-index-token"
 	m := newModule(t)
 	served, url, lock := m.private(token)
@@ -182,6 +183,7 @@ func TestEachPythonManagerInstallsOfflineForTheImagesPython(t *testing.T) {
 }
 
 func TestGoAndCargoBuildOffline(t *testing.T) {
+	testenv.OnlyInSoak(t, "it installs Go and Rust, which takes minutes")
 	const token = "marked-proxy-token"
 	m := newModule(t)
 	proxy, proxyURL, lock := m.private(token)

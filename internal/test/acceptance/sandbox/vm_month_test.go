@@ -28,6 +28,7 @@ type lived struct {
 }
 
 func TestVMBetweenApplies(t *testing.T) {
+	testenv.OnlyInSoak(t, "it waits for two renewals, and boots several times")
 	onEachVMHostWith(t, newest, `packages = ["ca-certificates", "curl", "git", "netcat-openbsd", "tmux"]`, func(module *vmModule) {
 		m := lived{module, testenv.Dir(module.t), &task.Tokens{Life: time.Minute}}
 		m.moveIn()
@@ -39,10 +40,8 @@ func TestVMBetweenApplies(t *testing.T) {
 		m.testCrash()
 		m.step("stop, fetch and backup")
 		file := m.testStop()
-		if testenv.Soak() {
-			m.step("a restore under another name")
-			m.testRestore(file)
-		}
+		m.step("a restore under another name")
+		m.testRestore(file)
 		tokens, _ := m.tokens.Used()
 		for _, token := range tokens {
 			assert.Empty(m.t, filesHolding(m.t, m.Store.Home, token))
@@ -198,11 +197,9 @@ func (m lived) testCrash() {
 	m.awaitBoots(2)
 	assert.Equal(m.t, testenv.Result{Stdout: "two\n"}, m.ssh("ssh", "dev.msb", "git -C /workspace log -1 --format=%s"))
 	assert.Contains(m.t, m.msbtf("blocked", "dev"), "\nnight.test ")
-	if testenv.Soak() {
-		// msb calls a VM whose kernel has panicked stopped.
-		m.CLI("exec", "dev", "--", "sudo", "sh", "-c", "echo 2 >/proc/sys/vm/panic_on_oom; tail /dev/zero")
-		m.awaitBoots(3)
-	}
+	// msb calls a VM whose kernel has panicked stopped.
+	m.CLI("exec", "dev", "--", "sudo", "sh", "-c", "echo 2 >/proc/sys/vm/panic_on_oom; tail /dev/zero")
+	m.awaitBoots(3)
 }
 
 func (m lived) testStop() (backup string) {

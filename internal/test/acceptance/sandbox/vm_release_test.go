@@ -55,8 +55,11 @@ func TestVMWhatEarlierReleasesLeftRunning(t *testing.T) {
 	fixtures, err := filepath.Glob(filepath.Join(testenv.Root(), "internal/test/acceptance/sandbox/testdata/releases/*.json"))
 	require.NoError(t, err)
 	require.NotEmpty(t, fixtures)
-	for _, fixture := range fixtures {
+	for i, fixture := range fixtures {
 		t.Run(filepath.Base(fixture), func(t *testing.T) {
+			if i < len(fixtures)-1 {
+				testenv.OnlyInSoak(t, "each release takes minutes, and the last has every format")
+			}
 			testenv.OnVMHost(t, func() releaseTrial {
 				var trial releaseTrial
 				require.NoError(t, json.Unmarshal([]byte(testenv.ReadFile(t, fixture)), &trial.Fixture))

@@ -41,6 +41,7 @@ func namingArchive(t *testing.T, store testenv.Msb, reference string) string {
 }
 
 func TestVMNoChangeLosesWork(t *testing.T) {
+	testenv.OnlyInSoak(t, "its many boots take eight minutes")
 	t.Parallel()
 	testenv.OnVMHost(t, func() taggable {
 		images := buildTwoImages(t, newest, false)
