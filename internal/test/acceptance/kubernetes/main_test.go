@@ -81,11 +81,10 @@ func (r *runner) failApply() string {
 }
 
 // destroy must leave nothing.
-func (r *runner) destroy() string {
+func (r *runner) destroy() {
 	r.t.Helper()
-	said := r.Run("destroy", "-auto-approve")
+	r.Run("destroy", "-auto-approve")
 	require.Empty(r.t, r.Objects())
-	return said
 }
 
 func (r *runner) inState() []string { return strings.Fields(r.Run("state", "list")) }
