@@ -22,7 +22,10 @@ var shared struct {
 
 // Main runs a package's tests, then stops and removes what they shared.
 func Main(m *testing.M) {
-	removeAbandonedScratch(os.TempDir())
+	// The emulated host sees the outer run's directory, but not that its lock is held.
+	if os.Getenv(handoverVariable) == "" {
+		removeAbandonedScratch(os.TempDir())
+	}
 	dir, release, err := newScratch(os.TempDir())
 	if err != nil {
 		panic(err)
