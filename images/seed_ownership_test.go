@@ -37,6 +37,7 @@ func TestAnyMixOfTheUsersItemsIsLeftAlone(t *testing.T) {
 }
 
 func TestAnyMixOfOurItemsIsCompleted(t *testing.T) {
+	testenv.NotInShort(t)
 	g := newGuest(t)
 	g.seed()
 	for mix := 1; mix < 8; mix++ {

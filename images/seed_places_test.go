@@ -50,6 +50,7 @@ func TestSeedClimbsToTheWorktreeRoot(t *testing.T) {
 }
 
 func TestUsersSetsGoWhereTheySayAndBeforeOpenCodes(t *testing.T) {
+	testenv.NotInShort(t)
 	g := newGuest(t)
 	g.seed()
 	g.bake("tools", "t1", ".opencode\nweb/new dir\n"+g.home+"/.config/opencode\n")

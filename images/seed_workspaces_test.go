@@ -24,6 +24,7 @@ func (g *guest) bakeWorkspaces(id, members string) {
 }
 
 func TestWorkspacesLeadToTheProjectsOwnFiles(t *testing.T) {
+	testenv.NotInShort(t)
 	g := newGuest(t)
 	read := func(name string) string { return testenv.ReadFile(t, filepath.Join(g.project, name)) }
 	g.bakeWorkspaces("v1", "./a\n")

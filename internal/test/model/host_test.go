@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb"
+	"github.com/msb-terraform/terraform-provider-msb/internal/test/testenv"
 )
 
 // spoilCall lets answer take each call of one command, until it gives false or mend is called.
@@ -78,6 +79,7 @@ func TestAPausedSandboxIsResumed(t *testing.T) {
 }
 
 func TestAnMsbThatCannotBeBelievedDestroysNothing(t *testing.T) {
+	testenv.NotInShort(t)
 	printing := func(text string) func(context.Context, *exec.Cmd) (int, bool) {
 		return func(_ context.Context, cmd *exec.Cmd) (int, bool) {
 			fmt.Fprint(cmd.Stdout, text)
@@ -162,6 +164,7 @@ func TestARemovalIsTriedAgain(t *testing.T) {
 }
 
 func TestRecordsThatAreDamagedNewerOrGone(t *testing.T) {
+	testenv.NotInShort(t)
 	inWorld(t, func(w *world) {
 		w.converge(everything())
 		before := w.snapshot()
