@@ -6,8 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/gofrs/flock"
 	"github.com/moby/sys/mountinfo"
+
+	"github.com/msb-terraform/terraform-provider-msb/internal/hostfile"
 )
 
 const (
@@ -22,26 +23,25 @@ func newScratch(parent string) (dir string, release func(), err error) {
 		return "", nil, err
 	}
 	// The lock gets its name once it is held, so that no other package finds it free.
-	lock := flock.New(filepath.Join(dir, "new.lock"))
-	if err := lock.Lock(); err != nil {
+	unnamed := filepath.Join(dir, "new.lock")
+	unlock, err := hostfile.TryLock(unnamed)
+	if err != nil {
 		return "", nil, err
 	}
 	release = func() {
 		removeScratch(dir)
-		_ = lock.Close()
+		unlock()
 	}
-	return dir, release, os.Rename(lock.Path(), filepath.Join(dir, scratchLock))
+	return dir, release, os.Rename(unnamed, filepath.Join(dir, scratchLock))
 }
 
 // removeAbandonedScratch frees what interrupted runs have left, which can be many gigabytes each.
 func removeAbandonedScratch(parent string) {
 	paths, _ := filepath.Glob(filepath.Join(parent, scratchPrefix+"*", scratchLock))
 	for _, path := range paths {
-		lock := flock.New(path, flock.SetFlag(os.O_RDWR))
-		if free, _ := lock.TryLock(); free {
+		if hostfile.Unlocked(path) {
 			removeScratch(filepath.Dir(path))
 		}
-		_ = lock.Close()
 	}
 }
 
