@@ -35,7 +35,8 @@ type watcher struct {
 	running sync.WaitGroup
 	// notices wait until the command that sent them has ended, because a world serves one caller at a time.
 	notices []daemon.Notice
-	turn    sync.Mutex
+	// turn also tells the race detector what the simulated clock does not: that the monitor wakes after the test's changes.
+	turn sync.Mutex
 
 	// interval is the time between two rounds, and bootTime how long a start takes.
 	interval, bootTime time.Duration
@@ -118,7 +119,7 @@ func (m *watcher) start(first daemon.Notice) {
 		// The odd start keeps the monitor from ever acting at the same instant as the test.
 		time.Sleep(137 * time.Nanosecond)
 		assert.NoError(m.t, (&monitor.Monitor{Open: func() (*host.Machine, error) { return m.open(life) }, Inbox: inbox, Pause: func(ctx context.Context, _ <-chan struct{}) {
-			for wait := m.interval; wait > 0 && ctx.Err() == nil; wait = time.Until(m.asleepUntil) {
+			for wait := m.interval; wait > 0 && ctx.Err() == nil; wait = m.sleepLeft() {
 				select {
 				case <-ctx.Done():
 				case <-time.After(wait):
@@ -129,8 +130,22 @@ func (m *watcher) start(first daemon.Notice) {
 	})
 }
 
+func (m *watcher) sleepLeft() time.Duration {
+	m.turn.Lock()
+	defer m.turn.Unlock()
+	return time.Until(m.asleepUntil)
+}
+
 // pass lets time go by.
 func (m *watcher) pass(d time.Duration) {
+	m.deliver()
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+func (m *watcher) deliver() {
+	m.turn.Lock()
+	defer m.turn.Unlock()
 	for _, notice := range m.notices {
 		if notice.Build = (daemon.Build{}); m.inbox == nil {
 			m.start(notice)
@@ -139,8 +154,6 @@ func (m *watcher) pass(d time.Duration) {
 		}
 	}
 	m.notices = nil
-	time.Sleep(d)
-	synctest.Wait()
 }
 
 func (m *watcher) door() *host.Machine { return must(m.open(m.t.Context())) }

@@ -151,9 +151,8 @@ func (m *month) somethingHappens() {
 	}{
 		{"the monitor is killed", 3, m.inbox != nil, func() { m.kill(); m.start(daemon.Notice{}) }},
 		{"the laptop sleeps", 1, working, func() {
-			m.pass(0)
 			m.asleepUntil = now.Add(time.Duration(1+m.random.IntN(12)) * time.Hour)
-			time.Sleep(time.Until(m.asleepUntil) - time.Second)
+			m.pass(time.Until(m.asleepUntil) - time.Second)
 			m.mint()
 		}},
 		{"the sources fail", 1, working, func() { m.brokenUntil = now.Add(time.Duration(1+m.random.IntN(60)) * tick); m.mint() }},
