@@ -278,6 +278,7 @@ resource "msb_sandbox" "dev" {
 				} else {
 					require.Equal(t, work, strings.Fields(git("show", "msb/dev/@uncommitted:work")), "the destroy saved the work")
 					work = nil
+					require.Eventually(t, func() bool { return len(testenv.Monitors(k.Store.Home)) == 0 }, 2*time.Minute, time.Second, "the monitor outlives the last sandbox")
 				}
 			},
 		}

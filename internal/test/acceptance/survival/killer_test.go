@@ -175,6 +175,10 @@ func (k *killer) records() map[string]string {
 		if strings.Contains(files[name], "this sandbox does not exist") || name == "store.json" {
 			delete(files, name)
 		}
+		// The monitor keeps its log and its lock's file. It holds that lock for as long as a sandbox runs.
+		if name == "monitor/monitor.log" || name == "monitor/running" {
+			delete(files, name)
+		}
 		if strings.HasSuffix(name, ".lock") {
 			unlock, err := hostfile.TryLock(filepath.Join(dir, name))
 			require.NoError(k.t, err)
