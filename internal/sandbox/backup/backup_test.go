@@ -54,6 +54,12 @@ func restore(t *testing.T, file []byte) (dir string, err error) {
 	return dir, reader.Unpack(t.Context(), dir, dir)
 }
 
+func decompress(t *testing.T, file []byte) []byte {
+	content, err := zstd.DecodeTo(nil, file)
+	require.NoError(t, err)
+	return content
+}
+
 func TestABackupIsSmallAndComesBackAsItWas(t *testing.T) {
 	from, file := backUp(t)
 	assert.Less(t, len(file), 20<<10)
@@ -75,8 +81,10 @@ func TestADamagedBackupIsRefused(t *testing.T) {
 		require.Error(t, err)
 		flipped := bytes.Clone(file)
 		flipped[10+random.IntN(len(file)-10)] ^= 0x10
-		_, err = restore(t, flipped)
-		require.Error(t, err)
+		// A bit can be flipped to no effect, as in a reference to an earlier run of zeros.
+		if _, err = restore(t, flipped); err == nil {
+			require.True(t, bytes.Equal(decompress(t, file), decompress(t, flipped)), "other content has been restored")
+		}
 	}
 	_, err := restore(t, file[:len(file)-1])
 	assert.ErrorContains(t, err, "not a whole backup")
