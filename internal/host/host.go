@@ -93,6 +93,8 @@ type store struct {
 	// opened is the start of the run, which for Terraform is one plan or one apply.
 	opened hostfile.Instant
 	served bool
+
+	admissions *admissions
 }
 
 // Open runs nothing and writes nothing.
@@ -107,11 +109,13 @@ func Open(system System, settings Settings) (*Machine, error) {
 		opened: hostfile.ThisInstant(),
 		claims: &claim.Registry{Dir: client.RecordsDir(), Parts: client.DataElsewhere(), Files: client.Files(), TakeOver: settings.TakeOver, ImportSuffix: settings.ImportSuffix},
 		served: settings.Served,
+
+		admissions: &admissions{byVM: map[string]*admission{}},
 	}
 	monitor := Monitor{s, system.Summon, settings.Version}
 	return &Machine{Monitor: monitor, store: s, Host: &Host{
 		Store: wholeStore{s, monitor}, Sandboxes: sandboxes{s}, Volumes: volumes{s}, Secrets: secrets{s}, Images: images{s},
-		Streams: streams{access.Store{Store: s.Records}}, Backups: backups{s},
+		Streams: streams{access.Store{Store: s.Records}, s.admissions}, Backups: backups{s},
 	}}, nil
 }
 

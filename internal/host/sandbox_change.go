@@ -78,7 +78,14 @@ func (s sandboxes) changeAs(ctx context.Context, name string, id state.Identity,
 		return Outcome{}, err
 	}
 	defer box.Close()
-	box.Ask = func(need Need) Answer { return ask(need, nil) }
+	box.Ask = func(need Need) Answer {
+		if need.Fetch != nil {
+			defer s.store.admissions.open(need.Fetch.VM)()
+		} else if need.Place != nil || need.Files != nil {
+			defer s.store.admissions.open(name)()
+		}
+		return ask(need, nil)
+	}
 	err = do(box)
 	return box.Outcome, err
 }

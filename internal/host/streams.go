@@ -33,7 +33,10 @@ type Streams interface {
 	PublicKey(ctx context.Context) (string, error)
 }
 
-type streams struct{ sandboxes access.Store }
+type streams struct {
+	sandboxes  access.Store
+	admissions *admissions
+}
 
 // The messages of the streams.
 type (
@@ -75,7 +78,9 @@ func (s streams) Exec(ctx context.Context, program Program, stdin io.Reader, std
 		command.Workdir = ""
 	}
 	if program.InChange {
-		return s.sandboxes.Msb.Sandboxes.Stream(ctx, command, stdin, stdout, stderr)
+		return s.admissions.run(ctx, program.VM, func(ctx context.Context) error {
+			return s.sandboxes.Msb.Sandboxes.Stream(ctx, command, stdin, stdout, stderr)
+		})
 	}
 	return s.sandboxes.Stream(ctx, command, stdin, stdout, stderr)
 }
