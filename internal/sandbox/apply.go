@@ -199,12 +199,7 @@ func (a *Apply) MayHaveFreedImage() bool {
 // verify makes sure that msb reports what was asked for.
 func (a *Apply) verify() error {
 	if known := a.Record.VM; known != nil {
-		if known.Passthrough, known.Outdated = a.goal.Passthrough, ""; a.plan.KeepsOutdatedVM {
-			known.Outdated = a.VM.CreatedAt
-		}
-		if known.Boot != nil {
-			known.Boot.RestartFor = ""
-		}
+		known.Settle(a.goal, a.plan, a.VM)
 	}
 	if problem := a.applied().Status(a.ID).Problem; problem != "" {
 		return fmt.Errorf("msb accepted the configuration, but %s. Compare with: msb inspect %s", problem, a.Name)

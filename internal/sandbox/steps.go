@@ -204,6 +204,11 @@ func (a *Apply) modifyLive(ctx context.Context) error {
 }
 
 func (a *Apply) modifyStopped(ctx context.Context) error {
+	if a.Record.VM.DropPassthrough(a.goal) {
+		if err := a.Save(); err != nil {
+			return err
+		}
+	}
 	if err := a.Msb.Sandboxes.Modify(ctx, a.Name, microvm.Modification{RemoveSecrets: a.plan.Narrowed}, nil); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/msb-terraform/terraform-provider-msb/internal/msb/microvm"
 	"github.com/msb-terraform/terraform-provider-msb/internal/sandbox/egress"
@@ -67,6 +68,26 @@ type VMRecord struct {
 	Outdated string `json:"spared,omitempty"`
 	// Boot is nil unless the provider booted the VM, and all that follows a boot succeeded.
 	Boot *BootRecord `json:"boot,omitempty"`
+}
+
+// DropPassthrough forgets the names that the goal no longer passes, and reports whether there were any. It must
+// come before the VM loses their values, or a name that is put back would count as passed.
+func (r *VMRecord) DropPassthrough(goal Goal) bool {
+	had := len(r.Passthrough)
+	r.Passthrough = slices.DeleteFunc(slices.Clone(r.Passthrough), func(name string) bool { return !slices.Contains(goal.Passthrough, name) })
+	return len(r.Passthrough) < had
+}
+
+// Settle records that the last plan of an apply has been carried out on vm.
+func (r *VMRecord) Settle(goal Goal, done Plan, vm *microvm.Sandbox) {
+	if r.Outdated = ""; done.KeepsOutdatedVM {
+		r.Outdated = vm.CreatedAt
+	} else {
+		r.DropPassthrough(goal)
+	}
+	if r.Boot != nil {
+		r.Boot.RestartFor = ""
+	}
 }
 
 // BootRecord is what a running guest has been given.

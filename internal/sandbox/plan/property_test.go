@@ -83,6 +83,9 @@ func (w *world) requireAt(goal Goal, first Plan, before *world) {
 	} else if !first.KeepsOutdatedVM {
 		cost, why := Differences(goal, seen.Known, seen.VM)
 		require.Equal(t, Nothing, cost, why)
+		for _, name := range goal.Passthrough {
+			require.Equal(t, "passed", seen.VM.Env[name], name)
+		}
 		require.Equal(t, []string{first.Status, first.Image}, []string{seen.VM.Status, seen.VM.Image})
 	}
 	if first.Disk.Exists() {

@@ -85,7 +85,7 @@ plans:
 		if p.Refusal == "" {
 			w.policy = &goal.Policy
 			if w.seen.VM != nil {
-				w.seen.Known.Passthrough = goal.Passthrough
+				w.seen.Known.Settle(goal, p, w.seen.VM)
 			}
 		}
 		return p.Refusal
@@ -142,6 +142,7 @@ func (w *world) do(step Step, p Plan, goal Goal) {
 		root.Helper = false
 	case ModifyStopped:
 		need(halted && (w.prepared || len(p.Modification.Set.Secrets) == 0), "a stopped VM, and the values of its secrets")
+		known.DropPassthrough(goal)
 		w.modify(p.Modification)
 	case StartVM:
 		need(halted && w.prepared && !root.Helper && !root.Detached && known.Boot == nil, "a stopped VM that alone has its disk, and no earlier boot on record")

@@ -61,6 +61,33 @@ func TestOnlyTheGuestsOwnAnswerRestartsIt(t *testing.T) {
 	})
 }
 
+func TestAPassedVariableIsNotForgotten(t *testing.T) {
+	t.Setenv("PASSED", "yes")
+	sandbox := func(arguments string) []block {
+		return []block{declare(dev, `{"name": "dev", "image": "base:1", %s}`, arguments)}
+	}
+	const passing = `"env_passthrough": ["PASSED"]`
+	for what, before := range map[string]func(*world){
+		"taken out by an apply that failed": func(w *world) {
+			require.NoError(w.t, w.apply(sandbox(passing)))
+			defer w.spoilCall("start", func(context.Context, *exec.Cmd) (int, bool) { return 1, true })()
+			require.Error(w.t, w.apply(sandbox(`"enabled": true`)))
+		},
+		"added while an outdated VM is kept": func(w *world) {
+			require.NoError(w.t, w.apply(sandbox(`"docker": {}`)))
+			require.NoError(w.t, w.apply(sandbox(`"enabled": false, "prevent_recreate": true, `+passing)))
+			require.NoError(w.t, w.apply(sandbox(`"docker": {}, `+passing)))
+			require.Equal(w.t, "yes", w.machine().Config.variable("PASSED"))
+		},
+	} {
+		inWorld(t, func(w *world) {
+			before(w)
+			require.NoError(w.t, w.apply(sandbox(passing)), what)
+			require.Equal(w.t, "yes", w.machine().Config.variable("PASSED"), what)
+		})
+	}
+}
+
 func TestAPausedSandboxIsResumed(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.converge(everything())
