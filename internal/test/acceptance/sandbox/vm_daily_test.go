@@ -48,7 +48,7 @@ resource "msb_sandbox" "dev" {
   on_start = [{ name = "hello", run = "echo >>~/boots; printf 'boot \\033[31m%%s\\n' $(wc -l <~/boots)", ready = "test -s ~/boots" }]
 }
 data "msb_sandbox" "dev" { name = msb_sandbox.dev.name }
-output "blocked" { value = join(";", [for b in data.msb_sandbox.dev.blocked : "${b.host} ${b.attribute}"]) }`, internet.DNS, m.Image)
+output "blocked" { value = join(";", sort([for b in data.msb_sandbox.dev.blocked : "${b.host} ${coalesce(b.attribute, "none")}"])) }`, internet.DNS, m.Image)
 		m.Apply()
 		assert.Regexp(t, `\ndev +`+m.Image+` +\S.* +127.0.0.1:18000->8000/tcp +- +active\n$`, m.msbtf("ls"))
 		assertAll(t, m.msbtf("logs", "dev"), "boot | tls: ", "hello | boot 1\n")
@@ -82,9 +82,9 @@ output "blocked" { value = join(";", [for b in data.msb_sandbox.dev.blocked : "$
 		assert.Equal(t, mark, sent.Header.Get("X-Key"))
 		var report struct{ Lines []string }
 		require.NoError(t, json.Unmarshal([]byte(m.msbtf("blocked", "dev", "--json")), &report))
-		assert.Equal(t, []string{`passthrough_hosts = ["registry.test"] # in the msb_sandbox`}, report.Lines)
+		assert.Equal(t, []string{`presets = ["pypi"]`, `passthrough_hosts = ["registry.test"] # in the msb_sandbox`}, report.Lines, "what earlier VMs were refused counts too")
 		m.Apply()
-		assert.Equal(t, "registry.test passthrough_hosts", m.Output("blocked"))
+		assert.Equal(t, "(not a host name) none;pypi.org presets;registry.test passthrough_hosts", m.Output("blocked"))
 		assert.Empty(t, filesHolding(t, m.Store.Home, mark), "msb's debug log is there")
 
 		m.step("a crash, while a secret cannot be read")
